@@ -1,0 +1,1 @@
+"""Commands and views, written once, and the surfaces that translate them."""

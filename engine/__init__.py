@@ -1,0 +1,1 @@
+"""Skills, templates, the run machine and model calls. No chat, no Redis."""

@@ -1,0 +1,1 @@
+"""What is kept in Redis, and the workers that act on it. No chat."""
