@@ -1,0 +1,1 @@
+"""Skills: their format, loading, validation, inputs and arguments."""

@@ -1,0 +1,162 @@
+"""The skill format: the keys of skill.yaml, with the descriptions that become its JSON Schema."""
+
+import hashlib
+from functools import cached_property
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+IDENTIFIER = r"^[A-Za-z][A-Za-z0-9_-]*$"
+MAX_INPUTS = 40
+MAX_OPTIONS = 50
+
+
+class _Keys(BaseModel):
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        validate_by_name=True,
+        serialize_by_alias=True,
+        use_attribute_docstrings=True,
+    )
+
+
+class Input(_Keys):
+    """A value that the requester gives as an argument or is asked for."""
+
+    name: str = Field(min_length=1)
+    """The name in arguments and templates."""
+    type: Literal["string", "number", "boolean", "array"] = "string"
+    """The kind of value."""
+    required: bool = True
+    """Whether the run needs a value to start."""
+    default: Any = None
+    """The value when none is given."""
+    prompt: str | None = None
+    """The question. An input with a prompt is asked unless it is given as an argument."""
+    description: str | None = None
+    """A hint, shown if there is no prompt."""
+    pattern: str | None = None
+    """A JavaScript regular expression that text must match somewhere."""
+    enum: tuple[str, ...] | None = Field(default=None, min_length=1)
+    """The only values allowed."""
+    source: str | None = Field(default=None, alias="from")
+    """An editor's source for the value. There is no editor here, so it supplies nothing."""
+
+
+class Option(_Keys):
+    """One button of a confirmation."""
+
+    label: str = Field(min_length=1)
+    """The button's text; not a template."""
+    action: Literal["continue", "abort", "goto"]
+    """What choosing it does."""
+    goto_step: str | None = None
+    """The id of the step that `goto` resumes at."""
+
+
+class Step(_Keys):
+    """A model call, a question or a tool call."""
+
+    id: str = Field(pattern=IDENTIFIER)
+    """The step's name, unique in the skill."""
+    type: Literal["llm", "confirmation", "tool"]
+    """llm calls a model, confirmation asks a person, tool calls a tool."""
+    description: str | None = None
+    """What people see while the step runs."""
+    file: str | None = None
+    """A prompt file inside the skill's folder, in place of `message`."""
+    message: str | None = None
+    """The prompt or question, as a template."""
+    output: str | None = Field(default=None, pattern=IDENTIFIER)
+    """The name under which later steps read the result."""
+    when: str | None = None
+    """A condition without braces. The step is skipped if it is false."""
+    requires: tuple[str, ...] = ()
+    """Ids of earlier steps that this one depends on."""
+    model: str | None = None
+    """llm: a model id, or an alias from `models.aliases`."""
+    tools: tuple[str, ...] = ()
+    """llm: tools or aliases that the model may call. A trailing ? makes one optional."""
+    tool_mode: Literal["auto", "required"] | None = None
+    """llm: whether the model must call a tool. By default it must if there is exactly one."""
+    tool: str | None = None
+    """tool: the tool or alias to call."""
+    params: dict[str, Any] = Field(default_factory=dict)
+    """tool: the arguments. Text at any depth is a template."""
+    options: tuple[Option, ...] = Field(default=(), max_length=MAX_OPTIONS)
+    """confirmation: the buttons. By default Continue and Cancel."""
+
+
+class Models(_Keys):
+    """Which models the llm steps use."""
+
+    default: str | None = None
+    """The model id for steps that name none."""
+    aliases: dict[str, str] = Field(default_factory=dict)
+    """Short names for model ids."""
+
+
+class Tools(_Keys):
+    """Names for the tools that the steps use."""
+
+    aliases: dict[str, str] = Field(default_factory=dict)
+    """Short names for tools. A trailing ? makes the tool optional."""
+
+
+class Output(_Keys):
+    """What a completed run ends with."""
+
+    summary: str | None = None
+    """A template rendered after the last step."""
+    to: str | None = None
+    """Where the summary goes in place of the thread, such as file:notes.md."""
+
+
+class Skill(_Keys):
+    """A workflow of model calls, questions and tool calls."""
+
+    id: str = ""
+    """What /skill takes. By default the folder's name."""
+    name: str = Field(min_length=1)
+    """The name that people see."""
+    description: str = ""
+    """What the skill does."""
+    author: str = ""
+    """Who wrote it."""
+    version: str = Field(default="1.0.0", pattern=r"^\d+\.\d+\.\d+(-[A-Za-z0-9.]+)?$")
+    """Three numbers and an optional suffix, such as 1.2.0 or 1.2.0-beta.1."""
+    inputs: tuple[Input, ...] = Field(default=(), max_length=MAX_INPUTS)
+    """The values that a run starts with."""
+    models: Models = Models()
+    """Which models the llm steps use."""
+    tools: Tools = Tools()
+    """Names for the tools that the steps use."""
+    steps: tuple[Step, ...] = Field(min_length=1)
+    """The steps, run in order."""
+    on_error: Literal["abort", "continue"] = "abort"
+    """Whether a failed step ends the run or is moved past."""
+    output: Output = Output()
+    """What a completed run ends with."""
+
+    @cached_property
+    def digest(self) -> str:
+        """Names this content. Defaults are left out, so a new key changes no existing digest."""
+        return hashlib.sha256(self.model_dump_json(exclude_defaults=True).encode()).hexdigest()
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {step.id: position for position, step in enumerate(self.steps)}
+
+    @property
+    def needs_model(self) -> bool:
+        return any(step.type == "llm" for step in self.steps)
+
+    def index(self, step_id: str) -> int:
+        return self._positions[step_id]
+
+    def model_for(self, step: Step) -> str | None:
+        """The model id that the skill asks for, or None to use the operator's."""
+        if step.model:
+            return self.models.aliases.get(step.model, step.model)
+        return self.models.default
