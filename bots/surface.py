@@ -1,0 +1,72 @@
+"""What a surface does for the shared code, and how it reports that it could not."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from pydantic import BaseModel
+
+from bots.views import View
+from engine.people import Person, Place
+
+
+class Posted(BaseModel):
+    """Where a message is."""
+
+    #: Where it landed. Not where it was sent, if that thread has been deleted.
+    place: Place
+    #: None if the platform gave no id, so that the message cannot be edited.
+    id: str | None
+    #: Where replies to it go.
+    thread: Place
+
+
+class SendError(Exception):
+    """Its text is fit for the requester: the cause and what to do."""
+
+
+@dataclass
+class Busy(SendError):
+    """Certainly not sent, and worth sending again: a rate limit, or no connection."""
+
+    seconds: float
+
+
+class Unconfirmed(SendError):
+    """It may or may not have been sent."""
+
+
+class Unreachable(SendError):
+    """Nothing will get through to this place, or this message can no longer be edited."""
+
+
+class Rejected(SendError):
+    """The platform refuses this content."""
+
+
+class Surface(Protocol):
+    """Each call makes one attempt and raises only `SendError`s: the caller owns retries."""
+
+    name: str
+    #: What a person types before a command, such as "/skill ".
+    prefix: str
+
+    def split(self, view: View) -> Sequence[View]:
+        """The view as one or more views that each fit a message. Nothing is left out."""
+
+    async def post(self, place: Place, view: View, key: str) -> Posted:
+        """Post a view that fits. `key` lets `find` recognise it."""
+
+    async def find(self, place: Place, key: str, since: float) -> Posted | None:
+        """The post with this key made since then, if the platform can tell."""
+
+    async def edit(self, posted: Posted, view: View) -> None: ...
+
+    async def whisper(self, place: Place, person: Person, view: View, handle: str | None) -> None:
+        """Show a view to one person. `handle` is the one that came with their request."""
+
+    async def direct(self, person: Person) -> Place:
+        """The bot's direct messages with this person."""
+
+    async def outsiders(self, place: Place) -> frozenset[str]:
+        """The other workspaces or tenants that can read this place."""

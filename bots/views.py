@@ -1,0 +1,125 @@
+"""Views: messages described without any platform's markup.
+
+Every string here is literal text, which a surface escapes. `Markdown` alone is parsed, and a
+`Mention` alone pings.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, Self
+
+from engine.people import Person
+from engine.skills.model import Input
+
+
+@dataclass(frozen=True)
+class Strong:
+    text: str
+
+
+@dataclass(frozen=True)
+class Mono:
+    text: str
+
+
+@dataclass(frozen=True)
+class Mention:
+    """Notifies the person on their own surface, and is just their name on any other."""
+
+    person: Person
+
+
+Inline = str | Strong | Mono | Mention
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    parts: tuple[Inline, ...]
+    #: Small print.
+    quiet: bool = False
+
+
+def say(*parts: Inline) -> Paragraph:
+    return Paragraph(parts)
+
+
+def aside(*parts: Inline) -> Paragraph:
+    return Paragraph(parts, quiet=True)
+
+
+@dataclass(frozen=True)
+class Heading:
+    """The bot's own voice. Nothing in `Markdown` may look like it."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Markdown:
+    """Text from a skill, a model or a person: formatted, but it pings and loads nothing."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Action:
+    """What a button carries. It comes back from the client, so it grants nothing."""
+
+    verb: str
+    #: A run's id, or for `start` a skill's.
+    target: str
+    question: int = 0
+    choice: int = 0
+
+    def encode(self) -> str:
+        return f"{self.verb}:{self.question}:{self.choice}:{self.target}"
+
+    @classmethod
+    def decode(cls, text: str) -> Self:
+        """Raises ValueError for anything that `encode` did not write."""
+        verb, question, choice, target = text.split(":", 3)
+        return cls(verb, target, int(question), int(choice))
+
+
+@dataclass(frozen=True)
+class Button:
+    label: str
+    action: Action
+    tone: Literal["plain", "primary", "danger"] = "plain"
+
+
+@dataclass(frozen=True)
+class Row:
+    """An entry in a list, with its own button."""
+
+    text: Paragraph
+    button: Button
+
+
+Block = Heading | Paragraph | Markdown | Row
+
+
+@dataclass(frozen=True)
+class View:
+    #: One line for notifications.
+    title: str
+    body: tuple[Block, ...]
+    #: What changes when a card is edited. A long body is split over several messages, the same
+    #: way whatever these two hold, and they go in the last.
+    footer: tuple[Paragraph, ...] = ()
+    buttons: tuple[Button, ...] = ()
+
+
+@dataclass(frozen=True)
+class Form:
+    """Submitted as `action` with one text per field.
+
+    A boolean is "true" or "false", a list is comma-separated and an empty field is "".
+    """
+
+    title: str
+    action: Action
+    fields: tuple[Input, ...]
+    #: What each field starts with: its default, or what was typed before.
+    values: Mapping[str, str] = field(default_factory=dict)
+    errors: Mapping[str, str] = field(default_factory=dict)

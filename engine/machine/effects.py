@@ -1,0 +1,94 @@
+"""What the machine asks for. Effects are data, committed together with the run.
+
+The run's one timer needs no effect of its own: every commit sets it to `Run.wake_at`.
+"""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field
+
+from engine.machine.run import Ending, Failure, Question
+from engine.models.types import ModelRequest
+
+
+class CallModel(BaseModel):
+    kind: Literal["model"] = "model"
+    id: int
+    request: ModelRequest
+
+
+class RunCard(BaseModel):
+    """Drawn from the run as it is when shown."""
+
+    kind: Literal["run"] = "run"
+
+    @property
+    def card(self) -> str:
+        return "run"
+
+
+class QuestionCard(BaseModel):
+    kind: Literal["question"] = "question"
+    question: Question
+
+    @property
+    def card(self) -> str:
+        return f"q{self.question.number}"
+
+
+class Result(BaseModel):
+    """What a step produced, as Markdown."""
+
+    kind: Literal["result"] = "result"
+    step: str
+    text: str
+
+
+class Remark(BaseModel):
+    """Something that the bot has to say about the run, as plain text."""
+
+    kind: Literal["remark"] = "remark"
+    text: str
+
+
+class Farewell(BaseModel):
+    """How the run ended. It is a copy because Retry can revive the run before it is shown."""
+
+    kind: Literal["farewell"] = "farewell"
+    ended: Ending
+    summary: str | None = None
+    failure: Failure | None = None
+    #: Nobody has acted for a while, so the requester is unlikely to be watching.
+    late: bool = False
+
+
+Card = Annotated[RunCard | QuestionCard, Field(discriminator="kind")]
+Notice = Annotated[
+    RunCard | QuestionCard | Result | Remark | Farewell, Field(discriminator="kind")
+]
+
+
+class Post(BaseModel):
+    id: int
+    notice: Notice
+
+
+class Edit(BaseModel):
+    id: int
+    card: Card
+
+
+class Record(BaseModel):
+    """One line of the run's history."""
+
+    #: The run's latest question and the record's own number: its place in the history.
+    question: int
+    number: int
+    at: float
+    what: str
+    step: str | None = None
+    detail: dict[str, Any] = Field(default_factory=dict)
+
+
+Work = CallModel
+Effect = Work | Post | Edit | Record

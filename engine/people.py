@@ -1,0 +1,35 @@
+"""People and places, as a surface has verified them."""
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Person(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    surface: str
+    id: str
+    name: str
+    #: The other workspace or tenant that the person belongs to; None for one of ours.
+    outside: str | None = None
+
+    @property
+    def key(self) -> str:
+        return f"{self.surface}:{self.id}"
+
+
+class Place(BaseModel):
+    """A conversation, or one thread in it."""
+
+    model_config = ConfigDict(frozen=True)
+
+    surface: str
+    conversation: str
+    thread: str | None = None
+
+    @property
+    def conversation_key(self) -> str:
+        return f"{self.surface}:{self.conversation}"
+
+    @property
+    def thread_key(self) -> str:
+        return f"{self.conversation_key}:{self.thread or ''}"
