@@ -1,0 +1,1 @@
+"""Model calls. Importing this package does not import litellm."""

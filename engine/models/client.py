@@ -1,0 +1,159 @@
+"""Calls models through litellm, within a time limit and with bounded retries."""
+
+import asyncio
+import functools
+import gc
+import os
+import random
+from typing import Any
+
+from engine.durations import describe
+from engine.models import failures
+from engine.models.settings import ModelRoute, ModelSettings
+from engine.models.types import Completion, ModelError, ModelRequest
+from engine.secrets import Secrets, secrets_in_environment
+
+ATTEMPTS = 3
+_FIRST_PAUSE = 0.5
+
+_NO_MODEL = (
+    "No model is set. Set SKILLRELAY_MODEL to a litellm model name, such as openai/gpt-4o, "
+    "and the provider's key, such as OPENAI_API_KEY, in .env or the environment."
+)
+
+
+@functools.cache
+def _import_litellm() -> Any:
+    # Read at import. They stop litellm from loading a stray .env and from fetching price lists.
+    os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
+    os.environ.setdefault("LITELLM_OFFLINE_MODE", "true")
+    os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
+    import litellm
+
+    # The first call would import these, on the event loop.
+    import openai.resources.chat  # noqa: F401
+
+    litellm.suppress_debug_info = True
+    # The import leaves so many objects that each full collection would stall every request.
+    gc.freeze()
+    return litellm
+
+
+class Models:
+    def __init__(self, settings: ModelSettings) -> None:
+        self._settings = settings
+        self._litellm: Any = None
+        self._importing = asyncio.Lock()
+
+    def unavailable(self, name: str | None) -> str | None:
+        """What to set when no model would serve a step that asks for `name`."""
+        return None if self._settings.default or name in self._settings.available else _NO_MODEL
+
+    async def warm(self) -> None:
+        """Import litellm, which takes seconds, without holding up the event loop."""
+        async with self._importing:
+            if self._litellm is None:
+                self._litellm = await asyncio.to_thread(_import_litellm)
+
+    async def complete(self, request: ModelRequest) -> Completion:
+        """The model's whole reply, or a ModelError."""
+        name = request.model if request.model in self._settings.available else None
+        name = name or self._settings.default
+        if not name:
+            raise ModelError(_NO_MODEL)
+        route = self._settings.available.get(name) or ModelRoute(model=name)
+        await self.warm()
+        response = await self._call(route, request.messages)
+        note = None
+        if request.model and request.model not in (name, route.model):
+            note = f"The model {request.model} is not available here, so {name} was used."
+        return Completion(
+            text=self._text(route, response),
+            model=route.model,
+            note=note,
+            tokens=getattr(getattr(response, "usage", None), "total_tokens", 0) or 0,
+        )
+
+    def _provider(self, route: ModelRoute) -> str:
+        try:
+            provider: str = self._litellm.get_llm_provider(route.model, api_base=route.api_base)[1]
+        except self._litellm.BadRequestError:
+            raise ModelError(
+                f"The model name {route.model} names no known provider. Write it as "
+                "provider/model, such as openai/gpt-4o; a server that speaks OpenAI's protocol "
+                "takes the prefix openai/."
+            ) from None
+        if not route.api_key and (variable := failures.missing_key(provider)):
+            raise ModelError(
+                f"The model {route.model} has no API key. Set {variable} in .env or the "
+                "environment. A local server that checks no key takes any value."
+            )
+        return provider
+
+    async def _call(self, route: ModelRoute, messages: list[dict[str, Any]]) -> Any:
+        provider = self._provider(route)
+        options = {key: value for key, value in route.model_dump().items() if value}
+        limit = self._settings.timeout
+        clock = asyncio.get_running_loop().time
+        deadline = clock() + limit
+        attempt = 0
+        while True:
+            attempt += 1
+            try:
+                async with asyncio.timeout_at(deadline):
+                    # litellm's own retries differ by provider, and each gets the full time-out.
+                    return await self._litellm.acompletion(
+                        messages=messages, timeout=limit + 1, max_retries=0, **options
+                    )
+            except TimeoutError:
+                raise ModelError(
+                    f"The model {route.model} did not answer within {describe(limit)}. "
+                    "Retry, or raise models.timeout in the configuration."
+                ) from None
+            except Exception as error:  # litellm's errors share no base class
+                failure = failures.diagnose(error, provider)
+                asked = failures.retry_after(error)
+                pause = asked
+                if pause is None:
+                    pause = _FIRST_PAUSE * 2 ** (attempt - 1) * random.uniform(1, 1.5)
+                if not failure.transient or attempt == ATTEMPTS or clock() + pause >= deadline:
+                    said = failures.detail(error)
+                    raise _error(route, failure, said, attempt, asked) from None
+            await asyncio.sleep(pause)
+
+    def _text(self, route: ModelRoute, response: Any) -> str:
+        choice = response.choices[0] if response.choices else None
+        if choice is not None:
+            extras = getattr(choice.message, "provider_specific_fields", None) or {}
+            refusal = getattr(choice.message, "refusal", None) or extras.get("refusal")
+            if refusal or choice.finish_reason in ("content_filter", "refusal"):
+                raise _error(route, failures.REFUSAL, refusal or "")
+            if choice.finish_reason == "length":
+                raise ModelError(
+                    f"The reply from {route.model} was cut off at its length limit. Ask for a "
+                    "shorter reply, or raise the model's max_tokens under models.available."
+                )
+            if (choice.message.content or "").strip():
+                return str(choice.message.content)
+        raise ModelError(
+            f"The model {route.model} sent an empty reply. Retry, or reword the step's prompt."
+        )
+
+
+def _error(
+    route: ModelRoute,
+    failure: failures.Failure,
+    said: str,
+    attempts: int = 1,
+    asked: float | None = None,
+) -> ModelError:
+    message = f"The model {route.model} {failure.cause}"
+    message += f" (tried {attempts} times)." if attempts > 1 else "."
+    if asked and failure.transient:
+        message += f" It asked for a wait of {describe(asked)}."
+    message += f" {failure.remedy}"
+    if said:
+        # Providers quote the key that they refuse. Scrub first: half a key would not be found.
+        secrets = Secrets([route.api_key, *secrets_in_environment(os.environ)])
+        message += f" Details: {failures.shorten(secrets.scrub(said))}"
+    return ModelError(message)

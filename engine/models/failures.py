@@ -1,0 +1,118 @@
+"""Says why a model call failed, what to do about it, and whether to try again."""
+
+import os
+import re
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+
+# Only providers that always need a key. litellm's own check also demands optional variables, and
+# would refuse Azure, Bedrock and Vertex set-ups that sign in through the machine's identity.
+KEY_VARIABLES = {
+    "openai": ("OPENAI_API_KEY",),
+    "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
+    "gemini": ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+    "mistral": ("MISTRAL_API_KEY", "MISTRAL_AZURE_API_KEY"),
+    "groq": ("GROQ_API_KEY",),
+    "deepseek": ("DEEPSEEK_API_KEY",),
+    "openrouter": ("OPENROUTER_API_KEY", "OR_API_KEY"),
+    "xai": ("XAI_API_KEY",),
+}
+
+_LIBRARY_PREFIX = re.compile(r"^(?:(?:litellm\.)?\w+(?:Error|Exception)\s*[:-]\s*)+")
+_DETAIL_LENGTH = 300
+
+
+@dataclass(frozen=True)
+class Failure:
+    cause: str
+    remedy: str
+    transient: bool = False
+
+
+def missing_key(provider: str) -> str | None:
+    """The variable to set, if this provider needs a key and the environment has none."""
+    names = KEY_VARIABLES.get(provider, ())
+    return names[0] if names and not any(map(os.environ.get, names)) else None
+
+
+def diagnose(error: Exception, provider: str) -> Failure:
+    import litellm
+
+    status = getattr(error, "status_code", None)
+    if isinstance(error, litellm.exceptions.ContextWindowExceededError):
+        return Failure(
+            "cannot take a prompt this long",
+            "Shorten the prompt or its inputs, or use a model with a larger context window.",
+        )
+    if isinstance(error, litellm.exceptions.ContentPolicyViolationError):
+        return REFUSAL
+    if status == 402 or re.search("insufficient_quota|exceeded your current quota", str(error)):
+        return Failure(
+            "has used up its quota", "Check the plan and billing with the provider, then retry."
+        )
+    if status == 429:
+        return Failure("is at its rate limit", "Wait a little, then retry.", transient=True)
+    if status in (401, 403):
+        variable = KEY_VARIABLES.get(provider, ("the provider's credentials",))[0]
+        return Failure(
+            "did not accept the API key",
+            f"Check {variable}, or the model's api_key in the configuration.",
+        )
+    if status == 404:
+        return Failure(
+            "was not found",
+            "Check its name (SKILLRELAY_MODEL, or models in the configuration) and its base URL.",
+        )
+    if any(_is_network_error(link) for link in _chain(error)):
+        return Failure(
+            "could not be reached",
+            "Check its base URL, and that the server is running and reachable, then retry.",
+            transient=True,
+        )
+    if isinstance(status, int) and (status == 408 or status >= 500):
+        return Failure("failed with a server error", "Retry in a while.", transient=True)
+    return Failure("rejected the request", "Check the model's settings and the step's prompt.")
+
+
+REFUSAL = Failure("refused to answer", "Reword the prompt or its inputs, or use another model.")
+
+
+def detail(error: Exception) -> str:
+    """The provider's own words, without the class names that litellm puts before them."""
+    return _LIBRARY_PREFIX.sub("", str(error).partition("Traceback (most")[0].strip())
+
+
+def shorten(text: str) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= _DETAIL_LENGTH else text[:_DETAIL_LENGTH] + "…"
+
+
+def retry_after(error: Exception) -> float | None:
+    """The seconds that the provider asked us to wait, given as a number or as a date."""
+    headers = getattr(error, "litellm_response_headers", None) or getattr(
+        getattr(error, "response", None), "headers", None
+    )
+    value = (headers or {}).get("retry-after", "")
+    with suppress(ValueError):
+        return max(0.0, float(value))
+    with suppress(ValueError):
+        return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
+    return None
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def _is_network_error(error: BaseException) -> bool:
+    # litellm reports a refused connection as a server error; only the causes tell them apart.
+    import httpx
+
+    return isinstance(error, OSError | httpx.TransportError)

@@ -1,0 +1,66 @@
+"""Keeps the configuration's secrets out of threads, logs and stored runs."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, TypeVar, cast
+from urllib.parse import quote, unquote
+
+T = TypeVar("T")
+
+REDACTED = "[redacted]"
+# Local model servers take keys such as "x", "EMPTY" or "ollama"; hiding those would mangle prose.
+MIN_LENGTH = 8
+
+_SECRET_NAME = re.compile(r"(^|[_-])(API_?KEY|KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
+_URL_PASSWORD = re.compile(r"://[^/:@\s]*:(\S+)@")
+_URL_PARAMETER = re.compile(r"[?&]([\w-]+)=([^&#\s]+)")
+
+
+class Secrets:
+    def __init__(self, values: Iterable[str | None] = ()) -> None:
+        secrets = {value.strip() for value in values if value}
+        spellings = {
+            spelling
+            for secret in secrets
+            if len(secret) >= MIN_LENGTH
+            for spelling in (secret, quote(secret, safe=""), json.dumps(secret)[1:-1])
+        }
+        # Longest first, so that a secret which contains another is hidden whole.
+        self._spellings = sorted(spellings, key=len, reverse=True)
+
+    def scrub(self, value: T) -> T:
+        """`value`, text or nested JSON, with every secret replaced."""
+        return cast(T, self._scrub(value)) if self._spellings else value
+
+    def _scrub(self, value: Any) -> Any:
+        if isinstance(value, str):
+            for spelling in self._spellings:
+                if spelling in value:
+                    value = value.replace(spelling, REDACTED)
+            return value
+        if isinstance(value, dict):
+            return {self._scrub(key): self._scrub(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._scrub(item) for item in value]
+        if isinstance(value, tuple):
+            return tuple(self._scrub(item) for item in value)
+        return value
+
+
+def secrets_in_url(url: str) -> Iterator[str]:
+    """A URL's password and key parameters, as written and as decoded."""
+    found = _URL_PASSWORD.findall(url)
+    found += [value for name, value in _URL_PARAMETER.findall(url) if _SECRET_NAME.search(name)]
+    for secret in found:
+        yield secret
+        yield unquote(secret)
+
+
+def secrets_in_environment(environment: Mapping[str, str]) -> Iterator[str]:
+    """The values of variables named like credentials, and the passwords in URLs."""
+    for name, value in environment.items():
+        if _SECRET_NAME.search(name):
+            yield value
+        elif "://" in value:
+            yield from secrets_in_url(value)
