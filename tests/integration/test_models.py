@@ -1,0 +1,170 @@
+import asyncio
+import os
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from engine.models.client import ATTEMPTS, Models
+from engine.models.settings import ModelSettings
+from engine.models.types import ModelError, ModelRequest
+from tests.fakes import model as fake
+
+MESSAGES = [{"role": "user", "content": "Think of an animal."}]
+
+
+@pytest.fixture
+async def server(monkeypatch):
+    async with fake.FakeModel() as server:
+        for name, value in server.env.items():
+            monkeypatch.setenv(name, value)
+        yield server
+
+
+async def complete(name=None, **settings):
+    models = Models(ModelSettings(**{"default": "openai/fake-model", **settings}))
+    return await models.complete(ModelRequest(model=name, messages=MESSAGES))
+
+
+async def failure(name=None, **settings):
+    with pytest.raises(ModelError) as caught:
+        await complete(name, **settings)
+    return str(caught.value)
+
+
+async def test_a_reply_comes_back_with_its_model_and_tokens(server):
+    server.script("A cat.")
+    completion = await complete()
+    assert (completion.text, completion.model) == ("A cat.", "openai/fake-model")
+    assert completion.note is None
+    assert completion.tokens > 0
+    assert server.requests == [{"model": "fake-model", "messages": MESSAGES}]
+
+
+async def test_a_model_that_is_not_available_gives_way_to_the_default_with_a_note(server):
+    server.script("A cat.")
+    completion = await complete("openai/costly")
+    assert server.requests[0]["model"] == "fake-model"
+    assert "openai/costly is not available" in completion.note
+
+
+@pytest.mark.parametrize(("name", "default"), [("big", None), (None, "big")])
+async def test_an_available_model_uses_its_own_server_key_and_limit(server, name, default):
+    async with fake.FakeModel() as other:
+        other.script("A dog.")
+        big = {"model": "openai/large", "api_base": other.url, "api_key": fake.KEY, "max_tokens": 9}
+        completion = await complete(name, default=default, available={"big": big})
+    assert (completion.text, completion.note) == ("A dog.", None)
+    assert (other.requests[0]["model"], other.requests[0]["max_tokens"]) == ("large", 9)
+    assert server.requests == []
+
+
+def test_with_no_model_the_variable_is_named_without_importing_litellm():
+    program = (
+        "import sys; from engine.models.client import Models, ModelSettings;"
+        "models = Models(ModelSettings(available={'big': {'model': 'openai/large'}}));"
+        "assert models.unavailable('big') is None;"
+        "print(models.unavailable('other')); assert 'litellm' not in sys.modules"
+    )
+    assert "Set SKILLRELAY_MODEL" in subprocess.check_output(
+        [sys.executable, "-c", program], text=True
+    )
+
+
+@pytest.mark.parametrize(
+    ("model", "variable"),
+    [
+        ("openai/fake-model", "OPENAI_API_KEY"),
+        ("gpt-4o", "OPENAI_API_KEY"),
+        ("anthropic/claude", "ANTHROPIC_API_KEY"),
+    ],
+)
+async def test_a_missing_key_is_named_and_nothing_is_sent(server, monkeypatch, model, variable):
+    for name in [name for name in os.environ if name.startswith("ANTHROPIC_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("OPENAI_API_KEY", "")
+    message = await failure("m", available={"m": {"model": model, "api_base": server.url}})
+    assert f"has no API key. Set {variable}" in message
+    assert server.requests == server.rejected == []
+
+
+async def test_a_wrong_key_is_named_but_not_shown(server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "wrong-key-0123456789")
+    message = await failure()
+    assert "did not accept the API key. Check OPENAI_API_KEY" in message
+    assert "0123456789" not in message
+    assert len(server.rejected) == 1
+
+
+async def test_a_name_without_a_provider_gets_the_spelling(server):
+    assert "provider/model" in await failure(default="my-model")
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        (fake.cut_off(), "cut off at its length limit"),
+        (fake.refusal("Not that."), "refused to answer.*Not that"),
+        (fake.filtered(), "refused to answer"),
+        (" \n", "empty reply"),
+        (fake.tool_calls(("search", {})), "empty reply"),
+        (fake.error(404, "No such model."), "was not found"),
+        (fake.error(400, "Odd request."), "rejected the request.*Details: Odd request"),
+        (fake.error(400, "This model's maximum context length is 8 tokens"), "prompt this long"),
+        (fake.error(429, "You exceeded your current quota", "insufficient_quota"), "its quota"),
+        (fake.rate_limit(retry_after=3600), "rate limit.*a wait of 1 hour"),
+        (fake.rate_limit(retry_after="Fri, 01 Jan 2100 00:00:00 GMT"), "a wait of .* days"),
+    ],
+)
+async def test_a_failure_that_a_retry_would_not_mend_is_named_at_once(server, reply, cause):
+    server.script(reply)
+    with pytest.raises(ModelError, match=cause):
+        await complete()
+    assert len(server.requests) == 1
+
+
+async def test_a_passing_fault_is_retried(server):
+    server.script(fake.error(503), fake.rate_limit(), "A cat.")
+    assert (await complete()).text == "A cat."
+
+
+async def test_retries_are_bounded(server):
+    server.respond = lambda body: fake.rate_limit()
+    assert f"rate limit (tried {ATTEMPTS} times)" in await failure()
+    assert len(server.requests) == ATTEMPTS
+
+
+async def test_a_retry_waits_as_long_as_the_provider_asks(server):
+    arrivals = []
+
+    def respond(body):
+        arrivals.append(asyncio.get_running_loop().time())
+        return fake.rate_limit(retry_after=1) if len(arrivals) == 1 else "A cat."
+
+    server.respond = respond
+    await complete()
+    assert arrivals[1] - arrivals[0] >= 1
+
+
+async def test_a_silent_model_times_out(server):
+    server.hold()
+    assert "within 0.3 seconds. Retry, or raise models.timeout" in await failure(timeout="0.3s")
+
+
+async def test_an_unreachable_server_is_not_called_a_server_error(server):
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        route = {"model": "openai/m", "api_base": f"http://127.0.0.1:{reserved.getsockname()[1]}"}
+        assert "could not be reached" in await failure("m", available={"m": route})
+
+
+async def test_a_slow_call_holds_up_no_other_and_can_be_cancelled(server):
+    held = server.hold()
+    slow = asyncio.create_task(complete())
+    await held.arrived.wait()
+    server.script("A cat.")
+    assert (await complete()).text == "A cat."
+    slow.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await slow
