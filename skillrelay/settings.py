@@ -1,0 +1,160 @@
+"""Reads `.env`, the environment and `skillrelay.yaml` into one Settings."""
+
+import io
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from dotenv import dotenv_values
+from dotenv.parser import parse_stream
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from engine.durations import Duration, parse_duration
+from engine.models.settings import ModelSettings
+from engine.secrets import Secrets, secrets_in_environment, secrets_in_url
+from engine.yaml_reader import read_yaml
+
+BUNDLED = Path(__file__).parent.parent / "skills"
+CONFIG_FILE = Path("skillrelay.yaml")
+ENV_FILE = Path(".env")
+
+_VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+
+
+class SettingsError(Exception):
+    """The settings cannot be used. Each line names a file, a line in it and the remedy."""
+
+
+class Environment(BaseSettings):
+    model_config = SettingsConfigDict(env_ignore_empty=True)
+
+    slack_bot_token: str | None = Field(default=None, repr=False)
+    slack_signing_secret: str | None = Field(default=None, repr=False)
+    slack_app_token: str | None = Field(default=None, repr=False)
+    slack_api_url: str | None = None
+    redis_url: str | None = Field(default=None, repr=False)
+    skillrelay_model: str | None = None
+
+    @field_validator("*")
+    @classmethod
+    def _trim(cls, value: str | None) -> str | None:
+        # A secret mounted from a file usually ends in a newline.
+        return (value or "").strip() or None
+
+    @field_validator("slack_api_url")
+    @classmethod
+    def _end_with_slash(cls, url: str | None) -> str | None:
+        return url and url.rstrip("/") + "/"
+
+
+class _Configuration(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    skills: list[Path] = Field(default=[Path("skills")], min_length=1)
+    data: Path = Path(".skillrelay")
+    question_timeout: Duration = parse_duration("7d")
+    retention: Duration = parse_duration("30d")
+    models: ModelSettings = ModelSettings()
+    allow_external: list[str] = []
+    starts_per_minute: int = Field(default=30, gt=0)
+
+
+@dataclass(frozen=True)
+class Settings:
+    skills: list[Path]
+    data: Path
+    question_timeout: float
+    retention: float
+    models: ModelSettings
+    allow_external: list[str]
+    starts_per_minute: int
+    env: Environment
+    secrets: Secrets = field(repr=False)
+
+    @property
+    def skill_folders(self) -> list[Path]:
+        """Where skills are looked for; the first that has a name wins."""
+        return list(dict.fromkeys([*self.skills, BUNDLED.resolve()]))
+
+
+def load_settings(config: Path | None = None) -> Settings:
+    """`config` must exist if it is given. Adds `.env` to os.environ, where litellm looks."""
+    if ENV_FILE.exists() and not ENV_FILE.is_dir():  # some people name their virtualenv .env
+        _load_env_file()
+    env = Environment()
+    file = config or CONFIG_FILE
+    values = _read_configuration(file) if config or file.exists() else _Configuration()
+    models = values.models.model_copy(
+        update={"default": env.skillrelay_model or values.models.default}
+    )
+    secrets = list(secrets_in_environment(os.environ))
+    for route in models.available.values():
+        secrets += [route.api_key or "", *secrets_in_url(route.api_base or "")]
+
+    def locate(path: Path) -> Path:
+        # Path.expanduser raises for a folder such as "~old".
+        return (file.parent / os.path.expanduser(path)).resolve()  # noqa: PTH111
+
+    return Settings(
+        skills=[locate(folder) for folder in values.skills],
+        data=locate(values.data),
+        question_timeout=values.question_timeout,
+        retention=values.retention,
+        models=models,
+        allow_external=values.allow_external,
+        starts_per_minute=values.starts_per_minute,
+        env=env,
+        secrets=Secrets(secrets),
+    )
+
+
+def _load_env_file() -> None:
+    text = _read(ENV_FILE)
+    for entry in parse_stream(io.StringIO(text)):
+        named = entry.key is None or _VARIABLE_NAME.fullmatch(entry.key)
+        if entry.error or not named or (entry.key and entry.value is None):
+            remedy = "Write NAME=value, or start the line with # if it is a comment."
+        elif (entry.value or "").startswith(("“", "”", "‘", "’")):
+            remedy = "Its value is in curly quotes. Use straight quotes, or none."
+        else:
+            continue
+        # An entry begins with the blank lines before it. Its text may be a secret: no quoting.
+        source = entry.original.string
+        line = entry.original.line + source[: -len(source.lstrip())].count("\n")
+        raise SettingsError(f"{ENV_FILE}:{line}: This line cannot be read. {remedy}")
+    for name, value in dotenv_values(stream=io.StringIO(text)).items():
+        if value:
+            os.environ.setdefault(name, value)
+
+
+def _read_configuration(file: Path) -> _Configuration:
+    document = read_yaml(_read(file), _Configuration, str(file), expand=_expand)
+    if document.value is None:
+        raise SettingsError("\n".join(map(str, document.problems)))
+    return document.value
+
+
+def _expand(text: str) -> str:
+    def value_of(reference: re.Match[str]) -> str:
+        name = reference[1]
+        if not (reference[2] and _VARIABLE_NAME.fullmatch(name)):
+            raise ValueError("Write a variable as ${NAME}, with only its name in the braces.")
+        if value := os.environ.get(name, "").strip():
+            return value
+        raise ValueError(f"The variable {name} is not set. Set it in .env or the environment.")
+
+    return re.sub(r"\$\{([^}]*)(\}?)", value_of, text)
+
+
+def _read(file: Path) -> str:
+    try:
+        text = file.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise SettingsError(f"{file}: {error.strerror}. Check the path.") from None
+    except UnicodeDecodeError:
+        text = None
+    if text is None or "\0" in text:  # the environment cannot hold a NUL
+        raise SettingsError(f"{file}: This is not UTF-8 text. Save it again as UTF-8.")
+    return text
