@@ -1,0 +1,156 @@
+"""Calls to Slack: one attempt each, with every failure as a `SendError`."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import proxy_bypass
+
+import aiohttp
+from redis.exceptions import RedisError
+from slack_sdk.errors import SlackApiError
+from slack_sdk.web.async_client import AsyncWebClient
+from slack_sdk.web.async_slack_response import AsyncSlackResponse
+
+from bots.slack.richtext import Json
+from bots.surface import Busy, Rejected, SendError, Unconfirmed, Unreachable
+from state.memo import Memo
+
+_TIMEOUT = aiohttp.ClientTimeout(total=15, connect=5)
+_RETRY_SECONDS = 2.0
+_MEMO_SECONDS = 0.25
+
+_INVITE = (
+    "I can't post in that conversation. Invite me to the channel with /invite, "
+    "or send me the command in a direct message."
+)
+_BAD_TOKEN = "Slack no longer accepts the bot's token. The operator can run `skillrelay doctor`."
+_UNREACHABLE = {
+    "not_in_channel": _INVITE,
+    "channel_not_found": _INVITE,
+    "is_archived": "That channel is archived. Use another, or send me a direct message.",
+    "missing_scope": "The Slack app lacks a scope. The operator can run `skillrelay doctor`.",
+    **dict.fromkeys(
+        ("invalid_auth", "not_authed", "account_inactive", "token_revoked", "token_expired"),
+        _BAD_TOKEN,
+    ),
+    **dict.fromkeys(
+        ("restricted_action", "cannot_reply_to_message", "ekm_access_denied", "no_permission"),
+        "Slack does not let me post there. Use another channel, or send me a direct message.",
+    ),
+    **dict.fromkeys(
+        ("user_not_found", "user_not_in_channel", "user_disabled", "messages_tab_disabled"),
+        "Slack does not let me reach that person there.",
+    ),
+    **dict.fromkeys(
+        ("message_not_found", "cant_update_message", "edit_window_closed", "is_inactive"),
+        "That message can no longer be edited.",
+    ),
+    "block_mismatch": "That message can no longer be edited.",
+    "thread_not_found": "That thread has been deleted. Start again in another.",
+}
+_MAY_HAVE_WORKED = {"internal_error", "fatal_error", "request_timeout", "service_unavailable"}
+
+
+class Api:
+    def __init__(
+        self, client: AsyncWebClient, session: aiohttp.ClientSession, memo: Memo | None
+    ) -> None:
+        self.client = client
+        self._session = session
+        self._memo = memo
+        self._paused_until: dict[str, float] = {}
+
+    async def call(self, method: str, **arguments: Any) -> AsyncSlackResponse:
+        """Call a Web API method. A failure's cause is Slack's own error, if it gave one."""
+        if seconds := await self._paused_for(method):
+            raise Busy(seconds)
+        try:
+            with _connection_failures():
+                reply: AsyncSlackResponse = await getattr(self.client, method.replace(".", "_"))(
+                    **arguments
+                )
+        except SlackApiError as error:
+            failure = _failure(error)
+            if isinstance(failure, Busy):
+                await self._pause(method, failure.seconds)
+            raise failure from error
+        if not isinstance(reply.data, dict):
+            raise Unconfirmed("The reply did not come from Slack's API. Check SLACK_API_URL.")
+        return reply
+
+    async def respond(self, response_url: str, message: Json) -> None:
+        with _connection_failures():
+            async with self._session.post(
+                response_url, json=message, proxy=self.client.proxy, allow_redirects=False
+            ) as reply:
+                if reply.status != 200:
+                    raise Unreachable(f"Slack refused the private reply (HTTP {reply.status}).")
+
+    # Redis being away must not stop a call: it may be the one that tells a person so.
+    async def _paused_for(self, method: str) -> float:
+        seconds = max(0.0, self._paused_until.get(method, 0) - time.monotonic())
+        if self._memo and not seconds:
+            with suppress(RedisError, OSError):
+                async with asyncio.timeout(_MEMO_SECONDS):
+                    return await self._memo.paused_for(f"slack:{method}")
+        return seconds
+
+    async def _pause(self, method: str, seconds: float) -> None:
+        self._paused_until[method] = time.monotonic() + seconds
+        if self._memo:
+            with suppress(RedisError, OSError):
+                async with asyncio.timeout(_MEMO_SECONDS):
+                    await self._memo.pause(f"slack:{method}", seconds)
+
+
+@asynccontextmanager
+async def open_api(token: str | None, url: str | None, memo: Memo | None) -> AsyncIterator[Api]:
+    url = url or AsyncWebClient.BASE_URL
+    async with aiohttp.ClientSession(timeout=_TIMEOUT) as session:
+        # The SDK's own retries would post twice after a dropped connection.
+        client = AsyncWebClient(token, base_url=url, session=session, retry_handlers=[])
+        # It also reads HTTPS_PROXY, but not NO_PROXY.
+        if client.proxy and proxy_bypass(urlsplit(url).netloc):
+            client.proxy = None
+        yield Api(client, session, memo)
+
+
+def error_code(failure: SendError) -> str | None:
+    """Slack's name for the failure, if Slack answered."""
+    return _code(failure.__cause__) if isinstance(failure.__cause__, SlackApiError) else None
+
+
+@contextmanager
+def _connection_failures() -> Iterator[None]:
+    try:
+        yield
+    except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+        raise Busy(_RETRY_SECONDS) from error
+    except (aiohttp.ClientError, OSError) as error:
+        raise Unconfirmed("Slack did not answer. Try again in a moment.") from error
+
+
+def _code(error: SlackApiError) -> str | None:
+    data = getattr(error.response, "data", None)
+    return data.get("error") if isinstance(data, dict) else None
+
+
+def _failure(error: SlackApiError) -> SendError:
+    code = _code(error)
+    if getattr(error.response, "status_code", None) == 429 or code in (
+        "ratelimited",
+        "rate_limited",
+    ):
+        headers = {name.lower(): value for name, value in error.response.headers.items()}
+        wait = str(headers.get("retry-after", ""))
+        return Busy(max(1.0, float(wait)) if wait.isdecimal() else _RETRY_SECONDS)
+    if code is None or code in _MAY_HAVE_WORKED:
+        return Unconfirmed("Slack had a fault of its own. Try again in a moment.")
+    if remedy := _UNREACHABLE.get(
+        "restricted_action" if code.startswith("restricted_action") else code
+    ):
+        return Unreachable(f"{remedy} (Slack said: {code})")
+    return Rejected(f"Slack refused the message ({code}). If it does so again, tell the operator.")

@@ -1,0 +1,86 @@
+"""The connection to Slack, and the two ways in: signed HTTP requests and Socket Mode."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
+from slack_bolt.request.async_request import AsyncBoltRequest
+from slack_sdk.signature import SignatureVerifier
+
+from bots.chat import Chat
+from bots.slack.api import Api, open_api
+from bots.slack.checks import SlackSetupError, authenticate, socket_url
+from bots.slack.identity import Directory
+from bots.slack.manifest import EVENTS_PATH
+from bots.slack.receive import bolt_app
+from bots.slack.surface import SlackSurface
+from state.memo import Memo
+
+__all__ = ["Slack", "SlackSetupError", "connect_slack"]
+
+
+class Slack:
+    def __init__(self, api: Api, directory: Directory, signing_secret: str, app_token: str) -> None:
+        self.surface = SlackSurface(api, directory)
+        self._api = api
+        self._directory = directory
+        self._signing_secret = signing_secret
+        self._app_token = app_token
+
+    def routes(self, chat: Chat) -> list[web.RouteDef]:
+        if not self._signing_secret:
+            return []
+        verifier = SignatureVerifier(self._signing_secret)
+        app = bolt_app(self._api, self._directory, chat)
+
+        async def receive(request: web.Request) -> web.Response:
+            body = await request.read()
+            # Bolt would parse the body before it verified it.
+            if not verifier.is_valid_request(body, request.headers):
+                return web.Response(status=401, text="The signature is missing, wrong or stale.")
+            try:
+                parsed = AsyncBoltRequest(body=body.decode(), headers=dict(request.headers))
+                readable = bool({"type", "command", "ssl_check"} & parsed.body.keys())
+            except (ValueError, TypeError, AttributeError, LookupError, RecursionError):
+                readable = False
+            if not readable:
+                return web.Response(status=400, text="This is not a request that Slack sends.")
+            reply = await app.async_dispatch(parsed)
+            headers = reply.first_headers_without_set_cookie()
+            return web.Response(status=reply.status, body=reply.body.encode(), headers=headers)
+
+        return [web.post(EVENTS_PATH, receive)]
+
+    @asynccontextmanager
+    async def socket(self, chat: Chat) -> AsyncIterator[None]:
+        if not self._app_token:
+            yield
+            return
+        # The SDK would retry a bad token for ever.
+        url = await socket_url(self._api, self._app_token)
+        app = bolt_app(self._api, self._directory, chat)
+        client = AsyncSocketModeHandler(app, self._app_token).client
+        client.wss_uri = url
+        client.proxy = self._api.client.proxy
+        try:
+            await client.connect()  # type: ignore[no-untyped-call]
+            yield
+        finally:
+            await client.close()  # type: ignore[no-untyped-call]
+
+
+@asynccontextmanager
+async def connect_slack(
+    *,
+    bot_token: str,
+    signing_secret: str | None,
+    app_token: str | None,
+    api_url: str | None,
+    memo: Memo,
+) -> AsyncIterator[Slack]:
+    """With neither a signing secret nor an app token it can only send, as a worker does."""
+    async with open_api(bot_token, api_url, memo) as api:
+        installation, _ = await authenticate(api)
+        directory = Directory(api, installation)
+        yield Slack(api, directory, (signing_secret or "").strip(), (app_token or "").strip())

@@ -1,0 +1,102 @@
+"""Trying the Slack credentials, at start-up and for `doctor`, and saying what to fix."""
+
+from bots.slack.api import Api, error_code, open_api
+from bots.slack.identity import Installation
+from bots.slack.manifest import manifest
+from bots.surface import Busy, SendError, Unconfirmed
+
+_BOT_TOKEN = "Copy the Bot User OAuth Token (xoxb-…) from the app's OAuth & Permissions page."
+_APP_TOKEN = (
+    "Turn on Socket Mode, and generate an App-Level Token (xapp-…) with the scope "
+    "connections:write on the app's Basic Information page."
+)
+_NO_WAY_IN = (
+    "Slack has no way to reach the bot. Set SLACK_APP_TOKEN for Socket Mode, "
+    "or SLACK_SIGNING_SECRET for HTTP."
+)
+
+
+class SlackSetupError(Exception):
+    """The bot cannot work with these settings. Its text says what to change."""
+
+
+async def authenticate(api: Api) -> tuple[Installation, set[str] | None]:
+    """Who the bot is, and its scopes if Slack lists them."""
+    if not (api.client.token or "").startswith("xoxb-"):
+        raise SlackSetupError(f"SLACK_BOT_TOKEN is not a bot token. {_BOT_TOKEN}")
+    try:
+        reply = await api.call("auth.test")
+    except SendError as failure:
+        raise _explain(api, failure, "SLACK_BOT_TOKEN", _BOT_TOKEN) from failure
+    installation = Installation(
+        name=reply["team"] or reply["team_id"],
+        team=reply["team_id"],
+        enterprise=reply["enterprise_id"],
+        user=reply["user_id"],
+        bot=reply["bot_id"],
+    )
+    scopes = {name.lower(): value for name, value in reply.headers.items()}.get("x-oauth-scopes")
+    return installation, None if scopes is None else {s.strip() for s in scopes.split(",")}
+
+
+async def socket_url(api: Api, app_token: str) -> str | None:
+    """None while Slack is rationing connections, which it does only for a token that it knows."""
+    if not app_token.startswith("xapp-"):
+        raise SlackSetupError(f"SLACK_APP_TOKEN is not an app-level token. {_APP_TOKEN}")
+    try:
+        return str((await api.call("apps.connections.open", app_token=app_token))["url"])
+    except SendError as failure:
+        if isinstance(failure, Busy) and (error_code(failure) or not failure.__cause__):
+            return None
+        raise _explain(api, failure, "SLACK_APP_TOKEN", _APP_TOKEN) from failure
+
+
+async def check_slack(
+    bot_token: str | None, signing_secret: str | None, app_token: str | None, api_url: str | None
+) -> list[tuple[bool, str]]:
+    """Each finding: whether it is fine, and what it is or what to do."""
+    findings: list[tuple[bool, str]] = []
+    async with open_api(bot_token, api_url, None) as api:
+        try:
+            installation, scopes = await authenticate(api)
+            findings.append((True, f"Slack accepts the bot token for {installation.name}."))
+            if scopes is not None:
+                findings.append(_check_scopes(scopes))
+        except SlackSetupError as error:
+            findings.append((False, str(error)))
+        if app_token:
+            try:
+                await socket_url(api, app_token)
+                findings.append((True, "Slack accepts the app token for Socket Mode."))
+            except SlackSetupError as error:
+                findings.append((False, str(error)))
+    if signing_secret:
+        findings.append(_check_secret(signing_secret))
+    elif not app_token:
+        findings.append((False, _NO_WAY_IN))
+    return findings
+
+
+def _check_scopes(granted: set[str]) -> tuple[bool, str]:
+    needed = manifest(None)["oauth_config"]["scopes"]["bot"]
+    if missing := ", ".join(scope for scope in needed if scope not in granted):
+        remedy = "Add them on its OAuth & Permissions page, then reinstall it."
+        return False, f"The Slack app lacks these scopes: {missing}. {remedy}"
+    return True, "The Slack app has every scope that it needs."
+
+
+def _check_secret(secret: str) -> tuple[bool, str]:
+    if secret.startswith(("xox", "xapp-")):
+        remedy = "Copy the Signing Secret from the app's Basic Information page."
+        return False, f"SLACK_SIGNING_SECRET holds a token. {remedy}"
+    return True, "SLACK_SIGNING_SECRET is set; only a request from Slack can prove it right."
+
+
+def _explain(api: Api, failure: SendError, variable: str, remedy: str) -> SlackSetupError:
+    code = error_code(failure)
+    if code and not isinstance(failure, Busy | Unconfirmed):
+        return SlackSetupError(f"Slack refused {variable} ({code}). {remedy}")
+    return SlackSetupError(
+        f"Slack did not answer at {api.client.base_url} ({code or 'no reply from its API'}). "
+        "Check the network, HTTPS_PROXY and SLACK_API_URL, then try again."
+    )

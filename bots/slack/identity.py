@@ -1,0 +1,117 @@
+"""Who a person is, whose workspace they belong to, and who else can read a channel."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from bots.slack.api import Api
+from bots.slack.render import SURFACE
+from bots.slack.richtext import Json
+from bots.surface import SendError
+from engine.people import Person
+
+_CACHE_SECONDS = 60
+_CACHE_ENTRIES = 2000
+#: How long a request waits for a fact that decides something, and for one that is only nicer.
+_NEEDED_SECONDS = 1.2
+_OPTIONAL_SECONDS = 0.3
+#: Stands for a workspace that Slack says is there but does not name.
+_UNNAMED = "unknown"
+
+
+@dataclass(frozen=True)
+class Installation:
+    """What `auth.test` says about the bot."""
+
+    name: str
+    team: str
+    enterprise: str | None
+    user: str
+    bot: str | None
+
+
+class Unidentified(Exception):
+    """Slack did not say whose the person is, so they may do nothing."""
+
+
+class _Cache:
+    """Look-ups by id. Simultaneous ones share a call, and a failed one is forgotten."""
+
+    def __init__(self, fetch: Callable[[str], Awaitable[Json]]) -> None:
+        self._fetch = fetch
+        self._entries: dict[str, tuple[float, asyncio.Future[Json]]] = {}
+
+    async def get(self, key: str) -> Json:
+        expires, lookup = self._entries.get(key, (0.0, None))
+        if lookup is None or expires < time.monotonic():
+            self._entries.pop(key, None)
+            if len(self._entries) >= _CACHE_ENTRIES:
+                del self._entries[next(iter(self._entries))]
+            lookup = asyncio.ensure_future(self._fetch(key))
+            lookup.add_done_callback(lambda done: self._forget_failure(key, done))
+            self._entries[key] = (time.monotonic() + _CACHE_SECONDS, lookup)
+        # A caller that stops waiting leaves the answer for the next one.
+        return await asyncio.shield(lookup)
+
+    async def within(self, seconds: float, key: str) -> Json | None:
+        with suppress(SendError, TimeoutError):
+            async with asyncio.timeout(seconds):
+                return await self.get(key)
+        return None
+
+    def _forget_failure(self, key: str, lookup: asyncio.Future[Json]) -> None:
+        if lookup.cancelled() or lookup.exception():
+            self._entries.pop(key, None)
+
+
+class Directory:
+    def __init__(self, api: Api, installation: Installation) -> None:
+        async def fetch(method: str, result: str, **arguments: str) -> Json:
+            return dict((await api.call(method, **arguments)).get(result) or {})
+
+        self.installation = installation
+        self._ours = {installation.team, installation.enterprise} - {None}
+        self._users = _Cache(lambda user: fetch("users.info", "user", user=user))
+        self._directs = _Cache(lambda user: fetch("conversations.open", "channel", users=user))
+        self._channels = _Cache(lambda key: fetch("conversations.info", "channel", channel=key))
+
+    async def person(self, user: str, team: str | None, username: str | None) -> Person:
+        """`team` is the person's own workspace, if the request names it."""
+        # On Enterprise Grid a colleague may belong to another workspace of the organisation.
+        in_doubt = team not in self._ours and (not team or bool(self.installation.enterprise))
+        wait = _NEEDED_SECONDS if in_doubt or not username else _OPTIONAL_SECONDS
+        found = await self._users.within(wait, user) or {}
+        if in_doubt:
+            enterprise = (found.get("enterprise_user") or {}).get("enterprise_id")
+            if not found.get("team_id") and not enterprise:
+                raise Unidentified
+            team = enterprise if enterprise in self._ours else team or found.get("team_id")
+        profile = found.get("profile") or {}
+        name = profile.get("display_name") or profile.get("real_name") or found.get("real_name")
+        return Person(
+            surface=SURFACE,
+            id=user,
+            name=name or found.get("name") or username or user,
+            outside=None if team in self._ours else team or _UNNAMED,
+        )
+
+    async def direct(self, user: str) -> str:
+        return str((await self._directs.get(user))["id"])
+
+    async def is_direct(self, user: str, channel: str) -> bool:
+        """A command also arrives from a direct message between two people."""
+        if not channel.startswith("D"):
+            return False
+        return channel == (await self._directs.within(_OPTIONAL_SECONDS, user) or {}).get("id")
+
+    async def outsiders(self, channel: str) -> frozenset[str]:
+        if channel.startswith("D"):  # The bot can post in none but its own.
+            return frozenset()
+        found = await self._channels.get(channel)
+        if not found.get("is_ext_shared"):
+            return frozenset()
+        teams = {*found.get("connected_team_ids", ()), *found.get("shared_team_ids", ())}
+        others = teams - self._ours - set(found.get("internal_team_ids", ()))
+        return frozenset(others or {_UNNAMED})

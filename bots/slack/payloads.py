@@ -1,0 +1,126 @@
+"""The parts of Slack's requests that the bot reads."""
+
+import re
+from typing import Annotated
+
+from pydantic import BaseModel, Field, Json, PlainValidator
+
+from bots.slack.modals import Origin
+from bots.views import Action
+
+Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
+
+_MARKUP = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")
+
+
+class Command(BaseModel):
+    text: str = ""
+    user_id: Id
+    user_name: str | None = None
+    team_id: str | None = None
+    channel_id: Id
+    response_url: str | None = None
+    trigger_id: str
+
+
+class Message(BaseModel):
+    user: Id
+    user_team: str | None = None
+    team: str | None = None
+    channel: Id
+    text: str = ""
+    ts: str
+    thread_ts: str | None = None
+
+
+class User(BaseModel):
+    id: Id
+    username: str | None = None
+    #: The person's own workspace. The payload's `team` is ours even on an outsider's click.
+    team_id: str | None = None
+
+
+class Interaction(BaseModel):
+    user: User
+    trigger_id: str
+    response_url: str | None = None
+
+
+class _Channel(BaseModel):
+    id: Id
+
+
+class _Subject(BaseModel):
+    ts: str
+    thread_ts: str | None = None
+
+
+class Shortcut(Interaction):
+    channel: _Channel
+    message: _Subject
+
+
+class _Container(BaseModel):
+    channel_id: Id
+    message_ts: str | None = None
+    thread_ts: str | None = None
+
+
+class _Pressed(BaseModel):
+    action_id: str
+    value: Annotated[Action, PlainValidator(lambda text: Action.decode(str(text)))]
+
+
+class Click(Interaction):
+    container: _Container
+    message: _Subject | None = None
+    actions: list[_Pressed] = Field(min_length=1)
+
+
+class _Option(BaseModel):
+    value: str
+
+
+class _Entry(BaseModel):
+    value: str | None = None
+    selected_option: _Option | None = None
+
+
+class _State(BaseModel):
+    values: dict[str, dict[str, _Entry]] = Field(min_length=1)
+
+
+class _Modal(BaseModel):
+    private_metadata: Json[Origin]
+    state: _State
+
+
+class Submission(Interaction):
+    view: _Modal
+
+    @property
+    def values(self) -> dict[str, str]:
+        return {
+            name: entry.selected_option.value if entry.selected_option else entry.value or ""
+            for name, entries in self.view.state.values.items()
+            for entry in entries.values()
+        }
+
+
+def as_typed(text: str, bot_user: str) -> str:
+    """What the person typed, without the mention that addressed the bot."""
+    text = re.sub(rf"<@{re.escape(bot_user)}(\|[^<>]*)?>[:,]?\s?", "", text, count=1)
+    text = _MARKUP.sub(_unmark, text).replace("\xa0", " ")
+    return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&").strip()
+
+
+def _unmark(markup: re.Match[str]) -> str:
+    target, label = markup[1], markup[2]
+    if target.startswith(("@", "#")):
+        return target[0] + (label or target[1:])
+    if target.startswith("!"):
+        return label or f"@{target[1:]}"
+    # Slack adds the scheme to an address that was typed without one.
+    if label and target in (f"{scheme}{label}" for scheme in ("http://", "mailto:", "tel:")):
+        return label
+    return target

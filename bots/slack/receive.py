@@ -1,0 +1,282 @@
+"""Slack's commands, events and interactions, translated into calls on the chat."""
+
+import asyncio
+import logging
+import re
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, TypeVar
+
+import structlog
+from pydantic import BaseModel
+from slack_bolt import BoltResponse
+from slack_bolt.async_app import AsyncApp
+from slack_bolt.authorization import AuthorizeResult
+from slack_bolt.error import BoltUnhandledRequestError
+
+from bots.chat import Chat
+from bots.request import NotConfirmed, Request
+from bots.slack import modals, render
+from bots.slack.api import Api, error_code
+from bots.slack.identity import Directory, Unidentified
+from bots.slack.payloads import Click, Command, Interaction, Message, Shortcut, Submission, as_typed
+from bots.slack.richtext import Json
+from bots.slack.surface import make_handle
+from bots.surface import SendError
+from bots.views import Form, View, say
+from engine.people import Person, Place
+
+log = structlog.get_logger()
+_Payload = TypeVar("_Payload", bound=BaseModel)
+
+#: For look-ups and opening a form together, of the 3 s that Slack waits for the ack.
+_SLACK_CALL_SECONDS = 2.0
+_LEAST_OPENING_SECONDS = 0.3
+_TYPED_BY_A_PERSON = (None, "file_share", "thread_broadcast")
+_ANYTHING = re.compile("")
+
+
+def _notice(text: str) -> View:
+    return View(text, (say(text),))
+
+
+_UNIDENTIFIED = _notice(
+    "Slack did not tell me which workspace you belong to, so I did nothing. Please try again."
+)
+
+
+class _Unavailable(Exception):
+    """Slack should deliver this event again."""
+
+
+def bolt_app(api: Api, directory: Directory, chat: Chat) -> AsyncApp:
+    """An app that trusts its requests: whoever dispatches one has verified it."""
+    us = directory.installation
+    receiver = _Receiver(api, directory, chat)
+    authorized = AuthorizeResult(
+        enterprise_id=us.enterprise,
+        team_id=us.team,
+        bot_user_id=us.user,
+        bot_id=us.bot,
+        bot_token=api.client.token,
+    )
+
+    # Left to itself, Bolt calls auth.test during a request, and drops the request if that fails.
+    async def authorize() -> AuthorizeResult:
+        return authorized
+
+    # Bolt warns of settings that are deliberate here, and its listeners' errors are logged below.
+    quiet = logging.getLogger(f"{__name__}.bolt")
+    quiet.setLevel(logging.ERROR)
+    app = AsyncApp(
+        name="skillrelay",
+        logger=quiet,
+        client=api.client,
+        authorize=authorize,
+        process_before_response=True,
+        request_verification_enabled=False,
+        raise_error_for_unhandled_request=True,
+    )
+    app.command(_ANYTHING)(_listener(Command, receiver.command))
+    app.action(re.compile("^press"))(_listener(Click, receiver.click))
+    app.view(modals.CALLBACK_ID)(_listener(Submission, receiver.submission))
+    app.message_shortcut("run_skill")(_listener(Shortcut, receiver.shortcut))
+    app.event(re.compile("^(app_mention|message)$"), matchers=[_is_for_us])(
+        _listener(Message, receiver.message, part="event")
+    )
+
+    # A listener answers for its own failures, so what arrives here is about the request.
+    @app.error
+    async def unread(error: Exception) -> BoltResponse:
+        return BoltResponse(status=200 if isinstance(error, BoltUnhandledRequestError) else 400)
+
+    return app
+
+
+async def _is_for_us(event: Json) -> bool:
+    return (
+        (event["type"] == "app_mention" or event.get("channel_type") == "im")
+        and event.get("subtype") in _TYPED_BY_A_PERSON
+        and event.get("user") not in (None, "USLACKBOT")
+        and not event.get("bot_id")
+        and not event.get("edited")
+    )
+
+
+def _listener(
+    shape: type[_Payload],
+    handle: Callable[[_Payload], Awaitable[Json | None]],
+    part: str | None = None,
+) -> Callable[..., Awaitable[Any]]:
+    async def listen(body: Json) -> BoltResponse:
+        try:
+            payload = shape.model_validate(body[part] if part else body)
+        except ValueError:
+            return BoltResponse(status=400)
+        try:
+            return BoltResponse(status=200, body=await handle(payload) or "")
+        except _Unavailable:
+            return BoltResponse(status=503)
+        except Exception:
+            log.exception("A Slack request failed", kind=shape.__name__)
+            return BoltResponse(status=500)
+
+    return listen
+
+
+class _Receiver:
+    """Each handler returns the body of the ack."""
+
+    def __init__(self, api: Api, directory: Directory, chat: Chat) -> None:
+        self._api = api
+        self._directory = directory
+        self._chat = chat
+
+    async def command(self, command: Command) -> Json | None:
+        user, channel = command.user_id, command.channel_id
+        try:
+            person, direct = await asyncio.gather(
+                self._directory.person(user, command.team_id, command.user_name),
+                self._directory.is_direct(user, channel),
+            )
+        except Unidentified:
+            return _ephemeral(_UNIDENTIFIED)
+        request = Request(person, _place(channel), command.trigger_id, command.response_url, direct)
+        try:
+            reply = await self._chat.command(request, self._typed(command.text))
+        except NotConfirmed as failure:
+            reply = failure.view
+        if reply is None:
+            return None
+        first, *more = render.split(reply)
+        if not more:
+            return _ephemeral(first)
+        self._chat.whisper(request, reply)
+        return None
+
+    async def message(self, message: Message) -> None:
+        person, known = await self._identify(message.user, message.user_team or message.team, None)
+        request = Request(
+            person,
+            _place(message.channel, _thread(message.thread_ts, message.ts)),
+            f"{message.channel}:{message.ts}",
+            direct=message.channel.startswith("D"),
+        )
+        try:
+            text = self._typed(message.text)
+            reply = await self._chat.command(request, text) if known else _UNIDENTIFIED
+        except NotConfirmed as failure:
+            raise _Unavailable from failure
+        if reply:
+            self._chat.whisper(request, reply)
+
+    async def shortcut(self, shortcut: Shortcut) -> None:
+        """A slash command cannot be used in a thread; this lists the skills to run in one."""
+        message = shortcut.message
+        place = _place(shortcut.channel.id, message.thread_ts or message.ts)
+        request, known = await self._request(shortcut, place, message.thread_ts)
+        try:
+            reply = await self._chat.command(request, "list") if known else _UNIDENTIFIED
+        except NotConfirmed as failure:
+            reply = failure.view
+        if reply:
+            self._chat.whisper(request, reply)
+
+    async def click(self, click: Click) -> None:
+        deadline = asyncio.get_running_loop().time() + _SLACK_CALL_SECONDS
+        container, pressed = click.container, click.actions[0]
+        root = container.thread_ts or (click.message.thread_ts if click.message else None)
+        thread = _thread(root, container.message_ts)
+        place = _place(container.channel_id, thread or render.thread_of(pressed.action_id))
+        request, known = await self._request(click, place, thread)
+        try:
+            reply = await self._chat.press(request, pressed.value) if known else _UNIDENTIFIED
+        except NotConfirmed as failure:
+            reply = failure.view
+        if isinstance(reply, Form):
+            reply = await self._open(reply, request, click.trigger_id, deadline)
+        if reply:
+            self._chat.whisper(request, reply)
+
+    async def submission(self, submission: Submission) -> Json | None:
+        origin, values, user = submission.view.private_metadata, submission.values, submission.user
+        person, known = await self._identify(user.id, user.team_id, user.username)
+        if not known:
+            return _keep_open(values, {"": render.words(_UNIDENTIFIED)})
+        request = Request(person, origin.place, submission.trigger_id, direct=origin.direct)
+        try:
+            reply = await self._chat.press(request, origin.action, values)
+        except NotConfirmed as failure:
+            return _keep_open(values, {"": render.words(failure.view)})
+        if reply is None:
+            return None
+        if isinstance(reply, Form):
+            if reply.errors:
+                return _keep_open(values, reply.errors)
+            return {"response_action": "update", "view": _modal(reply, request)}
+        first, *more = render.split(reply)
+        if not more and not first.buttons:
+            return {"response_action": "update", "view": modals.notice(first)}
+        self._chat.whisper(request, reply)
+        return None
+
+    async def _open(
+        self, form: Form, request: Request, trigger: str, deadline: float
+    ) -> View | None:
+        least = asyncio.get_running_loop().time() + _LEAST_OPENING_SECONDS
+        try:
+            async with asyncio.timeout_at(max(deadline, least)):
+                await self._api.call("views.open", trigger_id=trigger, view=_modal(form, request))
+        except (SendError, TimeoutError) as failure:
+            cause = error_code(failure) if isinstance(failure, SendError) else None
+            log.warning("A Slack form did not open", cause=cause or type(failure).__name__)
+            said = f" (Slack said: {cause})" if cause else ""
+            return _notice(f"The form did not open{said}. Please press again.")
+        return None
+
+    async def _request(
+        self, interaction: Interaction, place: Place, shown_in: str | None
+    ) -> tuple[Request, bool]:
+        user = interaction.user
+        (person, known), direct = await asyncio.gather(
+            self._identify(user.id, user.team_id, user.username),
+            self._directory.is_direct(user.id, place.conversation),
+        )
+        handle = make_handle(interaction.response_url, shown_in)
+        return Request(person, place, interaction.trigger_id, handle, direct), known
+
+    async def _identify(self, user: str, team: str | None, name: str | None) -> tuple[Person, bool]:
+        """The person, and whether it is known whose they are. If not, they can only be told so."""
+        try:
+            return await self._directory.person(user, team, name), True
+        except Unidentified:
+            return Person(surface=render.SURFACE, id=user, name=user, outside="unknown"), False
+
+    def _typed(self, text: str) -> str:
+        return as_typed(text, self._directory.installation.user)
+
+
+def _place(channel: str, thread: str | None = None) -> Place:
+    return Place(surface=render.SURFACE, conversation=channel, thread=thread)
+
+
+def _thread(root: str | None, message: str | None) -> str | None:
+    """A message with replies names itself as its thread, though it stands in the channel."""
+    return None if root == message else root
+
+
+def _ephemeral(view: View) -> Json:
+    return {"response_type": "ephemeral", **render.message(view)}
+
+
+def _modal(form: Form, request: Request) -> Json:
+    origin = modals.Origin(action=form.action, place=request.place, direct=request.direct)
+    return modals.modal(form, origin)
+
+
+def _keep_open(values: Mapping[str, str], errors: Mapping[str, str]) -> Json:
+    """Slack shows an error only under a field, so one about no field goes under the first."""
+    shown: dict[str, str] = {}
+    for name, reason in errors.items():
+        field = name if name in values else next(iter(values))
+        shown[field] = f"{shown.get(field, '')} {reason}".strip()
+    return {"response_action": "errors", "errors": shown}

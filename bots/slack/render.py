@@ -1,0 +1,188 @@
+"""Views as Block Kit messages, within Slack's limits."""
+
+import html
+import re
+from dataclasses import replace
+
+from bots import paging
+from bots.markdown import Span, nodes_of
+from bots.slack.richtext import MAX_TEXT, Json, elements, rich_text, section
+from bots.views import (
+    Block,
+    Button,
+    Heading,
+    Inline,
+    Markdown,
+    Mention,
+    Mono,
+    Paragraph,
+    Row,
+    Strong,
+    View,
+    say,
+)
+
+SURFACE = "slack"
+MAX_LABEL = 75
+_MAX_HEADER = 150
+_MAX_NOTIFICATION = 150
+_BUTTONS_PER_BLOCK = 25
+
+# A message holds 50 blocks and about 13,000 characters. A view's block draws as two at most,
+# which leaves three for the buttons.
+_BODY = paging.Room(weight=6000, blocks=20)
+_FOOTER_BLOCKS = 7
+_FOOTER_AND_BUTTONS = 6000
+_LEAST_FOOTER = 500
+_ELEMENT_WEIGHT = 20
+
+# mrkdwn has no escape for these, so text that holds one is drawn as rich text.
+_MRKDWN_MARK = re.compile(r"[*~`]|(?<![^\W_])_|^>", re.MULTILINE)
+
+
+def split(view: View) -> list[View]:
+    """Views that each fit a message. A label too long for its button is spelled out above it."""
+    buttons, legend = [], []
+    for number, button in enumerate(view.buttons, 1):
+        buttons.append(replace(button, label=numbered_label(button.label, number)))
+        if len(button.label) > MAX_LABEL:
+            legend.append(f"({number}) {button.label}")
+    footer = (say("\n".join(legend)), *view.footer) if legend else view.footer
+    left = _FOOTER_AND_BUTTONS - sum(len(b.label) + len(b.action.encode()) for b in buttons)
+    return paging.split(
+        replace(view, footer=footer, buttons=tuple(buttons)),
+        _weigh,
+        _BODY,
+        paging.Room(max(left, _LEAST_FOOTER), _FOOTER_BLOCKS),
+    )
+
+
+def message(view: View, thread: str | None = None) -> Json:
+    """`thread` goes into the buttons of a private message, whose clicks may not name one."""
+    blocks = [drawn for block in (*view.body, *view.footer) for drawn in _blocks(block, thread)]
+    buttons = [_button(button, index, thread) for index, button in enumerate(view.buttons)]
+    for start in range(0, len(buttons), _BUTTONS_PER_BLOCK):
+        blocks.append({"type": "actions", "elements": buttons[start : start + _BUTTONS_PER_BLOCK]})
+    return {"text": _notification(view), "blocks": blocks or literal(view.title or "…")}
+
+
+def thread_of(action_id: str) -> str | None:
+    return action_id.partition("@")[2] or None
+
+
+def literal(text: str) -> list[Json]:
+    return _paragraph(say(text))
+
+
+def label(text: str, most: int) -> Json:
+    return {"type": "plain_text", "text": _shorten(text, most) or "…", "emoji": False}
+
+
+def numbered_label(text: str, number: int) -> str:
+    """The label, or its start and a number that tells it from others that start alike."""
+    if len(text) <= MAX_LABEL:
+        return text
+    suffix = f" ({number})"
+    return _shorten(text, MAX_LABEL - len(suffix)) + suffix
+
+
+def words(view: View) -> str:
+    """The view's paragraphs as one line, for where Slack takes no blocks."""
+    texts = ("".join(map(_text, b.parts)) for b in view.body if isinstance(b, Paragraph))
+    return " ".join(texts) or view.title
+
+
+def _shorten(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def _escape(text: str) -> str:
+    return html.escape(text, quote=False)
+
+
+def _notification(view: View) -> str:
+    """Mentions are repeated here, because this is the text that notifications are made from."""
+    paragraphs = [b for b in (*view.body, *view.footer) if isinstance(b, Paragraph)]
+    people = dict.fromkeys(user for p in paragraphs for part in p.parts if (user := _user(part)))
+    title = _escape(_shorten(view.title.strip(), _MAX_NOTIFICATION)) or "…"
+    # This text has no `verbatim`: a word joiner keeps a bare @here from being read as one.
+    return "".join(f"<@{user}> " for user in people) + title.replace("@", "@\u2060")
+
+
+def _blocks(block: Block, thread: str | None = None) -> list[Json]:
+    match block:
+        case Heading(text) if text.strip() and len(text) <= _MAX_HEADER:
+            return [{"type": "header", "text": label(text, _MAX_HEADER)}]
+        case Heading(text):
+            return _paragraph(say(Strong(text)))
+        case Markdown():
+            return rich_text(nodes_of(block))
+        case Paragraph():
+            if block.quiet and (small := _mrkdwn(block)):
+                return [{"type": "context", "elements": [small]}]
+            return _paragraph(block)
+        case Row(paragraph, button):
+            drawn = _button(button, 0, thread)
+            if beside := _mrkdwn(paragraph):
+                return [{"type": "section", "text": beside, "accessory": drawn}]
+            return [*_paragraph(paragraph), {"type": "actions", "elements": [drawn]}]
+
+
+def _paragraph(paragraph: Paragraph) -> list[Json]:
+    content: list[Json] = []
+    for part in paragraph.parts:
+        if user := _user(part):
+            content.append({"type": "user", "user_id": user})
+        else:
+            bold, code = isinstance(part, Strong), isinstance(part, Mono)
+            content += elements(Span(_text(part), bold=bold, code=code))
+    return [{"type": "rich_text", "elements": [section(content)]}] if content else []
+
+
+def _mrkdwn(paragraph: Paragraph) -> Json | None:
+    """For the blocks that take no rich text. None if mrkdwn cannot show exactly this."""
+    source = ""
+    for part in paragraph.parts:
+        text = _text(part)
+        mark = "*" if isinstance(part, Strong) else "`" if isinstance(part, Mono) else ""
+        if user := _user(part):
+            source += f"<@{user}>"
+        elif _MRKDWN_MARK.search(text) or (mark and ("\n" in text or text != text.strip())):
+            return None
+        elif text:
+            source += mark + _escape(text) + mark
+    if not source.strip() or len(source) > MAX_TEXT:
+        return None
+    return {"type": "mrkdwn", "text": source, "verbatim": True}
+
+
+def _user(part: Inline) -> str | None:
+    return part.person.id if isinstance(part, Mention) and part.person.surface == SURFACE else None
+
+
+def _text(part: Inline) -> str:
+    if isinstance(part, Mention):
+        return part.person.name
+    return part if isinstance(part, str) else part.text
+
+
+def _button(button: Button, index: int, thread: str | None) -> Json:
+    drawn = {
+        "type": "button",
+        "action_id": f"press{index}@{thread}" if thread else f"press{index}",
+        "text": label(button.label, MAX_LABEL),
+        "value": button.action.encode(),
+    }
+    return drawn if button.tone == "plain" else {**drawn, "style": button.tone}
+
+
+def _weigh(block: Block) -> int:
+    return _size(_blocks(block))
+
+
+def _size(drawn: object) -> int:
+    if isinstance(drawn, list):
+        return sum(map(_size, drawn))
+    if isinstance(drawn, dict):
+        return _ELEMENT_WEIGHT + sum(_size(v) for key, v in drawn.items() if key != "type")
+    return len(drawn) if isinstance(drawn, str) else 0

@@ -1,0 +1,140 @@
+"""Sending to Slack."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from bots.slack import render
+from bots.slack.api import Api, error_code
+from bots.slack.identity import Directory
+from bots.slack.richtext import Json
+from bots.surface import Posted, Rejected, SendError, Unreachable
+from bots.views import View
+from engine.people import Person, Place
+
+_POST_EVENT = "skillrelay_post"
+_NO_UNFURLING = {"unfurl_links": False, "unfurl_media": False}
+#: Slack's clock, not ours, dates a post.
+_CLOCK_SKEW_SECONDS = 60
+
+
+def make_handle(response_url: str | None, thread: str | None) -> str | None:
+    """`thread` is one that has replies: a private message in any other is never shown."""
+    return f"{response_url}#{thread}" if response_url and thread else response_url
+
+
+class SlackSurface:
+    name = render.SURFACE
+    prefix = "/skill "
+
+    def __init__(self, api: Api, directory: Directory) -> None:
+        self._api = api
+        self._directory = directory
+
+    def split(self, view: View) -> Sequence[View]:
+        return render.split(view)
+
+    async def post(self, place: Place, view: View, key: str) -> Posted:
+        reply = await self._api.call(
+            "chat.postMessage",
+            channel=place.conversation,
+            thread_ts=place.thread,
+            metadata={"event_type": _POST_EVENT, "event_payload": {"key": key}},
+            **render.message(view),
+            **_NO_UNFURLING,
+        )
+        return self._posted(reply["channel"], {**(reply["message"] or {}), "ts": reply["ts"]})
+
+    async def find(self, place: Place, key: str, since: float) -> Posted | None:
+        try:
+            return await self._search(place.conversation, place.thread, key, since)
+        except (Unreachable, Rejected) as failure:
+            if place.thread and error_code(failure) == "thread_not_found":
+                # A post to a deleted thread lands in the channel.
+                return await self.find(place.model_copy(update={"thread": None}), key, since)
+            return None
+
+    async def edit(self, posted: Posted, view: View) -> None:
+        await self._api.call(
+            "chat.update", channel=posted.place.conversation, ts=posted.id, **render.message(view)
+        )
+
+    async def whisper(self, place: Place, person: Person, view: View, handle: str | None) -> None:
+        message = render.message(view, place.thread)
+        if handle:
+            url, _, thread = handle.partition("#")
+            # Without replace_original, this would overwrite the card for everyone.
+            reply = {**message, "response_type": "ephemeral", "replace_original": False}
+            with suppress(Unreachable):  # Used up or expired.
+                await self._api.respond(
+                    url, {**reply, **_NO_UNFURLING, **({"thread_ts": thread} if thread else {})}
+                )
+                return
+        in_direct = place.conversation.startswith("D")
+        if not in_direct:
+            with suppress(Unreachable):
+                await self._api.call(
+                    "chat.postEphemeral",
+                    channel=place.conversation,
+                    user=person.id,
+                    thread_ts=place.thread if await self._has_replies(place) else None,
+                    **message,
+                )
+                return
+        # Addressed to the person, so that it cannot land in someone else's direct messages.
+        await self._api.call(
+            "chat.postMessage",
+            channel=person.id,
+            thread_ts=place.thread if in_direct else None,
+            **render.message(view),
+            **_NO_UNFURLING,
+        )
+
+    async def direct(self, person: Person) -> Place:
+        return Place(surface=self.name, conversation=await self._directory.direct(person.id))
+
+    async def outsiders(self, place: Place) -> frozenset[str]:
+        return await self._directory.outsiders(place.conversation)
+
+    async def _has_replies(self, place: Place) -> bool:
+        if place.thread:
+            with suppress(SendError):
+                reply = await self._api.call(
+                    "conversations.replies", channel=place.conversation, ts=place.thread, limit=2
+                )
+                messages = reply["messages"] or []
+                return any(m.get("reply_count") or m["ts"] != place.thread for m in messages)
+        return False
+
+    async def _search(
+        self, channel: str, thread: str | None, key: str, since: float
+    ) -> Posted | None:
+        cursor = None
+        while True:
+            page = await self._api.call(
+                "conversations.replies" if thread else "conversations.history",
+                channel=channel,
+                ts=thread,
+                oldest=f"{max(0, since - _CLOCK_SKEW_SECONDS):.6f}",
+                include_all_metadata=True,
+                limit=200,
+                cursor=cursor,
+            )
+            for message in page["messages"] or ():
+                payload = (message.get("metadata") or {}).get("event_payload") or {}
+                ours = message.get("bot_id") == self._directory.installation.bot
+                if ours and payload.get("key") == key:
+                    return self._posted(channel, message)
+            if not (cursor := (page["response_metadata"] or {}).get("next_cursor")):
+                return None
+
+    def _posted(self, channel: str, message: Json) -> Posted:
+        root = message.get("thread_ts") or message["ts"]
+        return Posted(
+            place=Place(
+                surface=self.name,
+                conversation=channel,
+                thread=None if root == message["ts"] else root,
+            ),
+            id=message["ts"],
+            thread=Place(surface=self.name, conversation=channel, thread=root),
+        )
