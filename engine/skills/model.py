@@ -10,6 +10,25 @@ IDENTIFIER = r"^[A-Za-z][A-Za-z0-9_-]*$"
 MAX_INPUTS = 40
 MAX_OPTIONS = 50
 
+Source = Literal[
+    "selection",
+    "activeFile",
+    "activeFile.path",
+    "activeFile.content",
+    "activeFile.language",
+    "git.staged",
+    "git.working",
+    "diagnostics",
+]
+ToolMode = Literal["auto", "required"]
+
+# Keys that only some types of step have. The loader drops them from the others.
+KEYS_BY_STEP_TYPE = {
+    "llm": {"file", "message", "model", "tools", "tool_mode"},
+    "confirmation": {"file", "message", "options"},
+    "tool": {"tool", "params"},
+}
+
 
 class _Keys(BaseModel):
     model_config = ConfigDict(
@@ -40,7 +59,7 @@ class Input(_Keys):
     """A JavaScript regular expression that text must match somewhere."""
     enum: tuple[str, ...] | None = Field(default=None, min_length=1)
     """The only values allowed."""
-    source: str | None = Field(default=None, alias="from")
+    source: Source | None = Field(default=None, alias="from")
     """An editor's source for the value. There is no editor here, so it supplies nothing."""
 
 
@@ -59,7 +78,7 @@ class Step(_Keys):
     """A model call, a question or a tool call."""
 
     id: str = Field(pattern=IDENTIFIER)
-    """The step's name, unique in the skill."""
+    """The step's name, unique in the skill: a letter, then letters, digits, _ or -."""
     type: Literal["llm", "confirmation", "tool"]
     """llm calls a model, confirmation asks a person, tool calls a tool."""
     description: str | None = None
@@ -69,7 +88,7 @@ class Step(_Keys):
     message: str | None = None
     """The prompt or question, as a template."""
     output: str | None = Field(default=None, pattern=IDENTIFIER)
-    """The name under which later steps read the result."""
+    """The name that later steps read the result by: a letter, then letters, digits, _ or -."""
     when: str | None = None
     """A condition without braces. The step is skipped if it is false."""
     requires: tuple[str, ...] = ()
@@ -78,7 +97,7 @@ class Step(_Keys):
     """llm: a model id, or an alias from `models.aliases`."""
     tools: tuple[str, ...] = ()
     """llm: tools or aliases that the model may call. A trailing ? makes one optional."""
-    tool_mode: Literal["auto", "required"] | None = None
+    tool_mode: ToolMode | None = None
     """llm: whether the model must call a tool. By default it must if there is exactly one."""
     tool: str | None = None
     """tool: the tool or alias to call."""
@@ -124,7 +143,7 @@ class Skill(_Keys):
     """What the skill does."""
     author: str = ""
     """Who wrote it."""
-    version: str = Field(default="1.0.0", pattern=r"^\d+\.\d+\.\d+(-[A-Za-z0-9.]+)?$")
+    version: str = Field(default="1.0.0", pattern=r"^[0-9]+\.[0-9]+\.[0-9]+(-[A-Za-z0-9.]+)?$")
     """Three numbers and an optional suffix, such as 1.2.0 or 1.2.0-beta.1."""
     inputs: tuple[Input, ...] = Field(default=(), max_length=MAX_INPUTS)
     """The values that a run starts with."""

@@ -1,0 +1,96 @@
+"""The skills on offer: found in folders, and reloaded when their files change."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from engine.problems import Problem
+from engine.refusal import Refused
+from engine.skills.files import MANIFEST, MISNAMED_MANIFEST, FolderFiles
+from engine.skills.loader import Loaded, load_files
+from engine.skills.model import Skill
+from engine.suggest import suggest
+
+_MANIFESTS = (MANIFEST, MISNAMED_MANIFEST)  # the second is found so that it can be reported
+_ERRORS_SHOWN = 5
+
+
+def find_skills(path: Path) -> list[Path]:
+    """The skill folders at a path, which is a skill, its skill.yaml, or a folder of skills."""
+    if path.name in _MANIFESTS and path.is_file():
+        return [path.parent]
+    if _is_skill(path):
+        return [path]
+    try:
+        children = sorted(path.iterdir())
+    except OSError:
+        return []
+    return [
+        child
+        for child in children
+        if not child.name.startswith(".") and child.name != "node_modules" and _is_skill(child)
+    ]
+
+
+def _is_skill(folder: Path) -> bool:
+    return any(os.path.lexists(folder / name) for name in _MANIFESTS)
+
+
+class Catalog:
+    """For one id the first folder wins, but a broken skill overrides nothing."""
+
+    def __init__(self, folders: Sequence[Path]) -> None:
+        self._folders = list(folders)
+        self._cache: dict[Path, tuple[FolderFiles, Loaded]] = {}
+
+    def all(self) -> list[Loaded]:
+        """Every skill that is not overridden, by id, broken ones included."""
+        cache: dict[Path, tuple[FolderFiles, Loaded]] = {}
+        working: dict[str, Loaded] = {}
+        listed: list[Loaded] = []
+        for folder in dict.fromkeys(s for root in self._folders for s in find_skills(root)):
+            cache[folder] = self._current(folder)
+            loaded = cache[folder][1]
+            winner = working.get(loaded.id)
+            if winner is None:
+                listed.append(loaded)
+                if loaded.skill:
+                    working[loaded.id] = loaded
+            elif winner.folder.parent == folder.parent:
+                listed.append(_as_duplicate(loaded, winner))
+        self._cache = cache
+        return sorted(listed, key=lambda loaded: loaded.id)
+
+    def get(self, name: str) -> Skill:
+        listed = self.all()
+        named = [loaded for loaded in listed if loaded.id == name]
+        for loaded in named:
+            if loaded.skill:
+                return loaded.skill
+        if named:
+            raise Refused(_why_broken(named[0]))
+        hint = suggest(name, (loaded.id for loaded in listed)) or ' "list" shows the skills.'
+        raise Refused(f'There is no skill "{name}".{hint}')
+
+    def _current(self, folder: Path) -> tuple[FolderFiles, Loaded]:
+        cached = self._cache.get(folder)
+        if cached and not cached[0].changed():
+            return cached
+        files = FolderFiles(folder)
+        return files, load_files(files)
+
+
+def _as_duplicate(loaded: Loaded, winner: Loaded) -> Loaded:
+    """Side by side, one id twice is a copied folder and not a deliberate override."""
+    message = f'The skill in {winner.folder.name} already has the id "{loaded.id}". Change one.'
+    problem = Problem(str(loaded.folder / MANIFEST), None, "error", message)
+    return replace(loaded, skill=None, problems=[problem, *loaded.problems])
+
+
+def _why_broken(loaded: Loaded) -> str:
+    errors = [str(problem) for problem in loaded.problems if problem.level == "error"]
+    lines = [f'The skill "{loaded.id}" cannot run until this is fixed:', *errors[:_ERRORS_SHOWN]]
+    if len(errors) > _ERRORS_SHOWN:
+        lines.append(f'"skillrelay check" shows {len(errors) - _ERRORS_SHOWN} more.')
+    return "\n".join(lines)

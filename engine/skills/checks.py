@@ -1,0 +1,196 @@
+"""What a skill must satisfy beyond the shape of its keys. Templates are in references.py."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from engine.scope import SCOPE_NAMES
+from engine.skills.inputs import convert, fault
+from engine.skills.model import Input, Skill, Step
+from engine.skills.patterns import compile_pattern
+from engine.skills.references import texts_in
+from engine.skills.report import Report
+from engine.suggest import suggest_or_list
+from engine.yaml_reader import KeyPath
+
+_UNSAFE_NAME = re.compile(r"[\x00-\x1f\x7f]|<script|javascript:|on\w{1,100}\s*=", re.IGNORECASE)
+_LEAVES_WORKSPACE = re.compile(r"^(/|[A-Za-z]:[/\\])|(^|[/\\])\.\.[/\\]")
+_SINKS = (
+    "chat",
+    "newDocument",
+    "editor.replaceSelection",
+    "editor.insert",
+    "diff",
+    "terminal",
+    "terminal.run",
+)
+
+
+def check_skill(skill: Skill, report: Report) -> None:
+    _check_name(skill.id, ("id",), report)
+    _check_unique(skill, report)
+    _check_aliases(skill, report)
+    _check_sink(skill.output.to, report)
+    for position, item in enumerate(skill.inputs):
+        _check_input(item, ("inputs", position), report)
+    for position, step in enumerate(skill.steps):
+        at = ("steps", position)
+        _check_step_names(skill, step, at, report)
+        _check_requires(skill, position, report)
+        _check_tools(step, at, report)
+        if step.type == "confirmation":
+            _check_options(skill, position, report)
+
+
+def _check_name(name: str, at: KeyPath, report: Report) -> None:
+    if unsafe := _UNSAFE_NAME.search(name):
+        report.error(at, f"The name {name!r} may not hold {unsafe[0]!r}. Choose another.")
+
+
+def _repeats(names: Sequence[str | None]) -> Iterator[tuple[int, str]]:
+    seen = set()
+    for position, name in enumerate(names):
+        if name is not None and name in seen:
+            yield position, name
+        seen.add(name)
+
+
+def _check_unique(skill: Skill, report: Report) -> None:
+    for section, key, what in (
+        ("inputs", "name", "input name"),
+        ("steps", "id", "step id"),
+        ("steps", "output", "output"),
+    ):
+        for position, name in _repeats([getattr(item, key) for item in getattr(skill, section)]):
+            report.error(
+                (section, position, key), f'The {what} "{name}" is used twice. Rename one.'
+            )
+
+
+def _check_aliases(skill: Skill, report: Report) -> None:
+    for section, aliases in (("models", skill.models.aliases), ("tools", skill.tools.aliases)):
+        for alias, target in aliases.items():
+            at = (section, "aliases", alias)
+            if section == "tools":
+                _check_tool_name(target, at, report)
+            elif not target.strip():
+                report.error(at, f'The alias "{alias}" is empty. Give it a model id.')
+        if cycle := _cycle(aliases):
+            message = f"These aliases form a cycle: {' → '.join(cycle)}. Point each at a real name."
+            report.error((section, "aliases", cycle[0]), message)
+    default = skill.models.default
+    if default and skill.models.aliases.get(default, default) != default:
+        message = f'"models.default" takes no alias. Write "{skill.models.aliases[default]}".'
+        report.warn(("models", "default"), message)
+
+
+def _cycle(aliases: Mapping[str, str]) -> list[str]:
+    """The first cycle, if any. An alias that names itself is harmless and is none."""
+    unvisited = {a: t.removesuffix("?") for a, t in aliases.items() if t.removesuffix("?") != a}
+    for start in aliases:
+        chain = [start]
+        while chain[-1] in unvisited:
+            chain.append(unvisited.pop(chain[-1]))
+        if chain[-1] in chain[:-1]:
+            return chain[chain.index(chain[-1]) :]
+    return []
+
+
+def _check_sink(sink: str | None, report: Report) -> None:
+    if sink is None or sink in _SINKS or "{{" in sink or re.match(r"file:\s*\S", sink):
+        return
+    hint = suggest_or_list(sink, ("file:PATH", *_SINKS))
+    report.error(("output", "to"), f'"output.to" cannot be "{sink}".{hint}')
+
+
+def _check_input(item: Input, at: KeyPath, report: Report) -> None:
+    _check_name(item.name, (*at, "name"), report)
+    for key in ("enum", "pattern"):
+        if getattr(item, key) and item.type != "string":
+            report.warn((*at, key), f'"{key}" is meant for text, and this input is {item.type}.')
+    try:
+        if item.pattern and compile_pattern(item.pattern).nests_repeats:
+            message = "The pattern repeats a repeat, like (a+)+, which can be slow. Simplify it."
+            report.warn((*at, "pattern"), message)
+    except ValueError as error:
+        report.error((*at, "pattern"), f"The pattern cannot be used: {error}. Correct it.")
+        return
+    if item.default in (None, ""):
+        return
+    value = convert(item, item.default) if item.type == "number" else item.default
+    if reason := fault(item.model_copy(update={"pattern": None}), value):
+        report.error((*at, "default"), f'The default of "{item.name}" {reason}')
+    elif reason := fault(item, value):
+        report.warn((*at, "default"), f'The default of "{item.name}" is not used: it {reason}')
+
+
+def _check_step_names(skill: Skill, step: Step, at: KeyPath, report: Report) -> None:
+    if step.id in SCOPE_NAMES:
+        report.error(
+            (*at, "id"), f'The step id "{step.id}" is a name in templates. Choose another.'
+        )
+    if any(item.name == step.output for item in skill.inputs):
+        message = f'"{step.output}" is also an input, so read this one as outputs.{step.output}.'
+        report.warn((*at, "output"), message)
+
+
+def _check_requires(skill: Skill, position: int, report: Report) -> None:
+    for i, name in enumerate(skill.steps[position].requires):
+        earlier = [step.id for step in skill.steps[:position]]
+        if name not in earlier:
+            message = f'"requires" names "{name}", which is not an earlier step.'
+            report.error(
+                ("steps", position, "requires", i), message + suggest_or_list(name, earlier)
+            )
+
+
+def _check_tools(step: Step, at: KeyPath, report: Report) -> None:
+    if step.tool is not None:
+        _check_tool_name(step.tool, (*at, "tool"), report)
+    elif step.type == "tool":
+        report.error(at, f'The step "{step.id}" needs "tool": the name of the tool to call.')
+    for i, name in enumerate(step.tools):
+        _check_tool_name(name, (*at, "tools", i), report)
+    for i, name in _repeats(step.tools):
+        report.warn((*at, "tools", i), f'The tool "{name}" is listed twice. Remove one.')
+    if step.tool_mode == "required" and not step.tools:
+        report.error((*at, "tool_mode"), '"tool_mode: required" needs "tools". List at least one.')
+    for path, text in texts_in(step.params, (*at, "params")):
+        if _LEAVES_WORKSPACE.search(text):
+            report.warn(path, "This path is absolute or holds .., so it may leave the workspace.")
+
+
+def _check_tool_name(name: str, at: KeyPath, report: Report) -> None:
+    bare = name.removesuffix("?")
+    if not bare.strip():
+        report.error(at, "The tool's name is empty. Fill it in.")
+    elif "?" in bare:
+        report.error(at, f'"{name}" has a ? inside it. One ? at the end makes a tool optional.')
+
+
+def _check_options(skill: Skill, position: int, report: Report) -> None:
+    step = skill.steps[position]
+    at = ("steps", position, "options")
+    if not step.options:
+        report.error(at, '"options" is empty. Add one, or remove the key for Continue and Cancel.')
+    elif step.when is None and all(option.action == "abort" for option in step.options):
+        report.error(at, 'Every option aborts, so no run can pass. Add another option, or "when".')
+    for i, label in _repeats([option.label for option in step.options]):
+        report.warn((*at, i, "label"), f'Two options are labelled "{label}". Rename one.')
+
+    ids = [other.id for other in skill.steps]
+    loops = set()
+    for i, option in enumerate(step.options):
+        target, here = option.goto_step, (*at, i, "goto_step")
+        if not option.label.strip():
+            report.error((*at, i, "label"), "The label is blank. Fill it in.")
+        if option.action != "goto":
+            if target is not None:
+                report.warn(here, '"goto_step" does nothing unless "action" is goto.')
+        elif target is None:
+            report.error(here, '"action: goto" needs "goto_step": the id of the step to go to.')
+        elif target not in ids:
+            hint = suggest_or_list(target, ids)
+            report.error(here, f'"goto_step" names an unknown step "{target}".{hint}')
+        elif skill.index(target) <= position and target not in loops:
+            loops.add(target)
+            report.warn(here, f'Going back to "{target}" makes a loop. See that it has a way out.')

@@ -1,0 +1,129 @@
+"""A run's input values: converting typed text, validating, defaults, and what to ask for."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from engine.refusal import InvalidValues, Refused
+from engine.skills.model import Input
+from engine.skills.patterns import compile_pattern
+from engine.suggest import suggest, suggest_or_list
+
+_BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
+    ("false", "no", "off", "0"), False
+)
+_INTEGER = re.compile(r"[-+]?[0-9]{1,300}")
+_RADIX = re.compile(r"0(x[0-9a-f]{1,200}|o[0-7]{1,200}|b[01]{1,200})", re.IGNORECASE)
+_DECIMAL = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[-+]?[0-9]+)?", re.IGNORECASE)
+_TYPES: dict[str, tuple[tuple[type, ...], str]] = {
+    "string": ((str,), "text"),
+    "number": ((int, float), "a number, such as 1200 or 2.5"),
+    "boolean": ((bool,), "yes or no"),
+    "array": ((list,), "a list"),
+}
+
+
+def prepare(
+    inputs: Sequence[Input], given: Mapping[str, Any]
+) -> tuple[dict[str, Any], list[Input]]:
+    """The values known so far, and the inputs to ask for."""
+    for name in given:
+        declared(inputs, name)
+    values: dict[str, Any] = {}
+    to_ask: list[Input] = []
+    for item in inputs:
+        value = convert(item, given.get(item.name))
+        if not _is_empty(value):
+            if reason := fault(item, value):
+                raise Refused(f'The input "{item.name}" {reason}')
+            values[item.name] = value
+        elif value == "" and item.type == "string" and not item.required and not item.enum:
+            # `note=` is the only way to switch off an optional text's default.
+            values[item.name] = ""
+        else:
+            default = _default(item)
+            missing = item.required and _is_empty(default)
+            if not missing:
+                values[item.name] = default
+            if missing or item.prompt:
+                to_ask.append(item)
+    return values, to_ask
+
+
+def read_form(inputs: Sequence[Input], typed: Mapping[str, str]) -> dict[str, Any]:
+    """The values of a filled-in form. Every refused field is reported at once."""
+    values: dict[str, Any] = {}
+    errors: dict[str, str] = {}
+    for item in inputs:
+        text = (typed.get(item.name) or "").strip()
+        value = values[item.name] = convert(item, text) if text else _default(item)
+        if text and (reason := fault(item, value)):
+            errors[item.name] = f'"{item.name}" {reason}'
+        elif item.required and _is_empty(value):
+            errors[item.name] = f'"{item.name}" needs a value.'
+    if errors:
+        raise InvalidValues(errors)
+    return values
+
+
+def declared(inputs: Sequence[Input], name: str) -> Input:
+    for item in inputs:
+        if item.name == name:
+            return item
+    hint = suggest_or_list(name, (item.name for item in inputs)) or " It takes none."
+    raise Refused(f'This skill has no input "{name}".{hint}')
+
+
+def convert(item: Input, value: Any) -> Any:
+    """Text as the input's type. What does not convert is returned as it is, for `fault` to name."""
+    if not isinstance(value, str) or item.type == "string":
+        return value
+    text = value.strip()
+    if not text:
+        return ""
+    if item.type == "array":
+        return [part.strip() for part in text.split(",")]
+    return _BOOLEANS.get(text.lower(), value) if item.type == "boolean" else _number(text)
+
+
+def fault(item: Input, value: Any) -> str | None:
+    """Why the input cannot take this value, as the rest of a sentence about the input."""
+    types, wanted = _TYPES[item.type]
+    if type(value) not in types or (isinstance(value, float) and not math.isfinite(value)):
+        return f"must be {wanted}."
+    if item.enum and not any(_is_choice(item, value, choice) for choice in item.enum):
+        return f"must be one of: {', '.join(item.enum)}.{suggest(str(value), item.enum)}"
+    if item.pattern and isinstance(value, str):
+        try:
+            if not compile_pattern(item.pattern).matches(value):
+                return f"must match the pattern {item.pattern}"
+        except TimeoutError:
+            return "took too long to match its pattern. Shorten it, or have the pattern simplified."
+    return None
+
+
+def _is_choice(item: Input, value: Any, choice: str) -> bool:
+    # The choice is converted too, so that picking "1.50" or "yes" from a list is never refused.
+    return bool(convert(item, choice) == value)
+
+
+def _default(item: Input) -> Any:
+    """The default, unless the input's own pattern refuses it."""
+    usable = _is_empty(item.default) or not fault(item, convert(item, item.default))
+    return item.default if usable else None
+
+
+def _is_empty(value: Any) -> bool:
+    return value is None or value == ""
+
+
+def _number(text: str) -> int | float | str:
+    """JavaScript's spellings, but whole numbers stay exact and infinity is no number."""
+    if _INTEGER.fullmatch(text):
+        return int(text)
+    if _RADIX.fullmatch(text):
+        return int(text, 0)
+    if not _DECIMAL.fullmatch(text) or not math.isfinite(number := float(text)):
+        return text
+    return int(number) if number.is_integer() and abs(number) < 2**53 else number

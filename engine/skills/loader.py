@@ -1,0 +1,108 @@
+"""From a skill's files to a validated, self-contained Skill, or to its problems."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from engine.problems import Problem
+from engine.skills.checks import check_skill
+from engine.skills.files import (
+    MANIFEST,
+    MISNAMED_MANIFEST,
+    FolderFiles,
+    Missing,
+    SkillFiles,
+    Unreadable,
+)
+from engine.skills.inputs import convert
+from engine.skills.model import KEYS_BY_STEP_TYPE, Input, Option, Skill, Step
+from engine.skills.prompts import inline_prompt
+from engine.skills.references import check_references
+from engine.skills.report import Report
+from engine.yaml_reader import read_yaml
+
+# Every run of a skill loads all of it, however many steps share one prompt file.
+MAX_PROMPT_CHARACTERS = 1_000_000
+
+_TYPED_KEYS = set().union(*KEYS_BY_STEP_TYPE.values())
+_DEFAULT_OPTIONS = (
+    Option(label="Continue", action="continue"),
+    Option(label="Cancel", action="abort"),
+)
+
+
+@dataclass(frozen=True)
+class Loaded:
+    id: str
+    folder: Path
+    skill: Skill | None  # None if any problem is an error
+    problems: list[Problem]
+
+
+def load_skill(folder: Path) -> Loaded:
+    return load_files(FolderFiles(folder))
+
+
+def load_files(files: SkillFiles) -> Loaded:
+    # Not resolve(): a linked folder goes by the link's name.
+    folder_name = Path(os.path.abspath(files.folder)).name  # noqa: PTH100
+    file = str(files.folder / MANIFEST)
+    try:
+        document = read_yaml(files.read(MANIFEST), Skill, file)
+    except Unreadable as error:
+        message = f"The file {error}"
+        if isinstance(error, Missing) and MISNAMED_MANIFEST in files.beside(MANIFEST):
+            message += f" Rename {MISNAMED_MANIFEST} to {MANIFEST}."
+        return Loaded(folder_name, files.folder, None, [Problem(file, None, "error", message)])
+
+    # From the source, so that a broken skill too is listed under the name that people type.
+    node = document.node("id")
+    named = node.value if node and not node.is_null and isinstance(node.value, str) else ""
+    skill_id = named or folder_name
+    report = Report(file, document)
+    skill = document.value and _complete(document.value, skill_id, files, report)
+    if skill:
+        check_skill(skill, report)
+        check_references(skill, report)
+    problems = sorted(report.problems, key=lambda p: (p.file != file, p.file, p.line or 0))
+    return Loaded(skill_id, files.folder, None if report.has_errors else skill, problems)
+
+
+def _complete(skill: Skill, skill_id: str, files: SkillFiles, report: Report) -> Skill | None:
+    steps = []
+    characters = 0
+    for position, written in enumerate(skill.steps):
+        step = _without_foreign_keys(written, position, report)
+        if "message" in KEYS_BY_STEP_TYPE[step.type]:
+            step = inline_prompt(step, position, files, report)
+        if step.type == "confirmation" and "options" not in step.model_fields_set:
+            step = step.model_copy(update={"options": _DEFAULT_OPTIONS})
+        steps.append(step)
+        characters += len(step.message or "")
+        if characters > MAX_PROMPT_CHARACTERS:
+            message = (
+                f"The prompts come to over {MAX_PROMPT_CHARACTERS:,} characters. Shorten them."
+            )
+            report.error(("steps", position), message)
+            return None
+    inputs = tuple(_with_typed_default(item, i, report) for i, item in enumerate(skill.inputs))
+    return skill.model_copy(update={"id": skill_id, "inputs": inputs, "steps": tuple(steps)})
+
+
+def _without_foreign_keys(step: Step, position: int, report: Report) -> Step:
+    foreign = step.model_fields_set & (_TYPED_KEYS - KEYS_BY_STEP_TYPE[step.type])
+    for key in sorted(foreign):
+        at = ("steps", position, key)
+        if step.type == "tool" and key in ("tools", "tool_mode") and getattr(step, key):
+            report.error(at, f'"{key}" is for llm steps. A tool step calls its one "tool".')
+        else:
+            report.warn(at, f'"{key}" does nothing on a step of type {step.type}. Remove it.')
+    return Step(**{key: getattr(step, key) for key in step.model_fields_set - foreign})
+
+
+def _with_typed_default(item: Input, position: int, report: Report) -> Input:
+    """The reader cannot know what `default` wants, since that depends on `type` beside it."""
+    node = report.document.node("inputs", position, "default")
+    if node and isinstance(node.value, str) and item.type in ("string", "boolean"):
+        return item.model_copy(update={"default": convert(item, node.value)})
+    return item
