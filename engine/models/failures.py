@@ -49,7 +49,8 @@ def diagnose(error: Exception, provider: str) -> Failure:
         )
     if isinstance(error, litellm.exceptions.ContentPolicyViolationError):
         return REFUSAL
-    if status == 402 or re.search("insufficient_quota|exceeded your current quota", str(error)):
+    # Google uses OpenAI's words for an empty account to mean a passing rate limit.
+    if status == 402 or (provider == "openai" and "exceeded your current quota" in str(error)):
         return Failure(
             "has used up its quota", "Check the plan and billing with the provider, then retry."
         )
