@@ -1,0 +1,67 @@
+"""The Liquid dialect of skills: templates, and the conditions of `when`.
+
+Rendering is pure and bounded: it does no I/O, reads no clock, and stops at `limits`.
+"""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from liquid.exceptions import LiquidInterrupt, LocalNamespaceLimitError
+
+from engine.templates.analysis import Analysis, Variable
+from engine.templates.context import Context
+from engine.templates.errors import TemplateError
+from engine.templates.tags import ENVIRONMENT, parse, parse_condition
+from engine.templates.values import truthy
+
+__all__ = ["TemplateError", "Variable", "condition_variables", "holds", "render", "variables"]
+
+# python-liquid's context wants a template, but takes only the environment from it.
+_NO_TEMPLATE = ENVIRONMENT.from_string("")
+
+
+def render(source: str, scope: Mapping[str, Any], *, strict: bool = True) -> str:
+    """Unless `strict`, something undefined is empty and not an error."""
+    with _rendering(scope, strict=strict) as context:
+        buffer = context.get_buffer()
+        for node in parse(source):
+            node.render(context, buffer)
+        return buffer.getvalue()
+
+
+def holds(condition: str, scope: Mapping[str, Any]) -> bool:
+    """Whether a `when` is true. One that cannot be evaluated is false."""
+    try:
+        with _rendering(scope, strict=False) as context:
+            return truthy(parse_condition(condition).value(context, lenient=True))
+    except TemplateError:
+        return False
+
+
+def variables(source: str) -> list[Variable]:
+    """What a template reads. Raises TemplateError for one that must be refused at load."""
+    analysis = Analysis()
+    analysis.walk(parse(source))
+    return list(dict.fromkeys(analysis.variables))
+
+
+def condition_variables(condition: str) -> list[Variable]:
+    """What a `when` reads. Raises TemplateError for one that must be refused at load."""
+    analysis = Analysis()
+    analysis.read(parse_condition(condition), 1, lenient=True)
+    return list(dict.fromkeys(analysis.variables))
+
+
+@contextmanager
+def _rendering(scope: Mapping[str, Any], *, strict: bool) -> Iterator[Context]:
+    try:
+        yield Context(_NO_TEMPLATE, scope, strict=strict)
+    except LiquidInterrupt as error:
+        raise TemplateError(f'"{error}" is outside any "for" loop. Remove it.') from error
+    except LocalNamespaceLimitError as error:
+        raise TemplateError("The template assigns too much text. Keep fewer values.") from error
+    except RecursionError as error:
+        raise TemplateError("A value is nested too deeply. Flatten it.") from error
+    except OverflowError as error:
+        raise TemplateError("A number is too large. Use it as text.") from error
