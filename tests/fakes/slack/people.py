@@ -1,0 +1,192 @@
+"""The people's side of Slack: what someone types and presses, and the payloads that result.
+
+Each action takes `FakeSlack.deliver`'s keywords (`via`, `retry`, `secret`, `age`) and returns the
+app's Ack, whose `delivery` can be delivered again.
+"""
+
+import copy
+import time
+from contextlib import suppress
+
+from tests.fakes.slack import reading
+from tests.fakes.slack.delivery import Delivery
+from tests.fakes.slack.methods import checked_view
+from tests.fakes.slack.workspace import APP, BOT_USER, CHANNEL, TEAM, Refusal
+
+
+def escape(text):
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+class Person:
+    def __init__(self, slack, id, team):
+        self.slack, self.id, self.team = slack, id, team
+
+    @property
+    def private(self):
+        """What the bot has shown to this person alone: ephemeral and direct messages."""
+        dm = self.slack.dm(self.id)
+        ours = (message for message in self.slack.messages if message.user == BOT_USER)
+        return [message for message in ours if message.only_for == self.id or message.channel == dm]
+
+    @property
+    def modal(self):
+        """The modal that this person has open, if any."""
+        return next((m for m in self.slack.modals[::-1] if m.user == self.id and m.open), None)
+
+    async def command(self, text, channel=CHANNEL, *, markup=False, **how):
+        """Type `/skill text`. With `markup`, text is already as Slack sends it (`<@U1|ana>`)."""
+        assert self.team == TEAM, "people from another organisation cannot use commands"
+        fields = {
+            "token": "unused",
+            "command": self.slack.manifest["features"]["slash_commands"][0]["command"],
+            "text": text if markup else escape(text),
+            "user_id": self.id,
+            "user_name": self.id.lower(),
+            "team_id": TEAM,
+            "team_domain": "home",
+            "channel_id": channel,
+            "channel_name": "directmessage" if channel.startswith("D") else channel.lower(),
+            "api_app_id": APP,
+            "is_enterprise_install": "false",
+            "response_url": self.slack.new_response_url(self.id, channel),
+            "trigger_id": self.slack.new_trigger(self.id),
+        }
+        ack = await self.slack.deliver(Delivery("slash_commands", fields), **how)
+        if ack.status == 200 and ack.body:
+            with suppress(Refusal):  # recorded as a breach; the person sees nothing
+                self.slack.reply(self.id, channel, ack.body)
+        return ack
+
+    def write(self, text, channel=CHANNEL, thread_ts=None):
+        """Put a message, as Slack stores it, in a conversation. The app is told nothing."""
+        return self.slack.store(channel, text, user=self.id, thread_ts=thread_ts)
+
+    def write_mention(self, text, channel=CHANNEL, thread_ts=None):
+        return self.write(f"<@{BOT_USER}> {escape(text)}".strip(), channel, thread_ts)
+
+    def event(self, message, **extra):
+        """The event for a message, under a new event id each time."""
+        channel = self.slack.channels[message.channel]
+        direct = channel.kind == "im"
+        subscribed = self.slack.manifest["settings"]["event_subscriptions"]["bot_events"]
+        assert ("message.im" if direct else "app_mention") in subscribed
+        self.slack.require("im:history" if direct else "app_mentions:read")
+        event = message.as_json() | {"channel": channel.id, "event_ts": message.ts}
+        event |= {"channel_type": "im"} if direct else {"type": "app_mention"}
+        event["team"] = TEAM
+        if channel.shared_with:
+            event |= {"user_team": self.team, "source_team": self.team}
+        installed = {"enterprise_id": None, "team_id": TEAM, "user_id": BOT_USER, "is_bot": True}
+        payload = {
+            "token": "unused",
+            "type": "event_callback",
+            "team_id": TEAM,
+            "api_app_id": APP,
+            "event_id": self.slack.new_id("Ev"),
+            "event_time": int(time.time()),
+            "is_ext_shared_channel": bool(channel.shared_with),
+            "authorizations": [installed | {"is_enterprise_install": False}],
+            "event": event | extra,
+        }
+        return Delivery("events_api", payload)
+
+    async def mention(self, text, channel=CHANNEL, thread_ts=None, **how):
+        message = self.write_mention(text, channel, thread_ts)
+        return await self.slack.deliver(self.event(message), **how)
+
+    async def dm(self, text, thread_ts=None, **how):
+        message = self.write(escape(text), self.slack.dm(self.id), thread_ts)
+        return await self.slack.deliver(self.event(message), **how)
+
+    def click(self, message, label):
+        """The payload of a press, made now and deliverable later.
+
+        `message` may be a copy from before an edit, as on a screen that has not caught up.
+        """
+        actions = [action for text, action in message.choices if text == label]
+        assert actions, f"no {label!r} on {message}"
+        container = {"type": "message", "channel_id": message.channel, "message_ts": message.ts}
+        container["is_ephemeral"] = bool(message.only_for)
+        if message.thread_ts:
+            container["thread_ts"] = message.thread_ts
+        original = next((m for m in reversed(self.slack.messages) if m.ts == message.ts), message)
+        payload = {
+            "container": container,
+            "channel": {"id": message.channel, "name": message.channel.lower()},
+            "response_url": self.slack.new_response_url(self.id, message.channel, original),
+            "state": {"values": {}},
+            "actions": [actions[0] | {"action_ts": self.slack.new_ts()}],
+        }
+        if not message.only_for:
+            payload["message"] = copy.deepcopy(message.as_json())
+        return self._interaction("block_actions", payload)
+
+    async def press(self, message, label, **how):
+        return await self.slack.deliver(self.click(message, label), **how)
+
+    async def submit(self, values, modal=None, **how):
+        """Change the named fields of the open modal, leave the rest as they are, and submit."""
+        modal = modal or self.modal
+        assert modal, f"{self.id} has no modal open"
+        modal.typed |= {modal.input(name)["block_id"]: value for name, value in values.items()}
+        state = {
+            block["block_id"]: {block["element"]["action_id"]: _state(block, modal.typed)}
+            for block in modal.inputs
+        }
+        view = {"private_metadata": "", "callback_id": ""} | modal.view
+        view |= {"id": modal.id, "team_id": TEAM, "app_installed_team_id": TEAM, "hash": "1.a"}
+        payload = {"view": view | {"state": {"values": state}}, "response_urls": []}
+        ack = await self.slack.deliver(self._interaction("view_submission", payload), **how)
+        if ack.status == 200:
+            self._settle(modal, ack.body)
+        return ack
+
+    def _settle(self, modal, body):
+        modal.errors = {}
+        match body.get("response_action"):
+            case "errors":
+                modal.errors = body["errors"]
+                if unknown := modal.errors.keys() - {block["block_id"] for block in modal.inputs}:
+                    self.slack.breach(f"errors for {unknown}, which are not inputs, are not shown")
+            case "update" | "push":
+                with suppress(Refusal):
+                    modal.view = checked_view(self.slack, body["view"])
+            case None if body:
+                self.slack.breach(f"a submission's ack must be empty or an action: {body}")
+            case _:
+                modal.open = False
+
+    def _interaction(self, type, payload):
+        assert self.slack.manifest["settings"]["interactivity"]["is_enabled"]
+        name = self.id.lower()
+        common = {
+            "type": type,
+            "token": "unused",
+            "api_app_id": APP,
+            "trigger_id": self.slack.new_trigger(self.id),
+            "team": {"id": TEAM, "domain": "home"},  # ours, even on an outsider's click
+            "user": {"id": self.id, "username": name, "name": name, "team_id": self.team},
+            "enterprise": None,
+            "is_enterprise_install": False,
+        }
+        return Delivery("interactive", common | payload)
+
+
+def _state(block, typed):
+    """One field's submitted state. Slack's own form would not let an impossible one through."""
+    element, value = block["element"], typed.get(block["block_id"])
+    options = {reading.words(option["text"]): option for option in element.get("options", [])}
+    untouched = block["block_id"] not in typed
+    if element["type"] in ("multi_static_select", "checkboxes"):
+        key = "selected_options"
+        value = element.get("initial_options", []) if untouched else [options[v] for v in value]
+    elif options:
+        key = "selected_option"
+        value = element.get("initial_option") if untouched else value and options[value]
+    else:
+        key = "value"
+        value = (element.get("initial_value") if untouched else value) or None
+        assert len(value or "") <= element.get("max_length", 3000), "the field is not that long"
+    assert value or block.get("optional"), f"Slack insists on {block['label']['text']!r}"
+    return {"type": element["type"], key: value}

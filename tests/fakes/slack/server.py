@@ -1,0 +1,256 @@
+"""The fake Slack's server: tokens, scopes, rate limits, response URLs and injected faults."""
+
+import asyncio
+import json
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import aiohttp
+import yaml
+from aiohttp import web
+
+from tests.fakes.slack.delivery import Ack, Sockets, over_http
+from tests.fakes.slack.methods import METHODS
+from tests.fakes.slack.people import Person
+from tests.fakes.slack.workspace import TEAM, Message, Refusal, Workspace
+
+MANIFEST = Path(__file__).parents[3] / "manifests" / "slack.yaml"
+BOT_TOKEN = "xoxb-fake-bot-token"
+APP_TOKEN = "xapp-fake-app-token"
+SIGNING_SECRET = "fake-signing-secret"
+
+
+@dataclass
+class Call:
+    method: str
+    params: dict
+    at: float
+    error: str | None = None
+
+
+@dataclass
+class Fault:
+    method: str
+    how: str
+    when: Callable
+    times: float
+    stored: bool
+    retry_after: int
+    hits: int = 0
+    released: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def release(self):
+        """End the fault, and let any held call go on."""
+        self.times = 0
+        self.released.set()
+
+
+@dataclass
+class ResponseUrl:
+    user: str
+    channel: str
+    original: Message | None
+    made: float = field(default_factory=time.monotonic)
+    uses: int = 0
+
+
+class FakeSlack(Workspace):
+    def __init__(self, *, rate_limits=True):
+        super().__init__()
+        self.manifest = yaml.safe_load(MANIFEST.read_text(encoding="utf-8"))
+        self.scopes = set(self.manifest["oauth_config"]["scopes"]["bot"])
+        self.rate_limits = rate_limits
+        self.request_url = None  # where payloads go; None is Socket Mode
+        self.sockets = Sockets()
+        self.calls = []
+        self.changed = asyncio.Condition()  # notified after each call, for those who cannot poll
+        self._faults = []
+        self._allowances = {}
+        self._response_urls = {}
+
+    async def start(self):
+        app = web.Application()
+        app.router.add_route("*", "/api/{method}", self._api)
+        app.router.add_post("/respond/{id}", self._respond)
+        app.router.add_get("/socket", self.sockets.serve)
+        self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
+        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        self._session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(force_close=True))
+        return self
+
+    async def stop(self):
+        self.release()
+        await self._session.close()
+        await self._runner.cleanup()
+
+    __aenter__ = start
+
+    async def __aexit__(self, *_):
+        await self.stop()
+
+    def env(self, *, socket_mode=False):
+        """The variables that point the bot here."""
+        env = {"SLACK_API_URL": f"{self.url}/api/", "SLACK_BOT_TOKEN": BOT_TOKEN}
+        if socket_mode:
+            return env | {"SLACK_APP_TOKEN": APP_TOKEN}
+        return env | {"SLACK_SIGNING_SECRET": SIGNING_SECRET}
+
+    def person(self, id=None, *, team=TEAM):
+        id = id or self.new_id("U")
+        self.teams[id] = team
+        return Person(self, id, team)
+
+    def called(self, method):
+        return [call for call in self.calls if call.method == method]
+
+    def fail(self, method, how, *, when=None, times=1, stored=False, retry_after=1):
+        """Make the next `times` calls of `method` (or of "response_url") go wrong.
+
+        `how` is an error's name, "ratelimited" (a 429), "drop" (the connection closes with no
+        reply) or "hold" (no reply until the fault is released). With `stored` the call takes
+        effect first. `when` picks calls by their parameters.
+        """
+        fault = Fault(method, how, when or (lambda params: True), times, stored, retry_after)
+        self._faults.append(fault)
+        return fault
+
+    def release(self):
+        for fault in self._faults:
+            fault.release()
+
+    def require(self, scope):
+        if scope not in self.scopes:
+            raise self.refuse("missing_scope", needed=scope, provided=",".join(sorted(self.scopes)))
+
+    async def deliver(self, delivery, *, via=None, retry=0, secret=SIGNING_SECRET, age=0):
+        """Send a payload to `via` (a replica's request URL), or else by the usual route."""
+        began = time.perf_counter()
+        if url := via or self.request_url:
+            signed = {"secret": secret, "age": age, "retry": retry}
+            status, body = await over_http(self._session, url, delivery, **signed)
+        else:
+            status, body = await self.sockets.send(delivery, retry=retry)
+        return Ack(delivery, status, body, time.perf_counter() - began)
+
+    def new_trigger(self, user):
+        id = self.new_id("trigger.")
+        self.triggers[id] = (user, time.monotonic())
+        return id
+
+    def new_response_url(self, user, channel, original=None):
+        id = self.new_id("R")
+        self._response_urls[id] = ResponseUrl(user, channel, original)
+        return f"{self.url}/respond/{id}"
+
+    def reply(self, user, channel, body, thread_ts=None):
+        """Show a reply that came in a command's ack or through a response URL."""
+        only_for = None if body.get("response_type") == "in_channel" else user
+        self.store(channel, *self.content(body), thread_ts=thread_ts, only_for=only_for)
+
+    async def _api(self, request):
+        name, params = request.match_info["method"], await _parameters(request)
+        token = request.headers.get("Authorization", "").removeprefix("Bearer ")
+
+        def perform():
+            if name not in METHODS:
+                raise self.refuse("unknown_method", req_method=name)
+            self._authenticate(name, token or params.get("token"))
+            if METHODS[name].scope:
+                self.require(METHODS[name].scope)
+            self._spend(name, params)
+            return METHODS[name].perform(self, params)
+
+        return await self._answer(request, name, params, perform, refusal_status=200)
+
+    async def _respond(self, request):
+        target, body = self._response_urls[request.match_info["id"]], await request.json()
+
+        def perform():
+            target.uses += 1
+            if target.uses > 5:
+                raise self.refuse("used_url")
+            if time.monotonic() - target.made > 30 * 60:
+                raise Refusal("expired_url")
+            original = target.original
+            if original and body.get("delete_original"):
+                self.delete(original)
+            elif original and body.get("replace_original") is not False:
+                if "replace_original" not in body:
+                    self.breach(f"a reply without replace_original overwrote {original}")
+                original.text, original.blocks = self.content(body)
+                original.edits += 1
+            else:
+                self.reply(target.user, target.channel, body, body.get("thread_ts"))
+            return {}
+
+        return await self._answer(request, "response_url", body, perform, refusal_status=404)
+
+    async def _answer(self, request, name, params, perform, refusal_status):
+        call = Call(name, params, time.monotonic())
+        self.calls.append(call)
+        headers = {"x-oauth-scopes": ",".join(sorted(self.scopes))}
+        try:
+            body, status = {"ok": True} | await self._with_faults(call, perform), 200
+        except Refusal as refusal:
+            body, status, call.error = refusal.body, refusal_status, refusal.body["error"]
+        except Exception as error:
+            self.breach(f"{name} could not be understood ({error!r}): {params}")
+            raise
+        async with self.changed:
+            self.changed.notify_all()
+        if call.error == "drop" and request.transport:
+            request.transport.abort()
+        if call.error == "ratelimited":
+            status, headers["Retry-After"] = 429, str(body.pop("retry_after"))
+        return web.json_response(body, status=status, headers=headers)
+
+    async def _with_faults(self, call, perform):
+        armed = (f for f in self._faults if f.method == call.method and f.hits < f.times)
+        fault = next((fault for fault in armed if fault.when(call.params)), None)
+        if fault is None:
+            return perform()
+        fault.hits += 1
+        body = perform() if fault.stored else None
+        if fault.how == "hold":
+            await fault.released.wait()
+            return body if fault.stored else perform()
+        if fault.how == "ratelimited":
+            raise Refusal("ratelimited", retry_after=fault.retry_after)
+        raise Refusal(fault.how)
+
+    def _authenticate(self, name, token):
+        if not token:
+            raise Refusal("not_authed")
+        if token not in (BOT_TOKEN, APP_TOKEN):
+            raise Refusal("invalid_auth")
+        if name != "auth.test" and (token == APP_TOKEN) != (name == "apps.connections.open"):
+            raise self.refuse("not_allowed_token_type")
+
+    def _spend(self, name, params):
+        """A token bucket for each method; posts have one for each channel."""
+        if not self.rate_limits:
+            return
+        method, now = METHODS[name], time.monotonic()
+        key = (name, params.get("channel") if name == "chat.postMessage" else None)
+        left, then = self._allowances.get(key, (method.burst, now))
+        left = min(method.burst, left + (now - then) * method.per_minute / 60)
+        if left < 1:
+            raise Refusal("ratelimited", retry_after=math.ceil((1 - left) * 60 / method.per_minute))
+        self._allowances[key] = (left - 1, now)
+
+
+async def _parameters(request):
+    params = dict(request.query)
+    if request.content_type == "application/json" and request.can_read_body:
+        params |= await request.json()
+    else:
+        params |= await request.post()
+    for key in ("blocks", "metadata", "view"):
+        if isinstance(params.get(key), str):
+            params[key] = json.loads(params[key])
+    return params

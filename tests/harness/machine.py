@@ -1,0 +1,37 @@
+"""What tests take from the machine that they run on, and what they must not."""
+
+import os
+import re
+import shutil
+import socket
+
+import pytest
+
+#: The environment as it was before cleaning, for tests that install packages.
+OUTSIDE = dict(os.environ)
+
+_STEERING = re.compile(
+    r"(SLACK|TEAMS|SKILLRELAY|LITELLM|OPENAI|ANTHROPIC|AZURE|GEMINI|OLLAMA)_.*"
+    r"|.*_(API_KEY|API_BASE|PROXY)|REDIS_URL",
+    re.IGNORECASE,
+)
+
+
+def clean_environment():
+    """Drop whatever could send the product to a real service, or through a proxy."""
+    for name in list(filter(_STEERING.fullmatch, os.environ)):
+        del os.environ[name]
+
+
+def program(name):
+    """Its path. A missing program fails the test in CI and skips it elsewhere."""
+    if path := shutil.which(name):
+        return path
+    give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+    return give_up(f"{name} is not on PATH. Install it to run this test.")
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]

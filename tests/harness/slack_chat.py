@@ -1,0 +1,124 @@
+"""`Chat` and `Thread` for Slack, with the extras that only Slack's own tests need."""
+
+import copy
+import itertools
+
+from tests.fakes.slack import BOT_USER, CHANNEL
+from tests.harness.waiting import eventually
+
+#: What the run card says at each ending.
+ENDINGS = {
+    "completed": "Completed",
+    "aborted": "Stopped",
+    "cancelled": "Cancelled",
+    "failed": "Failed",
+}
+
+
+class SlackChat:
+    def __init__(self, person, channel=CHANNEL):
+        self.person, self.channel, self.slack = person, channel, person.slack
+        self._replicas = itertools.repeat(None)
+
+    def alternate(self, *replicas):
+        """Send each later request to the next of these."""
+        self._replicas = itertools.cycle([replica.slack_url for replica in replicas])
+
+    @property
+    def via(self):
+        return next(self._replicas)
+
+    async def start(self, text):
+        return await self.run_from(self.person.command(text, self.channel, via=self.via))
+
+    async def ask(self, text):
+        return await self.reply_to(self.person.command(text, self.channel, via=self.via))
+
+    async def run_from(self, action):
+        """Perform one of a `Person`'s actions, and return the run that it starts."""
+
+        def is_run_card(message):
+            endings = any(word in message.words for word in ENDINGS.values())
+            return not message.only_for and ("Cancel" in message.labels or endings)
+
+        card = await self._after(action, lambda: filter(is_run_card, self.slack.messages))
+        return SlackThread(self, card)
+
+    async def reply_to(self, action):
+        """Perform one of a `Person`'s actions, and return what they alone are told."""
+        return await self._after(action, lambda: self.person.private)
+
+    async def _after(self, action, messages):
+        before = set(self.slack.messages)
+        ack = await action
+        assert ack.status == 200, ack
+        return await self.until(
+            lambda: next((m for m in messages() if m not in before and m.user == BOT_USER), None)
+        )
+
+    async def until(self, check):
+        """`eventually`, showing the whole workspace when it fails."""
+
+        def workspace():
+            refused = [f"{c.method}: {c.error}" for c in self.slack.calls if c.error]
+            lines = [*self.slack.messages[-30:], *refused[-10:], *self.slack.breaches]
+            return "\n" + "\n".join(map(str, lines))
+
+        return await eventually(check, explain=workspace)
+
+
+class SlackThread:
+    def __init__(self, chat, run_card):
+        self.chat, self.run_card, self.person = chat, run_card, chat.person
+        self.channel, self.ts = run_card.channel, run_card.thread_ts or run_card.ts
+        self._answered = set()
+
+    @property
+    def messages(self):
+        """The bot's messages after the run card."""
+        replies = self.chat.slack.replies(self.channel, self.ts)
+        return [m for m in replies if m.user == BOT_USER and m.ts > self.run_card.ts]
+
+    @property
+    def text(self):
+        return "\n".join(message.words for message in self.messages)
+
+    async def question(self, holding=""):
+        """A copy of the card as it is now, which can still be pressed after the card is edited."""
+        return copy.copy(await self._open(lambda card: holding in card.words))
+
+    async def choose(self, label):
+        card = await self._open(lambda card: label in card.labels)
+        self._answered.add(card.ts)
+        ack = await self.person.press(card, label, via=self.chat.via)
+        assert ack.status == 200, ack
+
+    async def open_form(self):
+        card = await self._open(lambda card: "Fill in" in card.labels)
+        await self.person.press(card, "Fill in", via=self.chat.via)
+        return await self.chat.until(lambda: self.person.modal)
+
+    async def fill(self, values):
+        modal = await self.open_form()
+        await self.person.submit(values, via=self.chat.via)
+        assert not modal.open, modal.errors
+
+    async def shows(self, words):
+        return await self._first(lambda message: words in message.words)
+
+    async def settled(self, card):
+        """The card, once it has lost its buttons."""
+        return await self._first(lambda message: message.ts == card.ts and not message.labels)
+
+    async def ends(self, status):
+        card = self.run_card
+        await self.chat.until(lambda: ENDINGS[status] in card.words and "Cancel" not in card.labels)
+
+    def mention(self, text, **how):
+        return self.person.mention(text, self.channel, self.ts, **how)
+
+    async def _open(self, check):
+        return await self._first(lambda m: m.labels and m.ts not in self._answered and check(m))
+
+    async def _first(self, check):
+        return await self.chat.until(lambda: next(filter(check, self.messages), None))
