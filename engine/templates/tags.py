@@ -6,6 +6,9 @@ from functools import lru_cache
 
 from liquid import Environment
 from liquid.ast import BlockNode, Node
+from liquid.builtin.expressions import Identifier
+from liquid.builtin.tags.capture_tag import CaptureNode
+from liquid.builtin.tags.liquid_tag import LiquidTag
 from liquid.exceptions import BlockNestingError, LiquidError
 from liquid.parser import get_parser
 from liquid.stream import TokenStream
@@ -76,6 +79,19 @@ def _assign(stream: TokenStream, token: Token) -> Node:
         name = parser.name()
         parser.expect("=")
         return Assign(token, name, parser.expression())
+
+
+def _capture(stream: TokenStream, token: Token) -> Node:
+    with _markup(stream) as parser:
+        name = Identifier(parser.name(), token=token)
+    return CaptureNode(token, name, _block(stream, token))
+
+
+def _liquid(stream: TokenStream, token: Token) -> Node:
+    # Given no lines, python-liquid's tag would swallow the rest of the template.
+    if stream.peek.kind != TOKEN_EXPRESSION:
+        return BlockNode(token, [])
+    return LiquidTag(ENVIRONMENT).parse(stream)
 
 
 def _cycle(stream: TokenStream, token: Token) -> Node:
@@ -149,6 +165,8 @@ def _unknown(stream: TokenStream, token: Token) -> Node:
 _PARSERS: dict[str, Callable[[TokenStream, Token], Node]] = {
     "echo": _output,
     "assign": _assign,
+    "capture": _capture,
+    "liquid": _liquid,
     "cycle": _cycle,
     "if": _if,
     "unless": _if,
@@ -156,7 +174,7 @@ _PARSERS: dict[str, Callable[[TokenStream, Token], Node]] = {
     "for": _loop,
     "tablerow": _loop,
 }
-_STOCK = ("#", "break", "capture", "comment", "continue", "decrement", "increment", "liquid")
+_STOCK = ("#", "break", "comment", "continue", "decrement", "increment")
 
 
 class _DialectTag(Tag):
