@@ -1,0 +1,141 @@
+"""Getting an answer to a question: from `--choose`, or else from the keyboard."""
+
+import shlex
+from collections import deque
+from collections.abc import Iterable, Sequence
+
+from rich.console import Console
+
+from bots.terminal.drawing import literal
+from bots.terminal.keyboard import has_keyboard, read_line
+from bots.terminal.options import listing, pick
+from bots.views import Form
+from engine.machine.run import Question
+from engine.refusal import InvalidValues, Refused
+from engine.skills.inputs import declared, read_form
+from engine.skills.model import Input
+
+CANCEL = "cancel"
+_TYPE_HINTS = {"number": "a number", "boolean": "yes or no", "array": "comma-separated"}
+
+
+class NoAnswer(Exception):
+    """Nobody is here to answer, so the run stays waiting."""
+
+
+class Cancel(Exception):
+    """The person wants the run cancelled."""
+
+
+class Asker:
+    """A `--choose` that does not fit raises Refused; a person is simply asked again."""
+
+    def __init__(self, console: Console, chosen: Iterable[str]) -> None:
+        self._console = console
+        self.unused = deque(chosen)
+
+    def choice(self, question: Question) -> int:
+        if len(question.choices) == 1 and question.choices[0].fields:
+            return 0
+        labels = [choice.label for choice in question.choices]
+        self._console.print(listing(labels))
+        if self.unused:
+            typed = self._take()
+            if (picked := _pick_or_cancel(labels, typed)) is None:
+                options = ", ".join(f'"{label}"' for label in labels)
+                raise Refused(f'--choose "{typed}" matches no option. Use one of: {options}.')
+            return picked
+        default = _preselected(question)
+        prompt = "Choose" if default is None else f"Choose [{labels[default]}]"
+        while True:
+            typed = self._read(prompt)
+            picked = default if not typed else _pick_or_cancel(labels, typed)
+            if picked is not None:
+                return picked
+            self._hint(f'Type an option\'s number or its whole label, or "{CANCEL}".')
+
+    def values(self, form: Form, asked: str) -> dict[str, str]:
+        """One text per field, as `Form` describes them. `asked` is already on the screen."""
+        if not self.unused:
+            return {field.name: self._field(form, field, asked) for field in form.fields}
+        if len(form.fields) == 1:
+            self._describe(form.fields[0], asked)
+            return {form.fields[0].name: _spelt_out(form.fields[0], self._take())}
+        return _named_values(form.fields, self._take())
+
+    def _field(self, form: Form, field: Input, asked: str) -> str:
+        self._describe(field, asked)
+        default = form.values.get(field.name, "")
+        hints = [_TYPE_HINTS.get(field.type), None if field.required or default else "optional"]
+        hint = ", ".join(filter(None, hints))
+        prompt = field.name + (hint and f" ({hint})") + (default and f" [{default}]")
+        while True:
+            typed = self._read(prompt)
+            if typed.casefold() == CANCEL and pick(field.enum or (), typed) is None:
+                raise Cancel
+            value = _spelt_out(field, typed) if typed else default
+            try:
+                read_form([field], {field.name: value})
+            except InvalidValues as refused:
+                self._hint(refused.errors[field.name])
+            else:
+                return value
+
+    def _describe(self, field: Input, asked: str) -> None:
+        title = field.prompt or field.description
+        if title and title != asked:
+            self._console.print(literal(title.strip()))
+        if field.enum:
+            self._console.print(listing(field.enum))
+
+    def _take(self) -> str:
+        typed = self.unused.popleft()
+        self._console.print(literal(f"› {typed}\n", "green"))
+        return typed
+
+    def _read(self, prompt: str) -> str:
+        if not has_keyboard():
+            raise NoAnswer
+        try:
+            typed = read_line(self._console, f"{prompt} › ")
+        except EOFError:
+            raise NoAnswer from None
+        self._console.print()
+        return typed
+
+    def _hint(self, text: str) -> None:
+        self._console.print(literal(text, "yellow"))
+
+
+def _pick_or_cancel(labels: Sequence[str], typed: str) -> int | None:
+    picked = pick(labels, typed)
+    if picked is None and typed.strip().casefold() == CANCEL:
+        raise Cancel
+    return picked
+
+
+def _preselected(question: Question) -> int | None:
+    """An input's default. A confirmation has none: Enter alone must decide nothing."""
+    if question.kind != "inputs":
+        return None
+    tones = [choice.tone for choice in question.choices]
+    return tones.index("primary") if "primary" in tones else None
+
+
+def _spelt_out(field: Input, typed: str) -> str:
+    options = field.enum or ()
+    picked = pick(options, typed)
+    return typed if picked is None else options[picked]
+
+
+def _named_values(fields: Sequence[Input], typed: str) -> dict[str, str]:
+    example = " ".join(f"{field.name}=…" for field in fields)
+    remedy = Refused(f"This form has several fields. Name each one: --choose '{example}'")
+    try:
+        pairs = [word.partition("=") for word in shlex.split(typed)]
+    except ValueError:
+        raise remedy from None
+    if not all(equals for _, equals, _ in pairs):
+        raise remedy
+    given = {declared(fields, name).name: value for name, _, value in pairs}
+    return {field.name: given.get(field.name, "") for field in fields}

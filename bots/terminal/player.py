@@ -1,0 +1,117 @@
+"""Plays one run: lets it work, puts each question to the person, and passes the answer on."""
+
+import getpass
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
+
+from rich.console import Console
+
+from bots import cards
+from bots.terminal.asking import Asker, Cancel, NoAnswer
+from bots.terminal.drawing import literal
+from bots.terminal.surface import PLACE, Terminal
+from engine.machine.effects import Farewell, Notice, QuestionCard, RunCard
+from engine.machine.run import Question, Run
+from engine.people import Person
+from engine.refusal import Refused
+from engine.rules import TERMINAL
+from engine.skills.model import Skill
+from state.relay import Relay
+
+
+class Player:
+    """`start` and `resume` raise Refused only if they have changed nothing."""
+
+    def __init__(
+        self,
+        relay: Relay,
+        drive: Callable[[str], Awaitable[None]],
+        terminal: Terminal,
+        asker: Asker,
+        errors: Console,
+    ) -> None:
+        self._relay = relay
+        self._drive = drive
+        self._terminal = terminal
+        self._asker = asker
+        self._errors = errors
+        self._person = Person(surface=TERMINAL, id="local", name=_login_name())
+        #: The run as it was last seen, and its skill; they outlast an interruption.
+        self.seen: tuple[Skill, Run] | None = None
+
+    async def start(self, skill: Skill, given: Mapping[str, Any]) -> None:
+        await self._play(skill, await self._relay.start(skill, given, self._person, PLACE))
+
+    async def resume(self, run_id: str, retry: bool, cancel: bool) -> None:
+        run = await self._relay.read(run_id.strip().lower())
+        if run.place.surface != TERMINAL:
+            where = run.place.surface.capitalize()
+            raise Refused(f"Run {run.id} was started in {where}, so answer it there.")
+        skill = await self._relay.skill_of(run)
+        if cancel:
+            run = await self._relay.cancel(run.id, self._person)
+        elif retry:
+            run = await self._relay.retry(run.id, self._person)
+        if run.thread:
+            self._show(skill, run, RunCard())
+        await self._play(skill, run)
+
+    async def _play(self, skill: Skill, run: Run) -> None:
+        while True:
+            self.seen = skill, run
+            before = self._terminal.latest
+            with self._terminal.working():
+                await self._drive(run.id)
+            run = await self._relay.read(run.id)
+            self.seen = skill, run
+            if self._terminal.latest is before:
+                self._remind(skill, run)
+            if run.ended:
+                self._report_unused()
+                return
+            if run.question:
+                scripted = bool(self._asker.unused)
+                try:
+                    run = await self._answer(run, run.question)
+                except NoAnswer:
+                    return
+                except Refused as refused:
+                    self._errors.print(literal(str(refused), "red"))
+                    if scripted:
+                        # The remaining --choose values were meant for other questions.
+                        self.seen = skill, await self._relay.read(run.id)
+                        return
+
+    async def _answer(self, run: Run, question: Question) -> Run:
+        try:
+            choice = self._asker.choice(question)
+            values = None
+            if question.choices[choice].fields:
+                values = self._asker.values(cards.form(run, question, choice), question.text)
+        except Cancel:
+            return await self._relay.cancel(run.id, self._person)
+        number = question.number
+        return await self._relay.answer(run.id, self._person, PLACE, number, choice, values)
+
+    def _remind(self, skill: Skill, run: Run) -> None:
+        """Shows again what another process printed."""
+        if run.ended:
+            farewell = Farewell(ended=run.ended, summary=run.summary, failure=run.failure)
+            self._show(skill, run, farewell)
+        elif run.question:
+            self._show(skill, run, QuestionCard(question=run.question))
+
+    def _show(self, skill: Skill, run: Run, notice: Notice) -> None:
+        self._terminal.show(cards.draw(skill, run, notice, self._terminal.prefix))
+
+    def _report_unused(self) -> None:
+        if self._asker.unused:
+            unused = ", ".join(f'"{typed}"' for typed in self._asker.unused)
+            self._errors.print(literal(f"No question was left for --choose {unused}.", "yellow"))
+
+
+def _login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user often has no name
+        return "you"

@@ -1,0 +1,69 @@
+"""The terminal as a surface: posts are printed, and edits of the run card drive a spinner."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from rich.console import Console
+
+from bots.surface import Posted
+from bots.terminal.drawing import draw, paragraph
+from bots.views import Paragraph, View
+from engine.people import Person, Place
+from engine.rules import TERMINAL
+
+PLACE = Place(surface=TERMINAL, conversation="local")
+
+
+class Terminal:
+    name = TERMINAL
+
+    def __init__(self, console: Console, prefix: str) -> None:
+        self.console = console
+        self.prefix = prefix
+        #: What was printed last.
+        self.latest: View | None = None
+        self._spinner = console.status("")
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        if not self.console.is_interactive:
+            yield
+            return
+        self._spinner.update("Working")
+        with self._spinner:
+            yield
+
+    def show(self, view: View) -> None:
+        """Prints the body. A footer would go stale, and `Asker` lists a question's options."""
+        is_question = any(button.action.verb == "answer" for button in view.buttons)
+        for block in view.body:
+            # A question's small print tells runs apart in a shared thread. Here there is one.
+            if not (is_question and isinstance(block, Paragraph) and block.quiet):
+                self.console.print(draw(block))
+        if not is_question:
+            self.console.print()
+        self.latest = view
+
+    def split(self, view: View) -> Sequence[View]:
+        return (view,)
+
+    async def post(self, place: Place, view: View, key: str) -> Posted:
+        self.show(view)
+        return Posted(place=place, id=key, thread=place)
+
+    async def find(self, place: Place, key: str, since: float) -> Posted | None:
+        return None
+
+    async def edit(self, posted: Posted, view: View) -> None:
+        for line in view.footer:
+            if not line.quiet:
+                self._spinner.update(paragraph(line))
+
+    async def whisper(self, place: Place, person: Person, view: View, handle: str | None) -> None:
+        self.show(view)
+
+    async def direct(self, person: Person) -> Place:
+        return PLACE
+
+    async def outsiders(self, place: Place) -> frozenset[str]:
+        return frozenset()

@@ -1,0 +1,47 @@
+"""The command line. Commands import what they need when they run, so `--help` stays quick."""
+
+from typing import Annotated
+
+import typer
+
+from skillrelay.commands import authoring, doctor, init, listing, manifest, runs, serve
+
+app = typer.Typer(
+    name="skillrelay",
+    no_args_is_help=True,
+    add_completion=False,
+    # A traceback with local variables would print tokens.
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"skillrelay {version('skillrelay')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Run skills, small workflows of model calls and questions, in Slack or in this terminal."""
+
+
+for _panel, _commands in {
+    "Run skills": [serve.serve, runs.run, runs.resume, listing.list_],
+    "Write skills": [authoring.new, authoring.check, authoring.schema],
+    "Set up": [init.init, doctor.doctor, manifest.manifest],
+}.items():
+    for _command in _commands:
+        app.command(_command.__name__.rstrip("_"), rich_help_panel=_panel)(_command)
+
+
+def main() -> None:
+    app(prog_name="skillrelay")

@@ -1,0 +1,101 @@
+"""Commands for writing skills: new, check and schema."""
+
+import json
+import os
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from skillrelay.commands.start import Config, refuse, refusing, settings_for
+
+if TYPE_CHECKING:
+    from engine.skills.loader import Loaded
+
+
+def new(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The skill's id: release-notes.")],
+    config: Config = None,
+) -> None:
+    """Write a starter skill into the first folder of skills."""
+    from engine.skills.files import MANIFEST
+
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,63}", name):
+        refuse(
+            f'"{name}" cannot name a skill. Start with a letter and use up to 64 letters, digits, '
+            "- and _, such as release-notes."
+        )
+    folder = settings_for(config).skills[0] / name
+    if os.path.lexists(folder):
+        refuse(f"{_short(folder)} already exists, and is left as it is. Choose another name.")
+    title = re.sub(r"[-_]+", " ", name).strip().capitalize()
+    starter = Path(__file__).with_name("starter.yaml").read_text(encoding="utf-8")
+    with refusing():
+        folder.mkdir(parents=True)
+        (folder / MANIFEST).write_text(f'name: "{title}"\n{starter}', encoding="utf-8")
+    print(f"Wrote {_short(folder / MANIFEST)}. Edit it, then:")
+    print(f"  skillrelay check {_short(folder)}\n  skillrelay run {_short(folder)}")
+
+
+def check(
+    paths: Annotated[
+        list[Path],
+        typer.Argument(metavar="PATH...", help="A skill's folder or file, or a folder of skills."),
+    ],
+    as_json: Annotated[bool, typer.Option("--json", help="Print the problems as JSON.")] = False,
+    config: Config = None,
+) -> None:
+    """Validate skills. Exits 1 if any has an error."""
+    from dataclasses import asdict
+
+    settings_for(config)
+    with refusing():
+        checked = [loaded for path in dict.fromkeys(paths) for loaded in _load(path)]
+    if as_json:
+        found = [{"skill": one.id, **asdict(p)} for one in checked for p in one.problems]
+        print(json.dumps(found, indent=2))
+    else:
+        _report(checked)
+    if not all(loaded.skill for loaded in checked):
+        raise typer.Exit(1)
+
+
+def schema(config: Config = None) -> None:
+    """Print the JSON Schema of skill.yaml, for editors."""
+    from engine.skills.schema import json_schema
+
+    settings_for(config)
+    print(json.dumps(json_schema(), indent=2))
+
+
+def _load(path: Path) -> "list[Loaded]":
+    from engine.problems import Problem
+    from engine.skills.catalog import Catalog
+    from engine.skills.loader import Loaded
+
+    # A catalog, because it also notices two skills with one id.
+    if found := Catalog([path]).all():
+        return found
+    cause = "There is no skill here" if path.exists() else "This path does not exist"
+    message = f"{cause}. Name a folder that holds skill.yaml, or a folder of such folders."
+    return [Loaded(path.name, path, None, [Problem(str(path), None, "error", message)])]
+
+
+def _report(checked: "list[Loaded]") -> None:
+    from dataclasses import replace
+
+    from bots.terminal.drawing import console, literal, verdict
+
+    out = console()
+    for loaded in checked:
+        out.print(verdict(loaded.skill is not None, loaded.id))
+        for problem in loaded.problems:
+            line = literal(f"  {replace(problem, message=f'{problem.level}: {problem.message}')}")
+            line.highlight_words([" error:"], "bold red")
+            line.highlight_words([" warning:"], "bold yellow")
+            out.print(line, soft_wrap=True)
+
+
+def _short(path: Path) -> Path:
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path

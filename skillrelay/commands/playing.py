@@ -1,0 +1,102 @@
+"""One sitting at the terminal: wires up a player, and turns the outcome into an exit code."""
+
+import asyncio
+import json
+import shlex
+import sys
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+from redis.exceptions import RedisError
+
+from bots.envelope import envelope
+from bots.terminal.asking import Asker
+from bots.terminal.drawing import console, literal
+from bots.terminal.player import Player
+from bots.terminal.surface import Terminal
+from engine.machine.run import Status
+from engine.skills.arguments import parse_words
+from engine.skills.catalog import Catalog, find_skills
+from engine.skills.model import Skill
+from skillrelay.commands.start import REDIS_LOST, REFUSED, refuse, refusing
+from skillrelay.settings import Settings
+from skillrelay.wiring import wired
+from state.connection import Unavailable
+from state.keys import NewerFormat
+
+INTERRUPTED = 130
+EXIT_CODES: dict[Status, int] = {
+    "completed": 0,
+    "failed": 1,
+    "waiting": 3,
+    "running": 3,
+    "aborted": 4,
+    "cancelled": 4,
+}
+
+
+def find_skill(settings: Settings, name: str, words: Sequence[str]) -> tuple[Skill, dict[str, Any]]:
+    """The skill with this id, or else at this path, and the inputs that the words give."""
+    catalog = Catalog(settings.skill_folders)
+    path = Path(name)
+    with refusing():
+        if all(loaded.id != name for loaded in catalog.all()):
+            if find_skills(path) in ([path], [path.parent]):
+                catalog = Catalog([path])
+                name = catalog.all()[0].id
+            elif "/" in name:
+                refuse(f"There is no skill.yaml in {name}. Give a skill's folder, or its id.")
+        skill = catalog.get(name)
+        return skill, parse_words(skill.inputs, words)
+
+
+class Sitting:
+    def __init__(
+        self,
+        settings: Settings,
+        config: Path | None,
+        chosen: Sequence[str] = (),
+        as_json: bool = False,
+    ) -> None:
+        self._settings = settings
+        self._chosen = chosen
+        self._as_json = as_json
+        flags = ["--config", str(config)] if config else []
+        self._resume = shlex.join(["skillrelay", "resume", *flags])
+        self._errors = console(stderr=True)
+        self._player: Player | None = None
+
+    def play(self, begin: Callable[[Player], Awaitable[None]]) -> int:
+        """Start or resume a run with `begin`, play it as far as it goes, and give the exit code."""
+        code = None
+        # No library's stray print may end up beside the envelope.
+        shown = sys.stderr if self._as_json else sys.stdout
+        with refusing(Unavailable, NewerFormat), redirect_stdout(shown):
+            try:
+                asyncio.run(self._play(begin))
+            except KeyboardInterrupt:
+                code = INTERRUPTED
+            except RedisError:
+                self._errors.print(REDIS_LOST)
+                code = EXIT_CODES["failed"]
+        if not (self._player and self._player.seen):
+            return code or REFUSED
+        skill, run = self._player.seen
+        if not run.ended:
+            state = "is waiting for an answer" if run.question else "is saved"
+            advice = f"The run {state}. To go on: {self._resume} {run.id}"
+            self._errors.print(literal(advice, "yellow"), soft_wrap=True)
+        if self._as_json:
+            print(json.dumps(envelope(skill, run), indent=2))
+        return code or EXIT_CODES[run.status]
+
+    async def _play(self, begin: Callable[[Player], Awaitable[None]]) -> None:
+        # With this prefix, chat's "retry RUN" reads "skillrelay resume --retry RUN".
+        terminal = Terminal(console(stderr=self._as_json), prefix=f"{self._resume} --")
+        asker = Asker(terminal.console, self._chosen)
+        async with wired(self._settings) as app:
+            drive = app.runner(terminal).drive
+            self._player = Player(app.relay, drive, terminal, asker, self._errors)
+            await begin(self._player)

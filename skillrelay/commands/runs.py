@@ -1,0 +1,63 @@
+"""Commands that play a run in the terminal: run and resume."""
+
+from typing import Annotated
+
+import typer
+
+from skillrelay.commands.start import Config, refuse, settings_for
+
+Choose = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--choose",
+        metavar="LABEL",
+        help="Answer the next question with this option's label or number. Can be repeated.",
+    ),
+]
+AsJson = Annotated[
+    bool, typer.Option("--json", help="Print only the run's envelope on standard output.")
+]
+
+
+def run(
+    skill: Annotated[str, typer.Argument(metavar="SKILL", help="A skill's id, or its folder.")],
+    arguments: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[ARG]...", help="Inputs, in order or as name=value."),
+    ] = None,
+    choose: Choose = None,
+    as_json: AsJson = False,
+    config: Config = None,
+) -> None:
+    """Run a skill in this terminal.
+
+    Exits 0 completed, 1 failed, 2 refused, 3 still waiting, 4 aborted or cancelled.
+    """
+    from skillrelay.commands.playing import Sitting, find_skill
+
+    settings = settings_for(config)
+    found, given = find_skill(settings, skill, arguments or [])
+    sitting = Sitting(settings, config, choose or [], as_json)
+    raise typer.Exit(sitting.play(lambda player: player.start(found, given)))
+
+
+def resume(
+    run_id: Annotated[str, typer.Argument(metavar="RUN", help="The run's id.")],
+    choose: Choose = None,
+    retry: Annotated[
+        bool, typer.Option("--retry", help="Run a failed run's failed step again.")
+    ] = False,
+    cancel: Annotated[bool, typer.Option("--cancel", help="Cancel the run.")] = False,
+    as_json: AsJson = False,
+    config: Config = None,
+) -> None:
+    """Go on with a run that was started in the terminal.
+
+    Exits 0 completed, 1 failed, 2 refused, 3 still waiting, 4 aborted or cancelled.
+    """
+    from skillrelay.commands.playing import Sitting
+
+    if cancel and (retry or choose):
+        refuse("--cancel ends the run, so it cannot go with --retry or --choose. Give just one.")
+    sitting = Sitting(settings_for(config), config, choose or [], as_json)
+    raise typer.Exit(sitting.play(lambda player: player.resume(run_id, retry, cancel)))
