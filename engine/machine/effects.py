@@ -49,6 +49,8 @@ class Remark(BaseModel):
 
     kind: Literal["remark"] = "remark"
     text: str
+    #: Whether to notify the requester.
+    alert: bool = False
 
 
 class Farewell(BaseModel):
@@ -63,9 +65,7 @@ class Farewell(BaseModel):
 
 
 Card = Annotated[RunCard | QuestionCard, Field(discriminator="kind")]
-Notice = Annotated[
-    RunCard | QuestionCard | Result | Remark | Farewell, Field(discriminator="kind")
-]
+Notice = Annotated[RunCard | QuestionCard | Result | Remark | Farewell, Field(discriminator="kind")]
 
 
 class Post(BaseModel):

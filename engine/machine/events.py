@@ -26,6 +26,7 @@ class Undeliverable:
 @dataclass(frozen=True)
 class Answered:
     person: Person
+    place: Place
     question: int
     choice: int
     #: The choice's form as typed, if it has one.

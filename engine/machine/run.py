@@ -18,6 +18,12 @@ class Settlement(BaseModel):
     label: str | None = None
     by: list[Person] = Field(default_factory=list)
 
+    def describe(self) -> str:
+        names = " and ".join(person.name for person in self.by)
+        if self.how == "answered":
+            return f"{names} chose “{self.label}”." if self.label else f"{names} filled it in."
+        return "Nobody answered in time." if self.how == "expired" else "It was withdrawn."
+
 
 class Choice(BaseModel):
     """One button of a question. What it does is looked up in the pinned skill."""
@@ -78,6 +84,10 @@ class Failure(BaseModel):
     step: str | None = None
     message: str
 
+    def describe(self) -> str:
+        subject = f'Step "{self.step}"' if self.step else "The run"
+        return f"{subject} failed. {self.message}"
+
 
 class Usage(BaseModel):
     model_calls: int = 0
@@ -97,6 +107,9 @@ class Run(BaseModel):
     thread: Place | None = None
     status: Status = "running"
     started_at: float
+    #: When a person last acted, and how many steps have started since.
+    attended_at: float
+    unattended_steps: int = 0
     frames: list[Frame]
 
     #: What the run waits for: a person, or the effect with this id. Never both.

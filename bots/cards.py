@@ -1,0 +1,162 @@
+"""The views of one run: its card, its questions and what it posts in its thread."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, assert_never
+
+from bots.views import (
+    Action,
+    Block,
+    Button,
+    Form,
+    Heading,
+    Inline,
+    Markdown,
+    Mention,
+    Mono,
+    Paragraph,
+    Strong,
+    View,
+    aside,
+    say,
+)
+from engine.machine.effects import Farewell, Notice, QuestionCard, Remark, Result, RunCard
+from engine.machine.run import Ending, Question, Run
+from engine.skills.model import Skill
+
+_MARKS = {"completed": "✓", "skipped": "↷", "failed": "✗", "active": "▶", "pending": "○"}
+_STEPS_SHOWN = 12
+_SUMMARY_LINES = 3
+_SUMMARY_CHARACTERS = 300
+
+
+def draw(skill: Skill, run: Run, notice: Notice, prefix: str) -> View:
+    """`prefix` is what people type before a command on the surface that will show this."""
+    match notice:
+        case RunCard():
+            return run_card(skill, run)
+        case QuestionCard():
+            return question_card(run, notice.question)
+        case Result():
+            return View(f"{run.title}: {notice.step}", (Markdown(notice.text),))
+        case Remark():
+            mention = (Mention(run.requester), " ") if notice.alert else ()
+            return View(run.title, (say(*mention, notice.text),))
+        case Farewell():
+            return _farewell(run, notice, prefix)
+        case _:
+            assert_never(notice)
+
+
+def run_card(skill: Skill, run: Run) -> View:
+    footer = [aside(_progress(skill, run)), say(*state_of(skill, run))]
+    if run.summary and run.summary.strip():
+        footer.append(aside(excerpt(run.summary)))
+    return View(
+        f"{run.title}, started by {run.requester.name}",
+        (Heading(run.title), aside(f"Started by {run.requester.name} · run ", Mono(run.id))),
+        tuple(footer),
+        () if run.ended else (Button("Cancel", Action("cancel", run.id)),),
+    )
+
+
+def state_of(skill: Skill, run: Run) -> tuple[Inline, ...]:
+    if run.ended:
+        step = f' at step "{run.failure.step}"' if run.failure and run.failure.step else ""
+        return (Strong(_ending(run.ended) + step),)
+    if run.question and run.question.kind == "inputs":
+        return (Strong("Waiting"), f" for inputs from {run.requester.name}")
+    if run.question:
+        return (Strong("Waiting"), " for an answer")
+    frame = run.frames[0]
+    if frame.visit is None:
+        return (Strong("Starting"),)
+    current = skill.steps[frame.index]
+    return (Strong("Running"), f": {excerpt(current.description or current.id)}")
+
+
+def _ending(ending: Ending) -> str:
+    by = f" by {ending.by.name}" if ending.by else ""
+    return {
+        "completed": "Completed",
+        "abort_option": f"Stopped{by}",
+        "expired": "Ended: nobody answered in time",
+        "cancelled": f"Cancelled{by}",
+        "failed": "Failed",
+    }[ending.reason]
+
+
+def _progress(skill: Skill, run: Run) -> str:
+    frame = run.frames[0]
+
+    def steps() -> Iterator[str]:
+        for step in skill.steps:
+            state = frame.steps.get(step.id)
+            status = state.status if state else "pending"
+            yield f"{_MARKS['pending' if run.ended and status == 'active' else status]} {step.id}"
+
+    shown = list(steps())
+    if len(shown) <= _STEPS_SHOWN:
+        return "   ".join(shown)
+    at = min(frame.index, len(shown) - 1)
+    return f"Step {at + 1} of {len(shown)}:   " + "   ".join(shown[max(0, at - 2) : at + 3])
+
+
+def excerpt(text: str) -> str:
+    whole = "\n".join(line for line in text.splitlines() if line.strip())
+    first = "\n".join(whole.splitlines()[:_SUMMARY_LINES])[:_SUMMARY_CHARACTERS]
+    return first if first == whole else f"{first} …"
+
+
+def question_card(run: Run, question: Question) -> View:
+    title = f"{run.title} has a question"
+    # Several runs can share a thread, so each question says whose it is.
+    label: tuple[Inline, ...] = (f"{run.title} · ", Mono(run.id))
+    called = (Mention(run.requester), " · ") if question.number == 1 else ()
+    body = (aside(*called, *label), Markdown(question.text))
+    if question.settled:
+        return View(title, body, (aside(question.settled.describe()),))
+    buttons = tuple(
+        Button(choice.label, Action("answer", run.id, question.number, position), choice.tone)
+        for position, choice in enumerate(question.choices)
+    )
+    return View(title, body, buttons=buttons)
+
+
+def form(
+    run: Run,
+    question: Question,
+    choice: int,
+    typed: Mapping[str, str] | None = None,
+    errors: Mapping[str, str] | None = None,
+) -> Form:
+    fields = tuple(question.choices[choice].fields)
+    defaults = {f.name: _as_typed(f.default) for f in fields if f.default is not None}
+    action = Action("answer", run.id, question.number, choice)
+    return Form(run.title, action, fields, defaults if typed is None else typed, errors or {})
+
+
+def _as_typed(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return ", ".join(map(_as_typed, value))
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _farewell(run: Run, farewell: Farewell, prefix: str) -> View:
+    ending = _ending(farewell.ended)
+    called = (Mention(run.requester), " ") if farewell.late or farewell.failure else ()
+    body: list[Block] = []
+    if farewell.failure:
+        body.append(say(*called, Strong(run.title), ": ", farewell.failure.describe()))
+        command = f"{prefix}retry {run.id}"
+        body.append(aside("To go on from there: ", Mono(command)))
+    else:
+        line: Paragraph = aside(*called, f"{run.title} · {ending}")
+        summary = farewell.summary or ""
+        body += [Markdown(summary), line] if summary.strip() else [line]
+    return View(f"{run.title}: {ending}", tuple(body))
+
+
+def simplified(view: View) -> View:
+    """The same words and buttons with no formatting, for a platform that refused the view."""
+    body = tuple(say(b.text) if isinstance(b, Markdown | Heading) else b for b in view.body)
+    return View(view.title, body, view.footer, view.buttons)

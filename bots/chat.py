@@ -1,0 +1,119 @@
+"""The two things that happen in any chat: someone types a command, or presses a button."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
+from typing import TypeVar
+
+import structlog
+from redis.exceptions import RedisError
+
+from bots import cards, listings
+from bots.commands import Commands
+from bots.request import NotConfirmed, Request
+from bots.surface import Busy, SendError, Surface
+from bots.views import Action, Form, View
+from engine import access
+from engine.machine.questions import FormNeeded
+from engine.refusal import InvalidValues, Refused
+from state.keys import NewerFormat
+from state.relay import Relay
+
+log = structlog.get_logger()
+
+#: Slack allows three seconds in all, and a look-up of the person may have come first.
+_SECONDS = 2
+_WHISPER_ATTEMPTS = 3
+
+_Reply = TypeVar("_Reply")
+
+
+class Chat:
+    """What `command` and `press` return is for that person alone.
+
+    When they return, the request has been committed or refused. Otherwise they raise
+    `NotConfirmed`.
+    """
+
+    def __init__(self, relay: Relay, surfaces: Mapping[str, Surface]) -> None:
+        self._relay = relay
+        self._surfaces = surfaces
+        self._whispering: set[asyncio.Task[None]] = set()
+
+    async def command(self, request: Request, text: str) -> View | None:
+        return await self._handle(request, lambda commands: commands.dispatch(text))
+
+    async def press(
+        self, request: Request, action: Action, values: Mapping[str, str] | None = None
+    ) -> View | Form | None:
+        return await self._handle(request, lambda commands: self._press(commands, action, values))
+
+    def whisper(self, request: Request, view: View) -> None:
+        """Send a private reply in the background, so that no acknowledgement waits for it."""
+        task = asyncio.create_task(self._whisper(request, view))
+        self._whispering.add(task)
+        task.add_done_callback(self._whispering.discard)
+
+    async def close(self) -> None:
+        if self._whispering:
+            await asyncio.wait(self._whispering, timeout=_SECONDS)
+
+    async def _handle(
+        self, request: Request, act: Callable[[Commands], Awaitable[_Reply]]
+    ) -> _Reply | View:
+        prefix = self._surfaces[request.place.surface].prefix
+        try:
+            access.check_admitted(request.person, self._relay.rules)
+            async with asyncio.timeout(_SECONDS):
+                return await act(Commands(self._relay, request, prefix))
+        except Refused as refusal:
+            return listings.message(self._relay.secrets.scrub(str(refusal)))
+        except (RedisError, TimeoutError, NewerFormat) as error:
+            log.warning("request not confirmed", reason=repr(error))
+            raise NotConfirmed from error
+
+    async def _press(
+        self, commands: Commands, action: Action, values: Mapping[str, str] | None
+    ) -> View | Form | None:
+        request = commands.request
+        if action.verb == "start":
+            return await commands.start(action.target)
+        if action.verb == "answer":
+            return await self._answer(request, action, values)
+        if action.verb != "cancel":
+            raise Refused("This version of the bot does not know that button.")
+        await self._relay.read_as(action.target, request.person, request.place)
+        await self._relay.cancel(action.target, request.person)
+        return None
+
+    async def _answer(
+        self, request: Request, action: Action, values: Mapping[str, str] | None
+    ) -> Form | None:
+        try:
+            await self._relay.answer(
+                action.target, request.person, request.place, action.question, action.choice, values
+            )
+        except (FormNeeded, InvalidValues) as refusal:
+            run = await self._relay.read(action.target)
+            question = run.question
+            if not (question and question.number == action.question):
+                raise Refused("That question is no longer open.") from None
+            if not question.choices[action.choice].fields:
+                raise
+            errors = refusal.errors if isinstance(refusal, InvalidValues) else None
+            return cards.form(run, question, action.choice, values, errors)
+        return None
+
+    async def _whisper(self, request: Request, view: View) -> None:
+        surface = self._surfaces[request.place.surface]
+        try:
+            for page in surface.split(view):
+                for attempts_left in reversed(range(_WHISPER_ATTEMPTS)):
+                    try:
+                        await surface.whisper(request.place, request.person, page, request.handle)
+                        break
+                    except Busy as busy:
+                        if not attempts_left:
+                            raise
+                        await asyncio.sleep(busy.seconds)
+        except SendError as error:
+            log.warning("private reply not sent", reason=repr(error))

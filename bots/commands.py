@@ -1,0 +1,137 @@
+"""The chat commands. Each returns a private reply, or None when the thread will show the result."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+
+from bots import cards, listings
+from bots.request import Request
+from bots.views import View, say
+from engine.machine.run import Run
+from engine.refusal import Refused
+from engine.skills.arguments import parse_arguments
+from engine.suggest import suggest
+from state import indexes
+from state.relay import Relay
+
+_RUNS_LISTED = 20
+
+
+@dataclass(frozen=True)
+class Commands:
+    relay: Relay
+    request: Request
+    #: What people type before a command on this surface.
+    prefix: str
+
+    async def dispatch(self, text: str) -> View | None:
+        word, rest = _first_word(text)
+        if word.lower() in ("skill", "/skill"):
+            word, rest = _first_word(rest)
+        if command := _COMMANDS.get(word.lower() or "list"):
+            return await command(self, rest)
+        if word not in {loaded.id for loaded in self.relay.catalog.all()}:
+            if pointer := await self._pointer():
+                return pointer
+            if hint := suggest(word.lower(), _COMMANDS):
+                raise Refused(f'There is no skill or command "{word}".{hint}')
+        return await self.start(word, rest)
+
+    async def start(self, name: str, arguments: str = "") -> View | None:
+        request = self.request
+        skill = self.relay.catalog.get(name)
+        given = parse_arguments(skill.inputs, arguments)
+        await self.relay.start(
+            skill, given, request.person, request.place, request.key, request.handle
+        )
+        return None
+
+    async def run(self, rest: str) -> View | None:
+        return await self.start(*_first_word(rest)) if rest else await self.skills("")
+
+    async def skills(self, rest: str) -> View:
+        return listings.skill_list(self.relay.catalog.all(), self.prefix)
+
+    async def help(self, rest: str) -> View:
+        return listings.help_view(self.prefix)
+
+    async def info(self, rest: str) -> View:
+        if not rest:
+            raise Refused(f"Name a skill: {self.prefix}info NAME")
+        return listings.skill_info(self.relay.catalog.get(rest))
+
+    async def runs(self, rest: str) -> View:
+        index = indexes.in_conversation(self.request.place)
+        live = await self.relay.listed(indexes.live(index), _RUNS_LISTED)
+        ended = [run for run in await self.relay.listed(index, _RUNS_LISTED) if run.ended]
+        runs = (live + ended)[:_RUNS_LISTED]
+        title = "Runs here" if len(runs) < _RUNS_LISTED else f"The latest {_RUNS_LISTED} runs here"
+        return listings.run_list(title, runs, "Nothing has run in this conversation.")
+
+    async def status(self, rest: str) -> View:
+        run = await self._meant(rest, "status", lambda run: True)
+        card = cards.run_card(await self.relay.skill_of(run), run)
+        more = (say(run.failure.describe()),) if run.failure else ()
+        # A private copy is never edited, so a button on it would outlive its use.
+        return replace(card, footer=card.footer + more, buttons=())
+
+    async def cancel(self, rest: str) -> View | None:
+        run = await self._meant(rest, "cancel", lambda run: not run.ended)
+        await self.relay.cancel(run.id, self.request.person)
+        return self._unless_watching(run, f"{run.title} ({run.id}) is cancelled.")
+
+    async def retry(self, rest: str) -> View | None:
+        run = await self._meant(rest, "retry", lambda run: run.status == "failed")
+        await self.relay.retry(run.id, self.request.person)
+        return self._unless_watching(run, f"{run.title} ({run.id}) goes on from where it failed.")
+
+    def _unless_watching(self, run: Run, text: str) -> View | None:
+        return None if run.thread == self.request.place else listings.message(text)
+
+    async def _meant(self, run_id: str, verb: str, fits: Callable[[Run], bool]) -> Run:
+        """The run that was named, or else the only one here that the command can be about."""
+        person, place = self.request.person, self.request.place
+        if run_id:
+            return await self.relay.read_as(run_id.strip("`").lower(), person, place)
+        index = indexes.in_thread(place) if place.thread else indexes.in_conversation(place)
+        live = await self.relay.listed(indexes.live(index), _RUNS_LISTED)
+        runs = [run for run in live if fits(run)]
+        if not runs:
+            recent = await self.relay.listed(index, _RUNS_LISTED)
+            # With none that fits, the latest gives the reason why not.
+            runs = ([run for run in recent if fits(run)] or recent)[:1]
+        if not runs:
+            raise Refused(f"There is no run here. Name one: {self.prefix}{verb} RUN")
+        if len(runs) > 1:
+            listed = ", ".join(f"{run.id} ({run.title})" for run in runs)
+            raise Refused(f"Say which run, as in {self.prefix}{verb} {runs[0].id}: {listed}.")
+        return runs[0]
+
+    async def _pointer(self) -> View | None:
+        """For words that are no command, in a thread where a question is open."""
+        if not self.request.place.thread:
+            return None
+        index = indexes.live(indexes.in_thread(self.request.place))
+        for run in await self.relay.listed(index, _RUNS_LISTED):
+            if run.question:
+                return listings.message(
+                    f"{run.title} is waiting for an answer to “{cards.excerpt(run.question.text)}”"
+                    f" Use the buttons on that card; {self.prefix}help lists the commands."
+                )
+        return None
+
+
+_COMMANDS: dict[str, Callable[[Commands, str], Awaitable[View | None]]] = {
+    "run": Commands.run,
+    "list": Commands.skills,
+    "help": Commands.help,
+    "info": Commands.info,
+    "runs": Commands.runs,
+    "status": Commands.status,
+    "cancel": Commands.cancel,
+    "retry": Commands.retry,
+}
+
+
+def _first_word(text: str) -> tuple[str, str]:
+    word, rest = [*text.split(maxsplit=1), "", ""][:2]
+    return word, rest.strip()

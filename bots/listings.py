@@ -1,0 +1,81 @@
+"""The private views: help, skills and lists of runs."""
+
+from collections.abc import Sequence
+
+from bots.views import Action, Block, Button, Heading, Mono, Row, Strong, View, aside, say
+from engine.machine.run import Run
+from engine.skills.loader import Loaded
+from engine.skills.model import Input, Skill
+
+_HELP = {
+    "NAME [name=value …]": "start a skill",
+    "list": "the skills",
+    "info NAME": "a skill's inputs and steps",
+    "runs": "this conversation's runs",
+    "status [RUN]": "where a run stands",
+    "cancel [RUN]": "end a run",
+    "retry [RUN]": "go on from a failed step",
+}
+
+
+def message(text: str) -> View:
+    return View(text[:150], (say(text),))
+
+
+def help_view(prefix: str) -> View:
+    lines = [say(Mono(prefix + usage), f"  {does}") for usage, does in _HELP.items()]
+    hint = aside("In a run's thread, mention me with the command and leave RUN out.")
+    return View("Commands", (Heading("Commands"), *lines, hint))
+
+
+def skill_list(found: Sequence[Loaded], prefix: str) -> View:
+    body: list[Block] = [Heading("Skills")]
+    for loaded in found:
+        if skill := loaded.skill:
+            text = say(Strong(skill.name), "  ", Mono(skill.id), f"\n{skill.description}".rstrip())
+            body.append(Row(text, _run_button(skill)))
+    for loaded in found:
+        if loaded.skill is None:
+            hint = Mono(f"{prefix}info {loaded.id}")
+            body.append(aside(Mono(loaded.id), " has errors; ", hint, " lists them."))
+    body.append(aside(Mono(f"{prefix}help"), " lists the commands."))
+    return View("Skills", tuple(body))
+
+
+def skill_info(skill: Skill) -> View:
+    author = f" · by {skill.author}" if skill.author else ""
+    body: list[Block] = [Heading(skill.name), aside(Mono(skill.id), f" {skill.version}{author}")]
+    if skill.description:
+        body.append(say(skill.description))
+    if skill.inputs:
+        body.append(say(Strong("Inputs")))
+        body += [say(Mono(field.name), f"  {_describe(field)}") for field in skill.inputs]
+    body.append(say(Strong("Steps")))
+    steps = [
+        f"{number}. {step.id} ({step.type})" + (f": {step.description}" if step.description else "")
+        for number, step in enumerate(skill.steps, 1)
+    ]
+    body.append(say("\n".join(steps)))
+    return View(skill.name, tuple(body), buttons=(_run_button(skill),))
+
+
+def _run_button(skill: Skill) -> Button:
+    return Button("Run", Action("start", skill.id), "primary")
+
+
+def _describe(field: Input) -> str:
+    facts = [" | ".join(field.enum) if field.enum else field.type]
+    if field.default is not None:
+        facts.append(f"default {field.default}")
+    elif not field.required:
+        facts.append("optional")
+    hint = field.description or field.prompt
+    return ", ".join(facts) + (f": {hint}" if hint else "")
+
+
+def run_list(title: str, runs: Sequence[Run], none: str) -> View:
+    lines = [
+        say(Strong(run.title), "  ", Mono(run.id), f"  {run.status}, by {run.requester.name}")
+        for run in runs
+    ]
+    return View(title, (Heading(title), *(lines or [say(none)])))

@@ -1,0 +1,91 @@
+"""Moving between steps, and ending a run."""
+
+import json
+from typing import Any
+
+from engine import limits
+from engine.machine.effects import Farewell, QuestionCard, Remark
+from engine.machine.run import Ending, Failure, Settlement, Status, StepState, StepStatus
+from engine.machine.turn import StepFailure, Turn
+
+#: Seconds after a person's last action from which they are no longer taken to be watching.
+_WATCHED = 60
+
+_STATUS: dict[str, Status] = {
+    "completed": "completed",
+    "cancelled": "cancelled",
+    "failed": "failed",
+}
+
+
+def complete_step(turn: Turn, output: Any) -> None:
+    if name := turn.step.output:
+        size = len(json.dumps(output, ensure_ascii=False))
+        if size > limits.OUTPUT_SIZE:
+            raise StepFailure(
+                f"Its output has {size:,} characters and at most {limits.OUTPUT_SIZE:,} can be "
+                "stored. Have the step ask for less."
+            )
+        turn.frame.outputs[name] = output
+    leave_step(turn, "completed")
+
+
+def fail_step(turn: Turn, message: str) -> None:
+    if turn.skill.on_error == "abort":
+        fail_run(turn, message)
+        return
+    step = turn.step
+    # A later step must not take an earlier visit's output for this one's.
+    turn.frame.outputs.pop(step.output or "", None)
+    turn.post(Remark(text=f'Step "{step.id}" failed, and the run goes on without it. {message}'))
+    leave_step(turn, "failed", message=message)
+
+
+def leave_step(turn: Turn, status: StepStatus, **detail: Any) -> None:
+    frame = turn.frame
+    ms = int((turn.now - frame.visit.started_at) * 1000) if frame.visit else None
+    turn.record(f"step_{status}", turn.step.id, **detail)
+    frame.steps[turn.step.id] = StepState(status=status, ms=ms)
+    frame.visit = None
+    frame.index += 1
+
+
+def go_to(turn: Turn, step_id: str) -> None:
+    """Outputs are kept, which is how a loop remembers."""
+    frame = turn.frame
+    frame.index = turn.skill.index(step_id)
+    for step in turn.skill.steps[frame.index :]:
+        frame.steps.pop(step.id, None)
+
+
+def close_question(turn: Turn, settlement: Settlement) -> None:
+    question = turn.run.question
+    if question is None:
+        return
+    question.settled = settlement
+    turn.record("settled", **settlement.model_dump())
+    turn.edit(QuestionCard(question=question))
+    turn.run.question = None
+    turn.run.status = "running"
+
+
+def fail_run(turn: Turn, message: str) -> None:
+    """The visit and the outputs stay, so that Retry goes on from here."""
+    step = turn.step_id
+    if step:
+        turn.frame.steps[step] = StepState(status="failed")
+    turn.run.failure = Failure(step=step, message=message)
+    end_run(turn, Ending(reason="failed"))
+
+
+def end_run(turn: Turn, ending: Ending) -> None:
+    run = turn.run
+    close_question(turn, Settlement(how="withdrawn"))
+    run.awaiting = None
+    run.status = _STATUS.get(ending.reason, "aborted")
+    run.ended = ending
+    run.ended_at = turn.now
+    failure = run.failure.message if run.failure else None
+    turn.record("ended", **ending.model_dump(), message=failure)
+    late = turn.now - run.attended_at > _WATCHED
+    turn.post(Farewell(ended=ending, summary=run.summary, failure=run.failure, late=late))

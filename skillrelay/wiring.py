@@ -1,0 +1,58 @@
+"""Putting the parts together from the settings."""
+
+import os
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from bots.delivery import Delivery
+from bots.surface import Surface
+from engine.models.client import Models
+from engine.rules import Rules
+from engine.skills.catalog import Catalog
+from skillrelay.settings import Settings
+from state.commit import Committer
+from state.connection import connect
+from state.pace import Pace
+from state.relay import Relay
+from state.runner import Runner
+from state.store import Store
+from state.work import Performer
+from state.workers import Queues
+
+
+@dataclass(frozen=True)
+class App:
+    settings: Settings
+    relay: Relay
+    pace: Pace
+    redis_url: str
+
+    def runner(self, surface: Surface) -> Runner:
+        show = Delivery(self.relay, {surface.name: surface}, self.pace).perform
+        work = Performer(self.relay, self.pace).perform
+        return Runner(self.relay.store, self.pace, self.settings.retention, work, show)
+
+    def queues(self, surfaces: Mapping[str, Surface]) -> Queues:
+        show = Delivery(self.relay, surfaces, self.pace).perform
+        work = Performer(self.relay, self.pace).perform
+        return Queues(self.redis_url, self.relay.store, self.pace, work, show)
+
+
+@asynccontextmanager
+async def wired(settings: Settings, pace: Pace | None = None) -> AsyncIterator[App]:
+    # Internal: tests of a killed process shorten the lease, so as not to wait for it.
+    pace = pace or Pace(lease=float(os.environ.get("SKILLRELAY_LEASE", Pace.lease)))
+    async with connect(settings.env.redis_url, settings.data) as connection:
+        relay = Relay(
+            store=Store(connection.redis, Committer(connection.redis, pace)),
+            catalog=Catalog(settings.skill_folders),
+            models=Models(settings.models),
+            rules=Rules(
+                question_timeout=settings.question_timeout,
+                allow_external=frozenset(settings.allow_external),
+            ),
+            secrets=settings.secrets,
+            starts_per_minute=settings.starts_per_minute,
+        )
+        yield App(settings, relay, pace, connection.url)

@@ -1,0 +1,74 @@
+"""Every Redis key, and the version of what they hold.
+
+A run's format covers the keys beside it (posts, edits, cards), which only its jobs read.
+"""
+
+FORMAT = 1
+
+#: Sorted set: job -> when to hand it to a worker. The outbox and the timers.
+DUE = "sr:due"
+#: Sorted set: run id -> when it ended.
+ENDED = "sr:ended"
+
+
+class NewerFormat(Exception):
+    """Stored by a newer skillrelay, and to be left untouched."""
+
+
+def check_format(stored: str | None) -> None:
+    if int(stored or 0) > FORMAT:
+        raise NewerFormat("This was stored by a newer version of skillrelay. Upgrade to use it.")
+
+
+def run(run_id: str) -> str:
+    """Hash: format, version, token, json, and work:<effect id> for each effect to perform."""
+    return f"sr:run:{run_id}"
+
+
+def history(run_id: str) -> str:
+    """Stream: the run's records, with ids <question number>-<record number>."""
+    return f"sr:history:{run_id}"
+
+
+def posts(run_id: str) -> str:
+    """List: what is still to be posted, in order."""
+    return f"sr:posts:{run_id}"
+
+
+def edits(run_id: str) -> str:
+    """Hash: card -> what it should now show."""
+    return f"sr:edits:{run_id}"
+
+
+def cards(run_id: str) -> str:
+    """Hash: card -> its message, for as long as it can change; and the progress of a post."""
+    return f"sr:cards:{run_id}"
+
+
+def own_due(run_id: str) -> str:
+    """`DUE` for one run started in the terminal, which no worker serves."""
+    return f"sr:due:{run_id}"
+
+
+def claim(job: str) -> str:
+    """Hash that expires: the token of the worker on a job, and whether more has come since."""
+    return f"sr:claim:{job}"
+
+
+def skill(digest: str) -> str:
+    """Hash: format, json, and how many runs are pinned to it."""
+    return f"sr:skill:{digest}"
+
+
+def index(name: str) -> str:
+    """Sorted set: run id -> when it started."""
+    return f"sr:index:{name}"
+
+
+def starts(person: str) -> str:
+    """Counter that expires: the runs that one person started this minute."""
+    return f"sr:starts:{person}"
+
+
+def memo(name: str) -> str:
+    return f"sr:memo:{name}"

@@ -1,0 +1,161 @@
+"""The few calls through which every surface reaches a run."""
+
+import base64
+import hashlib
+import secrets
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, cast
+
+from engine import access
+from engine.machine import events, transitions
+from engine.machine.questions import NotOpen
+from engine.machine.run import Run
+from engine.models.client import Models
+from engine.people import Person, Place
+from engine.refusal import Refused
+from engine.rules import TERMINAL, Rules
+from engine.secrets import Secrets
+from engine.skills.catalog import Catalog
+from engine.skills.model import Skill
+from state import keys, mailbox
+from state.commit import Change, Conflict
+from state.store import NoSuchRun, Store
+
+
+@dataclass
+class Relay:
+    store: Store
+    catalog: Catalog
+    models: Models
+    rules: Rules
+    secrets: Secrets
+    starts_per_minute: int
+
+    async def start(
+        self,
+        skill: Skill,
+        given: Mapping[str, Any],
+        person: Person,
+        place: Place,
+        key: str | None = None,
+        handle: str | None = None,
+    ) -> Run:
+        """Starting again with the same `key` returns the first run.
+
+        `handle` is the surface's way to reach the person if the run card cannot be posted.
+        """
+        run_id = _run_id(key or secrets.token_hex())
+        with suppress(NoSuchRun):
+            return await self.read(run_id)
+        given = self.secrets.scrub(dict(given))
+        run, effects = transitions.start(
+            skill, run_id, given, person, place, time.time(), self.rules
+        )
+        self._check_can_run(skill)
+        await self._count_start(person)
+        change = Change()
+        if handle:
+            mailbox.keep_handle(change, run_id, handle)
+        try:
+            await self.store.create(skill, run, effects, change)
+        except Conflict:
+            return await self.read(run_id)
+        return run
+
+    async def answer(
+        self,
+        run_id: str,
+        person: Person,
+        place: Place,
+        question: int,
+        choice: int,
+        values: Mapping[str, str] | None = None,
+    ) -> Run:
+        """Raises `FormNeeded` if the choice has fields and no `values` are given."""
+        typed = None if values is None else self.secrets.scrub(dict(values))
+        try:
+            return await self.apply(run_id, events.Answered(person, place, question, choice, typed))
+        except NotOpen:
+            raise Refused(await self._what_became_of(run_id, question, person, place)) from None
+
+    async def cancel(self, run_id: str, person: Person) -> Run:
+        return await self.apply(run_id, events.Cancelled(person))
+
+    async def retry(self, run_id: str, person: Person) -> Run:
+        return await self.apply(run_id, events.Retried(person))
+
+    async def read(self, run_id: str) -> Run:
+        return (await self.store.load(run_id)).run
+
+    async def read_as(self, run_id: str, person: Person, place: Place) -> Run:
+        """A run that the person may not see is refused just like one that does not exist."""
+        run = await self.read(run_id)
+        if not access.may_see(run, person, place):
+            raise NoSuchRun(run_id)
+        return run
+
+    async def skill_of(self, run: Run) -> Skill:
+        return await self.store.skill(run.digest)
+
+    async def listed(self, index: str, most: int) -> list[Run]:
+        """The newest runs in one of `state.indexes`."""
+        runs = []
+        for run_id in cast(list[str], await self.store.redis.zrevrange(index, 0, most - 1)):
+            with suppress(NoSuchRun, keys.NewerFormat):
+                runs.append(await self.read(run_id))
+        return runs
+
+    async def apply(self, run_id: str, event: events.Event, finished: str | None = None) -> Run:
+        """Put an event through the machine and commit the outcome.
+
+        `finished` names the effect whose result this is, which leaves the outbox in that commit.
+        """
+        while True:
+            stored = await self.store.load(run_id)
+            skill = await self.skill_of(stored.run)
+            run, effects = transitions.advance(skill, stored.run, event, time.time(), self.rules)
+            change = Change()
+            if finished:
+                change.add("HDEL", keys.run(run_id), f"work:{finished}")
+            elif not effects:
+                return run
+            with suppress(Conflict):
+                await self.store.save(stored, run, effects, change)
+                return run
+
+    def _check_can_run(self, skill: Skill) -> None:
+        for step in skill.steps:
+            if step.type == "llm" and (reason := self.models.unavailable(skill.model_for(step))):
+                raise Refused(reason)
+            if step.tool or step.tools:
+                raise Refused(f'Step "{step.id}" needs a tool, and no tools are available.')
+
+    async def _count_start(self, person: Person) -> None:
+        if person.surface == TERMINAL:
+            return
+        key = keys.starts(person.key)
+        async with self.store.redis.pipeline() as pipe:
+            pipe.set(key, 0, ex=60, nx=True)
+            pipe.incr(key)
+            _, count = await pipe.execute()
+        if count > self.starts_per_minute:
+            raise Refused(
+                f"You have started {self.starts_per_minute} runs within a minute, which is the "
+                "limit. Try again in a minute."
+            )
+
+    async def _what_became_of(self, run_id: str, number: int, person: Person, place: Place) -> str:
+        run = await self.read_as(run_id, person, place)
+        settlement = await self.store.settlement(run_id, number)
+        if settlement is None:
+            return "That question is no longer open."
+        ending = f" The run has ended: its status is {run.status}." if run.ended else ""
+        return f"That question is already settled. {settlement.describe()}{ending}"
+
+
+def _run_id(key: str) -> str:
+    """Made from the request's key, so that the commit that creates a run also dedupes it."""
+    return base64.b32encode(hashlib.sha256(key.encode()).digest())[:12].decode().lower()

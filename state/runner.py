@@ -1,0 +1,41 @@
+"""Serving one terminal run's own queue, in the process that the person is looking at."""
+
+import asyncio
+import time
+
+from state import outbox
+from state.outbox import Handler, Outbox
+from state.pace import Pace
+from state.retention import forget_runs
+from state.store import Store
+
+
+class Runner:
+    def __init__(
+        self, store: Store, pace: Pace, retention: float, work: Handler, show: Handler
+    ) -> None:
+        self._store = store
+        self._pace = pace
+        self._retention = retention
+        self._outbox = Outbox(store.redis, pace)
+        self._work = work
+        self._show = show
+
+    async def drive(self, run_id: str) -> None:
+        """Return when the run waits for a person or has ended, with all its views shown."""
+        await forget_runs(self._store, time.time() - self._retention)
+        while jobs := await self._outbox.own_jobs(run_id):
+            due = {job.name: job for job, wait in jobs if wait <= 0}
+            # An answered card is closed before anything that follows from the answer is shown.
+            view = next((n for n in (outbox.EDIT, outbox.POST, outbox.CARD) if n in due), None)
+            if view:
+                await self._outbox.perform(due[view], self._show)
+            elif due:
+                await self._outbox.perform(next(iter(due.values())), self._work)
+            elif all(job.name == outbox.TIMER for job, _ in jobs):
+                if (await self._store.load(run_id)).run.question:
+                    return
+                await asyncio.sleep(self._pace.sweep)
+            else:
+                # Another process holds a job, or did until it was killed.
+                await asyncio.sleep(self._pace.sweep)

@@ -1,0 +1,124 @@
+"""Runs in Redis: loading them, and saving one together with its effects."""
+
+from collections import OrderedDict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, cast
+
+from pydantic import TypeAdapter
+from redis.asyncio import Redis
+
+from engine.machine.effects import Edit, Effect, Post, Record, RunCard, Work
+from engine.machine.run import Run, Settlement
+from engine.refusal import Refused
+from engine.rules import TERMINAL
+from engine.skills.model import Skill
+from state import indexes, keys, outbox
+from state.commit import Change, Committer
+from state.outbox import Job
+
+_SKILLS_CACHED = 256
+_WORK: TypeAdapter[Work] = TypeAdapter(Work)
+
+
+class NoSuchRun(Refused):
+    def __init__(self, run_id: str) -> None:
+        super().__init__(
+            f'There is no run "{run_id}" here. Check the id; a run is removed some time after '
+            "it ends."
+        )
+
+
+@dataclass(frozen=True)
+class Stored:
+    run: Run
+    version: int
+
+
+def job_of(run: Run, name: str) -> Job:
+    return Job(run.id, name, own=run.place.surface == TERMINAL)
+
+
+class Store:
+    def __init__(self, redis: Redis, committer: Committer) -> None:
+        self.redis = redis
+        self.committer = committer
+        self._skills: OrderedDict[str, Skill] = OrderedDict()
+
+    async def fields(self, key: str, *names: str) -> list[Any]:
+        """Some fields of a hash, once its format is known to be one that this version reads."""
+        version, *values = await self.redis.hmget(key, ["format", *names])
+        keys.check_format(cast(str | None, version))
+        return values
+
+    async def load(self, run_id: str) -> Stored:
+        version, text = await self.fields(keys.run(run_id), "version", "json")
+        if text is None:
+            raise NoSuchRun(run_id)
+        return Stored(Run.model_validate_json(text), int(version))
+
+    async def skill(self, digest: str) -> Skill:
+        if digest not in self._skills:
+            (text,) = await self.fields(keys.skill(digest), "json")
+            self._skills[digest] = Skill.model_validate_json(text)
+            if len(self._skills) > _SKILLS_CACHED:
+                self._skills.popitem(last=False)
+        return self._skills[digest]
+
+    async def work(self, job: Job) -> Work | None:
+        (text,) = await self.fields(keys.run(job.run), f"work:{job.name}")
+        return _WORK.validate_json(text) if text else None
+
+    async def history(self, run_id: str, question: int | None = None) -> list[Record]:
+        """The run's records, or only those from the asking of one question to the next."""
+        span = ("-", "+") if question is None else (str(question), str(question))
+        entries: Any = await self.redis.xrange(keys.history(run_id), *span)
+        return [Record.model_validate_json(entry["json"]) for _, entry in entries]
+
+    async def settlement(self, run_id: str, question: int) -> Settlement | None:
+        records = await self.history(run_id, question) if 0 < question < 2**32 else []
+        found = (record.detail for record in records if record.what == "settled")
+        return next((Settlement.model_validate(detail) for detail in found), None)
+
+    async def create(
+        self, skill: Skill, run: Run, effects: Sequence[Effect], change: Change
+    ) -> None:
+        pinned = keys.skill(skill.digest)
+        change.add("HSETNX", pinned, "format", keys.FORMAT)
+        change.add("HSETNX", pinned, "json", skill.model_dump_json(exclude_defaults=True))
+        change.add("HINCRBY", pinned, "runs", 1)
+        await self.save(None, run, effects, change)
+
+    async def save(
+        self, before: Stored | None, run: Run, effects: Sequence[Effect], change: Change
+    ) -> None:
+        """Commit the run, its effects and `change` together, or raise `Conflict`."""
+        change.add("HSET", keys.run(run.id), "format", keys.FORMAT, "json", run.model_dump_json())
+        for effect in effects:
+            _queue(change, run, effect)
+        timer = job_of(run, outbox.TIMER)
+        if run.wake_at is None:
+            change.add("ZREM", timer.due, str(timer))
+        else:
+            change.add("ZADD", timer.due, run.wake_at, str(timer))
+        indexes.update(change, before.run if before else None, run)
+        await self.committer.commit(change, run.id, before.version if before else 0)
+
+
+def _queue(change: Change, run: Run, effect: Effect) -> None:
+    text = effect.model_dump_json()
+    if isinstance(effect, Record):
+        position = f"{effect.question}-{effect.number}"
+        change.add("XADD", keys.history(run.id), position, "format", keys.FORMAT, "json", text)
+    elif isinstance(effect, Post):
+        change.add("RPUSH", keys.posts(run.id), text)
+        change.wake(job_of(run, outbox.POST))
+    elif not isinstance(effect, Edit):
+        change.add("HSET", keys.run(run.id), f"work:{effect.id}", text)
+        change.wake(job_of(run, str(effect.id)))
+    elif isinstance(effect.card, RunCard):
+        # Progress can wait a moment, which merges edits: platforms allow few of them.
+        change.wake(job_of(run, outbox.CARD), lazily=not run.ended)
+    else:
+        change.add("HSET", keys.edits(run.id), effect.card.card, text)
+        change.wake(job_of(run, outbox.EDIT))

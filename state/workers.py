@@ -1,0 +1,120 @@
+"""The two pydocket queues, their workers, and the sweeper that refills them from the outbox."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import AsyncIterator, Coroutine, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from datetime import timedelta
+from typing import Any
+
+import structlog
+from docket import Docket, Worker
+from redis.exceptions import RedisError
+
+from state import keys, outbox
+from state.outbox import Handler, Job, Outbox
+from state.pace import Pace
+from state.retention import forget_runs
+from state.store import Store
+
+log = structlog.get_logger()
+
+_CONCURRENCY = 500
+_HAND_OVER_SECONDS = 2
+
+
+class Queues:
+    """Views have a queue of their own, so that neither they nor a model wait for the other."""
+
+    def __init__(self, url: str, store: Store, pace: Pace, work: Handler, show: Handler) -> None:
+        self._store = store
+        self._pace = pace
+        self._outbox = Outbox(store.redis, pace)
+        self._handlers = {"work": work, "views": show}
+        self._dockets = {
+            name: Docket(f"sr-{name}", url, execution_ttl=timedelta(0)) for name in self._handlers
+        }
+        self._handing_over: set[asyncio.Task[None]] = set()
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[None]:
+        """Hand over the jobs that this process's commits create."""
+        async with AsyncExitStack() as stack:
+            for docket in self._dockets.values():
+                await stack.enter_async_context(docket)
+                docket.register(self._perform, names=["perform"])
+            self._store.committer.hand_over = self._hand_over_soon
+            try:
+                yield
+            finally:
+                await asyncio.gather(*self._handing_over)
+
+    @asynccontextmanager
+    async def working(self, retention: float) -> AsyncIterator[None]:
+        """Perform jobs, whichever process created them."""
+        pace = self._pace
+        async with AsyncExitStack() as stack:
+            loops: list[Coroutine[Any, Any, None]] = [self._sweep(retention)]
+            for docket in self._dockets.values():
+                worker = Worker(
+                    docket,
+                    name=secrets.token_hex(8),
+                    concurrency=_CONCURRENCY,
+                    redelivery_timeout=timedelta(seconds=pace.lease),
+                    reconnection_delay=timedelta(seconds=pace.backoff),
+                    # Timers live in the outbox, so pydocket's own schedule is always empty.
+                    scheduling_resolution=timedelta(minutes=1),
+                )
+                loops.append((await stack.enter_async_context(worker)).run_forever())
+            tasks = [asyncio.create_task(loop) for loop in loops]
+            try:
+                yield
+            finally:
+                # The first cancel lets jobs finish; the second hands the rest to another replica.
+                for patience in (pace.drain, None):
+                    for task in tasks:
+                        task.cancel()
+                    await asyncio.wait(tasks, timeout=patience)
+
+    async def _perform(self, member: str) -> None:
+        job = Job.parse(member)
+        try:
+            await self._outbox.perform(job, self._handlers[_queue_of(job)])
+        except (RedisError, keys.NewerFormat) as error:
+            log.warning("job left for later", run=job.run, job=job.name, reason=str(error))
+        except Exception:
+            log.exception("job failed and will be repeated", run=job.run, job=job.name)
+
+    def _hand_over_soon(self, jobs: Sequence[Job]) -> None:
+        if jobs:
+            task = asyncio.create_task(self._hand_over(jobs, secrets.token_hex(4)))
+            self._handing_over.add(task)
+            task.add_done_callback(self._handing_over.discard)
+
+    async def _hand_over(self, jobs: Sequence[Job], occasion: str) -> None:
+        """`occasion` keeps pydocket from taking this for the job's last task, just finishing."""
+        # Whatever is not handed over becomes overdue, and the sweeper tries again.
+        with suppress(RedisError, TimeoutError):
+            for job in jobs:
+                async with asyncio.timeout(_HAND_OVER_SECONDS):
+                    docket = self._dockets[_queue_of(job)]
+                    await docket.add("perform", key=f"{job}:{occasion}")(str(job))
+
+    async def _sweep(self, retention: float) -> None:
+        while True:
+            jobs: list[Job] = []
+            try:
+                jobs = await self._outbox.overdue()
+                await self._hand_over(jobs, "swept")
+                await forget_runs(self._store, time.time() - retention)
+            except RedisError as error:
+                log.warning("Redis does not answer", reason=str(error))
+            except Exception:
+                log.exception("sweep failed")
+            if len(jobs) < outbox.SWEEP_BATCH:
+                await asyncio.sleep(self._pace.sweep)
+
+
+def _queue_of(job: Job) -> str:
+    return "views" if job.name in outbox.VIEW_JOBS else "work"
