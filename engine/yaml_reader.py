@@ -151,7 +151,7 @@ class _Reader:
         for detail in sorted(error.errors(), key=lambda detail: -len(detail["loc"])):
             path, node, _ = _follow(root, detail["loc"])
             if detail["type"] == "missing":
-                path = (*path, detail["loc"][-1])
+                path = (*_follow(root, detail["loc"][:-1])[0], *detail["loc"][-1:])
             explained = path in self._misspelt and detail["type"] == "missing"
             if not explained and not any(fault[: len(path)] == path for fault in self.faults):
                 self.faults[path] = self._message(detail, path, node)
@@ -179,7 +179,7 @@ class _Reader:
 
 
 def _unknown_key(key: str, parent: KeyPath, known: list[str]) -> str:
-    where = f" in {_name(parent)}" if parent else ""
+    where = f' in "{_dotted(parent)}"' if parent else ""
     if odd := next((c for c in key if not c.isprintable()), None):
         return f"The key {key!r}{where} holds the invisible character U+{ord(odd):04X}. Retype it."
     return f'Unknown key "{key}"{where}.{suggest_or_list(key, known)}'
@@ -234,9 +234,13 @@ def _follow(node: Node | None, path: KeyPath) -> tuple[KeyPath, Node | None, int
     return tuple(found), node, line
 
 
-def _name(path: KeyPath) -> str:
+def _dotted(path: KeyPath) -> str:
     """Positions in lists are left out: the line says which entry is meant."""
-    keys = ".".join(part for part in path if isinstance(part, str))
+    return ".".join(part for part in path if isinstance(part, str))
+
+
+def _name(path: KeyPath) -> str:
+    keys = _dotted(path)
     if not keys:
         return "The file"
     return f'An entry of "{keys}"' if isinstance(path[-1], int) else f'"{keys}"'

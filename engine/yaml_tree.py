@@ -149,6 +149,10 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> YamlError:
     line = min(mark.line + 1 if mark else 1, len(lines))
     if "nesting depth" in (error.problem or ""):
         return YamlError(line, _TOO_DEEP)
+    # A no-break space after a colon makes its line plain text, which the parser notices later.
+    for number, source in enumerate(lines[:line], 1):
+        if re.match(r"[ -]*[\w-]+:\xa0", source):
+            return YamlError(number, "A no-break space follows the colon. Type a plain space.")
     hint = _hint(lines[line - 1], error.problem or "")
     return YamlError(line, f"This is not valid YAML: {error.problem}. {hint}")
 
@@ -156,6 +160,8 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> YamlError:
 def _hint(source: str, problem: str) -> str:
     if re.match(r" *[^\S ]", source):
         return "Indent with plain spaces, not tabs or no-break spaces."
+    if source.startswith("```"):
+        return "Remove the Markdown fence around the YAML."
     if re.search(r"[:-]\s+\{[{%]", source):
         return _QUOTE_TEMPLATE
     if re.search(r"[:-]\s+[“‘]", source):

@@ -89,7 +89,12 @@ def _as_duplicate(loaded: Loaded, winner: Loaded) -> Loaded:
 
 
 def _why_broken(loaded: Loaded) -> str:
-    errors = [str(problem) for problem in loaded.problems if problem.level == "error"]
+    # This is read in chat, where the server's folders mean nothing.
+    errors = [
+        str(replace(problem, file=os.path.relpath(problem.file, loaded.folder.parent)))
+        for problem in loaded.problems
+        if problem.level == "error"
+    ]
     lines = [f'The skill "{loaded.id}" cannot run until this is fixed:', *errors[:_ERRORS_SHOWN]]
     if len(errors) > _ERRORS_SHOWN:
         lines.append(f'"skillrelay check" shows {len(errors) - _ERRORS_SHOWN} more.')

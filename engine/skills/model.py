@@ -92,7 +92,7 @@ class Step(_Keys):
     when: str | None = None
     """A condition without braces. The step is skipped if it is false."""
     requires: tuple[str, ...] = ()
-    """Ids of earlier steps that this one depends on."""
+    """Ids of earlier steps. This one is skipped unless they completed."""
     model: str | None = None
     """llm: a model id, or an alias from `models.aliases`."""
     tools: tuple[str, ...] = ()
@@ -129,7 +129,7 @@ class Output(_Keys):
     summary: str | None = None
     """A template rendered after the last step."""
     to: str | None = None
-    """Where the summary goes in place of the thread, such as file:notes.md."""
+    """A sink such as file:notes.md. It is validated, but the summary goes to the thread."""
 
 
 class Skill(_Keys):

@@ -37,7 +37,8 @@ def inline_prompt(step: Step, position: int, files: SkillFiles, report: Report) 
         if isinstance(error, Missing):
             if step.file is None:
                 message = f'The step "{step.id}" needs "message", "file" or the file {path}.'
-            message += suggest(path, files.beside(path))
+            hint = suggest(path, files.beside(path))
+            message += hint or (" Create it, or correct the path." if step.file else "")
         report.error((*at, "file"), message)
         return step
 

@@ -32,7 +32,7 @@ def test_a_broken_skill_is_listed_and_hides_no_other(tmp_path):
 
 def test_asking_for_a_broken_skill_by_its_id_gives_its_problems(tmp_path):
     write_skill(tmp_path / "folder", extra="id: notes\nonError: abort\n")
-    with pytest.raises(Refused, match=r'skill.yaml:3: Unknown key "onError". Did you mean "on_e'):
+    with pytest.raises(Refused, match=r'\nfolder/skill.yaml:3: Unknown key "onError"'):
         Catalog([tmp_path]).get("notes")
 
 
