@@ -25,7 +25,7 @@ _PARSER = (
 )
 _LINKABLE = re.compile(r"(https?://[^\s/]|mailto:\S)\S*", re.IGNORECASE)
 _BARE_URL = re.compile(r"(https?://(?:[^\s<>()]|\([^\s<>()]*\))+(?<![.,;:!?'\"”’]))")
-_LIKE_AN_ADDRESS = re.compile(r"://|\w[.。．․]\w\w")
+_LIKE_AN_ADDRESS = re.compile(r"://|\S[.。．․]\S\S")
 _CELL_BORDER = re.compile(r"(?<!\\)\|")
 
 

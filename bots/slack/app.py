@@ -1,10 +1,13 @@
 """The connection to Slack, and the two ways in: signed HTTP requests and Socket Mode."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from typing import Any
 
 from aiohttp import web
+from slack_bolt import BoltResponse
 from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
+from slack_bolt.async_app import AsyncApp
 from slack_bolt.request.async_request import AsyncBoltRequest
 from slack_sdk.signature import SignatureVerifier
 
@@ -39,14 +42,7 @@ class Slack:
             # Bolt would parse the body before it verified it.
             if not verifier.is_valid_request(body, request.headers):
                 return web.Response(status=401, text="The signature is missing, wrong or stale.")
-            try:
-                parsed = AsyncBoltRequest(body=body.decode(), headers=dict(request.headers))
-                readable = bool({"type", "command", "ssl_check"} & parsed.body.keys())
-            except (ValueError, TypeError, AttributeError, LookupError, RecursionError):
-                readable = False
-            if not readable:
-                return web.Response(status=400, text="This is not a request that Slack sends.")
-            reply = await app.async_dispatch(parsed)
+            reply = await _dispatch(app, body, dict(request.headers))
             headers = reply.first_headers_without_set_cookie()
             return web.Response(status=reply.status, body=reply.body.encode(), headers=headers)
 
@@ -68,6 +64,15 @@ class Slack:
             yield
         finally:
             await client.close()  # type: ignore[no-untyped-call]
+
+
+async def _dispatch(app: AsyncApp, body: bytes, headers: dict[str, Any]) -> BoltResponse:
+    # Listeners answer for their own failures: these are Bolt's, at a body of the wrong shape.
+    with suppress(ValueError, TypeError, AttributeError, LookupError, RecursionError):
+        request = AsyncBoltRequest(body=body.decode(), headers=headers)
+        if {"type", "command", "ssl_check"} & request.body.keys():
+            return await app.async_dispatch(request)
+    return BoltResponse(status=400, body="This is not a request that Slack sends.")
 
 
 @asynccontextmanager

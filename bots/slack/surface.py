@@ -55,7 +55,11 @@ class SlackSurface:
 
     async def edit(self, posted: Posted, view: View) -> None:
         await self._api.call(
-            "chat.update", channel=posted.place.conversation, ts=posted.id, **render.message(view)
+            "chat.update",
+            channel=posted.place.conversation,
+            ts=posted.id,
+            **render.message(view),
+            **_NO_UNFURLING,
         )
 
     async def whisper(self, place: Place, person: Person, view: View, handle: str | None) -> None:
