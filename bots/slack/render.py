@@ -34,7 +34,7 @@ _BODY = paging.Room(weight=6000, blocks=20)
 _FOOTER_BLOCKS = 7
 _FOOTER_AND_BUTTONS = 6000
 _LEAST_FOOTER = 500
-_ELEMENT_WEIGHT = 20
+_ELEMENT_WEIGHT = 5
 
 # mrkdwn has no escape for these, so text that holds one is drawn as rich text.
 _MRKDWN_MARK = re.compile(r"[*~`]|(?<![^\W_])_|^>", re.MULTILINE)
