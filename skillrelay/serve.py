@@ -54,7 +54,7 @@ async def serving(
         await _warn(app)
         slack = await stack.enter_async_context(
             connect_slack(
-                bot_token=env.slack_bot_token,
+                bot_token=env.slack_bot_token or "",
                 signing_secret=env.slack_signing_secret,
                 app_token=env.slack_app_token,
                 api_url=env.slack_api_url,

@@ -1,9 +1,10 @@
 """The one error that templates raise, and its suggestions."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
 
 from liquid.token import Token
+
+from engine.suggest import suggest as near_miss
 
 
 class TemplateError(Exception):
@@ -21,6 +22,4 @@ def line_of(token: Token | None) -> int | None:
 
 
 def suggest(word: str, known: Iterable[str], otherwise: str) -> str:
-    close = get_close_matches(word[:100], list(known), cutoff=0.7)
-    close.sort(key=lambda name: sorted(name) != sorted(word))  # Swapped letters first.
-    return f'Did you mean "{close[0]}"?' if close else otherwise
+    return near_miss(word, known).strip() or otherwise
