@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so `--help` stays quick."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -34,11 +35,12 @@ def _options(
     """Run skills, small workflows of model calls and questions, in Slack or in this terminal."""
 
 
-for _panel, _commands in {
+_PANELS: dict[str, list[Callable[..., None]]] = {
     "Run skills": [serve.serve, runs.run, runs.resume, listing.list_],
     "Write skills": [authoring.new, authoring.check, authoring.schema],
     "Set up": [init.init, doctor.doctor, manifest.manifest],
-}.items():
+}
+for _panel, _commands in _PANELS.items():
     for _command in _commands:
         app.command(_command.__name__.rstrip("_"), rich_help_panel=_panel)(_command)
 

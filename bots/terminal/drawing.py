@@ -1,10 +1,13 @@
 """Views as rich renderables, in which nobody's text can steer the terminal."""
 
 import re
+from typing import ClassVar
 
 from markdown_it import MarkdownIt
-from rich.console import Console, RenderableType
+from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.markdown import Markdown as RichMarkdown
+from rich.markdown import MarkdownElement, TableElement
+from rich.table import Table
 from rich.text import Text
 
 from bots.views import Block, Heading, Inline, Markdown, Mention, Mono, Paragraph, Row, Strong
@@ -37,12 +40,13 @@ def verdict(good: bool | None, subject: str, detail: str = "") -> Text:
     return Text.assemble(mark, literal(subject, "bold"), literal(detail and f": {indented}"))
 
 
-def draw(block: Block) -> RenderableType:
+def draw(block: Block, formatted: bool) -> RenderableType:
+    """Unless `formatted`, Markdown stays as it was written, which suits a file or a pipe."""
     match block:
         case Heading(text):
             return literal(f"◆ {text}", "bold magenta")
         case Markdown(text):
-            return _markdown(text)
+            return _markdown(text) if formatted else literal(text.rstrip())
         case Row(text):
             return paragraph(text)
         case Paragraph():
@@ -65,9 +69,25 @@ def _inline(part: Inline) -> Text:
             return literal(part)
 
 
+class _WholeTable(TableElement):
+    """Folds a long cell, which rich would cut short."""
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        for table in super().__rich_console__(console, options):
+            for column in table.columns if isinstance(table, Table) else ():
+                column.overflow = "fold"
+            yield table
+
+
+class _WholeMarkdown(RichMarkdown):
+    elements: ClassVar[dict[str, type[MarkdownElement]]] = RichMarkdown.elements | {
+        "table_open": _WholeTable
+    }
+
+
 def _markdown(text: str) -> RichMarkdown:
     # Without hyperlinks, a link's address is printed beside its text and cannot hide behind it.
-    drawn = RichMarkdown("", hyperlinks=False)
+    drawn = _WholeMarkdown("", hyperlinks=False)
     drawn.parsed = _PARSER.parse(printable(text))
     for block in drawn.parsed:
         for token in block.children or ():

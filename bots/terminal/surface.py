@@ -39,7 +39,7 @@ class Terminal:
         for block in view.body:
             # A question's small print tells runs apart in a shared thread. Here there is one.
             if not (is_question and isinstance(block, Paragraph) and block.quiet):
-                self.console.print(draw(block))
+                self.console.print(draw(block, self.console.is_terminal))
         if not is_question:
             self.console.print()
         self.latest = view

@@ -41,7 +41,7 @@ def new(
 def check(
     paths: Annotated[
         list[Path],
-        typer.Argument(metavar="PATH...", help="A skill's folder or file, or a folder of skills."),
+        typer.Argument(metavar="PATH", help="A skill's folder or file, or a folder of skills."),
     ],
     as_json: Annotated[bool, typer.Option("--json", help="Print the problems as JSON.")] = False,
     config: Config = None,

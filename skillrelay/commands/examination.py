@@ -51,7 +51,8 @@ async def _skills(settings: Settings) -> AsyncIterator[Finding]:
     yield Finding(True, f"{sum(loaded.skill is not None for loaded in listed)} ready")
     for loaded in listed:
         for problem in loaded.problems:
-            yield Finding(False if problem.level == "error" else None, str(problem))
+            if problem.level == "error":
+                yield Finding(False, str(problem))
 
 
 async def _redis(settings: Settings) -> AsyncIterator[Finding]:

@@ -23,7 +23,7 @@ def run(
     skill: Annotated[str, typer.Argument(metavar="SKILL", help="A skill's id, or its folder.")],
     arguments: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[ARG]...", help="Inputs, in order or as name=value."),
+        typer.Argument(metavar="ARG", help="Inputs, in order or as name=value."),
     ] = None,
     choose: Choose = None,
     as_json: AsJson = False,

@@ -39,9 +39,10 @@ def refuse(message: str) -> NoReturn:
 @contextmanager
 def refusing(*kinds: type[Exception]) -> Iterator[None]:
     """Ends the command with the message of a refusal, a file error or one of `kinds`."""
+    refusals: tuple[type[Exception], ...] = (Refused, *kinds)
     try:
         yield
-    except (Refused, *kinds) as error:
+    except refusals as error:
         refuse(str(error))
     except OSError as error:
         if error.filename is None:

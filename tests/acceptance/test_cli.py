@@ -1,0 +1,160 @@
+"""The commands that run no skill."""
+
+import json
+import socket
+import subprocess
+import sys
+from importlib.metadata import version
+
+import jsonschema
+import pytest
+import yaml
+from dotenv import dotenv_values
+
+from tests.fakes.model import KEY
+from tests.harness import terminal
+from tests.harness.machine import free_port
+
+cli, tty = terminal.cli, terminal.tty
+
+BROKEN = """\
+name: Broken
+steps:
+  - {id: one, type: llm, mesage: Hello}
+"""
+
+
+@pytest.mark.parametrize("words", [["--help"], ["check", "skills"], ["list"]])
+async def test_quick_commands_import_nothing_heavy(cli, deployment, words):
+    await cli("new", "note")
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "skillrelay", *words],
+        cwd=deployment.folder,
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"litellm", "openai", "aiohttp", "redis", "docket", "slack_bolt"}
+
+
+async def test_the_version_is_the_package_s(cli):
+    assert (await cli("--version")).stdout == f"skillrelay {version('skillrelay')}\n"
+
+
+@pytest.mark.parametrize("name", ["release-notes", "null"])
+async def test_a_new_skill_passes_check_fits_the_schema_and_runs(cli, deployment, model, name):
+    assert (await cli("new", name)).exit_code == 0
+    assert (await cli("check", f"skills/{name}")).exit_code == 0
+    written = yaml.safe_load((deployment.folder / "skills" / name / "skill.yaml").read_text())
+    jsonschema.validate(written, json.loads((await cli("schema")).stdout))
+    model.script("First draft.", "Second draft.")
+    done = await cli("run", name, "tea", "--choose", "Try again", "--choose", "Accept", "--json")
+    assert json.loads(done.stdout)["summary"] == "Second draft."
+    assert "First draft." in model.prompts[1]
+
+
+@pytest.mark.parametrize("name", ["broken", "../outside", "two words", ""])
+async def test_new_neither_overwrites_nor_strays(cli, deployment, name):
+    deployment.skill("broken", BROKEN)
+    assert (await cli("new", name)).exit_code == 2
+    assert [file.read_text() for file in deployment.folder.rglob("skill.yaml")] == [BROKEN]
+
+
+async def test_check_names_the_skill_file_and_line(cli, deployment):
+    deployment.skill("broken", BROKEN)
+    done = await cli("check", "skills", "absent", "--json")
+    assert done.exit_code == 1
+    misspelt, absent = json.loads(done.stdout)
+    assert '"message"' in misspelt.pop("message")
+    file = "skills/broken/skill.yaml"
+    assert misspelt == {"skill": "broken", "file": file, "line": 3, "level": "error"}
+    assert "does not exist" in absent["message"]
+    assert f"{file}:3: error: " in (await cli("check", file)).stdout
+
+
+async def test_a_broken_skill_is_listed_beside_the_others(cli, deployment):
+    deployment.skill("broken", BROKEN)
+    lines = (await cli("list")).stdout.splitlines()
+    assert [line.split()[0] for line in lines] == ["broken", "greeter", "mind-reader"]
+    assert "skillrelay check" in lines[0]
+
+
+async def test_the_slack_manifest_is_for_socket_mode_or_for_a_url(cli):
+    plain = json.loads((await cli("manifest", "slack")).stdout)
+    assert plain["settings"]["socket_mode_enabled"]
+    http = json.loads((await cli("manifest", "slack", "--url", "https://bot.test")).stdout)
+    assert http["settings"]["interactivity"]["request_url"] == "https://bot.test/slack/events"
+    assert (await cli("manifest", "slack", "--url", "bot.test")).exit_code == 2
+
+
+async def test_serve_with_no_platform_and_no_keyboard_lists_the_skills(cli, deployment):
+    deployment.env = {}
+    done = await cli("serve")
+    assert done.exit_code == 0
+    assert "mind-reader" in done.stdout and "skillrelay init" in done.stdout
+
+
+async def test_serve_says_why_it_cannot_start(cli, deployment):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        done = await cli("serve", "--role", "web", "--port", str(taken.getsockname()[1]))
+    assert done.exit_code == 2 and "--port" in done.stderr
+    deployment.env["SLACK_BOT_TOKEN"] = "xoxb-wrong"
+    done = await cli("serve")
+    assert done.exit_code == 2 and "SLACK_BOT_TOKEN" in done.stderr
+
+
+async def test_doctor_reports_every_fault_and_no_secret(cli, deployment):
+    deployment.skill("broken", BROKEN)
+    deployment.env |= {
+        "REDIS_URL": f"redis://:wrong-secret@127.0.0.1:{free_port()}",
+        "OPENAI_API_KEY": "sk-wrong-secret",
+        "SLACK_BOT_TOKEN": "xoxb-wrong-secret",
+    }
+    done = await cli("doctor")
+    assert done.exit_code == 1
+    faults = [line.split()[1] for line in done.stdout.splitlines() if line.startswith("✗")]
+    assert faults == ["Skills:", "Redis:", "Model:", "Slack:"]
+    assert "wrong-secret" not in done.output
+
+
+@pytest.mark.parametrize(("command", "code"), [("doctor", 1), ("list", 2), ("serve", 2)])
+async def test_a_misspelt_configuration_key_is_named(cli, deployment, command, code):
+    deployment.configure(retension="1d")
+    done = await cli(command)
+    assert done.exit_code == code and '"retention"' in done.output
+
+
+async def test_init_takes_a_newcomer_to_a_healthy_bot(tty, deployment, slack, model):
+    tokens = slack.env(socket_mode=True)
+    deployment.env = {"SLACK_API_URL": tokens["SLACK_API_URL"], "OPENAI_BASE_URL": model.url}
+    file = deployment.folder / ".env"
+    file.write_text("# mine\nOTHER='a b'\n\nSLACK_BOT_TOKEN=xoxb-old\nLAST=1")
+    model.script("ready")
+    screen = tty("init")
+    await screen.shows("https://api.slack.com/apps?new_app=1&manifest_json=")
+    await screen.answer("Bot token", f"{tokens['SLACK_APP_TOKEN']}\n")
+    await screen.answer("starts with xoxb-", f" {tokens['SLACK_BOT_TOKEN']} \n")
+    await screen.answer("App-level token", f'SLACK_APP_TOKEN="{tokens["SLACK_APP_TOKEN"]}"\n')
+    await screen.answer("Model", "openai/fake-model\n")
+    await screen.answer("OPENAI_API_KEY", f"{KEY}\n")
+    assert await screen.exit_code() == 0, screen.text
+    assert "/invite" in screen.text and len(model.requests) == 1
+
+    saved = dotenv_values(file)
+    for name in ("SLACK_BOT_TOKEN", "SLACK_APP_TOKEN", "OPENAI_API_KEY"):
+        assert saved[name] == (tokens | model.env)[name]
+        assert saved[name] not in screen.text
+    kept = f"# mine\nOTHER='a b'\n\nSLACK_BOT_TOKEN={tokens['SLACK_BOT_TOKEN']}\nLAST=1\n"
+    assert file.read_text().startswith(kept)
+    assert file.stat().st_mode & 0o777 == 0o600
+
+
+async def test_leaving_init_half_way_keeps_the_answers(tty, deployment):
+    deployment.env = {}
+    screen = tty("init")
+    await screen.answer("Bot token", "xoxb-typed\n")
+    await screen.answer("App-level token", "\x04")
+    assert await screen.exit_code() == 2
+    assert (deployment.folder / ".env").read_text() == "SLACK_BOT_TOKEN=xoxb-typed\n"
