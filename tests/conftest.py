@@ -6,6 +6,7 @@ from tests.fakes.slack import FakeSlack
 from tests.harness.deployment import Deployment
 from tests.harness.machine import clean_environment
 from tests.harness.redis_server import RedisServer
+from tests.harness.samples import SAMPLES
 from tests.harness.slack_chat import SlackChat
 
 clean_environment()
@@ -50,10 +51,18 @@ async def deployment(tmp_path, redis_url, slack, model):
     """Set up for Slack over HTTP, with no replica running yet."""
     env = {"REDIS_URL": redis_url} | slack.env() | model.env
     async with Deployment(tmp_path, env, slack=slack) as deployment:
+        for id, manifest in SAMPLES.items():
+            deployment.skill(id, manifest)
         yield deployment
         # Or stopping would wait for calls that the test left in flight.
         slack.release()
         model.reset()
+
+
+@pytest.fixture
+async def bot(deployment):
+    """One replica with the default configuration."""
+    return await deployment.serve()
 
 
 @pytest.fixture

@@ -26,7 +26,7 @@ class Thread(Protocol):
     async def shows(self, words: str) -> Card: ...
 
     async def ends(self, status: str) -> None:
-        """The run is shown as completed, aborted, cancelled or failed."""
+        """The run is shown as completed, aborted, expired, cancelled or failed."""
 
 
 class Chat(Protocol):

@@ -86,7 +86,7 @@ class Process(Replica):
 
     async def is_ready(self):
         assert self.process.poll() is None, f"skillrelay serve exited:\n{self.log}"
-        return await self.get("/readyz") == 200
+        return await self.get("/healthz") == 200
 
     def kill(self):
         self.process.kill()

@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import re
 
 from tests.fakes.slack import BOT_USER, CHANNEL
 from tests.harness.waiting import eventually
@@ -10,9 +11,15 @@ from tests.harness.waiting import eventually
 ENDINGS = {
     "completed": "Completed",
     "aborted": "Stopped",
+    "expired": "nobody answered in time",
     "cancelled": "Cancelled",
     "failed": "Failed",
 }
+RUN_ID = re.compile(r"Started by .* run `?(\w+)")
+
+
+def run_cards(slack):
+    return [m for m in slack.messages if not m.only_for and RUN_ID.search(m.words)]
 
 
 class SlackChat:
@@ -36,13 +43,7 @@ class SlackChat:
 
     async def run_from(self, action):
         """Perform one of a `Person`'s actions, and return the run that it starts."""
-
-        def is_run_card(message):
-            endings = any(word in message.words for word in ENDINGS.values())
-            return not message.only_for and ("Cancel" in message.labels or endings)
-
-        card = await self._after(action, lambda: filter(is_run_card, self.slack.messages))
-        return SlackThread(self, card)
+        return SlackThread(self, await self._after(action, lambda: run_cards(self.slack)))
 
     async def reply_to(self, action):
         """Perform one of a `Person`'s actions, and return what they alone are told."""
@@ -72,6 +73,10 @@ class SlackThread:
         self.chat, self.run_card, self.person = chat, run_card, chat.person
         self.channel, self.ts = run_card.channel, run_card.thread_ts or run_card.ts
         self._answered = set()
+
+    @property
+    def run_id(self):
+        return RUN_ID.search(self.run_card.words)[1]
 
     @property
     def messages(self):
@@ -111,8 +116,10 @@ class SlackThread:
         return await self._first(lambda message: message.ts == card.ts and not message.labels)
 
     async def ends(self, status):
-        card = self.run_card
-        await self.chat.until(lambda: ENDINGS[status] in card.words and "Cancel" not in card.labels)
+        """The run card says so, and so does the thread, which therefore holds all that it will."""
+        card, words = self.run_card, ENDINGS[status].lower()
+        await self.chat.until(lambda: words in card.words.lower() and not card.labels)
+        await self.chat.until(lambda: self.messages and words in self.messages[-1].words.lower())
 
     def mention(self, text, **how):
         return self.person.mention(text, self.channel, self.ts, **how)

@@ -21,6 +21,7 @@ def escape(text):
 class Person:
     def __init__(self, slack, id, team):
         self.slack, self.id, self.team = slack, id, team
+        self.name = id.lower()
 
     @property
     def private(self):
@@ -42,7 +43,7 @@ class Person:
             "command": self.slack.manifest["features"]["slash_commands"][0]["command"],
             "text": text if markup else escape(text),
             "user_id": self.id,
-            "user_name": self.id.lower(),
+            "user_name": self.name,
             "team_id": TEAM,
             "team_domain": "home",
             "channel_id": channel,
@@ -108,8 +109,8 @@ class Person:
         assert actions, f"no {label!r} on {message}"
         container = {"type": "message", "channel_id": message.channel, "message_ts": message.ts}
         container["is_ephemeral"] = bool(message.only_for)
-        if message.thread_ts:
-            container["thread_ts"] = message.thread_ts
+        if thread_ts := message.as_json().get("thread_ts"):
+            container["thread_ts"] = thread_ts
         original = next((m for m in reversed(self.slack.messages) if m.ts == message.ts), message)
         payload = {
             "container": container,
@@ -124,6 +125,18 @@ class Person:
 
     async def press(self, message, label, **how):
         return await self.slack.deliver(self.click(message, label), **how)
+
+    async def shortcut(self, message, **how):
+        """Choose the app's shortcut from a message's menu."""
+        payload = {
+            "callback_id": self.slack.manifest["features"]["shortcuts"][0]["callback_id"],
+            "action_ts": self.slack.new_ts(),
+            "channel": {"id": message.channel, "name": message.channel.lower()},
+            "response_url": self.slack.new_response_url(self.id, message.channel),
+            "message_ts": message.ts,
+            "message": message.as_json(),
+        }
+        return await self.slack.deliver(self._interaction("message_action", payload), **how)
 
     async def submit(self, values, modal=None, **how):
         """Change the named fields of the open modal, leave the rest as they are, and submit."""
@@ -159,14 +172,13 @@ class Person:
 
     def _interaction(self, type, payload):
         assert self.slack.manifest["settings"]["interactivity"]["is_enabled"]
-        name = self.id.lower()
         common = {
             "type": type,
             "token": "unused",
             "api_app_id": APP,
             "trigger_id": self.slack.new_trigger(self.id),
             "team": {"id": TEAM, "domain": "home"},  # ours, even on an outsider's click
-            "user": {"id": self.id, "username": name, "name": name, "team_id": self.team},
+            "user": {"id": self.id, "username": self.name, "name": self.name, "team_id": self.team},
             "enterprise": None,
             "is_enterprise_install": False,
         }

@@ -31,6 +31,7 @@ class Message:
     metadata: dict | None = None
     only_for: str | None = None  # who sees it, if it is ephemeral
     edits: int = 0
+    reply_count: int = 0
 
     @property
     def words(self):
@@ -68,7 +69,8 @@ class Message:
     def as_json(self, *, metadata=True):
         optional = {
             "blocks": self.blocks,
-            "thread_ts": self.thread_ts,
+            "thread_ts": self.ts if self.reply_count else self.thread_ts,
+            "reply_count": self.reply_count,
             "metadata": metadata and self.metadata,
             "bot_id": self.user == BOT_USER and BOT,
             "app_id": self.user == BOT_USER and APP,
@@ -196,5 +198,8 @@ class Workspace:
 
     def store(self, channel, text, blocks=(), **details):
         message = Message(channel, self.new_ts(), text, list(blocks), **details)
+        root = message.thread_ts and self.find(channel, message.thread_ts)
+        if root and not message.only_for:
+            root.reply_count += 1
         self.messages.append(message)
         return message
