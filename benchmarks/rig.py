@@ -1,0 +1,65 @@
+"""What every benchmark runs against: `skillrelay serve`, a durable Redis and the fakes."""
+
+import asyncio
+import gc
+import subprocess
+import time
+from collections import defaultdict
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from state.pace import Pace
+from tests.fakes.model import FakeModel
+from tests.fakes.slack import FakeSlack
+from tests.harness.deployment import Deployment, Process
+from tests.harness.redis_server import RedisServer
+
+
+class TimedSlack(FakeSlack):
+    """Hands over each post with its time of arrival, so that nothing has to poll."""
+
+    def __init__(self):
+        super().__init__(rate_limits=False)
+        self.posts = defaultdict(asyncio.Queue)  # by channel
+
+    def store(self, channel, *content, **details):
+        message = super().store(channel, *content, **details)
+        self.posts[channel].put_nowait((time.perf_counter(), message))
+        return message
+
+
+@dataclass
+class Rig:
+    slack: TimedSlack
+    model: FakeModel
+    redis: RedisServer
+    deployment: Deployment
+    replica: Process
+
+    def processor_seconds(self):
+        """What the replica has used so far. Linux's ps counts whole seconds."""
+        used = subprocess.check_output(["ps", "-o", "time=", "-p", str(self.replica.process.pid)])
+        return sum(float(part) * 60**n for n, part in enumerate(reversed(used.split(b":"))))
+
+
+@asynccontextmanager
+async def running():
+    with TemporaryDirectory() as name, RedisServer(Path(name, "redis"), durable=True) as redis:
+        async with TimedSlack() as slack, FakeModel() as model:
+            # The tests' short lease would add renewals that a real replica does not make.
+            env = {"REDIS_URL": redis.url, "SKILLRELAY_LEASE": str(Pace().lease)}
+            env |= slack.env() | model.env
+            async with Deployment(Path(name), env, slack=slack) as deployment:
+                rig = Rig(slack, model, redis, deployment, await deployment.spawn())
+                # The fakes keep all that they see; a pause to scan it would count as the bot's.
+                gc.disable()
+                try:
+                    yield rig
+                except Exception as error:
+                    error.add_note(f"The replica's log ends:\n{rig.replica.log[-2000:]}")
+                    raise
+                finally:
+                    gc.enable()
+            assert not slack.breaches, slack.breaches
