@@ -1,5 +1,7 @@
 """The command line. Commands import what they need when they run, so `--help` stays quick."""
 
+import io
+import sys
 from collections.abc import Callable
 from typing import Annotated
 
@@ -46,4 +48,8 @@ for _panel, _commands in _PANELS.items():
 
 
 def main() -> None:
+    # A terminal that is not set to UTF-8 gets a ? for what it cannot show or send.
+    for stream in (sys.stdin, sys.stdout):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
     app(prog_name="skillrelay")

@@ -79,7 +79,7 @@ def _load(path: Path) -> "list[Loaded]":
         return found
     cause = "There is no skill here" if path.exists() else "This path does not exist"
     message = f"{cause}. Name a folder that holds skill.yaml, or a folder of such folders."
-    return [Loaded(path.name, path, None, [Problem(str(path), None, "error", message)])]
+    return [Loaded(str(path), path, None, [Problem(str(path), None, "error", message)])]
 
 
 def _report(checked: "list[Loaded]") -> None:

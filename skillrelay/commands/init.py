@@ -28,7 +28,7 @@ def init(config: Config = None) -> None:
             guide.model()
         except EOFError:
             refuse("Set-up was not finished. Any answers so far are in .env. Run init again.")
-    guide.step("5. Checking")
+    guide.step("4. Check everything")
     if not healthy(config):
         out.print("\nFix what is marked ✗, then run skillrelay doctor, or skillrelay init again.")
         raise typer.Exit(1)
@@ -56,17 +56,16 @@ class _Guide:
         self.step("1. Create the Slack app")
         say("Open this link, pick your workspace and press Create:")
         say(create_app_link(), style="cyan", soft_wrap=True)
-        self.step("2. Install it")
+        self.step("2. Copy its tokens")
         say("Under Install App, install it to the workspace and copy the Bot User OAuth Token.")
         if self._ask("SLACK_BOT_TOKEN", "Bot token", starts="xoxb-"):
-            self.step("3. Let it connect")
             say("Under Basic Information, generate an App-Level Token with connections:write.")
             self._ask("SLACK_APP_TOKEN", "App-level token", starts="xapp-")
 
     def model(self) -> None:
         from engine.models.failures import KEY_VARIABLES
 
-        self.step("4. Choose a model")
+        self.step("3. Choose a model")
         self._out.print("Give its litellm name, as provider/model: openai/gpt-4o, for example.")
         name = self._ask("SKILLRELAY_MODEL", "Model", secret=False)
         if variables := KEY_VARIABLES.get(name.partition("/")[0]):

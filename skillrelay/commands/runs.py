@@ -35,6 +35,7 @@ def run(
     """
     from skillrelay.commands.playing import Sitting, find_skill
 
+    _check_text(*(arguments or []), *(choose or []))
     settings = settings_for(config)
     found, given = find_skill(settings, skill, arguments or [])
     sitting = Sitting(settings, config, choose or [], as_json)
@@ -57,7 +58,15 @@ def resume(
     """
     from skillrelay.commands.playing import Sitting
 
+    _check_text(run_id, *(choose or []))
     if cancel and (retry or choose):
         refuse("--cancel ends the run, so it cannot go with --retry or --choose. Give just one.")
     sitting = Sitting(settings_for(config), config, choose or [], as_json)
     raise typer.Exit(sitting.play(lambda player: player.resume(run_id, retry, cancel)))
+
+
+def _check_text(*words: str) -> None:
+    try:
+        "".join(words).encode()
+    except UnicodeEncodeError:
+        refuse("An argument is not UTF-8 text. Set the terminal to UTF-8 and type it again.")

@@ -39,6 +39,13 @@ async def test_quick_commands_import_nothing_heavy(cli, deployment, words):
     assert not imported & {"litellm", "openai", "aiohttp", "redis", "docket", "slack_bolt"}
 
 
+async def test_a_terminal_without_unicode_still_gets_the_report(tty, deployment):
+    deployment.env["PYTHONIOENCODING"] = "ascii"
+    screen = tty("check", "absent")
+    assert await screen.exit_code() == 1
+    assert "does not exist" in screen.text
+
+
 async def test_the_version_is_the_package_s(cli):
     assert (await cli("--version")).stdout == f"skillrelay {version('skillrelay')}\n"
 
