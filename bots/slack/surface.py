@@ -1,5 +1,6 @@
 """Sending to Slack."""
 
+from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -15,6 +16,8 @@ _POST_EVENT = "skillrelay_post"
 _NO_UNFURLING = {"unfurl_links": False, "unfurl_media": False}
 #: Slack's clock, not ours, dates a post.
 _CLOCK_SKEW_SECONDS = 60
+#: How many replies Slack takes at one response_url.
+_HANDLE_USES = 5
 
 
 def make_handle(response_url: str | None, thread: str | None) -> str | None:
@@ -29,6 +32,7 @@ class SlackSurface:
     def __init__(self, api: Api, directory: Directory) -> None:
         self._api = api
         self._directory = directory
+        self._recent_handles: deque[str] = deque(maxlen=200)
 
     def split(self, view: View) -> Sequence[View]:
         return render.split(view)
@@ -64,11 +68,12 @@ class SlackSurface:
 
     async def whisper(self, place: Place, person: Person, view: View, handle: str | None) -> None:
         message = render.message(view, place.thread)
-        if handle:
+        if handle and self._recent_handles.count(handle) < _HANDLE_USES:
+            self._recent_handles.append(handle)
             url, _, thread = handle.partition("#")
             # Without replace_original, this would overwrite the card for everyone.
             reply = {**message, "response_type": "ephemeral", "replace_original": False}
-            with suppress(Unreachable):  # Used up or expired.
+            with suppress(Unreachable):  # Expired, or used up by another replica.
                 await self._api.respond(
                     url, {**reply, **_NO_UNFURLING, **({"thread_ts": thread} if thread else {})}
                 )
