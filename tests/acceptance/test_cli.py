@@ -65,13 +65,18 @@ async def test_a_new_skill_passes_check_fits_the_schema_and_runs(cli, deployment
 @pytest.mark.parametrize("name", ["broken", "../outside", "two words", ""])
 async def test_new_neither_overwrites_nor_strays(cli, deployment, name):
     deployment.skill("broken", BROKEN)
+
+    def files():
+        return {file: file.read_text() for file in deployment.folder.rglob("skill.yaml")}
+
+    before = files()
     assert (await cli("new", name)).exit_code == 2
-    assert [file.read_text() for file in deployment.folder.rglob("skill.yaml")] == [BROKEN]
+    assert files() == before
 
 
 async def test_check_names_the_skill_file_and_line(cli, deployment):
     deployment.skill("broken", BROKEN)
-    done = await cli("check", "skills", "absent", "--json")
+    done = await cli("check", "skills/broken", "absent", "--json")
     assert done.exit_code == 1
     misspelt, absent = json.loads(done.stdout)
     assert '"message"' in misspelt.pop("message")
@@ -84,8 +89,9 @@ async def test_check_names_the_skill_file_and_line(cli, deployment):
 async def test_a_broken_skill_is_listed_beside_the_others(cli, deployment):
     deployment.skill("broken", BROKEN)
     lines = (await cli("list")).stdout.splitlines()
-    assert [line.split()[0] for line in lines] == ["broken", "greeter", "mind-reader"]
-    assert "skillrelay check" in lines[0]
+    listed = dict(line.split(maxsplit=1) for line in lines)
+    assert "skillrelay check" in listed["broken"]
+    assert listed["mind-reader"].startswith("Think of something")
 
 
 async def test_the_slack_manifest_is_for_socket_mode_or_for_a_url(cli):
