@@ -1,7 +1,9 @@
 """The two things that happen in any chat: someone types a command, or presses a button."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 from typing import TypeVar
 
 import structlog
@@ -20,8 +22,8 @@ from state.relay import Relay
 
 log = structlog.get_logger()
 
-#: Slack allows three seconds in all, and a look-up of the person may have come first.
-_SECONDS = 2
+#: From a request's arrival. Slack allows three seconds in all.
+_SECONDS = 2.3
 _WHISPER_ATTEMPTS = 3
 
 _Reply = TypeVar("_Reply")
@@ -40,12 +42,13 @@ class Chat:
         self._whispering: set[asyncio.Task[None]] = set()
 
     async def command(self, request: Request, text: str) -> View | None:
-        return await self._handle(request, lambda commands: commands.dispatch(text))
+        return await self._handle(request, lambda commands: commands.dispatch(text), True)
 
     async def press(
         self, request: Request, action: Action, values: Mapping[str, str] | None = None
     ) -> View | Form | None:
-        return await self._handle(request, lambda commands: self._press(commands, action, values))
+        press = partial(self._press, action=action, values=values)
+        return await self._handle(request, press, action.verb == "start")
 
     def whisper(self, request: Request, view: View) -> None:
         """Send a private reply in the background, so that no acknowledgement waits for it."""
@@ -58,18 +61,18 @@ class Chat:
             await asyncio.wait(self._whispering, timeout=_SECONDS)
 
     async def _handle(
-        self, request: Request, act: Callable[[Commands], Awaitable[_Reply]]
+        self, request: Request, act: Callable[[Commands], Awaitable[_Reply]], may_start: bool
     ) -> _Reply | View:
         prefix = self._surfaces[request.place.surface].prefix
         try:
             access.check_admitted(request.person, self._relay.rules)
-            async with asyncio.timeout(_SECONDS):
+            async with asyncio.timeout(request.arrived + _SECONDS - time.monotonic()):
                 return await act(Commands(self._relay, request, prefix))
         except Refused as refusal:
             return listings.message(self._relay.secrets.scrub(str(refusal)))
         except (RedisError, TimeoutError, NewerFormat) as error:
             log.warning("request not confirmed", reason=repr(error))
-            raise NotConfirmed from error
+            raise NotConfirmed(may_start=may_start) from error
 
     async def _press(
         self, commands: Commands, action: Action, values: Mapping[str, str] | None

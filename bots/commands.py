@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from bots import cards, listings
 from bots.request import Request
 from bots.views import View, say
-from engine.machine.run import Run
+from engine.machine.run import Run, Status
 from engine.refusal import Refused
 from engine.skills.arguments import parse_arguments
 from engine.suggest import suggest
@@ -75,17 +75,23 @@ class Commands:
         return replace(card, footer=card.footer + more, buttons=())
 
     async def cancel(self, rest: str) -> View | None:
-        run = await self._meant(rest, "cancel", lambda run: not run.ended)
-        await self.relay.cancel(run.id, self.request.person)
-        return self._unless_watching(run, f"{run.title} ({run.id}) is cancelled.")
+        return await self._manage(rest, "cancel", ("running", "waiting"), "is cancelled")
 
     async def retry(self, rest: str) -> View | None:
-        run = await self._meant(rest, "retry", lambda run: run.status == "failed")
-        await self.relay.retry(run.id, self.request.person)
-        return self._unless_watching(run, f"{run.title} ({run.id}) goes on from where it failed.")
+        return await self._manage(rest, "retry", ("failed",), "goes on from where it failed")
 
-    def _unless_watching(self, run: Run, text: str) -> View | None:
-        return None if run.thread == self.request.place else listings.message(text)
+    async def _manage(
+        self, run_id: str, verb: str, statuses: tuple[Status, ...], outcome: str
+    ) -> View | None:
+        relay, request = self.relay, self.request
+        if await relay.has_handled(request.key):
+            return None
+        run = await self._meant(run_id, verb, lambda run: run.status in statuses)
+        act = relay.cancel if verb == "cancel" else relay.retry
+        await act(run.id, request.person, request.key)
+        if run.thread == request.place:
+            return None
+        return listings.message(f"{run.title} ({run.id}) {outcome}.")
 
     async def _meant(self, run_id: str, verb: str, fits: Callable[[Run], bool]) -> Run:
         """The run that was named, or else the only one here that the command can be about."""
@@ -94,11 +100,16 @@ class Commands:
             return await self.relay.read_as(run_id.strip("`").lower(), person, place)
         index = indexes.in_thread(place) if place.thread else indexes.in_conversation(place)
         live = await self.relay.listed(indexes.live(index), _RUNS_LISTED)
-        runs = [run for run in live if fits(run)]
+
+        def likeliest(among: list[Run]) -> list[Run]:
+            fitting = [run for run in among if fits(run)]
+            return [run for run in fitting if run.requester.key == person.key] or fitting
+
+        runs = likeliest(live)
         if not runs:
             recent = await self.relay.listed(index, _RUNS_LISTED)
             # With none that fits, the latest gives the reason why not.
-            runs = ([run for run in recent if fits(run)] or recent)[:1]
+            runs = (likeliest(recent) or recent)[:1]
         if not runs:
             raise Refused(f"There is no run here. Name one: {self.prefix}{verb} RUN")
         if len(runs) > 1:

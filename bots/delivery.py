@@ -2,20 +2,22 @@
 
 import hashlib
 import time
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 import structlog
 from pydantic import BaseModel
+from redis.exceptions import RedisError
 
 from bots import cards
 from bots.surface import Busy, Posted, Rejected, SendError, Surface, Unconfirmed, Unreachable
-from bots.views import View, say
+from bots.views import View
 from engine.machine import events
-from engine.machine.effects import Farewell, Notice, Post, QuestionCard, RunCard
+from engine.machine.effects import Farewell, Notice, Post, QuestionCard, Remark, RunCard
 from engine.machine.run import Run
 from engine.people import Place
 from state import outbox
+from state.keys import NewerFormat
 from state.mailbox import HANDLE, PROGRESS, Mailbox, Mailboxes
 from state.outbox import Job, Later
 from state.pace import Pace
@@ -71,10 +73,11 @@ class Delivery:
                     continue
             return
 
-    async def _draw(self, run: Run, notice: Notice, simplified: bool) -> tuple[Surface, list[View]]:
+    async def _draw(self, run: Run, notice: Notice) -> tuple[Surface, Sequence[View]]:
         surface = self._surfaces[run.place.surface]
-        view = cards.draw(await self._relay.skill_of(run), run, notice, surface.prefix)
-        return surface, list(surface.split(cards.simplified(view) if simplified else view))
+        skill = await self._relay.skill_of(run)
+        with _faults_rejected(run):
+            return surface, surface.split(cards.draw(skill, run, notice, surface.prefix))
 
     async def _post(self, box: Mailbox, post: Post, stored: str) -> None:
         run, notice = box.run, post.notice
@@ -89,7 +92,7 @@ class Delivery:
                 notes[notice.card] = shown.model_dump_json()
         except SendError as error:
             await self._try_again_later(run, progress, error)
-            await self._give_up(box, notice, error)
+            await self._give_up(box, notice, progress, error)
         done_with = [HANDLE] if notes or isinstance(notice, Farewell) else []
         if isinstance(notice, RunCard) and notes:
             # Its first edit can come as soon as the run knows its thread.
@@ -103,13 +106,14 @@ class Delivery:
             progress.place = await self._safe_place(run)
         elif run.thread is None:
             raise Unreachable("The run has no thread.")
-        try:
-            return await self._send_pages(run, notice, progress)
-        except Rejected:
-            if progress.simplified:
-                raise
-            progress.simplified, progress.maybe_sent, progress.page = True, False, 0
-            return await self._send_pages(run, notice, progress)
+        while True:
+            try:
+                with _faults_rejected(run):
+                    return await self._send_pages(run, notice, progress)
+            except Rejected:
+                if progress.simplified:
+                    raise
+                progress.simplified, progress.maybe_sent = True, False
 
     async def _safe_place(self, run: Run) -> Place:
         """Where the run was started, unless outsiders can read that."""
@@ -119,9 +123,10 @@ class Delivery:
         return run.place
 
     async def _send_pages(self, run: Run, notice: Notice, progress: _Progress) -> _Shown:
-        surface, pages = await self._draw(run, notice, progress.simplified)
+        surface, pages = await self._draw(run, notice)
         while True:
             page = pages[progress.page]
+            page = cards.simplified(page) if progress.simplified else page
             key = f"{run.id}:{progress.post}:{progress.page}:{int(progress.simplified)}"
             posted = None
             if progress.maybe_sent:
@@ -135,7 +140,7 @@ class Delivery:
             if progress.page == len(pages) - 1:
                 return _Shown(posted=posted, simplified=progress.simplified, content=_digest(page))
             progress.page += 1
-            progress.maybe_sent = False
+            progress.maybe_sent = progress.simplified = False
 
     async def _send_page(
         self, run: Run, surface: Surface, page: View, key: str, progress: _Progress
@@ -156,7 +161,9 @@ class Delivery:
             await self._mailboxes.note(run, PROGRESS, progress.model_dump_json())
             raise Later(error.seconds if isinstance(error, Busy) else backoff)
 
-    async def _give_up(self, box: Mailbox, notice: Notice, error: SendError) -> None:
+    async def _give_up(
+        self, box: Mailbox, notice: Notice, progress: _Progress, error: SendError
+    ) -> None:
         run = box.run
         reason = self._relay.secrets.scrub(str(error)) if not isinstance(error, Busy) else ""
         reason = reason or "The platform took no messages for hours. Retry when it is back."
@@ -166,13 +173,14 @@ class Delivery:
             await self._relay.apply(run.id, events.Undeliverable(number, reason))
             return
         # The requester still hears of it, privately.
-        surface, pages = await self._draw(run, notice, simplified=False)
         if isinstance(error, Rejected) and not (isinstance(notice, Farewell) and notice.failure):
-            text = f"A message of {run.title} ({run.id}) could not be shown. {reason}"
-            pages = [View(run.title, (say(text),))]
-        with suppress(SendError):
+            notice = Remark(text=f"A message of run {run.id} could not be shown. {reason}")
+        try:
+            surface, pages = await self._draw(run, notice)
             for page in pages:
                 await surface.whisper(run.place, run.requester, page, box.cards.get(HANDLE))
+        except SendError as again:
+            await self._try_again_later(run, progress, again)
 
     async def _edit_questions(self, box: Mailbox) -> None:
         for edit, stored in box.edits:
@@ -185,15 +193,16 @@ class Delivery:
         if card.card not in box.cards:
             return
         shown = _Shown.model_validate_json(box.cards[card.card])
-        surface, pages = await self._draw(box.run, card, shown.simplified)
-        content = _digest(pages[-1])
+        surface, pages = await self._draw(box.run, card)
+        page = cards.simplified(pages[-1]) if shown.simplified else pages[-1]
+        content = _digest(page)
         if shown.posted.id is None or shown.content == content:
             return
         if isinstance(card, RunCard):
             # Until the edit is confirmed, nobody knows what the message shows.
             await self._remember(box.run, card, shown, "")
         try:
-            await surface.edit(shown.posted, pages[-1])
+            await surface.edit(shown.posted, page)
         except Busy as busy:
             raise Later(busy.seconds) from None
         except Unconfirmed:
@@ -215,3 +224,15 @@ class Delivery:
 
 def _digest(view: View) -> str:
     return hashlib.blake2b(repr(view).encode(), digest_size=8).hexdigest()
+
+
+@contextmanager
+def _faults_rejected(run: Run) -> Iterator[None]:
+    """A fault of ours would repeat for ever at the head of the queue, with the thread silent."""
+    try:
+        yield
+    except (SendError, RedisError, NewerFormat):
+        raise
+    except Exception as error:
+        log.exception("view failed", run=run.id)
+        raise Rejected("skillrelay met an internal error, which is in its log.") from error

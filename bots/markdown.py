@@ -149,7 +149,9 @@ def _items(tree: SyntaxTreeNode, within: Prose, source: list[str]) -> Iterator[N
 
 
 def _table(tree: SyntaxTreeNode, source: list[str]) -> Table | Code:
-    head, *rows = (tuple(map(_spans, row.children)) for part in tree.children for row in part)
+    head, *rows = (
+        tuple(map(_spans, row.children)) for part in tree.children for row in part.children
+    )
     lines = source[slice(*tree.map or (0, 0))]
     # The parser drops the cells of a row that is longer than the head.
     if any(len(_CELL_BORDER.split(line.strip("> \t").strip("|"))) > len(head) for line in lines):

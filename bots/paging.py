@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
 from bots.markdown import Code, Excerpt, Prose, Span, Table, nodes_of
 from bots.views import Block, Heading, Inline, Markdown, Mention, Paragraph, Row, View
@@ -127,7 +127,8 @@ def _text(part: Inline | Span) -> str:
 
 
 def _retext(part: _Part, text: str) -> _Part:
-    return text if isinstance(part, str) else replace(part, text=text)  # type: ignore[return-value, type-var]
+    held: Any = part
+    return cast(_Part, text if isinstance(part, str) else replace(held, text=text))
 
 
 def _halve_text(text: str) -> list[str]:

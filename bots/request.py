@@ -1,6 +1,7 @@
 """What a surface hands to the shared commands, once it has verified the sender."""
 
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, field
 
 from bots.views import View, say
 from engine.people import Person, Place
@@ -14,14 +15,16 @@ class Request:
     key: str
     #: The surface's way to answer this request privately.
     handle: str | None = None
-    #: Whether this is the person's direct conversation with the bot.
-    direct: bool = False
+    #: When it arrived, by `time.monotonic`.
+    arrived: float = field(default_factory=time.monotonic)
 
 
 class NotConfirmed(Exception):
-    """The request may not have been stored, and repeating it is harmless."""
+    """The request may not have been stored."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, may_start: bool) -> None:
         text = "That was not confirmed; pressing again is safe."
+        if may_start:
+            text = "That was not confirmed. If no run card appears in a moment, try again."
         super().__init__(text)
         self.view = View(text, (say(text),))

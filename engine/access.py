@@ -9,7 +9,7 @@ from engine.rules import Rules
 def check_admitted(person: Person, rules: Rules) -> None:
     if person.outside and person.outside not in rules.allow_external:
         raise Refused(
-            "People from another organisation cannot use this bot. "
+            "People from another workspace or organisation cannot use this bot. "
             f"Its operator can allow yours by adding {person.outside} to allow_external."
         )
 

@@ -5,12 +5,15 @@ import signal
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 
 import structlog
 from aiohttp import web
+from redis.exceptions import RedisError
 
 from bots.chat import Chat
 from bots.slack.app import connect_slack
+from bots.slack.checks import NO_WAY_IN, SlackSetupError
 from bots.surface import Surface
 from skillrelay.settings import Settings
 from skillrelay.wiring import App, wired
@@ -71,7 +74,10 @@ async def serving(
 
         http = web.Application()
         http.router.add_get("/healthz", _alive)
+        http.router.add_get("/readyz", partial(_ready, app))
         if role != "worker":
+            if not (env.slack_signing_secret or env.slack_app_token):
+                raise SlackSetupError(NO_WAY_IN)
             chat = Chat(relay, surfaces)
             stack.push_async_callback(chat.close)
             http.add_routes(slack.routes(chat))
@@ -92,4 +98,12 @@ async def _warn(app: App) -> None:
 
 
 async def _alive(request: web.Request) -> web.Response:
+    return web.Response(text="ok")
+
+
+async def _ready(app: App, request: web.Request) -> web.Response:
+    try:
+        await asyncio.wait_for(app.relay.store.redis.ping(), 1)
+    except (RedisError, TimeoutError):
+        return web.Response(status=503, text="Redis does not answer")
     return web.Response(text="ok")

@@ -2,8 +2,11 @@
 
 from engine.machine.run import Run
 from engine.people import Place
+from engine.rules import TERMINAL
 from state import keys
 from state.commit import Change
+
+_ABANDONED = 86400
 
 
 def in_conversation(place: Place) -> str:
@@ -22,6 +25,9 @@ def holding(run: Run) -> dict[str, float]:
     found = dict.fromkeys(names, run.started_at)
     if run.ended_at is None:
         found |= {live(name): run.started_at for name in names}
+        if run.place.surface == TERMINAL:
+            # No worker will ever end it, so retention counts from when it is surely abandoned.
+            found[keys.ENDED] = (run.wake_at or run.attended_at) + _ABANDONED
     else:
         found[keys.ENDED] = run.ended_at
     return found

@@ -70,5 +70,10 @@ def starts(person: str) -> str:
     return f"sr:starts:{person}"
 
 
+def handled(request: str) -> str:
+    """Marker that expires: a command that must not act again if it is redelivered."""
+    return f"sr:handled:{request}"
+
+
 def memo(name: str) -> str:
     return f"sr:memo:{name}"

@@ -137,15 +137,21 @@ class Outbox:
             while True:
                 await asyncio.sleep(self._pace.lease / 3)
                 with suppress(RedisError):
-                    await claim("hold")
+                    if await claim("hold") and lapse and not held.expired():
+                        held.reschedule(asyncio.get_running_loop().time() + lapse)
 
         if not await claim("take"):
             return
+        # Two workers on one queue of views would repeat posts, so one that loses its claim stops.
+        # Other work goes on: its result is accepted once, whoever brings it.
+        lapse = self._pace.lease if job.name in VIEW_JOBS else None
+        held = asyncio.timeout(lapse)
         renewing = asyncio.create_task(renew())
         try:
-            await handler(job)
-            while await claim("finish"):
+            async with held:
                 await handler(job)
+                while await claim("finish"):
+                    await handler(job)
         except Later as later:
             renewing.cancel()
             await claim("hold", later.seconds)

@@ -4,7 +4,7 @@ import base64
 import hashlib
 import secrets
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, cast
@@ -23,6 +23,9 @@ from engine.skills.model import Skill
 from state import keys, mailbox
 from state.commit import Change, Conflict
 from state.store import NoSuchRun, Store
+
+#: Platforms redeliver an event for up to a day.
+_REDELIVERY_SECONDS = 25 * 3600
 
 
 @dataclass
@@ -81,11 +84,15 @@ class Relay:
         except NotOpen:
             raise Refused(await self._what_became_of(run_id, question, person, place)) from None
 
-    async def cancel(self, run_id: str, person: Person) -> Run:
-        return await self.apply(run_id, events.Cancelled(person))
+    async def cancel(self, run_id: str, person: Person, key: str | None = None) -> Run:
+        return await self.apply(run_id, events.Cancelled(person), *_marking(key))
 
-    async def retry(self, run_id: str, person: Person) -> Run:
-        return await self.apply(run_id, events.Retried(person))
+    async def retry(self, run_id: str, person: Person, key: str | None = None) -> Run:
+        return await self.apply(run_id, events.Retried(person), *_marking(key))
+
+    async def has_handled(self, key: str) -> bool:
+        """Whether a cancel or a retry with this key has been committed."""
+        return bool(await self.store.redis.exists(keys.handled(key)))
 
     async def read(self, run_id: str) -> Run:
         return (await self.store.load(run_id)).run
@@ -108,20 +115,20 @@ class Relay:
                 runs.append(await self.read(run_id))
         return runs
 
-    async def apply(self, run_id: str, event: events.Event, finished: str | None = None) -> Run:
+    async def apply(self, run_id: str, event: events.Event, *also: Sequence[str | float]) -> Run:
         """Put an event through the machine and commit the outcome.
 
-        `finished` names the effect whose result this is, which leaves the outbox in that commit.
+        `also` are Redis commands for the same commit.
         """
         while True:
             stored = await self.store.load(run_id)
             skill = await self.skill_of(stored.run)
             run, effects = transitions.advance(skill, stored.run, event, time.time(), self.rules)
-            change = Change()
-            if finished:
-                change.add("HDEL", keys.run(run_id), f"work:{finished}")
-            elif not effects:
+            if not (effects or also):
                 return run
+            change = Change()
+            for command in also:
+                change.add(*command)
             with suppress(Conflict):
                 await self.store.save(stored, run, effects, change)
                 return run
@@ -159,3 +166,7 @@ class Relay:
 def _run_id(key: str) -> str:
     """Made from the request's key, so that the commit that creates a run also dedupes it."""
     return base64.b32encode(hashlib.sha256(key.encode()).digest())[:12].decode().lower()
+
+
+def _marking(key: str | None) -> list[Sequence[str | float]]:
+    return [("SET", keys.handled(key), "", "EX", _REDELIVERY_SECONDS)] if key else []

@@ -1,13 +1,16 @@
 """Removing runs some time after they end."""
 
-from contextlib import suppress
+import math
 from typing import cast
+
+from pydantic import ValidationError
 
 from state import indexes, keys
 from state.commit import Change, Conflict
 from state.store import NoSuchRun, Store
 
 _BATCH = 100
+_PUT_OFF = 3600
 
 _RELEASE_SKILL = """
 if tonumber(redis.call('HGET', KEYS[1], 'runs') or 1) <= 0 then redis.call('DEL', KEYS[1]) end
@@ -17,14 +20,21 @@ if tonumber(redis.call('HGET', KEYS[1], 'runs') or 1) <= 0 then redis.call('DEL'
 async def forget_runs(store: Store, ended_before: float) -> None:
     old = await store.redis.zrangebyscore(keys.ENDED, "-inf", ended_before, 0, _BATCH)
     for run_id in cast(list[str], old):
-        with suppress(Conflict, NoSuchRun, keys.NewerFormat):
+        try:
             await _forget(store, run_id, ended_before)
+        except Conflict:
+            continue
+        except NoSuchRun:
+            await store.redis.zrem(keys.ENDED, run_id)
+        except (keys.NewerFormat, ValidationError):
+            # Not this version's to remove, and it must not hold up the runs behind it.
+            await store.redis.zadd(keys.ENDED, {run_id: ended_before + _PUT_OFF}, xx=True)
 
 
 async def _forget(store: Store, run_id: str, ended_before: float) -> None:
     stored = await store.load(run_id)
     run = stored.run
-    if run.ended_at is None or run.ended_at > ended_before:
+    if indexes.holding(run).get(keys.ENDED, math.inf) > ended_before:
         return
     change = Change()
     beside = (keys.run, keys.history, keys.posts, keys.edits, keys.cards, keys.own_due)

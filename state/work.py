@@ -9,7 +9,7 @@ from redis.exceptions import RedisError
 from engine.machine import events
 from engine.machine.effects import Work
 from engine.models.types import ModelError
-from state import outbox
+from state import keys, outbox
 from state.outbox import Job
 from state.pace import Pace
 from state.relay import Relay
@@ -58,7 +58,9 @@ class Performer:
     async def _report(self, job: Job, event: events.Event) -> None:
         for _ in range(_COMMIT_ATTEMPTS):
             with suppress(RedisError):
-                await self._relay.apply(job.run, event, finished=job.name)
+                await self._relay.apply(
+                    job.run, event, ("HDEL", keys.run(job.run), f"work:{job.name}")
+                )
                 return
             await asyncio.sleep(self._pace.backoff)
         raise RedisError("The result could not be stored.")

@@ -72,16 +72,19 @@ class Queues:
                 yield
             finally:
                 # The first cancel lets jobs finish; the second hands the rest to another replica.
-                for patience in (pace.drain, None):
+                # A library's time-out can swallow a cancel, so there may be more.
+                patience = pace.drain
+                while not all(task.done() for task in tasks):
                     for task in tasks:
                         task.cancel()
                     await asyncio.wait(tasks, timeout=patience)
+                    patience = 1
 
     async def _perform(self, member: str) -> None:
         job = Job.parse(member)
         try:
             await self._outbox.perform(job, self._handlers[_queue_of(job)])
-        except (RedisError, keys.NewerFormat) as error:
+        except (RedisError, TimeoutError, keys.NewerFormat) as error:
             log.warning("job left for later", run=job.run, job=job.name, reason=str(error))
         except Exception:
             log.exception("job failed and will be repeated", run=job.run, job=job.name)

@@ -33,10 +33,6 @@ _UNREACHABLE = {
     "is_archived": "That channel is archived. Use another, or send me a direct message.",
     "missing_scope": "The Slack app lacks a scope. The operator can run `skillrelay doctor`.",
     **dict.fromkeys(
-        ("invalid_auth", "not_authed", "account_inactive", "token_revoked", "token_expired"),
-        _BAD_TOKEN,
-    ),
-    **dict.fromkeys(
         ("restricted_action", "cannot_reply_to_message", "ekm_access_denied", "no_permission"),
         "Slack does not let me post there. Use another channel, or send me a direct message.",
     ),
@@ -51,6 +47,7 @@ _UNREACHABLE = {
     "block_mismatch": "That message can no longer be edited.",
     "thread_not_found": "That thread has been deleted. Start again in another.",
 }
+TOKEN_ERRORS = {"invalid_auth", "not_authed", "account_inactive", "token_revoked", "token_expired"}
 _MAY_HAVE_WORKED = {"internal_error", "fatal_error", "request_timeout", "service_unavailable"}
 
 
@@ -65,7 +62,9 @@ class Api:
 
     async def call(self, method: str, **arguments: Any) -> AsyncSlackResponse:
         """Call a Web API method. A failure's cause is Slack's own error, if it gave one."""
-        if seconds := await self._paused_for(method):
+        # Posts are limited by channel, and everything else by workspace.
+        limited = f"{method}:{arguments['channel']}" if method == "chat.postMessage" else method
+        if seconds := await self._paused_for(limited):
             raise Busy(seconds)
         try:
             with _connection_failures():
@@ -75,7 +74,7 @@ class Api:
         except SlackApiError as error:
             failure = _failure(error)
             if isinstance(failure, Busy):
-                await self._pause(method, failure.seconds)
+                await self._pause(limited, failure.seconds)
             raise failure from error
         if not isinstance(reply.data, dict):
             raise Unconfirmed("The reply did not come from Slack's API. Check SLACK_API_URL.")
@@ -147,6 +146,9 @@ def _failure(error: SlackApiError) -> SendError:
         headers = {name.lower(): value for name, value in error.response.headers.items()}
         wait = str(headers.get("retry-after", ""))
         return Busy(max(1.0, float(wait)) if wait.isdecimal() else _RETRY_SECONDS)
+    if code in TOKEN_ERRORS:
+        # Not final: while a token is being changed, another replica may already have the new one.
+        return Unconfirmed(_BAD_TOKEN)
     if code is None or code in _MAY_HAVE_WORKED:
         return Unconfirmed("Slack had a fault of its own. Try again in a moment.")
     if remedy := _UNREACHABLE.get(

@@ -1,6 +1,6 @@
 """Trying the Slack credentials, at start-up and for `doctor`, and saying what to fix."""
 
-from bots.slack.api import Api, error_code, open_api
+from bots.slack.api import TOKEN_ERRORS, Api, error_code, open_api
 from bots.slack.identity import Installation
 from bots.slack.manifest import manifest
 from bots.surface import Busy, SendError, Unconfirmed
@@ -10,7 +10,7 @@ _APP_TOKEN = (
     "Turn on Socket Mode, and generate an App-Level Token (xapp-…) with the scope "
     "connections:write on the app's Basic Information page."
 )
-_NO_WAY_IN = (
+NO_WAY_IN = (
     "Slack has no way to reach the bot. Set SLACK_APP_TOKEN for Socket Mode, "
     "or SLACK_SIGNING_SECRET for HTTP."
 )
@@ -73,7 +73,7 @@ async def check_slack(
     if signing_secret:
         findings.append(_check_secret(signing_secret))
     elif not app_token:
-        findings.append((False, _NO_WAY_IN))
+        findings.append((False, NO_WAY_IN))
     return findings
 
 
@@ -94,7 +94,7 @@ def _check_secret(secret: str) -> tuple[bool, str]:
 
 def _explain(api: Api, failure: SendError, variable: str, remedy: str) -> SlackSetupError:
     code = error_code(failure)
-    if code and not isinstance(failure, Busy | Unconfirmed):
+    if code in TOKEN_ERRORS or (code and not isinstance(failure, Busy | Unconfirmed)):
         return SlackSetupError(f"Slack refused {variable} ({code}). {remedy}")
     return SlackSetupError(
         f"Slack did not answer at {api.client.base_url} ({code or 'no reply from its API'}). "

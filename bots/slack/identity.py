@@ -100,12 +100,6 @@ class Directory:
     async def direct(self, user: str) -> str:
         return str((await self._directs.get(user))["id"])
 
-    async def is_direct(self, user: str, channel: str) -> bool:
-        """A command also arrives from a direct message between two people."""
-        if not channel.startswith("D"):
-            return False
-        return channel == (await self._directs.within(_OPTIONAL_SECONDS, user) or {}).get("id")
-
     async def outsiders(self, channel: str) -> frozenset[str]:
         if channel.startswith("D"):  # The bot can post in none but its own.
             return frozenset()

@@ -20,7 +20,6 @@ class Origin(BaseModel):
 
     action: Action
     place: Place
-    direct: bool
 
 
 def modal(form: Form, origin: Origin) -> Json:

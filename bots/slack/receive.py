@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import re
+import time
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, TypeVar
 
@@ -132,15 +133,15 @@ class _Receiver:
         self._chat = chat
 
     async def command(self, command: Command) -> Json | None:
+        arrived = time.monotonic()
         user, channel = command.user_id, command.channel_id
         try:
-            person, direct = await asyncio.gather(
-                self._directory.person(user, command.team_id, command.user_name),
-                self._directory.is_direct(user, channel),
-            )
+            person = await self._directory.person(user, command.team_id, command.user_name)
         except Unidentified:
             return _ephemeral(_UNIDENTIFIED)
-        request = Request(person, _place(channel), command.trigger_id, command.response_url, direct)
+        request = Request(
+            person, _place(channel), command.trigger_id, command.response_url, arrived
+        )
         try:
             reply = await self._chat.command(request, self._typed(command.text))
         except NotConfirmed as failure:
@@ -154,12 +155,13 @@ class _Receiver:
         return None
 
     async def message(self, message: Message) -> None:
+        arrived = time.monotonic()
         person, known = await self._identify(message.user, message.user_team or message.team, None)
         request = Request(
             person,
             _place(message.channel, _thread(message.thread_ts, message.ts)),
             f"{message.channel}:{message.ts}",
-            direct=message.channel.startswith("D"),
+            arrived=arrived,
         )
         try:
             text = self._typed(message.text)
@@ -198,11 +200,12 @@ class _Receiver:
             self._chat.whisper(request, reply)
 
     async def submission(self, submission: Submission) -> Json | None:
+        arrived = time.monotonic()
         origin, values, user = submission.view.private_metadata, submission.values, submission.user
         person, known = await self._identify(user.id, user.team_id, user.username)
         if not known:
             return _keep_open(values, {"": render.words(_UNIDENTIFIED)})
-        request = Request(person, origin.place, submission.trigger_id, direct=origin.direct)
+        request = Request(person, origin.place, submission.trigger_id, arrived=arrived)
         try:
             reply = await self._chat.press(request, origin.action, values)
         except NotConfirmed as failure:
@@ -236,13 +239,10 @@ class _Receiver:
     async def _request(
         self, interaction: Interaction, place: Place, shown_in: str | None
     ) -> tuple[Request, bool]:
-        user = interaction.user
-        (person, known), direct = await asyncio.gather(
-            self._identify(user.id, user.team_id, user.username),
-            self._directory.is_direct(user.id, place.conversation),
-        )
+        user, arrived = interaction.user, time.monotonic()
+        person, known = await self._identify(user.id, user.team_id, user.username)
         handle = make_handle(interaction.response_url, shown_in)
-        return Request(person, place, interaction.trigger_id, handle, direct), known
+        return Request(person, place, interaction.trigger_id, handle, arrived), known
 
     async def _identify(self, user: str, team: str | None, name: str | None) -> tuple[Person, bool]:
         """The person, and whether it is known whose they are. If not, they can only be told so."""
@@ -269,7 +269,7 @@ def _ephemeral(view: View) -> Json:
 
 
 def _modal(form: Form, request: Request) -> Json:
-    origin = modals.Origin(action=form.action, place=request.place, direct=request.direct)
+    origin = modals.Origin(action=form.action, place=request.place)
     return modals.modal(form, origin)
 
 

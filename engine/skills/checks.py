@@ -178,7 +178,6 @@ def _check_options(skill: Skill, position: int, report: Report) -> None:
         report.warn((*at, i, "label"), f'Two options are labelled "{label}". Rename one.')
 
     ids = [other.id for other in skill.steps]
-    loops = set()
     for i, option in enumerate(step.options):
         target, here = option.goto_step, (*at, i, "goto_step")
         if not option.label.strip():
@@ -191,6 +190,7 @@ def _check_options(skill: Skill, position: int, report: Report) -> None:
         elif target not in ids:
             hint = suggest_or_list(target, ids)
             report.error(here, f'"goto_step" names an unknown step "{target}".{hint}')
-        elif skill.index(target) <= position and target not in loops:
-            loops.add(target)
-            report.warn(here, f'Going back to "{target}" makes a loop. See that it has a way out.')
+        elif i == 0 and all(
+            o.action == "goto" and o.goto_step in ids[: position + 1] for o in step.options
+        ):
+            report.warn(here, "Every option goes back, so this loop has no way out. Add one.")

@@ -143,7 +143,7 @@ def test_an_optional_boolean_is_asked_with_buttons_and_can_be_left_empty():
 
 def test_outsiders_and_other_conversations_cannot_answer_and_bystanders_cannot_cancel():
     bench = Bench(skill_of(confirm("c")))
-    with pytest.raises(Refused, match="another organisation"):
+    with pytest.raises(Refused, match="another workspace"):
         bench.choose("Continue", by=Person(surface="slack", id="U9", name="X", outside="T9"))
     with pytest.raises(Refused, match="conversation"):
         bench.choose("Continue", by=BO, place=Place(surface="slack", conversation="C2"))

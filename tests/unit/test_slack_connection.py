@@ -58,7 +58,7 @@ def surface(connection):
         ("ratelimited", Busy),
         ("not_in_channel", Unreachable),
         ("restricted_action_read_only_channel", Unreachable),
-        ("token_revoked", Unreachable),
+        ("token_revoked", Unconfirmed),
         ("invalid_blocks", Rejected),
     ],
 )

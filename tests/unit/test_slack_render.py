@@ -218,7 +218,7 @@ def test_any_view_fits_slack_and_loses_nothing(blocks, times, footer):
 
 def modal(*fields, values=None):
     place = Place(surface="slack", conversation=CHANNEL)
-    origin = modals.Origin(action=ACTION, place=place, direct=False)
+    origin = modals.Origin(action=ACTION, place=place)
     view = modals.modal(Form("A title too long for a modal", ACTION, fields, values or {}), origin)
     assert list(limits.view_problems(view)) == []
     return view
