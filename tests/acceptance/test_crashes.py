@@ -116,10 +116,10 @@ async def test_without_redis_nothing_is_confirmed_and_trying_again_is_safe(
         event = await bo.person.mention("gate")
         assert event.status >= 500
 
-    async def is_ready():
-        return await replica.get("/readyz") == 200
+    async def is_back():
+        return thread.run_id in (await ana.ask("runs")).words
 
-    await eventually(is_ready)
+    await eventually(is_back)
     await thread.choose("Again")
     await thread.choose("Enough")
     await thread.ends("completed")

@@ -21,7 +21,7 @@ from state.pace import Pace
 from tests.harness.machine import free_port
 from tests.harness.waiting import eventually
 
-QUICK = Pace(lease=1.0, sweep=0.05, grace=0.5, backoff=0.05)
+QUICK = Pace(lease=1.0, sweep=0.05, grace=0.5, backoff=0.05, drain=1.0)
 COMMAND = Path(sys.executable).with_name("skillrelay")
 
 
@@ -62,7 +62,8 @@ class InProcess(Replica):
 
     async def stop(self):
         self._stopping.set()
-        await self._task
+        await eventually(self._task.done, explain=lambda: "the replica did not stop")
+        self._task.result()
 
 
 class Process(Replica):
