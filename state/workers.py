@@ -20,7 +20,7 @@ from state.store import Store
 
 log = structlog.get_logger()
 
-_CONCURRENCY = 500
+_CONCURRENCY = 300
 _HAND_OVER_SECONDS = 2
 
 
@@ -36,6 +36,8 @@ class Queues:
             name: Docket(f"sr-{name}", url, execution_ttl=timedelta(0)) for name in self._handlers
         }
         self._handing_over: set[asyncio.Task[None]] = set()
+        #: While this process is a worker: the jobs that it has taken without queueing them.
+        self._taken: dict[str, set[asyncio.Task[None]]] = {}
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[None]:
@@ -68,15 +70,18 @@ class Queues:
                 )
                 loops.append((await stack.enter_async_context(worker)).run_forever())
             tasks = [asyncio.create_task(loop) for loop in loops]
+            self._taken = {name: set() for name in self._dockets}
             try:
                 yield
             finally:
+                taken, self._taken = set().union(*self._taken.values()), {}
                 # The first cancel lets jobs finish; the second hands the rest to another replica.
                 # A library's time-out can swallow a cancel, so there may be more.
                 patience = pace.drain
                 while not all(task.done() for task in tasks):
                     for task in tasks:
                         task.cancel()
+                    tasks, taken = [*tasks, *taken], set()
                     await asyncio.wait(tasks, timeout=patience)
                     patience = 1
 
@@ -89,11 +94,17 @@ class Queues:
         except Exception:
             log.exception("job failed and will be repeated", run=job.run, job=job.name)
 
-    def _hand_over_soon(self, jobs: Sequence[Job]) -> None:
-        if jobs:
-            task = asyncio.create_task(self._hand_over(jobs, secrets.token_hex(4)))
-            self._handing_over.add(task)
-            task.add_done_callback(self._handing_over.discard)
+    def _hand_over_soon(self, jobs: Sequence[Job], occasion: str | None = None) -> None:
+        """A worker with room takes its own jobs, which saves the queue's round trips."""
+        queued = []
+        for job in jobs:
+            taken = self._taken.get(_queue_of(job))
+            if taken is not None and len(taken) < _CONCURRENCY:
+                _spawn(taken, self._perform(str(job)))
+            else:
+                queued.append(job)
+        if queued:
+            _spawn(self._handing_over, self._hand_over(queued, occasion or secrets.token_hex(4)))
 
     async def _hand_over(self, jobs: Sequence[Job], occasion: str) -> None:
         """`occasion` keeps pydocket from taking this for the job's last task, just finishing."""
@@ -109,7 +120,7 @@ class Queues:
             jobs: list[Job] = []
             try:
                 jobs = await self._outbox.overdue()
-                await self._hand_over(jobs, "swept")
+                self._hand_over_soon(jobs, "swept")
                 await forget_runs(self._store, time.time() - retention)
             except RedisError as error:
                 log.warning("Redis does not answer", reason=str(error))
@@ -121,3 +132,9 @@ class Queues:
 
 def _queue_of(job: Job) -> str:
     return "views" if job.name in outbox.VIEW_JOBS else "work"
+
+
+def _spawn(tasks: set[asyncio.Task[None]], work: Coroutine[Any, Any, None]) -> None:
+    task = asyncio.create_task(work)
+    tasks.add(task)
+    task.add_done_callback(tasks.discard)

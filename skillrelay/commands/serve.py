@@ -28,8 +28,7 @@ def serve(
     config: Config = None,
 ) -> None:
     """Run the bot and its workers. With no platform set up, offer the skills here."""
-    import asyncio
-
+    import uvloop
     from redis.exceptions import RedisError
 
     from bots.slack.checks import SlackSetupError
@@ -42,7 +41,7 @@ def serve(
         return
     try:
         with refusing(Unavailable, SlackSetupError):
-            asyncio.run(server.serve(settings, host, port, role.value))
+            uvloop.run(server.serve(settings, host, port, role.value))
     except RedisError:
         refuse(REDIS_LOST)
     except OSError as error:
