@@ -10,6 +10,7 @@ from typing import Literal, Self
 
 from engine.people import Person
 from engine.skills.model import Input
+from engine.tools.types import WrittenFile
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,15 @@ class Markdown:
 
 
 @dataclass(frozen=True)
+class Verbatim:
+    """Exact text in a fixed-width font: every character and space shows, and none is markup."""
+
+    text: str
+    #: Whether a line that starts with + or - is an addition or a removal.
+    diff: bool = False
+
+
+@dataclass(frozen=True)
 class Action:
     """What a button carries. It comes back from the client, so it grants nothing."""
 
@@ -96,7 +106,7 @@ class Row:
     button: Button
 
 
-Block = Heading | Paragraph | Markdown | Row
+Block = Heading | Paragraph | Markdown | Verbatim | Row
 
 
 @dataclass(frozen=True)
@@ -108,13 +118,16 @@ class View:
     #: way whatever these two hold, and they go in the last.
     footer: tuple[Paragraph, ...] = ()
     buttons: tuple[Button, ...] = ()
+    #: Uploaded with a short body as its comment, where the platform allows.
+    file: WrittenFile | None = None
 
 
 @dataclass(frozen=True)
 class Form:
     """Submitted as `action` with one text per field.
 
-    A boolean is "true" or "false", a list is comma-separated and an empty field is "".
+    A boolean is "true" or "false", a list is comma-separated and an empty field is "". Text comes
+    back exactly as typed. A field whose value is too long to show is left out, and keeps it.
     """
 
     title: str
@@ -123,3 +136,4 @@ class Form:
     #: What each field starts with: its default, or what was typed before.
     values: Mapping[str, str] = field(default_factory=dict)
     errors: Mapping[str, str] = field(default_factory=dict)
+    submit: str = "Submit"

@@ -1,0 +1,1 @@
+"""Tools: the file tools and MCP servers, behind one `Toolbox`."""

@@ -1,0 +1,68 @@
+"""What the machine and the tools say to each other."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+CREATE_FILE = "skiller_createFile"
+REPLACE_IN_FILE = "skiller_replaceInFile"
+
+
+class Tool(BaseModel):
+    #: The full name, <server>_<tool>.
+    name: str
+    description: str = ""
+    parameters: dict[str, Any]
+    #: By the operator's declaration alone.
+    read_only: bool = False
+
+
+class FileChange(BaseModel):
+    """What a file tool's call would do to the file as it is now."""
+
+    #: One sentence, such as "Creates notes/a.md."
+    summary: str
+    #: Unified-diff lines that hold the whole change, with no file header.
+    diff: str
+    #: The arguments whose values the diff already shows in full.
+    covers: list[str] = []
+    #: Names the file and its present content; None if there is no such file yet.
+    basis: str | None = None
+
+
+class Call(BaseModel):
+    """One exact call, with arguments that fit the tool's schema."""
+
+    tool: Tool
+    arguments: dict[str, Any]
+    change: FileChange | None = None
+
+
+class WrittenFile(BaseModel):
+    name: str
+    content: str
+
+
+class ToolResult(BaseModel):
+    #: For a model, and the reason if it is an error.
+    text: str
+    #: For a tool step's output.
+    value: Any = None
+    is_error: bool = False
+    file: WrittenFile | None = None
+
+
+class ToolError(Exception):
+    """The call was certainly not sent. The text names the cause and the remedy."""
+
+
+class NoSuchTool(ToolError):
+    """There is no such tool, or its server cannot be reached."""
+
+
+class Outdated(ToolError):
+    """The file has changed since the call was prepared."""
+
+
+class OutcomeUnknown(Exception):
+    """The call was sent, or may have been, and no result came back."""
