@@ -3,13 +3,19 @@ from redis.asyncio import Redis
 
 from tests.fakes.model import FakeModel
 from tests.fakes.slack import FakeSlack
+from tests.fakes.teams import FakeTeams
 from tests.harness.deployment import Deployment
 from tests.harness.machine import clean_environment
 from tests.harness.redis_server import RedisServer
 from tests.harness.samples import SAMPLES
 from tests.harness.slack_chat import SlackChat
+from tests.harness.teams_chat import TeamsChat
 
 clean_environment()
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "platforms(*names): the deployment's: slack, teams or both")
 
 
 @pytest.fixture(scope="session")
@@ -47,15 +53,33 @@ async def slack():
 
 
 @pytest.fixture
-async def deployment(tmp_path, redis_url, slack, model):
-    """Set up for Slack over HTTP, with no replica running yet."""
-    env = {"REDIS_URL": redis_url} | slack.env() | model.env
-    async with Deployment(tmp_path, env, slack=slack) as deployment:
+async def teams():
+    """Its rate limits would make every long run slow, so a test of them switches them on."""
+    async with FakeTeams(rate_limits=False) as teams:
+        yield teams
+    assert teams.breaches == []
+
+
+@pytest.fixture
+def platforms(request):
+    """Slack, unless the test has a `platforms` mark. `ana` and `bo` are on the first."""
+    mark = request.node.get_closest_marker("platforms")
+    return mark.args if mark else ("slack",)
+
+
+@pytest.fixture
+async def deployment(tmp_path, redis_url, platforms, slack, teams, model):
+    """Set up for its platforms over HTTP, with no replica running yet."""
+    env = {"REDIS_URL": redis_url} | model.env
+    for name in platforms:
+        env |= {"slack": slack, "teams": teams}[name].env()
+    async with Deployment(tmp_path, env, slack=slack, teams=teams) as deployment:
         for id, manifest in SAMPLES.items():
             deployment.skill(id, manifest)
         yield deployment
         # Or stopping would wait for calls that the test left in flight.
         slack.release()
+        teams.release()
         model.reset()
 
 
@@ -66,10 +90,14 @@ async def bot(deployment):
 
 
 @pytest.fixture
-def ana(slack):
+def ana(platforms, slack, teams):
+    if platforms[0] == "teams":
+        return TeamsChat(teams.person("Ana"))
     return SlackChat(slack.person("U0ANA"))
 
 
 @pytest.fixture
-def bo(slack):
+def bo(platforms, slack, teams):
+    if platforms[0] == "teams":
+        return TeamsChat(teams.person("Bo"))
     return SlackChat(slack.person("U0BO"))

@@ -36,6 +36,10 @@ class Replica:
     def slack_url(self):
         return f"{self.url}/slack/events"
 
+    @property
+    def teams_url(self):
+        return f"{self.url}/api/messages"
+
     async def get(self, path):
         """The status of a GET, or None if nothing answers."""
         with suppress(aiohttp.ClientConnectionError):
@@ -103,9 +107,9 @@ class Process(Replica):
 class Deployment(AsyncExitStack):
     """Leaving the block stops every replica. `env` may be changed before one starts."""
 
-    def __init__(self, folder, env, *, slack=None):
+    def __init__(self, folder, env, *, slack=None, teams=None):
         super().__init__()
-        self.folder, self.env, self.slack = folder, env, slack
+        self.folder, self.env, self.slack, self.teams = folder, env, slack, teams
         self.config = folder / "skillrelay.yaml"
         self._settings = {}
         (folder / "skills").mkdir(parents=True)
@@ -139,9 +143,11 @@ class Deployment(AsyncExitStack):
         return self._route_to(replica, role)
 
     def _route_to(self, replica, role):
-        """Slack's requests go to the newest replica that takes them, unless a test says `via`."""
+        """Requests go to the newest replica that takes them, unless a test says `via`."""
         if self.slack and role != "worker" and "SLACK_SIGNING_SECRET" in self.env:
             self.slack.request_url = replica.slack_url
+        if self.teams and role != "worker":
+            self.teams.endpoint = replica.teams_url
         return replica
 
     def _stop_embedded_server(self):

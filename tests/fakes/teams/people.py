@@ -1,0 +1,128 @@
+"""The people's side of Teams: what someone types and presses, and the activities that result.
+
+Each coroutine takes `FakeTeams.deliver`'s keywords (`via`, `authorization`) and returns the bot's
+Ack, whose `activity` can be delivered again.
+"""
+
+import html
+import uuid
+from datetime import UTC, datetime
+
+from tests.fakes.teams.tenant import BOT, CHANNEL, TEAM, TENANT
+
+
+class Person:
+    def __init__(self, teams, name, *, tenant=TENANT, email=True, reachable=True):
+        """`email` may be an address, or None. Someone not `reachable` gets no direct messages."""
+        self.teams, self.name, self.tenant, self.reachable = teams, name, tenant, reachable
+        self.object_id = str(uuid.uuid5(uuid.NAMESPACE_OID, name))
+        handle = self.object_id[:8]
+        self.id, self.chat = f"29:1{handle}_u-X", f"a:1{handle}_c-X"
+        self.upn = f"{handle}@corp.example.com"
+        self.email = f"{name}@Example.com" if email is True else email
+        self.installed = False
+        #: What the answers to this person's clicks showed them, which nobody else sees.
+        self.answers = []
+
+    @property
+    def private(self):
+        """What the bot has told this person alone: direct messages, and words about a click."""
+        return self.teams.posted(self.chat) + [shown for shown in self.answers if shown.text]
+
+    def as_member(self):
+        details = {"email": self.email} if self.email else {}
+        return details | {
+            "id": self.id,
+            "name": self.name,
+            "objectId": self.object_id,
+            "userPrincipalName": self.upn,
+            "tenantId": self.tenant,
+            "userRole": "user",
+        }
+
+    def activity(self, type, conversation, **fields):
+        whole = conversation.partition(";")[0]
+        kind = self.teams.kinds[whole]
+        # The tenant is that of the conversation's host, even when an outsider acts in it.
+        tenant = self.tenant if kind == "personal" else TENANT
+        where = {"id": conversation, "conversationType": kind, "tenantId": tenant}
+        team = {"team": {"id": TEAM}, "channel": {"id": whole}} if kind == "channel" else {}
+        return {
+            "type": type,
+            "id": f"f:{self.teams.new_id()}",
+            "timestamp": datetime.now(UTC).isoformat().replace("+00:00", "1Z"),
+            "locale": "en-GB",
+            "channelId": "msteams",
+            "serviceUrl": self.teams.service_url,
+            "from": {"id": self.id, "name": self.name, "aadObjectId": self.object_id},
+            "recipient": {"id": BOT, "name": self.teams.bot_name},
+            "conversation": where | ({} if kind == "personal" else {"isGroup": True}),
+            "channelData": {"tenant": {"id": tenant}} | team,
+        } | fields
+
+    def message(self, text, conversation=CHANNEL, *, gap=" "):
+        """Write to the bot, mentioning it unless in a personal chat. It is not delivered yet."""
+        entities = [{"type": "clientInfo", "locale": "en-GB", "platform": "Web"}]
+        if conversation == self.chat:
+            self.installed = True
+        else:
+            bot = {"id": BOT, "name": self.teams.bot_name}
+            tag = f"<at>{bot['name']}</at>"
+            entities.insert(0, {"type": "mention", "text": tag, "mentioned": bot})
+            text = f"{tag}{gap}{text}\n"
+        message = self.teams.store(conversation, text=text, sender=self.id)
+        rich = [{"contentType": "text/html", "content": f"<p>{html.escape(text)}</p>"}]
+        content = {"text": text, "textFormat": "plain", "entities": entities, "attachments": rich}
+        return self.activity("message", message.thread, id=message.id, **content)
+
+    async def mention(self, text, conversation=CHANNEL, **how):
+        """A channel's own id makes a new post; a message's `thread` makes a reply."""
+        return await self.teams.deliver(self.message(text, conversation), **how)
+
+    async def dm(self, text, **how):
+        return await self.mention(text, self.chat, **how)
+
+    def click(self, message, label, values=None):
+        """The activity of a press, made now and deliverable later.
+
+        `message` may be a copy from before an edit, as on a screen that has not caught up.
+        `values` changes the named fields. Required ones may stay empty, as some clients allow.
+        """
+        action = message.action(label)
+        data = action.get("data", {})
+        if action.get("associatedInputs", "auto").lower() != "none":
+            typed = {node["id"]: node.get("value") for node in message.inputs}
+            for name, value in (values or {}).items():
+                node = message.input(name)
+                typed[node["id"]] = _entered(node, value)
+            data = data | {id: str(text) for id, text in typed.items() if text not in (None, "")}
+        sent = {key: action[key] for key in ("type", "id", "title", "verb") if key in action}
+        value = {"action": sent | {"data": data}, "trigger": "manual"}
+        invoke = {"name": "adaptiveCard/action", "replyToId": message.id, "value": value}
+        return self.activity("invoke", message.thread, **invoke)
+
+    async def press(self, message, label, values=None, **how):
+        return await self.teams.deliver(self.click(message, label, values), **how)
+
+    async def install(self, conversation=CHANNEL, *, action="add", **how):
+        """Add or remove the app. Teams announces either twice; the second Ack is returned."""
+        adding = action.startswith("add")
+        (self.teams.removed_from.discard if adding else self.teams.removed_from.add)(conversation)
+        self.installed |= conversation == self.chat
+        ack = await self.teams.deliver(
+            self.activity("installationUpdate", conversation, action=action), **how
+        )
+        if action.endswith("upgrade") or ack.status != 200:
+            return ack
+        members = {"membersAdded" if adding else "membersRemoved": [{"id": BOT}]}
+        update = self.activity("conversationUpdate", conversation, **members)
+        return await self.teams.deliver(update, **how)
+
+
+def _entered(node, value):
+    """What the field sends. A choice is picked by its title or its value."""
+    if node["type"] == "Input.ChoiceSet" and value:
+        choices = {c[key]: c["value"] for c in node["choices"] for key in ("value", "title")}
+        return ",".join(choices[pick] for pick in (value if isinstance(value, list) else [value]))
+    assert len(value) <= (node.get("maxLength") or len(value)), "the field is not that long"
+    return value

@@ -1,0 +1,298 @@
+"""The fake Teams' server: keys, logins, rate limits, injected faults, and delivery to the bot."""
+
+import asyncio
+import json
+import math
+import secrets
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+
+import aiohttp
+from aiohttp import web
+
+from tests.fakes.teams import limits, tokens
+from tests.fakes.teams.connector import ROUTES
+from tests.fakes.teams.people import Person
+from tests.fakes.teams.tenant import APP, TENANT, Message, Refusal, Tenant
+
+SECRET = "fake~teams-app-secret"
+SCOPE = "https://api.botframework.com/.default"
+
+
+@dataclass
+class Call:
+    #: A name in `ROUTES`, or "openid", "keys", "login" or "unknown".
+    route: str
+    path: str
+    body: dict
+    token: str
+    conversation: str = ""
+    id: str = ""
+    at: float = field(default_factory=time.monotonic)
+    error: str | int | None = None
+
+
+@dataclass
+class Fault:
+    route: str
+    how: str | int
+    when: Callable
+    times: float
+    stored: bool
+    retry_after: int
+    hits: int = 0
+    released: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def release(self):
+        """End the fault, and let any held call go on."""
+        self.times = 0
+        self.released.set()
+
+
+@dataclass
+class Ack:
+    """The bot's HTTP answer to `activity`, which can be delivered again."""
+
+    activity: dict
+    status: int
+    body: object
+    #: What the answer to a click shows to the person who clicked.
+    shown: Message | None = None
+
+
+class FakeTeams(Tenant):
+    def __init__(self, *, rate_limits=True):
+        super().__init__()
+        self.rate_limits = rate_limits
+        self.endpoint = None  # where activities go
+        self.region = "amer"  # the service URL's path; the Connector answers at this one only
+        self.keys = {tokens.KEY: ["msteams"]}  # the published keys, and what each is endorsed for
+        self.token_lifetime = 3599
+        self.issued = {}  # the bot's working tokens, and when each expires
+        self.calls = []
+        self._faults = []
+        self._spent = defaultdict(list)
+
+    async def start(self):
+        app = web.Application(client_max_size=2**24)
+        routes = [
+            ("GET", "/v1/.well-known/openidconfiguration", "openid", self._openid),
+            ("GET", "/v1/.well-known/keys", "keys", self._keys),
+            ("POST", "/{id}/oauth2/v2.0/token", "login", self._login),
+            *(
+                (method, "/{region}/v3/conversations" + path, name, partial(self._connector, route))
+                for method, path, name, route in ROUTES
+            ),
+            ("*", "/{path:.*}", "unknown", self._unknown),
+        ]
+        for method, path, name, perform in routes:
+            app.router.add_route(method, path, partial(self._answer, name, perform))
+        self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
+        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        self._session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(force_close=True))
+        return self
+
+    async def stop(self):
+        self.release()
+        await self._session.close()
+        await self._runner.cleanup()
+
+    __aenter__ = start
+
+    async def __aexit__(self, *_):
+        await self.stop()
+
+    @property
+    def service_url(self):
+        return f"{self.url}/{self.region}/"
+
+    def env(self):
+        """The variables that point the bot here."""
+        return {
+            "TEAMS_APP_ID": APP,
+            "TEAMS_APP_SECRET": SECRET,
+            "TEAMS_TENANT_ID": TENANT,
+            "TEAMS_OPENID_URL": f"{self.url}/v1/.well-known/openidconfiguration",
+            "TEAMS_LOGIN_URL": self.url,
+        }
+
+    def person(self, name="Ana", **details):
+        """The member with this name, who joins every channel and group at the first call."""
+        known = next((person for person in self.people if person.name == name), None)
+        if known is None:
+            self.people.append(known := Person(self, name, **details))
+            self.kinds[known.chat] = "personal"
+        return known
+
+    def called(self, route):
+        return [call for call in self.calls if call.route == route]
+
+    def fail(self, route, how, *, when=None, times=1, stored=False, retry_after=1):
+        """Make the next `times` calls of `route` go wrong.
+
+        `how` is a `Refusal`'s error, "drop" (the connection closes with no reply), "hold" (no
+        reply until the fault is released) or "no_id" (it works, but the answer is an empty 202).
+        With `stored` the call takes effect first. `when` picks among the `Call`s.
+        """
+        fault = Fault(route, how, when or (lambda call: True), times, stored, retry_after)
+        self._faults.append(fault)
+        return fault
+
+    def release(self):
+        for fault in self._faults:
+            fault.release()
+
+    def token(self, **changes):
+        """An Authorization header. The keywords are those of `tokens.sign`."""
+        return f"Bearer {tokens.sign(self.service_url, **changes)}"
+
+    async def deliver(self, activity, *, via=None, authorization=None):
+        """Send an activity to `via` (a replica's endpoint), or else to the usual one."""
+        authorization = self.token() if authorization is None else authorization
+        headers = {"Authorization": authorization} if authorization else {}
+        async with self._session.post(via or self.endpoint, json=activity, headers=headers) as got:
+            is_json = got.content_type == "application/json"
+            ack = Ack(activity, got.status, await (got.json() if is_json else got.text()))
+        if ack.status == 200 and activity.get("name") == "adaptiveCard/action":
+            with suppress(Refusal):  # recorded as a breach; the person sees nothing
+                ack.shown = self._shown(activity, ack.body)
+                self.member(activity["from"]["id"]).answers.append(ack.shown)
+        return ack
+
+    def _shown(self, click, body):
+        match body:
+            case {"statusCode": 200, "type": limits.CARD, "value": dict(card)}:
+                content = self.content(card=card, whole=body)
+            case {
+                "statusCode": 200,
+                "type": "application/vnd.microsoft.activity.message",
+                "value": str(text),
+            } | {
+                "statusCode": 400 | 500,
+                "type": "application/vnd.microsoft.error",
+                "value": {"code": str(), "message": str(text)},
+            }:
+                content = self.content(text, whole=body)
+            case _:
+                raise self.refuse("BadArgument", f"Not an answer to a click: {body!r}")
+        return Message(click["conversation"]["id"], click.get("replyToId", ""), **content)
+
+    def _openid(self, call):
+        return {
+            "issuer": tokens.ISSUER,
+            "jwks_uri": f"{self.url}/v1/.well-known/keys",
+            "id_token_signing_alg_values_supported": ["RS256"],
+        }
+
+    def _keys(self, call):
+        return {"keys": [tokens.published(*key) for key in self.keys.items()]}
+
+    def _login(self, call):
+        form = call.body
+        if call.id not in (TENANT, "botframework.com"):
+            return _login_error(400, "invalid_request", f"90002: Tenant '{call.id}' not found.")
+        if (form.get("grant_type"), form.get("scope")) != ("client_credentials", SCOPE):
+            raise self.refuse("BadArgument", "A login needs client_credentials and its scope.")
+        if form.get("client_id") != APP:
+            return _login_error(400, "unauthorized_client", "700016: Application was not found.")
+        if form.get("client_secret") != SECRET:
+            return _login_error(401, "invalid_client", "7000215: Invalid client secret provided.")
+        token = secrets.token_urlsafe()
+        if call.id == TENANT:  # the shared tenant gives one too, which the Connector refuses
+            self.issued[token] = call.at + self.token_lifetime
+        return {"token_type": "Bearer", "expires_in": self.token_lifetime, "access_token": token}
+
+    def _connector(self, route, call):
+        if self.issued.get(call.token, 0) < call.at:
+            raise Refusal(401)
+        if not call.path.startswith(f"/{self.region}/"):
+            raise Refusal(404)
+        if self.rate_limits:
+            self._spend(call)
+        return route(self, call)
+
+    def _unknown(self, call):
+        raise self.refuse(404, f"There is no such route as {call.path}")
+
+    def _spend(self, call):
+        reads, now = call.route in ("member", "roster"), time.monotonic()
+        budgets = [(self._spent[TENANT], limits.PER_TENANT)]
+        if conversation := call.conversation.partition(";")[0]:
+            budgets += [(self._spent[conversation, reads], limits.READS if reads else limits.SENDS)]
+        for times, windows in budgets:
+            for allowed, seconds in windows:
+                if len(times) >= allowed and (wait := times[-allowed] + seconds - now) > 0:
+                    raise Refusal("Throttled", "Too many requests.", math.ceil(wait))
+        for times, _ in budgets:
+            times.append(now)
+
+    async def _answer(self, route, perform, request):
+        ids = {key: request.match_info.get(key, "") for key in ("conversation", "id")}
+        token = request.headers.get("Authorization", "").removeprefix("Bearer ")
+        self.calls.append(call := Call(route, request.path, dict(request.query), token, **ids))
+        try:
+            if route == "login":
+                call.body = dict(await request.post())
+            elif request.can_read_body:
+                call.body = self._json(request, await request.read())
+            answer = await self._with_faults(call, perform)
+        except Refusal as refusal:
+            call.error = refusal.error
+            if refusal.error == "drop" and request.transport:
+                request.transport.abort()
+            return _error(refusal)
+        except ConnectionError:
+            raise
+        except Exception as error:
+            self.breaches.append(f"{call.path} could not be understood ({error!r}): {call.body}")
+            raise
+        if isinstance(answer, web.Response):
+            return answer
+        if answer is None:
+            return web.Response(status=202)
+        return web.json_response(answer, status=201 if route in ("send", "open") else 200)
+
+    def _json(self, request, raw):
+        if request.content_type != "application/json":
+            raise self.refuse(415, f"The body is {request.content_type}, not JSON.")
+        if not raw.isascii() and (request.charset or "").lower() != "utf-8":
+            raise self.refuse("BadArgument", "The body's charset is not given as utf-8.")
+        return json.loads(raw)
+
+    async def _with_faults(self, call, perform):
+        armed = (f for f in self._faults if f.route == call.route and f.hits < f.times)
+        fault = next((fault for fault in armed if fault.when(call)), None)
+        if fault is None:
+            return perform(call)
+        fault.hits += 1
+        answer = perform(call) if fault.stored or fault.how == "no_id" else None
+        if fault.how == "no_id":
+            return None
+        if fault.how == "hold":
+            await fault.released.wait()
+            return answer if fault.stored else perform(call)
+        raise Refusal(fault.how, retry_after=fault.retry_after)
+
+
+def _login_error(status, error, description):
+    body = {"error": error, "error_description": f"AADSTS{description}"}
+    return web.json_response(body, status=status)
+
+
+def _error(refusal):
+    if refusal.error == "drop":
+        return web.Response(status=500)
+    headers = {"Retry-After": str(refusal.retry_after)} if refusal.status == 429 else {}
+    if refusal.status == 401:
+        body = {"message": "Authorization has been denied for this request."}
+    elif refusal.error == refusal.status:
+        return web.Response(status=refusal.status, text="<h1>Error</h1>", headers=headers)
+    else:
+        body = {"error": {"code": refusal.error, "message": refusal.message}}
+    return web.json_response(body, status=refusal.status, headers=headers)
