@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import Any, TypeVar, cast
 
 from bots.markdown import Code, Excerpt, Prose, Span, Table, nodes_of
-from bots.views import Block, Heading, Inline, Markdown, Mention, Paragraph, Row, View
+from bots.views import Block, Heading, Inline, Markdown, Mention, Paragraph, Row, Verbatim, View
 
 _Part = TypeVar("_Part", bound=Inline | Span)
 
@@ -41,11 +41,15 @@ def _pages(
     pages: list[list[Block]] = [[]]
     weight = count = 0
     for block in blocks:
-        for piece, piece_weight in _pieces(block, weigh, room.weight):
+        for position, (piece, piece_weight) in enumerate(_pieces(block, weigh, room.weight)):
             if pages[-1] and (weight + piece_weight > room.weight or count == room.blocks):
                 pages.append([])
                 weight = count = 0
             page = pages[-1]
+            if position and page and isinstance(piece, Verbatim):
+                # One text stays one block, or a cut would look like a line break.
+                piece = replace(piece, text=cast(Verbatim, page.pop()).text + piece.text)
+                count -= 1
             count += not (page and isinstance(page[-1], Excerpt) and isinstance(piece, Excerpt))
             weight += piece_weight
             page.append(piece)
@@ -80,6 +84,8 @@ def _divide(block: Block) -> Sequence[Block]:
         case Row(text, button):
             *first, last = (replace(text, parts=half) for half in _halve(text.parts))
             return [*first, Row(last, button)]
+        case Verbatim(text):
+            return [replace(block, text=half) for half in _halve_lines(text)]
         case Markdown():
             return _divide_markdown(block)
 
@@ -129,6 +135,14 @@ def _text(part: Inline | Span) -> str:
 def _retext(part: _Part, text: str) -> _Part:
     held: Any = part
     return cast(_Part, text if isinstance(part, str) else replace(held, text=text))
+
+
+def _halve_lines(text: str) -> list[str]:
+    """Cut inside a line only if it is the only one: the rest of a diff's line has no sign."""
+    middle = len(text) // 2
+    ends = (text.rfind("\n", 0, middle) + 1, text.find("\n", middle, -1) + 1)
+    cut = min(filter(None, ends), key=lambda end: abs(end - middle), default=0)
+    return [text[:cut], text[cut:]] if cut else _halve_text(text)
 
 
 def _halve_text(text: str) -> list[str]:

@@ -35,6 +35,7 @@ oauth_config:
       - groups:read
       - mpim:read
       - users:read
+      - files:write
 settings:
   event_subscriptions:
     bot_events:

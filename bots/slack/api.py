@@ -88,6 +88,15 @@ class Api:
                 if reply.status != 200:
                     raise Unreachable(f"Slack refused the private reply (HTTP {reply.status}).")
 
+    async def upload(self, upload_url: str, content: bytes) -> bool:
+        """Whether Slack took the bytes. The address authorises them, so no token goes along."""
+        with suppress(aiohttp.ClientError, OSError):
+            async with self._session.post(
+                upload_url, data=content, proxy=self.client.proxy, allow_redirects=False
+            ) as reply:
+                return reply.status == 200
+        return False
+
     # Redis being away must not stop a call: it may be the one that tells a person so.
     async def _paused_for(self, method: str) -> float:
         seconds = max(0.0, self._paused_until.get(method, 0) - time.monotonic())

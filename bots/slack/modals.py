@@ -1,4 +1,9 @@
-"""Forms as Slack modals. An input block's id is its field's name."""
+"""Forms as Slack modals. An input block's id is its field's name.
+
+A value too long for one input is spread over several, NAME:02 and on, and joined when it returns.
+"""
+
+from collections.abc import Iterator, Mapping
 
 from pydantic import BaseModel
 
@@ -13,6 +18,15 @@ _MAX_TITLE = 24
 _MAX_PROMPT = 2000
 _MAX_CHOICES = 100
 _MAX_CHOICE_VALUE = 150
+_MAX_BLOCKS = 100
+_MAX_EXTRA_INPUTS = 20
+#: Less than an input holds, so that there is room to add to each part.
+_PART = 2000
+
+# An input's action id says how it is read: as the value, as one that replaces a value too long
+# to show, or as a further part, with what joins it to the part before.
+_VALUE, _INSTEAD = "value", "instead"
+_JOINTS = {"next_line": "\n", "same_line": ""}
 
 
 class Origin(BaseModel):
@@ -24,17 +38,38 @@ class Origin(BaseModel):
 
 def modal(form: Form, origin: Origin) -> Json:
     blocks = render.literal(form.title) if len(form.title) > _MAX_TITLE else []
+    # The title takes a block, and each field two.
+    spare = min(_MAX_EXTRA_INPUTS, _MAX_BLOCKS - 1 - 2 * len(form.fields))
     for field in form.fields:
-        blocks += _field(field, form.values.get(field.name, ""))
+        parts = list(_parts(form.values.get(field.name, "")))
+        if len(parts) > 1 + max(spare, 0):
+            parts = [(_INSTEAD, "")]
+        spare -= len(parts) - 1
+        blocks += _field(field, parts)
     return {
         "type": "modal",
         "callback_id": CALLBACK_ID,
         "private_metadata": origin.model_dump_json(),
         "title": render.label(form.title, _MAX_TITLE),
-        "submit": render.label("Submit", _MAX_TITLE),
+        "submit": render.label(form.submit, _MAX_TITLE),
         "close": render.label("Not now", _MAX_TITLE),
         "blocks": blocks,
     }
+
+
+def read(inputs: Mapping[str, tuple[str, str]]) -> dict[str, str]:
+    """Each field's text, from each input's action id and text, by block id."""
+    values = {
+        name: text
+        for name, (action, text) in inputs.items()
+        if action not in _JOINTS and (text or action != _INSTEAD)
+    }
+    further = (block for block, (action, _) in inputs.items() if action in _JOINTS)
+    for block in sorted(further):
+        name, (action, text) = block.rpartition(":")[0], inputs[block]
+        if text:
+            values[name] = values[name] + _JOINTS[action] + text if values.get(name) else text
+    return values
 
 
 def notice(view: View) -> Json:
@@ -47,8 +82,24 @@ def notice(view: View) -> Json:
     }
 
 
-def _field(field: Input, value: str) -> list[Json]:
-    """The input, after whatever is too long for it to show."""
+def _parts(value: str) -> Iterator[tuple[str, str]]:
+    """The action id and the text of each input that the value needs."""
+    action, start = _VALUE, 0
+    while len(value) > MAX_TEXT and len(value) - start > _PART:
+        # No part is empty, because an empty one counts as deleted.
+        end = value.rfind("\n", start + 1, start + _PART)
+        if end < 0:
+            yield action, value[start : start + _PART]
+            action, start = "same_line", start + _PART
+        else:
+            yield action, value[start:end]
+            action, start = "next_line", end + 1
+    yield action, value[start:]
+
+
+def _field(field: Input, parts: list[tuple[str, str]]) -> list[Json]:
+    """The field's inputs, after whatever is too long for them to show."""
+    (action, value), *further = parts
     prompt = (field.prompt or field.description or "").strip() or field.name
     above = [prompt] if len(prompt) > _MAX_PROMPT else []
     choices = {"true": "Yes", "false": "No"} if field.type == "boolean" else {}
@@ -58,7 +109,7 @@ def _field(field: Input, value: str) -> list[Json]:
     optional = not field.required
 
     if choices and _selectable(field, choices):
-        element = _select(choices, value)
+        element, further = _select(choices, value), []
         numbered = enumerate(choices.values(), 1)
         above += [f"({n}) {text}" for n, text in numbered if len(text) > render.MAX_LABEL]
     else:
@@ -66,9 +117,12 @@ def _field(field: Input, value: str) -> list[Json]:
         element = {"type": "plain_text_input", "multiline": free_text or "\n" in value}
         if choices:
             above += [f"Choices for {field.name}:", *choices]
-        if len(value) > MAX_TEXT:
-            hint, optional = "Leave this empty for the default, which is too long to show.", True
-        elif value:
+        if action == _INSTEAD:
+            hint = "This is too long to show. Leave it empty to keep it, or type a replacement."
+        elif further:
+            hint = f"This is part 1 of {len(parts)}. The parts are joined again."
+        optional = optional or action == _INSTEAD or bool(further)
+        if value:
             element["initial_value"] = value
 
     block = {
@@ -76,11 +130,21 @@ def _field(field: Input, value: str) -> list[Json]:
         "block_id": field.name,
         "label": render.label(field.name if len(prompt) > _MAX_PROMPT else prompt, _MAX_PROMPT),
         "optional": optional,
-        "element": {**element, "action_id": "value"},
+        "element": {**element, "action_id": action},
     }
     if hint:
         block["hint"] = render.label(hint, _MAX_PROMPT)
-    return [*render.literal("\n".join(above)), block]
+    more = (
+        {
+            "type": "input",
+            "block_id": f"{field.name}:{number:02}",
+            "label": render.label(f"{field.name}, part {number} of {len(parts)}", _MAX_PROMPT),
+            "optional": True,
+            "element": {**element, "multiline": True, "action_id": joint, "initial_value": text},
+        }
+        for number, (joint, text) in enumerate(further, 2)
+    )
+    return [*render.literal("\n".join(above)), block, *more]
 
 
 def _selectable(field: Input, choices: dict[str, str]) -> bool:

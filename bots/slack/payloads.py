@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field, Json, PlainValidator
 
-from bots.slack.modals import Origin
+from bots.slack.modals import Origin, read
 from bots.views import Action
 
 Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
@@ -85,6 +85,10 @@ class _Entry(BaseModel):
     value: str | None = None
     selected_option: _Option | None = None
 
+    @property
+    def text(self) -> str:
+        return self.selected_option.value if self.selected_option else self.value or ""
+
 
 class _State(BaseModel):
     values: dict[str, dict[str, _Entry]] = Field(min_length=1)
@@ -100,11 +104,8 @@ class Submission(Interaction):
 
     @property
     def values(self) -> dict[str, str]:
-        return {
-            name: entry.selected_option.value if entry.selected_option else entry.value or ""
-            for name, entries in self.view.state.values.items()
-            for entry in entries.values()
-        }
+        blocks = self.view.state.values.items()
+        return read({block: (a, e.text) for block, held in blocks for a, e in held.items()})
 
 
 def as_typed(text: str, bot_user: str) -> str:

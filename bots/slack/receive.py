@@ -204,17 +204,17 @@ class _Receiver:
         origin, values, user = submission.view.private_metadata, submission.values, submission.user
         person, known = await self._identify(user.id, user.team_id, user.username)
         if not known:
-            return _keep_open(values, {"": render.words(_UNIDENTIFIED)})
+            return _keep_open(submission, {"": render.words(_UNIDENTIFIED)})
         request = Request(person, origin.place, submission.trigger_id, arrived=arrived)
         try:
             reply = await self._chat.press(request, origin.action, values)
         except NotConfirmed as failure:
-            return _keep_open(values, {"": render.words(failure.view)})
+            return _keep_open(submission, {"": render.words(failure.view)})
         if reply is None:
             return None
         if isinstance(reply, Form):
             if reply.errors:
-                return _keep_open(values, reply.errors)
+                return _keep_open(submission, reply.errors)
             return {"response_action": "update", "view": _modal(reply, request)}
         first, *more = render.split(reply)
         if not more and not first.buttons:
@@ -273,10 +273,11 @@ def _modal(form: Form, request: Request) -> Json:
     return modals.modal(form, origin)
 
 
-def _keep_open(values: Mapping[str, str], errors: Mapping[str, str]) -> Json:
+def _keep_open(submission: Submission, errors: Mapping[str, str]) -> Json:
     """Slack shows an error only under a field, so one about no field goes under the first."""
+    inputs = submission.view.state.values
     shown: dict[str, str] = {}
     for name, reason in errors.items():
-        field = name if name in values else next(iter(values))
+        field = name if name in inputs else next(iter(inputs))
         shown[field] = f"{shown.get(field, '')} {reason}".strip()
     return {"response_action": "errors", "errors": shown}

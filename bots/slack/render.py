@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 
 from bots import paging
-from bots.markdown import Span, nodes_of
+from bots.markdown import Code, Span, nodes_of
 from bots.slack.richtext import MAX_TEXT, Json, elements, rich_text, section
 from bots.views import (
     Block,
@@ -18,6 +18,7 @@ from bots.views import (
     Paragraph,
     Row,
     Strong,
+    Verbatim,
     View,
     say,
 )
@@ -117,6 +118,8 @@ def _blocks(block: Block, thread: str | None = None) -> list[Json]:
             return _paragraph(say(Strong(text)))
         case Markdown():
             return rich_text(nodes_of(block))
+        case Verbatim(text):
+            return rich_text([Code(text)])
         case Paragraph():
             if block.quiet and (small := _mrkdwn(block)):
                 return [{"type": "context", "elements": [small]}]

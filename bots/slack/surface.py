@@ -1,16 +1,20 @@
 """Sending to Slack."""
 
+import hashlib
+import json
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from bots.slack import render
 from bots.slack.api import Api, error_code
 from bots.slack.identity import Directory
 from bots.slack.richtext import Json
 from bots.surface import Posted, Rejected, SendError, Unreachable
-from bots.views import View
+from bots.views import View, aside
 from engine.people import Person, Place
+from engine.tools.types import WrittenFile
 
 _POST_EVENT = "skillrelay_post"
 _NO_UNFURLING = {"unfurl_links": False, "unfurl_media": False}
@@ -18,11 +22,18 @@ _NO_UNFURLING = {"unfurl_links": False, "unfurl_media": False}
 _CLOCK_SKEW_SECONDS = 60
 #: How many replies Slack takes at one response_url.
 _HANDLE_USES = 5
+_UPLOAD_TRIES = 2
+_NOT_UPLOADED = aside("Slack did not take a copy of the file.")
 
 
 def make_handle(response_url: str | None, thread: str | None) -> str | None:
     """`thread` is one that has replies: a private message in any other is never shown."""
     return f"{response_url}#{thread}" if response_url and thread else response_url
+
+
+def _mark(key: str) -> str:
+    """An upload takes no metadata, so `find` knows it by the end of its title."""
+    return f" ({hashlib.blake2b(key.encode(), digest_size=4).hexdigest()})"
 
 
 class SlackSurface:
@@ -38,6 +49,11 @@ class SlackSurface:
         return render.split(view)
 
     async def post(self, place: Place, view: View, key: str) -> Posted:
+        # Slack takes no empty file.
+        if view.file and view.file.content:
+            with suppress(Unreachable, Rejected):
+                return await self._upload(place, view, view.file, key)
+            view = replace(view, footer=(*view.footer, _NOT_UPLOADED))
         reply = await self._api.call(
             "chat.postMessage",
             channel=place.conversation,
@@ -104,6 +120,27 @@ class SlackSurface:
     async def outsiders(self, place: Place) -> frozenset[str]:
         return await self._directory.outsiders(place.conversation)
 
+    async def _upload(self, place: Place, view: View, file: WrittenFile, key: str) -> Posted:
+        content = file.content.encode(errors="replace")
+        for _ in range(_UPLOAD_TRIES):
+            slot = await self._api.call(
+                "files.getUploadURLExternal", filename=file.name, length=len(content)
+            )
+            if await self._api.upload(slot["upload_url"], content):
+                break
+        else:
+            # Files go to another host, which a firewall may block: the thread must not wait on it.
+            raise Unreachable("Slack's file host did not take the file.")
+        await self._api.call(
+            "files.completeUploadExternal",
+            files=[{"id": slot["file_id"], "title": file.name + _mark(key)}],
+            channel_id=place.conversation,
+            thread_ts=place.thread,
+            # Not initial_comment, in which Slack would look for mentions, links and emphasis.
+            blocks=json.dumps(render.message(view)["blocks"]),
+        )
+        return Posted(place=place, id=None, thread=place)
+
     async def _has_replies(self, place: Place) -> bool:
         if place.thread:
             with suppress(SendError):
@@ -130,9 +167,12 @@ class SlackSurface:
             )
             for message in page["messages"] or ():
                 payload = (message.get("metadata") or {}).get("event_payload") or {}
-                ours = message.get("bot_id") == self._directory.installation.bot
-                if ours and payload.get("key") == key:
+                us = self._directory.installation
+                if message.get("bot_id") == us.bot and payload.get("key") == key:
                     return self._posted(channel, message)
+                titles = (file.get("title") or "" for file in message.get("files") or ())
+                if message.get("user") == us.user and any(t.endswith(_mark(key)) for t in titles):
+                    return self._posted(channel, message).model_copy(update={"id": None})
             if not (cursor := (page["response_metadata"] or {}).get("next_cursor")):
                 return None
 

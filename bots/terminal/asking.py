@@ -1,5 +1,6 @@
 """Getting an answer to a question: from `--choose`, or else from the keyboard."""
 
+import re
 import shlex
 from collections import deque
 from collections.abc import Iterable, Sequence
@@ -7,13 +8,15 @@ from collections.abc import Iterable, Sequence
 from rich.console import Console
 
 from bots.terminal.drawing import literal
+from bots.terminal.editing import edit_value
 from bots.terminal.keyboard import has_keyboard, read_line
 from bots.terminal.options import listing, pick
 from bots.views import Form
 from engine.machine.run import Question
 from engine.refusal import InvalidValues, Refused
-from engine.skills.inputs import declared, read_form
+from engine.skills.inputs import read_form
 from engine.skills.model import Input
+from engine.suggest import suggest_or_list
 
 CANCEL = "cancel"
 _TYPE_HINTS = {"number": "a number", "boolean": "yes or no", "array": "comma-separated"}
@@ -54,14 +57,31 @@ class Asker:
                 return picked
             self._hint(f'Type an option\'s number or its whole label, or "{CANCEL}".')
 
-    def values(self, form: Form, asked: str) -> dict[str, str]:
-        """One text per field, as `Form` describes them. `asked` is already on the screen."""
-        if not self.unused:
-            return {field.name: self._field(form, field, asked) for field in form.fields}
-        if len(form.fields) == 1:
-            self._describe(form.fields[0], asked)
-            return {form.fields[0].name: _spelt_out(form.fields[0], self._take())}
-        return _named_values(form.fields, self._take())
+    def values(self, form: Form, question: Question) -> dict[str, str]:
+        """One text per field, as `Form` describes them."""
+        exact = question.kind == "approval"
+        if self.unused:
+            if len(form.fields) == 1:
+                self._describe(form.fields[0], question.text)
+            kept = form.values if exact else {}
+            given = _chosen_values(form.fields, self._take())
+            return {f.name: given.get(f.name, kept.get(f.name, "")) for f in form.fields}
+        ask = self._edited if exact else self._field
+        return {field.name: ask(form, field, question.text) for field in form.fields}
+
+    def _edited(self, form: Form, field: Input, asked: str) -> str:
+        """The gate judges it, against the tool's schema."""
+        if not has_keyboard():
+            raise NoAnswer
+        if (field.prompt or field.description) != field.name or field.enum:
+            self._describe(field, asked)
+        value = form.values.get(field.name, "")
+        try:
+            typed = edit_value(self._console, field.name, value)
+        except EOFError:
+            raise NoAnswer from None
+        self._console.print()
+        return value if typed == value else _spelt_out(field, typed)
 
     def _field(self, form: Form, field: Input, asked: str) -> str:
         self._describe(field, asked)
@@ -128,14 +148,25 @@ def _spelt_out(field: Input, typed: str) -> str:
     return typed if picked is None else options[picked]
 
 
-def _named_values(fields: Sequence[Input], typed: str) -> dict[str, str]:
-    example = " ".join(f"{field.name}=…" for field in fields)
-    remedy = Refused(f"This form has several fields. Name each one: --choose '{example}'")
+def _chosen_values(fields: Sequence[Input], typed: str) -> dict[str, str]:
+    """The fields that one `--choose` gives. A lone value needs no quotes, and is taken exactly."""
+    name, equals, rest = typed.partition("=")
+    named = next((field for field in fields if equals and field.name == name), None)
+    alone = len(fields) == 1
+    if alone and not named:
+        return {fields[0].name: _spelt_out(fields[0], typed)}
+    if named and not rest.startswith(("'", '"')) and (alone or not re.search(r"\s[\w-]+=", rest)):
+        return {name: rest}
+    example = " ".join(f'{field.name}="…"' for field in fields)
+    remedy = Refused(f"Name each field, and put its value in quotes: --choose '{example}'")
     try:
         pairs = [word.partition("=") for word in shlex.split(typed)]
     except ValueError:
         raise remedy from None
     if not all(equals for _, equals, _ in pairs):
         raise remedy
-    given = {declared(fields, name).name: value for name, _, value in pairs}
-    return {field.name: given.get(field.name, "") for field in fields}
+    names = [field.name for field in fields]
+    for name, _, _ in pairs:
+        if name not in names:
+            raise Refused(f'This form has no field "{name}".{suggest_or_list(name, names)}')
+    return {name: value for name, _, value in pairs}

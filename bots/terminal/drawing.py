@@ -10,12 +10,24 @@ from rich.markdown import MarkdownElement, TableElement
 from rich.table import Table
 from rich.text import Text
 
-from bots.views import Block, Heading, Inline, Markdown, Mention, Mono, Paragraph, Row, Strong
+from bots.views import (
+    Block,
+    Heading,
+    Inline,
+    Markdown,
+    Mention,
+    Mono,
+    Paragraph,
+    Row,
+    Strong,
+    Verbatim,
+)
 
 # Control characters but tab and newline, the marks that reorder text, and lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # With HTML on, rich would drop anything in angle brackets.
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
+_DIFF_STYLES = {"+": "green", "-": "red"}
 
 
 def console(stderr: bool = False) -> Console:
@@ -47,6 +59,10 @@ def draw(block: Block, formatted: bool) -> RenderableType:
             return literal(f"◆ {text}", "bold magenta")
         case Markdown(text):
             return _markdown(text) if formatted else literal(text.rstrip())
+        case Verbatim(text, diff):
+            lines = text.removesuffix("\n").split("\n")
+            styled = (literal(n, _DIFF_STYLES.get(n[:1], "") if diff else "cyan") for n in lines)
+            return Text("\n").join(styled)
         case Row(text):
             return paragraph(text)
         case Paragraph():

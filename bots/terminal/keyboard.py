@@ -16,7 +16,11 @@ def has_keyboard() -> bool:
 
 
 def read_line(console: Console, prompt: str, hidden: bool = False) -> str:
-    """One trimmed line. Raises EOFError at Ctrl-D and KeyboardInterrupt at Ctrl-C."""
+    return printable(read_exact_line(console, prompt, hidden)).strip()
+
+
+def read_exact_line(console: Console, prompt: str, hidden: bool = False) -> str:
+    """Raises EOFError at Ctrl-D and KeyboardInterrupt at Ctrl-C."""
     with suppress(ImportError):
         # Loading it gives `input` line editing.
         importlib.import_module("readline")
@@ -25,7 +29,7 @@ def read_line(console: Console, prompt: str, hidden: bool = False) -> str:
     try:
         with redirect_stdout(console.file):
             read = getpass.getpass if hidden and has_keyboard() else input
-            return printable(read(printable(prompt))).strip()
+            return read(printable(prompt))
     except (EOFError, KeyboardInterrupt):
         console.print()
         raise

@@ -2,6 +2,7 @@
 
 import getpass
 from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from rich.console import Console
@@ -13,7 +14,7 @@ from bots.terminal.surface import PLACE, Terminal
 from engine.machine.effects import Farewell, Notice, QuestionCard, RunCard
 from engine.machine.run import Question, Run
 from engine.people import Person
-from engine.refusal import Refused
+from engine.refusal import InvalidValues, Refused
 from engine.rules import TERMINAL
 from engine.skills.model import Skill
 from state.relay import Relay
@@ -85,13 +86,25 @@ class Player:
     async def _answer(self, run: Run, question: Question) -> Run:
         try:
             choice = self._asker.choice(question)
-            values = None
             if question.choices[choice].fields:
-                values = self._asker.values(cards.form(run, question, choice), question.text)
+                return await self._fill_in(run, question, choice)
         except Cancel:
             return await self._relay.cancel(run.id, self._person)
-        number = question.number
-        return await self._relay.answer(run.id, self._person, PLACE, number, choice, values)
+        return await self._relay.answer(run.id, self._person, PLACE, question.number, choice, None)
+
+    async def _fill_in(self, run: Run, question: Question, choice: int) -> Run:
+        """A refused form is asked again, starting from what was typed."""
+        form, number = cards.form(run, question, choice), question.number
+        while True:
+            scripted = bool(self._asker.unused)
+            values = self._asker.values(form, question)
+            try:
+                return await self._relay.answer(run.id, self._person, PLACE, number, choice, values)
+            except InvalidValues as refused:
+                if scripted:
+                    raise
+                self._errors.print(literal(str(refused), "red"))
+                form = replace(form, values=values)
 
     def _remind(self, skill: Skill, run: Run) -> None:
         """Shows again what another process printed."""

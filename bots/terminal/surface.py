@@ -7,7 +7,7 @@ from rich.console import Console
 
 from bots.surface import Posted
 from bots.terminal.drawing import draw, paragraph
-from bots.views import Paragraph, View
+from bots.views import Markdown, Mono, Paragraph, Verbatim, View
 from engine.people import Person, Place
 from engine.rules import TERMINAL
 
@@ -34,12 +34,17 @@ class Terminal:
             yield
 
     def show(self, view: View) -> None:
-        """Prints the body. A footer would go stale, and `Asker` lists a question's options."""
+        """Only a question's footer is printed: another would go stale. `Asker` lists options."""
         is_question = any(button.action.verb == "answer" for button in view.buttons)
-        for block in view.body:
-            # A question's small print tells runs apart in a shared thread. Here there is one.
-            if not (is_question and isinstance(block, Paragraph) and block.quiet):
-                self.console.print(draw(block, self.console.is_terminal))
+        blocks = (*view.body, *view.footer) if is_question else view.body
+        match blocks:
+            # A plain question's small print tells runs apart in a shared thread. Here there is one.
+            case (Paragraph((*_, Mono()), quiet=True), Markdown() as text) if is_question:
+                blocks = (text,)
+        for block in blocks:
+            # Wrapping exact text at words would drop spaces.
+            unwrapped = isinstance(block, Verbatim) or None
+            self.console.print(draw(block, self.console.is_terminal), soft_wrap=unwrapped)
         if not is_question:
             self.console.print()
         self.latest = view

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from tests.fakes.slack import limits
-from tests.fakes.slack.workspace import BOT, BOT_USER, TEAM, Modal, Refusal
+from tests.fakes.slack.workspace import BOT, BOT_USER, TEAM, Modal, Refusal, Upload
 
 # A short page is not the end, so pages here are shorter than any limit that a caller asks for.
 PAGE = 15
@@ -148,6 +148,33 @@ def get_permalink(slack, params):
         raise Refusal("message_not_found")
     link = f"https://home.slack.example/archives/{channel.id}/p{message.ts.replace('.', '')}"
     return {"channel": channel.id, "permalink": link}
+
+
+@method("files.getUploadURLExternal", "files:write")
+def get_upload_url(slack, params):
+    if not params.get("filename") or int(params.get("length") or 0) < 1:
+        raise slack.refuse("invalid_arguments")
+    upload = Upload(slack.new_id("F"), params["filename"], int(params["length"]))
+    slack.uploads[upload.id] = upload
+    return {"upload_url": f"{slack.url}/upload/{upload.id}", "file_id": upload.id}
+
+
+@method("files.completeUploadExternal", "files:write")
+def complete_upload(slack, params):
+    [file] = params["files"]
+    upload = slack.uploads.get(file["id"])
+    if upload is None or upload.content is None or upload.title:
+        raise slack.refuse("file_not_found")
+    channel = _destination(slack, _channel(slack, params.get("channel_id")).id)
+    comment = params.get("initial_comment")
+    text, blocks = comment or "", [] if comment else params.get("blocks") or []
+    if problems := list(limits.block_problems(blocks)):
+        raise slack.refuse("invalid_blocks", response_metadata={"messages": problems})
+    slack.show(text, blocks)
+    upload.title = file.get("title") or upload.name
+    thread_ts = _root(slack, channel, params.get("thread_ts"))
+    slack.store(channel, text, blocks, thread_ts=thread_ts, files=[upload])
+    return {"files": [{"id": upload.id, "title": upload.title}]}
 
 
 def _page(messages, params):

@@ -75,6 +75,7 @@ class FakeSlack(Workspace):
         app = web.Application()
         app.router.add_route("*", "/api/{method}", self._api)
         app.router.add_post("/respond/{id}", self._respond)
+        app.router.add_post("/upload/{id}", self._upload)
         app.router.add_get("/socket", self.sockets.serve)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
         await self._runner.setup()
@@ -109,7 +110,7 @@ class FakeSlack(Workspace):
         return [call for call in self.calls if call.method == method]
 
     def fail(self, method, how, *, when=None, times=1, stored=False, retry_after=1):
-        """Make the next `times` calls of `method` (or of "response_url") go wrong.
+        """Make the next `times` calls of `method` (or "response_url", "upload_url") go wrong.
 
         `how` is an error's name, "ratelimited" (a 429), "drop" (the connection closes with no
         reply) or "hold" (no reply until the fault is released). With `stored` the call takes
@@ -190,6 +191,17 @@ class FakeSlack(Workspace):
 
         return await self._answer(request, "response_url", body, perform, refusal_status=404)
 
+    async def _upload(self, request):
+        upload, content = self.uploads[request.match_info["id"]], await request.content.read()
+
+        def perform():
+            if len(content) != upload.length:
+                raise self.refuse("wrong_length", announced=upload.length, sent=len(content))
+            upload.content = content
+            return {}
+
+        return await self._answer(request, "upload_url", {}, perform, refusal_status=500)
+
     async def _answer(self, request, name, params, perform, refusal_status):
         call = Call(name, params, time.monotonic())
         self.calls.append(call)
@@ -250,7 +262,7 @@ async def _parameters(request):
         params |= await request.json()
     else:
         params |= await request.post()
-    for key in ("blocks", "metadata", "view"):
+    for key in ("blocks", "metadata", "view", "files"):
         if isinstance(params.get(key), str):
             params[key] = json.loads(params[key])
     return params

@@ -32,6 +32,7 @@ class Message:
     only_for: str | None = None  # who sees it, if it is ephemeral
     edits: int = 0
     reply_count: int = 0
+    files: list = field(default_factory=list)  # of Upload
 
     @property
     def words(self):
@@ -71,6 +72,7 @@ class Message:
             "blocks": self.blocks,
             "thread_ts": self.ts if self.reply_count else self.thread_ts,
             "reply_count": self.reply_count,
+            "files": [{"id": f.id, "name": f.name, "title": f.title} for f in self.files],
             "metadata": metadata and self.metadata,
             "bot_id": self.user == BOT_USER and BOT,
             "app_id": self.user == BOT_USER and APP,
@@ -81,6 +83,15 @@ class Message:
     def __repr__(self):
         where = "/".join(filter(None, [self.channel, self.thread_ts, self.only_for]))
         return f"<{self.ts} in {where}: {self.words[:400]!r} {self.labels}>"
+
+
+@dataclass
+class Upload:
+    id: str
+    name: str
+    length: int
+    content: bytes | None = None
+    title: str | None = None  # set once the upload is completed
 
 
 @dataclass(eq=False)
@@ -122,6 +133,7 @@ class Workspace:
         self.messages = []  # as they stand now, ephemeral ones too, oldest first
         self.sent = []  # every version of everything that the bot has shown
         self.modals = []
+        self.uploads = {}  # by id, shared or not; a shared one is also in its message's `files`
         self.triggers = {}  # id to (user, when it was made); None once used
         self.trigger_seconds = 3
         self.breaches = []
