@@ -2,7 +2,7 @@
 
 import asyncio
 import signal
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -12,10 +12,8 @@ from aiohttp import web
 from redis.exceptions import RedisError
 
 from bots.chat import Chat
-from bots.slack.app import connect_slack
-from bots.slack.checks import NO_WAY_IN, SlackSetupError
 from bots.surface import Surface
-from skillrelay.settings import Settings
+from skillrelay.settings import Environment, Settings
 from skillrelay.wiring import App, wired
 from state.connection import durability_warnings
 from state.memo import Memo
@@ -30,9 +28,37 @@ class Server:
     app: App
 
 
+@dataclass(frozen=True)
+class _Platform:
+    surface: Surface
+    #: Starts taking its requests, and returns the routes that they come by.
+    listen: Callable[[Chat], Awaitable[list[web.RouteDef]]]
+
+
 def has_platform(settings: Settings) -> bool:
-    env = settings.env
+    return _has_slack(settings.env) or _has_teams(settings.env)
+
+
+def setup_errors(settings: Settings) -> list[type[Exception]]:
+    """What the configured platforms raise when they cannot work with these settings."""
+    errors: list[type[Exception]] = []
+    if _has_slack(settings.env):
+        from bots.slack.checks import SlackSetupError
+
+        errors.append(SlackSetupError)
+    if _has_teams(settings.env):
+        from bots.teams.tokens import TeamsSetupError
+
+        errors.append(TeamsSetupError)
+    return errors
+
+
+def _has_slack(env: Environment) -> bool:
     return bool(env.slack_bot_token or env.slack_app_token or env.slack_signing_secret)
+
+
+def _has_teams(env: Environment) -> bool:
+    return bool(env.teams_app_id or env.teams_app_secret or env.teams_tenant_id)
 
 
 async def serve(settings: Settings, host: str, port: int, role: str) -> None:
@@ -52,41 +78,74 @@ async def serving(
     """Stops in the reverse order: first taking requests, then working, then Redis."""
     env = settings.env
     async with AsyncExitStack() as stack:
-        app = await stack.enter_async_context(wired(settings, pace))
+        app = await stack.enter_async_context(wired(settings, pace, serving=True))
         relay = app.relay
-        await _warn(app)
-        slack = await stack.enter_async_context(
-            connect_slack(
-                bot_token=env.slack_bot_token or "",
-                signing_secret=env.slack_signing_secret,
-                app_token=env.slack_app_token,
-                api_url=env.slack_api_url,
-                memo=Memo(relay.store.redis),
-            )
-        )
-        surfaces: dict[str, Surface] = {slack.surface.name: slack.surface}
+        stack.callback(asyncio.create_task(_warn(app)).cancel)
+        platforms = [
+            await connect(stack, env, app)
+            for connect, configured in ((_slack, _has_slack), (_teams, _has_teams))
+            if configured(env)
+        ]
+        surfaces = {platform.surface.name: platform.surface for platform in platforms}
         queues = app.queues(surfaces)
         await stack.enter_async_context(queues.open())
         if role != "web":
             if relay.models.unavailable(None) is None:
                 await relay.models.warm()
-            await stack.enter_async_context(queues.working(settings.retention))
+            await stack.enter_async_context(queues.working(app.retention))
 
         http = web.Application()
         http.router.add_get("/healthz", _alive)
         http.router.add_get("/readyz", partial(_ready, app))
         if role != "worker":
-            if not (env.slack_signing_secret or env.slack_app_token):
-                raise SlackSetupError(NO_WAY_IN)
             chat = Chat(relay, surfaces)
             stack.push_async_callback(chat.close)
-            http.add_routes(slack.routes(chat))
-            await stack.enter_async_context(slack.socket(chat))
+            for platform in platforms:
+                http.add_routes(await platform.listen(chat))
         runner = web.AppRunner(http, access_log=None, shutdown_timeout=3)
         await runner.setup()
         stack.push_async_callback(runner.cleanup)
         await web.TCPSite(runner, host, port).start()
         yield Server(runner.addresses[0][1], app)
+
+
+# Each platform's SDK is slow to import, so only a configured one is.
+async def _slack(stack: AsyncExitStack, env: Environment, app: App) -> _Platform:
+    from bots.slack.app import connect_slack
+    from bots.slack.checks import NO_WAY_IN, SlackSetupError
+
+    slack = await stack.enter_async_context(
+        connect_slack(
+            bot_token=env.slack_bot_token or "",
+            signing_secret=env.slack_signing_secret,
+            app_token=env.slack_app_token,
+            api_url=env.slack_api_url,
+            memo=Memo(app.relay.store.redis),
+        )
+    )
+
+    async def listen(chat: Chat) -> list[web.RouteDef]:
+        if not (env.slack_signing_secret or env.slack_app_token):
+            raise SlackSetupError(NO_WAY_IN)
+        await stack.enter_async_context(slack.socket(chat))
+        return slack.routes(chat)
+
+    return _Platform(slack.surface, listen)
+
+
+async def _teams(stack: AsyncExitStack, env: Environment, app: App) -> _Platform:
+    from bots.teams.app import connect_teams
+    from bots.teams.tokens import Credentials
+
+    credentials = Credentials.of(
+        env.teams_app_id,
+        env.teams_app_secret,
+        env.teams_tenant_id,
+        env.teams_openid_url,
+        env.teams_login_url,
+    )
+    teams = await stack.enter_async_context(connect_teams(credentials, Memo(app.relay.store.redis)))
+    return _Platform(teams.surface, partial(teams.routes, app.relay))
 
 
 async def _warn(app: App) -> None:
@@ -95,6 +154,8 @@ async def _warn(app: App) -> None:
     for loaded in app.relay.catalog.all():
         for problem in loaded.problems:
             log.warning(str(problem))
+    for warning in await app.relay.policy_warnings():
+        log.warning(warning)
 
 
 async def _alive(request: web.Request) -> web.Response:

@@ -31,7 +31,6 @@ def serve(
     import uvloop
     from redis.exceptions import RedisError
 
-    from bots.slack.checks import SlackSetupError
     from skillrelay import serve as server
     from state.connection import Unavailable
 
@@ -40,7 +39,7 @@ def serve(
         _offer_skills(settings, config)
         return
     try:
-        with refusing(Unavailable, SlackSetupError):
+        with refusing(Unavailable, *server.setup_errors(settings)):
             uvloop.run(server.serve(settings, host, port, role.value))
     except RedisError:
         refuse(REDIS_LOST)

@@ -1,0 +1,47 @@
+"""The connection to Teams, and the way in."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import structlog
+from aiohttp import web
+
+from bots.chat import Chat
+from bots.teams.connector import Connector
+from bots.teams.directory import Directory
+from bots.teams.http import Http, open_http
+from bots.teams.package import MESSAGES_PATH
+from bots.teams.receive import Receiver
+from bots.teams.surface import TeamsSurface
+from bots.teams.tokens import Credentials, Login, TeamsSetupError, Verifier
+from state.memo import Memo
+from state.relay import Relay
+
+log = structlog.get_logger()
+
+
+class Teams:
+    def __init__(self, http: Http, login: Login, credentials: Credentials, memo: Memo) -> None:
+        connector = Connector(http, login, memo)
+        self._tenant = credentials.tenant
+        self._verifier = Verifier(http, credentials)
+        self._directory = Directory(connector, memo, credentials)
+        self.surface = TeamsSurface(connector, self._directory)
+
+    async def routes(self, relay: Relay, chat: Chat) -> list[web.RouteDef]:
+        try:
+            await self._verifier.load()
+        except TeamsSetupError as error:  # A request tries again, and gets 503 until that works.
+            log.warning(str(error))
+        receiver = Receiver(
+            self._verifier, self._directory, self.surface, self._tenant, relay, chat
+        )
+        return [web.post(MESSAGES_PATH, receiver.receive)]
+
+
+@asynccontextmanager
+async def connect_teams(credentials: Credentials, memo: Memo) -> AsyncIterator[Teams]:
+    async with open_http() as http:
+        login = Login(http, credentials)
+        await login.token()
+        yield Teams(http, login, credentials, memo)

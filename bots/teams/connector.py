@@ -1,0 +1,174 @@
+"""Calls to the Bot Connector: one attempt each, with every failure as a `SendError`."""
+
+import asyncio
+import random
+import time
+from contextlib import suppress
+from typing import Any
+from urllib.parse import quote
+
+import structlog
+from botbuilder.core import BotAdapter, TurnContext
+from botbuilder.schema import Activity, ConversationAccount, ResourceResponse
+from redis.exceptions import RedisError
+
+from bots.surface import Busy, Rejected, SendError, Unconfirmed, Unreachable
+from bots.teams.http import RETRY_SECONDS, Http, Json, Reply, compact
+from bots.teams.tokens import Login, TeamsSetupError
+from state.memo import Memo
+
+log = structlog.get_logger()
+
+#: Between a channel's id and the id of a thread's first message.
+THREAD_MARK = ";messageid="
+_MEMO_SECONDS = 0.25
+_ADD_ME = "I can't post in that conversation. Add my app to it, or send me the command in a chat."
+_FORBIDDEN = {
+    "ConversationBlockedByUser": "That person has blocked me.",
+    "BotDisabledByAdmin": "A Teams administrator has turned me off.",
+    "ForbiddenOperationException": "I can't message that person until they add my app.",
+}
+
+
+class Missing(Unreachable):
+    """The conversation, thread, message or member is not there."""
+
+
+class Connector(BotAdapter):  # type: ignore[misc]
+    """In place of the SDK's CloudAdapter, which blocks the event loop while it logs in.
+
+    Every `service_url` given to it must be one that a verified token named.
+    """
+
+    def __init__(self, http: Http, login: Login, memo: Memo) -> None:
+        super().__init__()
+        self._http = http
+        self._login = login
+        self._memo = memo
+        self._paused_until: dict[str, float] = {}
+
+    def turn(self, service_url: str, conversation: str) -> TurnContext:
+        account = ConversationAccount(id=conversation)
+        return TurnContext(self, Activity(service_url=service_url, conversation=account))
+
+    async def send_activities(
+        self, context: TurnContext, activities: list[Activity]
+    ) -> list[ResourceResponse]:
+        replies = [await self._write(context, "POST", activity) for activity in activities]
+        return [ResourceResponse(id=reply.get("id") or None) for reply in replies]
+
+    async def update_activity(self, context: TurnContext, activity: Activity) -> None:
+        await self._write(context, "PUT", activity, activity.id)
+
+    async def delete_activity(self, context: TurnContext, reference: Any) -> None:
+        await self._write(context, "DELETE", None, reference.activity_id)
+
+    async def member(self, service_url: str, conversation: str, user: str) -> Json:
+        path = _path(conversation, "members", user)
+        return await self._call("GET", service_url, path, f"read:{conversation}")
+
+    async def members(self, service_url: str, conversation: str) -> list[Json]:
+        first = path = _path(conversation, "pagedmembers") + "?pageSize=500"
+        members: list[Json] = []
+        while True:
+            page = await self._call("GET", service_url, path, f"read:{conversation}")
+            members += page.get("members") or ()
+            if not (more := page.get("continuationToken")):
+                return members
+            path = f"{first}&continuationToken={quote(more, safe='')}"
+
+    async def open_chat(self, service_url: str, tenant: str, bot: str, user: str) -> str:
+        # The SDK's ConversationParameters misspells the tenant's key.
+        body = {
+            "bot": {"id": bot},
+            "members": [{"id": user}],
+            "channelData": {"tenant": {"id": tenant}},
+        }
+        reply = await self._call("POST", service_url, "", f"open:{user}", body)
+        if not reply.get("id"):
+            raise Unreachable("Teams did not open a chat with that person.")
+        return str(reply["id"])
+
+    async def _write(
+        self, context: TurnContext, method: str, activity: Activity | None, *message: str
+    ) -> Json:
+        where = context.activity
+        path = _path(where.conversation.id, "activities", *message)
+        # All the threads of a channel share one limit.
+        limit = f"send:{where.conversation.id.partition(THREAD_MARK)[0]}"
+        body = activity.serialize() if activity else None
+        return await self._call(method, where.service_url, path, limit, body)
+
+    async def _call(
+        self, method: str, service_url: str, path: str, limit: str, body: Json | None = None
+    ) -> Json:
+        if seconds := await self._paused_for(limit):
+            raise Busy(seconds)
+        url = f"{service_url}/v3/conversations{path}"
+        reply = await self._request(method, url, body)
+        if reply.status == 401:  # Once more, with a new token.
+            reply = await self._request(method, url, body)
+        if 200 <= reply.status < 300:
+            return reply.body
+        failure = _failure(reply)
+        if isinstance(failure, Busy):
+            await self._pause(limit, failure.seconds)
+        raise failure
+
+    async def _request(self, method: str, url: str, body: Json | None) -> Reply:
+        try:
+            token = await self._login.token()
+        except TeamsSetupError as error:
+            log.warning(str(error))
+            raise Busy(RETRY_SECONDS) from error
+        headers = {
+            "Authorization": f"Bearer {token}",
+            "Content-Type": "application/json; charset=utf-8",
+        }
+        data = None if body is None else compact(body).encode(errors="replace")
+        reply = await self._http.request(method, url, headers=headers, data=data)
+        if reply.status == 401:
+            self._login.discard(token)
+        return reply
+
+    # Redis being away must not stop a call: it may be the one that tells a person so.
+    async def _paused_for(self, limit: str) -> float:
+        if (seconds := self._paused_until.get(limit, 0) - time.monotonic()) > 0:
+            return seconds
+        self._paused_until.pop(limit, None)
+        with suppress(RedisError, OSError):
+            async with asyncio.timeout(_MEMO_SECONDS):
+                return await self._memo.paused_for(f"teams:{limit}")
+        return 0
+
+    async def _pause(self, limit: str, seconds: float) -> None:
+        self._paused_until[limit] = time.monotonic() + seconds
+        with suppress(RedisError, OSError):
+            async with asyncio.timeout(_MEMO_SECONDS):
+                await self._memo.pause(f"teams:{limit}", seconds)
+
+
+def _path(*parts: str) -> str:
+    return "".join(f"/{quote(part, safe='')}" for part in parts)
+
+
+def _failure(reply: Reply) -> SendError:
+    error = reply.body.get("error")
+    code = str((isinstance(error, dict) and error.get("code")) or f"HTTP {reply.status}")
+    said = f"(Teams said: {code})"
+    match reply.status:
+        case 429 | 412:
+            wait = reply.headers.get("Retry-After", "")
+            seconds = max(1.0, float(wait)) if wait.isdecimal() else RETRY_SECONDS
+            return Busy(seconds + random.uniform(0, 0.25))
+        case 502 | 503 | 504:
+            return Unconfirmed("Teams had a fault of its own. Try again in a moment.")
+        case 401:
+            return Unreachable(
+                f"Teams refuses the bot's token. The operator can run `skillrelay doctor`. {said}"
+            )
+        case 403:
+            return Unreachable(f"{_FORBIDDEN.get(code, _ADD_ME)} {said}")
+        case 404:
+            return Missing(f"That conversation or message is gone. Start again in another. {said}")
+    return Rejected(f"Teams refused the message ({code}). If it does so again, tell the operator.")

@@ -1,0 +1,209 @@
+"""Teams' messages, clicks and installs, translated into calls on the chat."""
+
+import asyncio
+import time
+
+import structlog
+from aiohttp import web
+from redis.exceptions import RedisError
+
+from bots import cards, listings
+from bots.chat import Chat
+from bots.request import NotConfirmed, Request
+from bots.surface import Busy, SendError
+from bots.teams import forms, render
+from bots.teams.activities import Envelope, Incoming
+from bots.teams.directory import Directory, Unidentified
+from bots.teams.http import Json
+from bots.teams.surface import TeamsSurface
+from bots.teams.tokens import CHANNEL, BadToken, TeamsSetupError, Verifier
+from bots.views import Action, Form, Heading, Mono, View, say
+from engine import access
+from engine.machine.effects import QuestionCard
+from engine.people import Person
+from engine.refusal import Refused
+from state.keys import NewerFormat
+from state.memo import Memo
+from state.relay import Relay
+
+log = structlog.get_logger()
+
+_REDIS_SECONDS = 2.0
+_WELCOMED_SECONDS = 24 * 3600
+#: The longest reply that is shown under the card that was clicked.
+_MAX_NOTE = 400
+_UNIDENTIFIED = (
+    "Teams did not tell me which organisation you belong to, so I did nothing. Please try again."
+)
+_WELCOME = View(
+    "Welcome to skillrelay",
+    (
+        Heading("Welcome to skillrelay"),
+        say("I run your team's skills, and ask before I change anything."),
+        say(Mono(f"{render.PREFIX}list"), " shows the skills."),
+        say(Mono(f"{render.PREFIX}help"), " lists the commands."),
+        say("In a channel or a group chat, mention me every time. In a chat with me, just type."),
+    ),
+)
+
+
+class Receiver:
+    def __init__(
+        self,
+        verifier: Verifier,
+        directory: Directory,
+        surface: TeamsSurface,
+        tenant: str,
+        relay: Relay,
+        chat: Chat,
+    ) -> None:
+        self._verifier = verifier
+        self._directory = directory
+        self._surface = surface
+        self._tenants = {tenant, *(other.lower() for other in relay.rules.allow_external)}
+        self._relay = relay
+        self._memo = Memo(relay.store.redis)
+        self._chat = chat
+
+    async def receive(self, request: web.Request) -> web.Response:
+        try:
+            if activity := await self._verified(request):
+                return await self._dispatch(activity)
+            return web.Response()
+        except BadToken as error:
+            log.info("Teams request refused", reason=str(error))
+            return web.Response(status=403, text=f"This request is refused. {error}")
+        except TeamsSetupError as error:
+            log.warning(str(error))
+            return web.Response(status=503)
+        except (NotConfirmed, RedisError, TimeoutError, Busy):
+            return web.Response(status=503)  # Teams delivers it again.
+
+    async def _verified(self, request: web.Request) -> Incoming | None:
+        """None for a kind of activity that the bot has no use for."""
+        named = await self._verifier.service_url(request.headers.get("Authorization", ""))
+        body = await request.read()
+        try:
+            envelope = Envelope.model_validate_json(body)
+            if not named or envelope.service_url.rstrip("/") != named:
+                raise BadToken("Its token does not name its service URL.")
+            if envelope.channel_id != CHANNEL:
+                raise BadToken("It is not from Teams.")
+            if envelope.tenant not in self._tenants:
+                raise BadToken(
+                    f"Its tenant, {envelope.tenant[:40]!r}, is not TEAMS_TENANT_ID "
+                    "or in allow_external."
+                )
+            if envelope.type not in ("message", "invoke", "installationUpdate"):
+                return None
+            return Incoming.model_validate_json(body)
+        except ValueError:
+            raise web.HTTPBadRequest(text="This is not a request that Teams sends.") from None
+
+    async def _dispatch(self, activity: Incoming) -> web.Response:
+        if activity.type == "installationUpdate":
+            await self._installed(activity)
+        elif activity.type == "message":
+            await self._message(activity)
+        elif activity.name == "adaptiveCard/action":
+            return web.json_response(await self._click(activity))
+        return web.Response()
+
+    async def _learn(self, activity: Incoming) -> None:
+        async with asyncio.timeout(_REDIS_SECONDS):
+            await self._directory.learn(activity)
+
+    async def _request(self, activity: Incoming) -> Request:
+        await self._learn(activity)
+        started = time.monotonic()
+        person = await self._directory.person(activity)
+        # Teams waits five seconds, so a slow look-up need not eat all the time for the commit.
+        arrived = max(started, time.monotonic() - 1)
+        key = f"{activity.place.conversation}:{activity.id}"
+        return Request(person, activity.place, key, arrived=arrived)
+
+    async def _message(self, activity: Incoming) -> None:
+        text = activity.command()
+        # An anonymous guest at a meeting is nobody that a rule could name.
+        if text is None or not activity.sender.aad_object_id:
+            return
+        try:
+            request = await self._request(activity)
+        except Unidentified:
+            sender = activity.sender
+            person = Person(
+                surface=render.SURFACE,
+                id=activity.sender.aad_object_id.lower(),
+                name=sender.name or "",
+            )
+            reply = listings.message(_UNIDENTIFIED)
+            self._chat.whisper(Request(person, activity.place, activity.id), reply)
+            return
+        if view := await self._chat.command(request, text):
+            self._chat.whisper(request, view)
+
+    async def _click(self, activity: Incoming) -> Json:
+        """The answer is for the clicker alone. Everyone's card is changed by an edit."""
+        try:
+            action, values = forms.read(activity.value)
+        except ValueError:
+            error = {"code": "BadRequest", "message": "This bot does not know that button."}
+            return _answer("application/vnd.microsoft.error", error, 400)
+        try:
+            request = await self._request(activity)
+            if action.verb == forms.BACK:
+                return _answer(render.CARD_TYPE, await self._question(request, action))
+            reply = await self._chat.press(request, action, values)
+        except Unidentified:
+            return _note(_UNIDENTIFIED)
+        except Refused as refusal:
+            return _note(str(refusal))
+        except NotConfirmed as failure:
+            return _note(str(failure))
+        except (RedisError, TimeoutError, NewerFormat):
+            return _note(str(NotConfirmed(may_start=False)))
+        if reply is None:
+            return _note("Got it.")
+        if isinstance(reply, Form):
+            return _answer(render.CARD_TYPE, forms.card(reply))
+        if (words := render.words(reply)) and len(words) <= _MAX_NOTE:
+            return _note(words)
+        self._chat.whisper(request, reply)
+        return _note("My reply is on its way to your chat with me.")
+
+    async def _question(self, request: Request, action: Action) -> Json:
+        """The card that a form took the place of."""
+        relay = self._relay
+        access.check_admitted(request.person, relay.rules)
+        async with asyncio.timeout(_REDIS_SECONDS):
+            run = await relay.read_as(action.target, request.person, request.place)
+            skill = await relay.skill_of(run)
+        view = listings.message("That question is no longer open.")
+        if run.question and run.question.number == action.question:
+            view = cards.draw(skill, run, QuestionCard(question=run.question), render.PREFIX)
+        return render.card(render.split(view)[-1])
+
+    async def _installed(self, activity: Incoming) -> None:
+        """Teams also reports an install as a conversationUpdate, which is ignored."""
+        await self._learn(activity)
+        mark = f"teams:welcomed:{activity.place.conversation}"
+        if activity.action == "remove":
+            await self._memo.put(mark, "", _WELCOMED_SECONDS)
+        if activity.action != "add" or await self._memo.get(mark):
+            return
+        await self._memo.put(mark, "yes", _WELCOMED_SECONDS)
+        try:
+            await self._surface.post(activity.place, _WELCOME, "")
+        except Busy:
+            await self._memo.put(mark, "", _WELCOMED_SECONDS)
+            raise
+        except SendError as error:
+            log.warning("welcome not sent", reason=str(error))
+
+
+def _answer(kind: str, value: object, status: int = 200) -> Json:
+    return {"statusCode": status, "type": kind, "value": value}
+
+
+def _note(text: str) -> Json:
+    return _answer("application/vnd.microsoft.activity.message", text)
