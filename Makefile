@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+TEAMS_SCHEMAS := tests/schemas/teams
 
 .PHONY: run setup test bench requirements
 
@@ -10,7 +11,8 @@ run: $(INSTALLED)
 setup: $(INSTALLED)
 	@$(BIN)/skillrelay init
 
-test: $(INSTALLED)
+# Without npm, the one test that needs these schemas is skipped.
+test: $(INSTALLED) $(if $(shell command -v npm),$(TEAMS_SCHEMAS))
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -30,6 +32,12 @@ $(INSTALLED): requirements.txt pyproject.toml | $(BIN)/pip
 	@echo "Installing the pinned requirements into .venv; the first time takes a few minutes."
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check -r requirements.txt -e .
 	@touch $@
+
+# Microsoft publishes the app manifest's schemas on npm only. None of the package's code is run.
+$(TEAMS_SCHEMAS):
+	mkdir -p $(@D)
+	cd $(@D) && archive=$$(npm pack --loglevel=error @microsoft/app-manifest@1.1.2) && \
+		tar -xzf "$$archive" --strip-components=3 package/build/json-schemas/teams && rm "$$archive"
 
 # pip, not python: a venv that failed half-way has a python too.
 $(BIN)/pip:
