@@ -8,8 +8,8 @@ from typing import Any
 from urllib.parse import quote
 
 import structlog
-from botbuilder.core import BotAdapter, TurnContext
-from botbuilder.schema import Activity, ConversationAccount, ResourceResponse
+from botbuilder.core import BotAdapter, TurnContext  # type: ignore[import-untyped]
+from botbuilder.schema import Activity, ConversationAccount, ResourceResponse  # type: ignore[import-untyped]
 from redis.exceptions import RedisError
 
 from bots.surface import Busy, Rejected, SendError, Unconfirmed, Unreachable

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from botbuilder.schema import Activity, Attachment
+from botbuilder.schema import Activity, Attachment  # type: ignore[import-untyped]
 from redis.exceptions import RedisError
 
 from bots.surface import Busy, Posted, Unreachable

@@ -78,7 +78,7 @@ class Verifier:
         self._verified: dict[str, tuple[float, str]] = {}
 
     async def service_url(self, authorization: str) -> str:
-        """The service URL that this header's token names. `TeamsSetupError` if there are no keys."""
+        """The service URL that this header's token names. `TeamsSetupError` without keys."""
         scheme, _, token = authorization.partition(" ")
         if scheme.lower() != "bearer" or not token.isascii():
             raise BadToken("It has no bearer token.")
