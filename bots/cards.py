@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, assert_never
 
+from bots import call_cards
 from bots.views import (
     Action,
     Block,
@@ -19,7 +20,8 @@ from bots.views import (
     aside,
     say,
 )
-from engine.machine.effects import Farewell, Notice, QuestionCard, Remark, Result, RunCard
+from engine.machine.approvals import as_typed
+from engine.machine.effects import Farewell, Notice, QuestionCard, Remark, Result, RunCard, Written
 from engine.machine.run import Ending, Question, Run
 from engine.skills.model import Skill
 
@@ -41,6 +43,13 @@ def draw(skill: Skill, run: Run, notice: Notice, prefix: str) -> View:
         case Remark():
             mention = (Mention(run.requester), " ") if notice.alert else ()
             return View(run.title, (say(*mention, notice.text),))
+        case Written():
+            done = (
+                ("Wrote ", Mono(notice.file.name))
+                if notice.file
+                else (Mono(notice.tool), " is done.")
+            )
+            return View(f"{run.title}: written", (say("✓ ", *done),), file=notice.file)
         case Farewell():
             return _farewell(run, notice, prefix)
         case _:
@@ -66,10 +75,13 @@ def state_of(skill: Skill, run: Run) -> tuple[Inline, ...]:
     if run.question and run.question.kind == "inputs":
         return (Strong("Waiting"), f" for inputs from {run.requester.name}")
     if run.question:
-        return (Strong("Waiting"), " for an answer")
+        what = "approval" if run.question.kind == "approval" else "an answer"
+        return (Strong("Waiting"), f" for {what}")
     frame = run.frames[0]
     if frame.visit is None:
         return (Strong("Starting"),)
+    if frame.index >= len(skill.steps):
+        return (Strong("Running"), ": writing the result")
     current = skill.steps[frame.index]
     return (Strong("Running"), f": {excerpt(current.description or current.id)}")
 
@@ -79,6 +91,7 @@ def _ending(ending: Ending) -> str:
     return {
         "completed": "Completed",
         "abort_option": f"Stopped{by}",
+        "rejected": f"Rejected{by}",
         "expired": "Ended: nobody answered in time",
         "cancelled": f"Cancelled{by}",
         "failed": "Failed",
@@ -112,14 +125,19 @@ def question_card(run: Run, question: Question) -> View:
     # Several runs can share a thread, so each question says whose it is.
     label: tuple[Inline, ...] = (f"{run.title} · ", Mono(run.id))
     called = (Mention(run.requester), " · ") if question.number == 1 else ()
-    body = (aside(*called, *label), Markdown(question.text))
+    body: tuple[Block, ...] = (aside(*called, *label), Markdown(question.text))
+    footer: tuple[Paragraph, ...] = ()
+    if question.kind in ("approval", "outcome"):
+        title = f"{run.title} needs a decision"
+        body = tuple(call_cards.body(run, question))
+        footer = tuple(call_cards.standing(run, question))
     if question.settled:
         return View(title, body, (aside(question.settled.describe()),))
     buttons = tuple(
         Button(choice.label, Action("answer", run.id, question.number, position), choice.tone)
         for position, choice in enumerate(question.choices)
     )
-    return View(title, body, buttons=buttons)
+    return View(title, body, footer, buttons)
 
 
 def form(
@@ -131,8 +149,19 @@ def form(
 ) -> Form:
     fields = tuple(question.choices[choice].fields)
     defaults = {f.name: _as_typed(f.default) for f in fields if f.default is not None}
-    action = Action("answer", run.id, question.number, choice)
-    return Form(run.title, action, fields, defaults if typed is None else typed, errors or {})
+    submit = "Submit"
+    if question.call and question.choices[choice].verb == "edit":
+        defaults = {f.name: as_typed(question.call.arguments[f.name]) for f in fields}
+        submit = "Save and approve"
+    return Form(
+        run.title,
+        Action("answer", run.id, question.number, choice),
+        fields,
+        {**defaults, **(typed or {})},
+        errors or {},
+        submit,
+        cancel=Action("cancel", run.id) if question.kind == "inputs" else None,
+    )
 
 
 def _as_typed(value: Any) -> str:
@@ -146,6 +175,7 @@ def _farewell(run: Run, farewell: Farewell, prefix: str) -> View:
     called = (Mention(run.requester), " ") if farewell.late or farewell.failure else ()
     body: list[Block] = []
     if farewell.failure:
+        body += [Markdown(farewell.summary)] if farewell.summary else []
         body.append(say(*called, Strong(run.title), ": ", farewell.failure.describe()))
         command = f"{prefix}retry {run.id}"
         body.append(aside("To go on from there: ", Mono(command)))

@@ -1,14 +1,17 @@
 """The chat commands. Each returns a private reply, or None when the thread will show the result."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 from bots import cards, listings
 from bots.request import Request
 from bots.views import View, say
 from engine.machine.run import Run, Status
 from engine.refusal import Refused
+from engine.skills import one_call
 from engine.skills.arguments import parse_arguments
+from engine.skills.model import Skill
 from engine.suggest import suggest
 from state import indexes
 from state.relay import Relay
@@ -29,6 +32,8 @@ class Commands:
             word, rest = _first_word(rest)
         if command := _COMMANDS.get(word.lower() or "list"):
             return await command(self, rest)
+        if word.startswith("#"):
+            return await self.call(word[1:], rest)
         if word not in {loaded.id for loaded in self.relay.catalog.all()}:
             if pointer := await self._pointer():
                 return pointer
@@ -37,13 +42,29 @@ class Commands:
         return await self.start(word, rest)
 
     async def start(self, name: str, arguments: str = "") -> View | None:
-        request = self.request
         skill = self.relay.catalog.get(name)
-        given = parse_arguments(skill.inputs, arguments)
+        await self._start(skill, parse_arguments(skill.inputs, arguments))
+        return None
+
+    async def call(self, name: str, arguments: str) -> View | None:
+        tool = await self.relay.callable_tool(name, self.request.person)
+        given = parse_arguments(one_call.inputs_of(tool), arguments)
+        await self._start(one_call.skill_for(tool, given), given)
+        return None
+
+    async def _start(self, skill: Skill, given: Mapping[str, Any]) -> None:
+        request = self.request
         await self.relay.start(
             skill, given, request.person, request.place, request.key, request.handle
         )
-        return None
+
+    async def tools(self, rest: str) -> View:
+        toolbox = self.relay.toolbox
+        tools = [tool for tool in await toolbox.tools() if rest.lower() in tool.name.lower()]
+        return listings.tool_list(tools, self.relay.secrets.scrub(toolbox.troubles()))
+
+    async def models(self, rest: str) -> View:
+        return listings.model_list(self.relay.models.settings)
 
     async def run(self, rest: str) -> View | None:
         return await self.start(*_first_word(rest)) if rest else await self.skills("")
@@ -136,6 +157,8 @@ _COMMANDS: dict[str, Callable[[Commands, str], Awaitable[View | None]]] = {
     "list": Commands.skills,
     "help": Commands.help,
     "info": Commands.info,
+    "tools": Commands.tools,
+    "models": Commands.models,
     "runs": Commands.runs,
     "status": Commands.status,
     "cancel": Commands.cancel,

@@ -1,16 +1,21 @@
 """The private views: help, skills and lists of runs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from bots.views import Action, Block, Button, Heading, Mono, Row, Strong, View, aside, say
 from engine.machine.run import Run
+from engine.models.settings import ModelSettings
 from engine.skills.loader import Loaded
 from engine.skills.model import Input, Skill
+from engine.tools.types import Tool
 
 _HELP = {
     "NAME [name=value …]": "start a skill",
     "list": "the skills",
     "info NAME": "a skill's inputs and steps",
+    "#TOOL [name=value …]": "call one tool, such as #createFile",
+    "tools [WORD]": "the tools",
+    "models": "the models",
     "runs": "this conversation's runs",
     "status [RUN]": "where a run stands",
     "cancel [RUN]": "end a run",
@@ -79,3 +84,15 @@ def run_list(title: str, runs: Sequence[Run], none: str) -> View:
         for run in runs
     ]
     return View(title, (Heading(title), *(lines or [say(none)])))
+
+
+def tool_list(tools: Sequence[Tool], troubles: Mapping[str, str]) -> View:
+    lines = [f"{tool.name} ({'read' if tool.read_only else 'write'})" for tool in tools]
+    down = [aside(Mono(server), f" is not available. {why}") for server, why in troubles.items()]
+    return View("Tools", (Heading("Tools"), say("\n".join(lines) or "None matches."), *down))
+
+
+def model_list(settings: ModelSettings) -> View:
+    body = [say("Default: ", Mono(settings.default) if settings.default else "none is set")]
+    body += [say(Mono(name), f"  {route.model}") for name, route in settings.available.items()]
+    return View("Models", (Heading("Models"), *body))

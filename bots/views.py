@@ -137,3 +137,5 @@ class Form:
     values: Mapping[str, str] = field(default_factory=dict)
     errors: Mapping[str, str] = field(default_factory=dict)
     submit: str = "Submit"
+    #: What leaving the form does, where a form needs a button for that. None just closes it.
+    cancel: Action | None = None

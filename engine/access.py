@@ -24,6 +24,8 @@ def check_may_answer(
     check_admitted(person, rules)
     if question.kind == "inputs" and person.key != run.requester.key:
         raise Refused(f"Only {run.requester.name}, who started this run, can give its inputs.")
+    if question.call and person.key != run.requester.key:
+        raise Refused(f"Only {run.requester.name}, who started this run, may vote on this.")
     if not _is_posted_in(run, place):
         raise Refused("This question can be answered only in the conversation where it was asked.")
 

@@ -4,3 +4,10 @@
 UNATTENDED_STEPS = 500
 #: Characters of one step's output, as JSON.
 OUTPUT_SIZE = 1_000_000
+#: Requests to the model in one llm step, and tool calls in one reply.
+MODEL_REQUESTS = 10
+CALLS_PER_REPLY = 20
+#: Characters of a tool's result that go back to the model.
+TOOL_RESULT_FOR_MODEL = 4_000
+#: Characters of a call that an approval card shows, over however many messages.
+CALL_SHOWN = 400_000

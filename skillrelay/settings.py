@@ -3,14 +3,16 @@
 import io
 import os
 import re
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from dotenv import dotenv_values
 from dotenv.parser import parse_stream
+from engine.tools.settings import McpServer
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from engine.approvals.policies import Policy
 from engine.durations import Duration, parse_duration
 from engine.models.settings import ModelSettings
 from engine.secrets import Secrets, secrets_in_environment, secrets_in_url
@@ -34,6 +36,11 @@ class Environment(BaseSettings):
     slack_signing_secret: str | None = Field(default=None, repr=False)
     slack_app_token: str | None = Field(default=None, repr=False)
     slack_api_url: str | None = None
+    teams_app_id: str | None = None
+    teams_app_secret: str | None = Field(default=None, repr=False)
+    teams_tenant_id: str | None = None
+    teams_openid_url: str | None = None
+    teams_login_url: str | None = None
     redis_url: str | None = Field(default=None, repr=False)
     skillrelay_model: str | None = None
 
@@ -59,19 +66,28 @@ class _Configuration(BaseModel):
     models: ModelSettings = ModelSettings()
     allow_external: list[str] = []
     starts_per_minute: int = Field(default=30, gt=0)
+    audit_retention: Duration = parse_duration("400d")
+    workspace: Path = Path("workspace")
+    allow_outside_workspace_writes: bool = False
+    tool_timeout: Duration = parse_duration("60s")
+    mcp_servers: dict[str, McpServer] = {}
+    policies: tuple[Policy, ...] = ()
 
 
-@dataclass(frozen=True)
-class Settings:
-    skills: list[Path]
-    data: Path
-    question_timeout: float
-    retention: float
-    models: ModelSettings
-    allow_external: list[str]
-    starts_per_minute: int
+class Settings(_Configuration):
+    """The configuration with absolute paths, and what came from outside its file."""
+
+    model_config = ConfigDict(arbitrary_types_allowed=True)
+
+    file: Path
+    env_file: Path
     env: Environment
-    secrets: Secrets = field(repr=False)
+    secrets: Secrets = Field(repr=False)
+
+    @property
+    def protected(self) -> list[Path]:
+        """What the file tools never write to."""
+        return [*self.skill_folders, self.data, self.file, self.env_file]
 
     @property
     def skill_folders(self) -> list[Path]:
@@ -92,22 +108,24 @@ def load_settings(config: Path | None = None) -> Settings:
     secrets = list(secrets_in_environment(os.environ))
     for route in models.available.values():
         secrets += [route.api_key or "", *secrets_in_url(route.api_base or "")]
+    for server in values.mcp_servers.values():
+        secrets += server.secrets()
 
     def locate(path: Path) -> Path:
         # Path.expanduser raises for a folder such as "~old".
         return (file.parent / os.path.expanduser(path)).resolve()  # noqa: PTH111
 
-    return Settings(
-        skills=[locate(folder) for folder in values.skills],
-        data=locate(values.data),
-        question_timeout=values.question_timeout,
-        retention=values.retention,
-        models=models,
-        allow_external=values.allow_external,
-        starts_per_minute=values.starts_per_minute,
-        env=env,
-        secrets=Secrets(secrets),
-    )
+    completed: dict[str, Any] = {
+        "skills": [locate(folder) for folder in values.skills],
+        "data": locate(values.data),
+        "workspace": locate(values.workspace),
+        "models": models,
+        "file": file.resolve(),
+        "env_file": ENV_FILE.resolve(),
+        "env": env,
+        "secrets": Secrets(secrets),
+    }
+    return Settings.model_construct(**dict(values) | completed)
 
 
 def _load_env_file() -> None:

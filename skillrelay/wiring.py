@@ -5,6 +5,8 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
+from engine.tools.toolbox import Toolbox
+
 from bots.delivery import Delivery
 from bots.surface import Surface
 from engine.models.client import Models
@@ -15,6 +17,7 @@ from state.commit import Committer
 from state.connection import connect
 from state.pace import Pace
 from state.relay import Relay
+from state.retention import Retention
 from state.runner import Runner
 from state.store import Store
 from state.work import Performer
@@ -28,10 +31,14 @@ class App:
     pace: Pace
     redis_url: str
 
+    @property
+    def retention(self) -> Retention:
+        return Retention(self.settings.retention, self.settings.audit_retention)
+
     def runner(self, surface: Surface) -> Runner:
         show = Delivery(self.relay, {surface.name: surface}, self.pace).perform
         work = Performer(self.relay, self.pace).perform
-        return Runner(self.relay.store, self.pace, self.settings.retention, work, show)
+        return Runner(self.relay.store, self.pace, self.retention, work, show)
 
     def queues(self, surfaces: Mapping[str, Surface]) -> Queues:
         show = Delivery(self.relay, surfaces, self.pace).perform
@@ -40,17 +47,31 @@ class App:
 
 
 @asynccontextmanager
-async def wired(settings: Settings, pace: Pace | None = None) -> AsyncIterator[App]:
+async def wired(
+    settings: Settings, pace: Pace | None = None, *, serving: bool = False
+) -> AsyncIterator[App]:
     # Internal: tests of a killed process shorten the lease, so as not to wait for it.
     pace = pace or Pace(lease=float(os.environ.get("SKILLRELAY_LEASE", Pace.lease)))
-    async with connect(settings.env.redis_url, settings.data) as connection:
+    toolbox = Toolbox(
+        settings.mcp_servers,
+        settings.workspace,
+        allow_outside=settings.allow_outside_workspace_writes,
+        protected=settings.protected,
+        timeout=settings.tool_timeout,
+        connect=serving,
+    )
+    async with connect(settings.env.redis_url, settings.data) as connection, toolbox:
         relay = Relay(
             store=Store(connection.redis, Committer(connection.redis, pace)),
             catalog=Catalog(settings.skill_folders),
             models=Models(settings.models),
+            toolbox=toolbox,
             rules=Rules(
                 question_timeout=settings.question_timeout,
                 allow_external=frozenset(settings.allow_external),
+                policies=settings.policies,
+                workspace=str(settings.workspace),
+                servers=("skiller", *settings.mcp_servers),
             ),
             secrets=settings.secrets,
             starts_per_minute=settings.starts_per_minute,

@@ -9,6 +9,8 @@ FORMAT = 1
 DUE = "sr:due"
 #: Sorted set: run id -> when it ended.
 ENDED = "sr:ended"
+#: Stream: the audit log.
+AUDIT = "sr:audit"
 
 
 class NewerFormat(Exception):

@@ -100,6 +100,12 @@ return jobs
 SWEEP_BATCH = 200
 
 
+def not_cancelled() -> bool:
+    """For endless loops: a time-out inside redis-py can swallow the CancelledError itself."""
+    task = asyncio.current_task()
+    return not (task and task.cancelling())
+
+
 class Outbox:
     def __init__(self, redis: Redis, pace: Pace) -> None:
         self._redis = redis
@@ -134,7 +140,7 @@ class Outbox:
             return bool(await self._claim([job.due, keys.claim(str(job))], args))
 
         async def renew() -> None:
-            while True:
+            while not_cancelled():
                 await asyncio.sleep(self._pace.lease / 3)
                 with suppress(RedisError):
                     if await claim("hold") and lapse and not held.expired():

@@ -9,7 +9,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, cast
 
+from engine.tools.toolbox import Toolbox
+
 from engine import access
+from engine.approvals.policies import idle_patterns
 from engine.machine import events, transitions
 from engine.machine.questions import NotOpen
 from engine.machine.run import Run
@@ -20,12 +23,14 @@ from engine.rules import TERMINAL, Rules
 from engine.secrets import Secrets
 from engine.skills.catalog import Catalog
 from engine.skills.model import Skill
+from engine.tools.types import CREATE_FILE, REPLACE_IN_FILE, Tool, ToolError
 from state import keys, mailbox
 from state.commit import Change, Conflict
 from state.store import NoSuchRun, Store
 
 #: Platforms redeliver an event for up to a day.
 _REDELIVERY_SECONDS = 25 * 3600
+_TOOL_WAIT = 0.5
 
 
 @dataclass
@@ -33,6 +38,7 @@ class Relay:
     store: Store
     catalog: Catalog
     models: Models
+    toolbox: Toolbox
     rules: Rules
     secrets: Secrets
     starts_per_minute: int
@@ -57,7 +63,7 @@ class Relay:
         run, effects = transitions.start(
             skill, run_id, given, person, place, time.time(), self.rules
         )
-        self._check_can_run(skill)
+        await self._check_can_run(skill)
         await self._count_start(person)
         change = Change()
         if handle:
@@ -133,12 +139,29 @@ class Relay:
                 await self.store.save(stored, run, effects, change)
                 return run
 
-    def _check_can_run(self, skill: Skill) -> None:
+    async def callable_tool(self, name: str, person: Person) -> Tool:
+        """A tool that the person may call on its own, with no skill."""
+        for builtin in (CREATE_FILE, REPLACE_IN_FILE):
+            if name in (builtin, builtin.partition("_")[2]):
+                return await self.toolbox.find(builtin)
+        raise Refused(f"#{name} cannot be called from chat. Use #createFile or #replaceInFile.")
+
+    async def policy_warnings(self) -> list[str]:
+        tools = [tool.name for tool in await self.toolbox.tools()]
+        skills = [loaded.id for loaded in self.catalog.all()] + [f"#{name}" for name in tools]
+        return idle_patterns(self.rules.policies, tools, skills)
+
+    async def _check_can_run(self, skill: Skill) -> None:
         for step in skill.steps:
             if step.type == "llm" and (reason := self.models.unavailable(skill.model_for(step))):
                 raise Refused(reason)
-            if step.tool or step.tools:
-                raise Refused(f'Step "{step.id}" needs a tool, and no tools are available.')
+        try:
+            # A server that is slow to connect is left to the step that needs it.
+            with suppress(TimeoutError):
+                for name in skill.required_tools:
+                    await self.toolbox.find(name, wait=_TOOL_WAIT)
+        except ToolError as error:
+            raise Refused(self.secrets.scrub(f"{skill.name} cannot start. {error}")) from None
 
     async def _count_start(self, person: Person) -> None:
         if person.surface == TERMINAL:

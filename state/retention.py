@@ -1,11 +1,13 @@
-"""Removing runs some time after they end."""
+"""Removing ended runs and audit entries when their time is up."""
 
 import math
+import time
+from dataclasses import dataclass
 from typing import cast
 
 from pydantic import ValidationError
 
-from state import indexes, keys
+from state import audit, indexes, keys
 from state.commit import Change, Conflict
 from state.store import NoSuchRun, Store
 
@@ -17,7 +19,19 @@ if tonumber(redis.call('HGET', KEYS[1], 'runs') or 1) <= 0 then redis.call('DEL'
 """
 
 
-async def forget_runs(store: Store, ended_before: float) -> None:
+@dataclass(frozen=True)
+class Retention:
+    """In seconds."""
+
+    runs: float
+    audit: float
+
+    async def apply(self, store: Store) -> None:
+        await _forget_runs(store, time.time() - self.runs)
+        await audit.forget(store.redis, time.time() - self.audit)
+
+
+async def _forget_runs(store: Store, ended_before: float) -> None:
     old = await store.redis.zrangebyscore(keys.ENDED, "-inf", ended_before, 0, _BATCH)
     for run_id in cast(list[str], old):
         try:

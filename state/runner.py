@@ -1,18 +1,17 @@
 """Serving one terminal run's own queue, in the process that the person is looking at."""
 
 import asyncio
-import time
 
 from state import outbox
 from state.outbox import Handler, Outbox
 from state.pace import Pace
-from state.retention import forget_runs
+from state.retention import Retention
 from state.store import Store
 
 
 class Runner:
     def __init__(
-        self, store: Store, pace: Pace, retention: float, work: Handler, show: Handler
+        self, store: Store, pace: Pace, retention: Retention, work: Handler, show: Handler
     ) -> None:
         self._store = store
         self._pace = pace
@@ -23,7 +22,7 @@ class Runner:
 
     async def drive(self, run_id: str) -> None:
         """Return when the run waits for a person or has ended, with all its views shown."""
-        await forget_runs(self._store, time.time() - self._retention)
+        await self._retention.apply(self._store)
         while jobs := await self._outbox.own_jobs(run_id):
             due = {job.name: job for job, wait in jobs if wait <= 0}
             # An answered card is closed before anything that follows from the answer is shown.

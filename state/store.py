@@ -13,7 +13,7 @@ from engine.machine.run import Run, Settlement
 from engine.refusal import Refused
 from engine.rules import TERMINAL
 from engine.skills.model import Skill
-from state import indexes, keys, outbox
+from state import audit, indexes, keys, outbox
 from state.commit import Change, Committer
 from state.outbox import Job
 
@@ -77,8 +77,8 @@ class Store:
 
     async def settlement(self, run_id: str, question: int) -> Settlement | None:
         records = await self.history(run_id, question) if 0 < question < 2**32 else []
-        found = (record.detail for record in records if record.what == "settled")
-        return next((Settlement.model_validate(detail) for detail in found), None)
+        found = (record for record in records if "how" in record.detail)
+        return next((Settlement(**record.detail, by=record.by) for record in found), None)
 
     async def create(
         self, skill: Skill, run: Run, effects: Sequence[Effect], change: Change
@@ -110,6 +110,7 @@ def _queue(change: Change, run: Run, effect: Effect) -> None:
     if isinstance(effect, Record):
         position = f"{effect.question}-{effect.number}"
         change.add("XADD", keys.history(run.id), position, "format", keys.FORMAT, "json", text)
+        audit.write(change, run, effect)
     elif isinstance(effect, Post):
         change.add("RPUSH", keys.posts(run.id), text)
         change.wake(job_of(run, outbox.POST))

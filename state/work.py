@@ -1,19 +1,25 @@
 """Performing the effects that are not views, and putting their results through the machine."""
 
 import asyncio
+from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
 import structlog
 from redis.exceptions import RedisError
 
 from engine.machine import events
-from engine.machine.effects import Work
-from engine.models.types import ModelError
+from engine.machine.effects import CallModel, PrepareCall, Work
+from engine.machine.run import Run
+from engine.models.offer import offer_tools
+from engine.models.types import Completion, ModelError
+from engine.tools.types import ToolError
 from state import keys, outbox
 from state.outbox import Job
 from state.pace import Pace
 from state.relay import Relay
 from state.store import NoSuchRun
+from state.tool_work import ToolWork
 
 log = structlog.get_logger()
 
@@ -25,6 +31,7 @@ class Performer:
     def __init__(self, relay: Relay, pace: Pace) -> None:
         self._relay = relay
         self._pace = pace
+        self._tools = ToolWork(relay.toolbox, relay.secrets)
 
     async def perform(self, job: Job) -> None:
         with suppress(NoSuchRun):
@@ -34,33 +41,42 @@ class Performer:
                 await self._perform(job, work)
 
     async def _perform(self, job: Job, work: Work) -> None:
+        done = ("HDEL", keys.run(job.run), f"work:{job.name}")
         try:
-            await self._report(job, await self._result(job, work))
-        except (RedisError, NoSuchRun):
+            await self._report(job, await self._result(job, work), done)
+        except (RedisError, NoSuchRun, keys.NewerFormat):
             raise
         except Exception:
             # Repeating it would only fail again, with the run silent meanwhile.
             log.exception("work failed", run=job.run)
             message = "skillrelay met an internal error. Its operator can find it in the log."
-            await self._report(job, events.WorkFailed(work.id, message))
+            await self._report(job, events.WorkFailed(work.id, message), done)
 
     async def _result(self, job: Job, work: Work) -> events.Event:
-        relay = self._relay
-        if (await relay.read(job.run)).awaiting != work.id:
-            return events.WorkFailed(work.id, "The run no longer waits for this.")
-        try:
-            completion = await relay.models.complete(work.request)
-        except ModelError as error:
-            return events.WorkFailed(work.id, relay.secrets.scrub(str(error)))
-        completion.text = relay.secrets.scrub(completion.text)
-        return events.ModelReplied(work.id, completion)
+        run = await self._relay.read(job.run)
+        if run.awaiting != work.id or work.id in run.sendings:
+            return events.WorkFailed(work.id, "The process that was sending it stopped.")
+        if isinstance(work, CallModel):
+            return await self._call_model(work)
+        if isinstance(work, PrepareCall):
+            return await self._tools.prepare(work)
+        return await self._tools.call(work, partial(self._report, job))
 
-    async def _report(self, job: Job, event: events.Event) -> None:
+    async def _call_model(self, work: CallModel) -> events.Event:
+        relay = self._relay
+        try:
+            offer = await offer_tools(relay.toolbox, work.tools)
+            request = work.request.model_copy(update={"tools": offer.definitions})
+            completion = await relay.models.complete(request)
+        except (ModelError, ToolError) as error:
+            return events.WorkFailed(work.id, relay.secrets.scrub(str(error)))
+        completion = Completion.model_validate(relay.secrets.scrub(completion.model_dump()))
+        absent = relay.secrets.scrub(offer.absent)
+        return events.ModelReplied(work.id, completion, offer.names, absent)
+
+    async def _report(self, job: Job, event: events.Event, *also: Sequence[str]) -> Run:
         for _ in range(_COMMIT_ATTEMPTS):
             with suppress(RedisError):
-                await self._relay.apply(
-                    job.run, event, ("HDEL", keys.run(job.run), f"work:{job.name}")
-                )
-                return
+                return await self._relay.apply(job.run, event, *also)
             await asyncio.sleep(self._pace.backoff)
         raise RedisError("The result could not be stored.")

@@ -2,7 +2,6 @@
 
 import asyncio
 import secrets
-import time
 from collections.abc import AsyncIterator, Coroutine, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from datetime import timedelta
@@ -15,7 +14,7 @@ from redis.exceptions import RedisError
 from state import keys, outbox
 from state.outbox import Handler, Job, Outbox
 from state.pace import Pace
-from state.retention import forget_runs
+from state.retention import Retention
 from state.store import Store
 
 log = structlog.get_logger()
@@ -53,7 +52,7 @@ class Queues:
                 await asyncio.gather(*self._handing_over)
 
     @asynccontextmanager
-    async def working(self, retention: float) -> AsyncIterator[None]:
+    async def working(self, retention: Retention) -> AsyncIterator[None]:
         """Perform jobs, whichever process created them."""
         pace = self._pace
         async with AsyncExitStack() as stack:
@@ -115,13 +114,13 @@ class Queues:
                     docket = self._dockets[_queue_of(job)]
                     await docket.add("perform", key=f"{job}:{occasion}")(str(job))
 
-    async def _sweep(self, retention: float) -> None:
-        while True:
+    async def _sweep(self, retention: Retention) -> None:
+        while outbox.not_cancelled():
             jobs: list[Job] = []
             try:
                 jobs = await self._outbox.overdue()
                 self._hand_over_soon(jobs, "swept")
-                await forget_runs(self._store, time.time() - retention)
+                await retention.apply(self._store)
             except RedisError as error:
                 log.warning("Redis does not answer", reason=str(error))
             except Exception:

@@ -9,12 +9,31 @@ from pydantic import BaseModel, Field
 
 from engine.machine.run import Ending, Failure, Question
 from engine.models.types import ModelRequest
+from engine.people import Person
+from engine.tools.types import Call, WrittenFile
 
 
 class CallModel(BaseModel):
     kind: Literal["model"] = "model"
     id: int
     request: ModelRequest
+    #: The tools to offer, each with whether it is optional.
+    tools: dict[str, bool] = Field(default_factory=dict)
+
+
+class PrepareCall(BaseModel):
+    """Find the tool, fit the arguments to it and work out what it would change. Sends nothing."""
+
+    kind: Literal["prepare"] = "prepare"
+    id: int
+    name: str
+    arguments: Any
+
+
+class CallTool(BaseModel):
+    kind: Literal["tool"] = "tool"
+    id: int
+    call: Call
 
 
 class RunCard(BaseModel):
@@ -53,6 +72,14 @@ class Remark(BaseModel):
     alert: bool = False
 
 
+class Written(BaseModel):
+    """A write has succeeded."""
+
+    kind: Literal["written"] = "written"
+    tool: str
+    file: WrittenFile | None = None
+
+
 class Farewell(BaseModel):
     """How the run ended. It is a copy because Retry can revive the run before it is shown."""
 
@@ -65,7 +92,9 @@ class Farewell(BaseModel):
 
 
 Card = Annotated[RunCard | QuestionCard, Field(discriminator="kind")]
-Notice = Annotated[RunCard | QuestionCard | Result | Remark | Farewell, Field(discriminator="kind")]
+Notice = Annotated[
+    RunCard | QuestionCard | Result | Remark | Written | Farewell, Field(discriminator="kind")
+]
 
 
 class Post(BaseModel):
@@ -87,8 +116,9 @@ class Record(BaseModel):
     at: float
     what: str
     step: str | None = None
+    by: list[Person] = Field(default_factory=list)
     detail: dict[str, Any] = Field(default_factory=dict)
 
 
-Work = CallModel
+Work = CallModel | PrepareCall | CallTool
 Effect = Work | Post | Edit | Record

@@ -1,10 +1,12 @@
 """What goes into the machine."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
 
 from engine.models.types import Completion
 from engine.people import Person, Place
+from engine.tools.types import Call, ToolResult
 
 
 @dataclass(frozen=True)
@@ -37,10 +39,50 @@ class Answered:
 class ModelReplied:
     effect: int
     completion: Completion
+    #: The names under which tools were offered, with their full names.
+    offered: Mapping[str, str] = field(default_factory=dict)
+    #: Why optional tools were left out.
+    absent: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class CallPrepared:
+    effect: int
+    call: Call
+
+
+@dataclass(frozen=True)
+class CallStarting:
+    """A worker asks leave to send. It has it if the run then holds its token, or awaits a read."""
+
+    effect: int
+    token: str
+    read_only: bool
+
+
+Why = Literal["absent", "invalid", "outdated"]
+
+
+@dataclass(frozen=True)
+class CallRefused:
+    """This worker certainly did not send the call."""
+
+    effect: int
+    token: str
+    message: str
+    why: Why
+
+
+@dataclass(frozen=True)
+class CallReturned:
+    effect: int
+    result: ToolResult
 
 
 @dataclass(frozen=True)
 class WorkFailed:
+    """No result came. For a write that has started, its outcome is unknown."""
+
     effect: int
     message: str
 
@@ -60,4 +102,17 @@ class Retried:
     person: Person
 
 
-Event = Placed | Undeliverable | Answered | ModelReplied | WorkFailed | Tick | Cancelled | Retried
+Event = (
+    Placed
+    | Undeliverable
+    | Answered
+    | ModelReplied
+    | CallPrepared
+    | CallStarting
+    | CallRefused
+    | CallReturned
+    | WorkFailed
+    | Tick
+    | Cancelled
+    | Retried
+)

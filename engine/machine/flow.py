@@ -6,7 +6,7 @@ from typing import Any
 from engine import limits
 from engine.machine.effects import Farewell, QuestionCard, Remark
 from engine.machine.run import Ending, Failure, Settlement, Status, StepState, StepStatus
-from engine.machine.turn import StepFailure, Turn
+from engine.machine.turn import SINK, StepFailure, Turn
 
 #: Seconds after a person's last action from which they are no longer taken to be watching.
 _WATCHED = 60
@@ -31,7 +31,7 @@ def complete_step(turn: Turn, output: Any) -> None:
 
 
 def fail_step(turn: Turn, message: str) -> None:
-    if turn.skill.on_error == "abort":
+    if turn.skill.on_error == "abort" or turn.step is SINK:
         fail_run(turn, message)
         return
     step = turn.step
@@ -58,12 +58,14 @@ def go_to(turn: Turn, step_id: str) -> None:
         frame.steps.pop(step.id, None)
 
 
-def close_question(turn: Turn, settlement: Settlement) -> None:
+def close_question(turn: Turn, settlement: Settlement, **detail: Any) -> None:
     question = turn.run.question
     if question is None:
         return
     question.settled = settlement
-    turn.record("settled", **settlement.model_dump())
+    detail |= settlement.model_dump(exclude={"by"}, exclude_none=True)
+    detail |= question.call.exactly() if question.call else {}
+    turn.record(settlement.how, by=settlement.by, **detail)
     turn.edit(QuestionCard(question=question))
     turn.run.question = None
     turn.run.status = "running"
@@ -86,6 +88,8 @@ def end_run(turn: Turn, ending: Ending) -> None:
     run.ended = ending
     run.ended_at = turn.now
     failure = run.failure.message if run.failure else None
-    turn.record("ended", **ending.model_dump(), message=failure)
+    turn.record("ended", by=[ending.by] if ending.by else [], reason=ending.reason, message=failure)
     late = turn.now - run.attended_at > _WATCHED
-    turn.post(Farewell(ended=ending, summary=run.summary, failure=run.failure, late=late))
+    # The sink gets the summary in place of the thread, unless it failed.
+    summary = None if SINK.id in turn.frame.steps and not failure else run.summary
+    turn.post(Farewell(ended=ending, summary=summary, failure=run.failure, late=late))

@@ -3,33 +3,64 @@
 import json
 from typing import Any
 
-from engine.machine import flow
+from engine import limits
+from engine.machine import calls, flow, tool_loop
 from engine.machine.effects import CallModel, Remark, Result
+from engine.machine.events import ModelReplied
 from engine.machine.run import Visit
 from engine.machine.turn import StepFailure, Turn
-from engine.models.types import Completion, ModelRequest
+from engine.models.types import ModelRequest
 from engine.replies import ReplyProblem, read_reply
 from engine.skills.reads import reads_of, shows_whole
 
 
-def call_model(turn: Turn, visit: Visit) -> None:
+def move(turn: Turn, visit: Visit) -> None:
+    if not visit.calls:
+        _call_model(turn, visit)
+    elif result := visit.calls[0].result:
+        tool_loop.tell_model(turn, visit, result)
+    else:
+        calls.move(turn, visit.calls[0])
+
+
+def _call_model(turn: Turn, visit: Visit) -> None:
+    skill, step = turn.skill, turn.step
     if not visit.messages:
-        prompt = turn.render(turn.step.message or "", "prompt")
+        prompt = turn.render(step.message or "", "prompt")
         visit.messages = [{"role": "user", "content": prompt}]
         turn.record("prompt", text=prompt)
-    request = ModelRequest(model=turn.skill.model_for(turn.step), messages=list(visit.messages))
-    turn.run.awaiting = turn.next_id()
-    turn.effects.append(CallModel(id=turn.run.awaiting, request=request))
+    if visit.requests == limits.MODEL_REQUESTS:
+        raise StepFailure(
+            f"The model was still calling tools after {limits.MODEL_REQUESTS} requests, which is "
+            "the limit. Retry to let it go on, or narrow the prompt."
+        )
+    visit.requests += 1
+    mode = step.tool_mode or ("required" if len(step.tools) == 1 else "auto")
+    request = ModelRequest(
+        model=skill.model_for(step),
+        messages=list(visit.messages),
+        must_call=mode == "required" and len(visit.messages) == 1,
+    )
+    tools = dict(map(skill.tool_for, step.tools))
+    turn.work(CallModel(id=turn.next_id(), request=request, tools=tools))
 
 
-def take_reply(turn: Turn, visit: Visit, completion: Completion) -> None:
-    run, step = turn.run, turn.step
+def take_reply(turn: Turn, visit: Visit, event: ModelReplied) -> None:
+    run, step, completion = turn.run, turn.step, event.completion
     run.usage.model_calls += 1
     run.usage.tokens += completion.tokens
-    turn.record("reply", text=completion.text, model=completion.model, tokens=completion.tokens)
-    if completion.note and completion.note not in run.notes:
-        run.notes.append(completion.note)
-        turn.post(Remark(text=completion.note))
+    turn.record("reply", **completion.model_dump(include={"text", "model", "tokens", "calls"}))
+    for note in (completion.note, *event.absent):
+        if note and note not in run.notes:
+            run.notes.append(note)
+            turn.post(Remark(text=note))
+    if completion.calls:
+        tool_loop.take_calls(visit, completion, event.offered)
+        return
+    if failure := visit.failed_call:
+        visit.failed_call = None
+        turn.post(Result(step=step.id, text=completion.text))
+        raise StepFailure(failure)
     try:
         value = read_reply(
             completion.text, reads_of(turn.skill, step.output) if step.output else ()
@@ -46,7 +77,8 @@ def take_reply(turn: Turn, visit: Visit, completion: Completion) -> None:
 def _ask_again(visit: Visit, reply: str, problem: ReplyProblem) -> None:
     if visit.asked_again:
         visit.asked_again = False
-        del visit.messages[-2:]
+        if visit.messages[-1]["role"] == "user":
+            del visit.messages[-2:]
         raise StepFailure(
             f"The model was asked twice and neither reply could be used. {problem} "
             "Retry, or have the prompt spell out the JSON that it wants."

@@ -1,16 +1,17 @@
 """Asking a person, and what their answer does."""
 
 from collections.abc import Mapping
-from typing import Literal
 
+from engine import limits
 from engine.machine import flow
 from engine.machine.effects import QuestionCard
 from engine.machine.events import Answered
-from engine.machine.run import Choice, Ending, Question, Settlement
+from engine.machine.run import Choice, Ending, Kind, Question, Settlement
 from engine.machine.turn import RunFailure, Turn
 from engine.refusal import Refused
 from engine.skills.inputs import read_form
 from engine.skills.model import MAX_OPTIONS, Input
+from engine.tools.types import Call
 
 
 class NotOpen(Refused):
@@ -25,10 +26,13 @@ class FormNeeded(Refused):
         super().__init__(f"“{choice.label}” needs these fields: {names}.")
 
 
-def ask(
-    turn: Turn, kind: Literal["inputs", "confirmation"], text: str, choices: list[Choice]
-) -> None:
+def ask(turn: Turn, kind: Kind, text: str, choices: list[Choice], call: Call | None = None) -> None:
     run = turn.run
+    if call and (size := _size(call)) > limits.CALL_SHOWN:
+        raise RunFailure(
+            f"Its call has {size:,} characters, and a card can show {limits.CALL_SHOWN:,}. "
+            "Nobody can approve what they cannot read, so it was not sent. Have it write less."
+        )
     run.questions += 1
     run.question = Question(
         number=run.questions,
@@ -36,11 +40,18 @@ def ask(
         step=turn.step_id,
         text=text,
         choices=choices,
+        call=call,
         expires_at=turn.now + turn.rules.question_timeout,
     )
     run.status = "waiting"
     turn.record("asked", kind=kind, text=text)
-    turn.post(QuestionCard(question=run.question.model_copy()))
+    turn.post(QuestionCard(question=run.question.model_copy(deep=bool(call))))
+
+
+def _size(call: Call) -> int:
+    change = call.change
+    shown = [v for name, v in call.arguments.items() if not (change and name in change.covers)]
+    return sum(len(str(value)) for value in shown) + len(change.diff if change else "")
 
 
 def ask_for_inputs(turn: Turn) -> None:
@@ -84,7 +95,7 @@ def take_inputs(turn: Turn, choice: Choice, answer: Answered) -> None:
     values = read_form(_missing(turn), typed)
     turn.frame.inputs.update(values)
     turn.frame.missing = []
-    turn.record("inputs", values=values)
+    turn.record("inputs", by=[answer.person], values=values)
     label = None if choice.fields else choice.label
     flow.close_question(turn, Settlement(how="answered", label=label, by=[answer.person]))
 

@@ -6,29 +6,37 @@ from pydantic import BaseModel, Field
 
 from engine.people import Person, Place
 from engine.skills.model import Input
+from engine.tools.types import Call, ToolResult
 
 Status = Literal["running", "waiting", "completed", "aborted", "cancelled", "failed"]
+Kind = Literal["inputs", "confirmation", "approval", "outcome"]
 StepStatus = Literal["active", "completed", "skipped", "failed"]
 
 
 class Settlement(BaseModel):
     """How a question was closed: by an answer, or with nobody's."""
 
-    how: Literal["answered", "expired", "withdrawn"]
+    how: Literal["answered", "approved", "rejected", "edited", "expired", "withdrawn"]
     label: str | None = None
     by: list[Person] = Field(default_factory=list)
+    reason: str | None = None
 
     def describe(self) -> str:
         names = " and ".join(person.name for person in self.by)
         if self.how == "answered":
             return f"{names} chose “{self.label}”." if self.label else f"{names} filled it in."
-        return "Nobody answered in time." if self.how == "expired" else "It was withdrawn."
+        if self.how == "expired":
+            return "Nobody answered in time."
+        if self.how == "withdrawn":
+            return self.reason or "It was withdrawn."
+        return f"{self.how.capitalize()} by {names}" + (f": {self.reason}" if self.reason else ".")
 
 
 class Choice(BaseModel):
     """One button of a question. What it does is looked up in the pinned skill."""
 
     label: str
+    verb: Literal["choose", "approve", "reject", "edit", "happened", "again", "stop"] = "choose"
     tone: Literal["plain", "primary", "danger"] = "plain"
     #: A form that must be filled in to make this choice.
     fields: list[Input] = Field(default_factory=list)
@@ -39,10 +47,11 @@ class Choice(BaseModel):
 class Question(BaseModel):
     #: Counts the run's questions from 1, so a button from an earlier visit answers nothing.
     number: int
-    kind: Literal["inputs", "confirmation"]
+    kind: Kind
     step: str | None = None
     text: str
     choices: list[Choice]
+    call: Call | None = None
     expires_at: float
     settled: Settlement | None = None
 
@@ -54,12 +63,55 @@ class StepState(BaseModel):
     ms: int | None = None
 
 
+class Ballot(BaseModel):
+    """The votes for one sending of one exact call."""
+
+    votes: list[Person] = Field(default_factory=list)
+    editor: Person | None = None
+
+
+class PendingCall(BaseModel):
+    name: str
+    arguments: Any
+    #: The model's id for a call of its own.
+    id: str | None = None
+    #: Once prepared: exactly what would be sent.
+    call: Call | None = None
+    before_edit: Call | None = None
+    ballot: Ballot = Field(default_factory=Ballot)
+    #: The effects that have asked for it to be sent.
+    effects: list[int] = Field(default_factory=list)
+    #: Why its outcome is unknown, until a person has decided.
+    unknown: str | None = None
+    result: ToolResult | None = None
+    #: Why the result is an error that the tool never saw.
+    unsent: Literal["absent", "invalid", "rejected"] | None = None
+
+    @property
+    def by_model(self) -> bool:
+        return self.id is not None
+
+
+class Sending(BaseModel):
+    """A write that is committed as started."""
+
+    #: Names the one attempt that may send it.
+    token: str
+    tool: str
+    step: str
+    lost: bool = False
+
+
 class Visit(BaseModel):
     """The step under way."""
 
     started_at: float
     messages: list[dict[str, Any]] = Field(default_factory=list)
     asked_again: bool = False
+    requests: int = 0
+    #: The first is the one under way.
+    calls: list[PendingCall] = Field(default_factory=list)
+    failed_call: str | None = None
 
 
 class Frame(BaseModel):
@@ -76,7 +128,7 @@ class Frame(BaseModel):
 
 
 class Ending(BaseModel):
-    reason: Literal["completed", "abort_option", "expired", "cancelled", "failed"]
+    reason: Literal["completed", "abort_option", "rejected", "expired", "cancelled", "failed"]
     by: Person | None = None
 
 
@@ -115,6 +167,8 @@ class Run(BaseModel):
     #: What the run waits for: a person, or the effect with this id. Never both.
     question: Question | None = None
     awaiting: int | None = None
+    #: By effect: the writes that have started and have no result yet.
+    sendings: dict[int, Sending] = Field(default_factory=dict)
 
     questions: int = 0
     effects: int = 0
@@ -126,6 +180,11 @@ class Run(BaseModel):
     failure: Failure | None = None
     ended: Ending | None = None
     ended_at: float | None = None
+
+    def may_send(self, effect: int, token: str) -> bool:
+        """After `CallStarting`: whether the gate has let this worker's call through."""
+        sending = self.sendings.get(effect)
+        return sending.token == token if sending else self.awaiting == effect
 
     @property
     def wake_at(self) -> float | None:

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from engine import limits
-from engine.machine import flow, llm, questions
-from engine.machine.run import Ending, StepState, Visit
-from engine.machine.turn import RunFailure, StepFailure, Turn
+from engine.machine import flow, llm, questions, tool_step
+from engine.machine.run import Ending, PendingCall, StepState, Visit
+from engine.machine.turn import SINK, RunFailure, StepFailure, Turn
 from engine.templates import holds
+from engine.tools.types import CREATE_FILE
 
 
 @contextmanager
@@ -32,16 +32,16 @@ def _move(turn: Turn) -> None:
     frame = turn.frame
     if frame.missing:
         questions.ask_for_inputs(turn)
-    elif frame.index == len(turn.skill.steps):
+    elif frame.visit is None and frame.index >= len(turn.skill.steps):
         _finish(turn)
     elif frame.visit is None:
         _enter(turn)
     elif turn.step.type == "llm":
-        llm.call_model(turn, frame.visit)
+        llm.move(turn, frame.visit)
     elif turn.step.type == "confirmation":
         questions.ask_confirmation(turn)
     else:
-        raise StepFailure(f'There is no tool "{turn.step.tool}".')
+        tool_step.move(turn, frame.visit)
 
 
 def _enter(turn: Turn) -> None:
@@ -53,12 +53,7 @@ def _enter(turn: Turn) -> None:
     frame.steps[step.id] = StepState(status="active")
     frame.visit = Visit(started_at=turn.now)
     turn.record("step_started", visit=frame.visits[step.id])
-    turn.run.unattended_steps += 1
-    if turn.run.unattended_steps > limits.UNATTENDED_STEPS:
-        raise RunFailure(
-            f"The run took {limits.UNATTENDED_STEPS} steps without an answer from anyone, which "
-            "is the limit. Look for an endless loop in the skill, or retry to let it go on."
-        )
+    turn.count_step()
 
 
 def _reason_to_skip(turn: Turn) -> str | None:
@@ -73,6 +68,12 @@ def _reason_to_skip(turn: Turn) -> str | None:
 
 
 def _finish(turn: Turn) -> None:
-    if template := turn.skill.output.summary:
+    frame = turn.frame
+    if SINK.id not in frame.steps and (template := turn.skill.output.summary):
         turn.run.summary = turn.render(template, "summary", RunFailure)
+        if arguments := tool_step.sink_arguments(turn, turn.run.summary):
+            _enter(turn)
+            assert frame.visit
+            frame.visit.calls = [PendingCall(name=CREATE_FILE, arguments=arguments)]
+            return
     flow.end_run(turn, Ending(reason="completed"))

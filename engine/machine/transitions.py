@@ -3,7 +3,7 @@
     running    -> waiting     a question is asked
     waiting    -> running     it is answered
     running    -> completed   the last step is left and the summary rendered
-    waiting    -> aborted     an abort option, or the question expires
+    waiting    -> aborted     an abort option, a rejection, or the question expires
     either     -> cancelled   a person cancels
     either     -> failed      a step fails, or a question cannot be shown
     failed     -> running     a person retries
@@ -19,7 +19,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, assert_never
 
 from engine import access
-from engine.machine import events, flow, llm, questions
+from engine.machine import approvals, calls, events, flow, llm, questions
 from engine.machine.effects import Effect, Remark, RunCard
 from engine.machine.run import Ending, Frame, Run, Settlement, StepState
 from engine.machine.stepping import drive, failures_handled
@@ -29,6 +29,7 @@ from engine.refusal import Refused
 from engine.rules import Rules
 from engine.skills.inputs import prepare
 from engine.skills.model import Skill
+from engine.tools.types import ToolResult
 
 
 def start(
@@ -54,7 +55,7 @@ def start(
         frames=[Frame(inputs=inputs, missing=[field.name for field in missing])],
     )
     turn = Turn(skill, run, now, rules)
-    turn.record("started", by=requester.model_dump(), inputs=dict(inputs))
+    turn.record("started", by=[requester], inputs=dict(inputs))
     turn.post(RunCard())
     return run, turn.effects
 
@@ -82,11 +83,18 @@ def _apply(turn: Turn, event: events.Event) -> None:
         case events.Answered():
             _answered(turn, event)
         case events.ModelReplied():
-            if _accept(turn, event.effect) and turn.frame.visit:
-                llm.take_reply(turn, turn.frame.visit, event.completion)
+            if turn.accept(event.effect) and turn.frame.visit:
+                llm.take_reply(turn, turn.frame.visit, event)
+        case events.CallPrepared():
+            calls.prepared(turn, event)
+        case events.CallStarting():
+            calls.starting(turn, event)
+        case events.CallRefused():
+            calls.refused(turn, event)
+        case events.CallReturned():
+            calls.returned(turn, event)
         case events.WorkFailed():
-            if _accept(turn, event.effect):
-                raise StepFailure(event.message)
+            _work_failed(turn, event)
         case events.Tick():
             _tick(turn)
         case events.Cancelled():
@@ -97,11 +105,16 @@ def _apply(turn: Turn, event: events.Event) -> None:
             assert_never(event)
 
 
-def _accept(turn: Turn, effect: int) -> bool:
-    if turn.run.awaiting != effect:
-        return False
-    turn.run.awaiting = None
-    return True
+def _work_failed(turn: Turn, event: events.WorkFailed) -> None:
+    pending = turn.pending_call
+    if event.effect in turn.run.sendings:
+        calls.lost(turn, event.effect, event.message)
+    elif not turn.accept(event.effect):
+        return
+    elif pending:
+        pending.result = ToolResult(text=event.message, is_error=True)
+    else:
+        raise StepFailure(event.message)
 
 
 def _placed(turn: Turn, event: events.Placed) -> None:
@@ -139,8 +152,12 @@ def _answered(turn: Turn, answer: events.Answered) -> None:
     turn.attended()
     if question.kind == "inputs":
         questions.take_inputs(turn, choice, answer)
-    else:
+    elif question.kind == "confirmation":
         questions.take_confirmation(turn, choice, answer)
+    elif question.kind == "approval" and turn.pending_call:
+        approvals.take_vote(turn, turn.pending_call, choice, answer)
+    elif turn.pending_call:
+        calls.take_outcome(turn, turn.pending_call, choice, answer.person)
 
 
 def _tick(turn: Turn) -> None:
@@ -166,7 +183,8 @@ def _retried(turn: Turn, person: Person) -> None:
         raise Refused(f"Only a failed run can be retried, and that one is {run.status}.")
     turn.attended()
     run.status, run.failure, run.ended, run.ended_at = "running", None, None, None
-    if step := turn.step_id:
-        turn.frame.steps[step] = StepState(status="active")
-    turn.record("retried", by=person.model_dump())
+    if visit := turn.frame.visit:
+        turn.frame.steps[turn.step.id] = StepState(status="active")
+        visit.requests = 0
+    turn.record("retried", by=[person])
     turn.post(Remark(text=f"{person.name} retried the run.") if run.thread else RunCard())

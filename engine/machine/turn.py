@@ -1,13 +1,21 @@
 """One call of the machine: a private copy of the run, and the effects gathered so far."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
-from engine.machine.effects import Card, Edit, Effect, Notice, Post, Record
-from engine.machine.run import Frame, Run
+from engine import limits
+from engine.machine.effects import Card, Edit, Effect, Notice, Post, Record, Work
+from engine.machine.run import Frame, PendingCall, Run
+from engine.people import Person
 from engine.rules import Rules
 from engine.scope import make_scope
 from engine.skills.model import Skill, Step
-from engine.templates import TemplateError, render
+from engine.templates import TemplateError, evaluate, render
+from engine.tools.types import CREATE_FILE
+
+#: The step that writes the summary to a file, after a skill's own. None of those can have its id.
+SINK = Step(id="sink", type="tool", tool=CREATE_FILE).model_copy(update={"id": "output.to"})
 
 
 class StepFailure(Exception):
@@ -32,7 +40,18 @@ class Turn:
 
     @property
     def step(self) -> Step:
-        return self.skill.steps[self.frame.index]
+        steps = self.skill.steps
+        return steps[self.frame.index] if self.frame.index < len(steps) else SINK
+
+    @property
+    def chain(self) -> list[str]:
+        """The ids of the skills from the root to the one at work."""
+        return [self.skill.id]
+
+    @property
+    def pending_call(self) -> PendingCall | None:
+        visit = self.frame.visit
+        return visit.calls[0] if visit and visit.calls else None
 
     @property
     def step_id(self) -> str | None:
@@ -43,13 +62,26 @@ class Turn:
         self.run.effects += 1
         return self.run.effects
 
+    def work(self, effect: Work) -> None:
+        self.run.awaiting = effect.id
+        self.effects.append(effect)
+
+    def accept(self, effect: int) -> bool:
+        """Whether this is the result that the run awaits. If so, it awaits it no longer."""
+        if self.run.awaiting != effect:
+            return False
+        self.run.awaiting = None
+        return True
+
     def post(self, notice: Notice) -> None:
         self.effects.append(Post(id=self.next_id(), notice=notice))
 
     def edit(self, card: Card) -> None:
         self.effects.append(Edit(id=self.next_id(), card=card))
 
-    def record(self, what: str, step: str | None = None, /, **detail: Any) -> None:
+    def record(
+        self, what: str, step: str | None = None, /, by: Sequence[Person] = (), **detail: Any
+    ) -> None:
         self.run.records += 1
         self.effects.append(
             Record(
@@ -58,6 +90,7 @@ class Turn:
                 at=self.now,
                 what=what,
                 step=step or self.step_id,
+                by=list(by),
                 detail=detail,
             )
         )
@@ -65,6 +98,14 @@ class Turn:
     def attended(self) -> None:
         self.run.attended_at = self.now
         self.run.unattended_steps = 0
+
+    def count_step(self) -> None:
+        self.run.unattended_steps += 1
+        if self.run.unattended_steps > limits.UNATTENDED_STEPS:
+            raise RunFailure(
+                f"The run took {limits.UNATTENDED_STEPS} steps without an answer from anyone, "
+                "which is the limit. Look for an endless loop in the skill, or retry to go on."
+            )
 
     def scope(self) -> dict[str, Any]:
         skill, frame = self.skill, self.frame
@@ -74,15 +115,42 @@ class Turn:
             "totalSteps": len(skill.steps),
             "startTime": int(self.run.started_at * 1000),
             "stepTimes": {id: s.ms for id, s in frame.steps.items() if s.ms is not None},
-            "availableMcps": [],
-            "workspaceFolder": "",
+            "availableMcps": list(self.rules.servers),
+            "workspaceFolder": self.rules.workspace,
         }
         return make_scope(builtins, frame.inputs, frame.outputs, int(self.now * 1000))
 
-    def render(self, template: str, what: str, failure: type[Exception] = StepFailure) -> str:
-        try:
-            return render(template, self.scope())
-        except TemplateError as error:
-            raise failure(
-                f"Its {what} could not be filled in: {error} Correct the skill and start it again."
-            ) from error
+    def render(
+        self,
+        template: str,
+        what: str,
+        failure: type[Exception] = StepFailure,
+        *,
+        strict: bool = True,
+    ) -> str:
+        with _blaming(what, failure):
+            return render(template, self.scope(), strict=strict)
+
+    def evaluate(self, value: Any, what: str, failure: type[Exception] = StepFailure) -> Any:
+        """A value whose text, at any depth, is a template."""
+        scope = self.scope()
+
+        def filled(part: Any) -> Any:
+            if isinstance(part, dict):
+                return {key: filled(child) for key, child in part.items()}
+            if isinstance(part, list | tuple):
+                return [filled(child) for child in part]
+            return evaluate(part, scope) if isinstance(part, str) else part
+
+        with _blaming(what, failure):
+            return filled(value)
+
+
+@contextmanager
+def _blaming(what: str, failure: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except TemplateError as error:
+        raise failure(
+            f"Its {what} could not be filled in: {error} Correct the skill and start it again."
+        ) from error

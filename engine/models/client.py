@@ -10,7 +10,7 @@ from typing import Any
 from engine.durations import describe
 from engine.models import failures
 from engine.models.settings import ModelRoute, ModelSettings
-from engine.models.types import Completion, ModelError, ModelRequest
+from engine.models.types import Completion, ModelError, ModelRequest, ToolCall
 from engine.secrets import Secrets, secrets_in_environment
 
 ATTEMPTS = 3
@@ -41,13 +41,13 @@ def _import_litellm() -> Any:
 
 class Models:
     def __init__(self, settings: ModelSettings) -> None:
-        self._settings = settings
+        self.settings = settings
         self._litellm: Any = None
         self._importing = asyncio.Lock()
 
     def unavailable(self, name: str | None) -> str | None:
         """What to set when no model would serve a step that asks for `name`."""
-        return None if self._settings.default or name in self._settings.available else _NO_MODEL
+        return None if self.settings.default or name in self.settings.available else _NO_MODEL
 
     async def warm(self) -> None:
         """Import litellm, which takes seconds, without holding up the event loop."""
@@ -57,18 +57,24 @@ class Models:
 
     async def complete(self, request: ModelRequest) -> Completion:
         """The model's whole reply, or a ModelError."""
-        name = request.model if request.model in self._settings.available else None
-        name = name or self._settings.default
+        name = request.model if request.model in self.settings.available else None
+        name = name or self.settings.default
         if not name:
             raise ModelError(_NO_MODEL)
-        route = self._settings.available.get(name) or ModelRoute(model=name)
+        route = self.settings.available.get(name) or ModelRoute(model=name)
         await self.warm()
-        response = await self._call(route, request.messages)
+        response = await self._call(route, request)
         note = None
         if request.model and request.model not in (name, route.model):
             note = f"The model {request.model} is not available here, so {name} was used."
+        message = self._message(route, response)
         return Completion(
-            text=self._text(route, response),
+            text=message.content or "",
+            calls=[
+                ToolCall(id=c.id, name=c.function.name or "", arguments=c.function.arguments or "")
+                for c in message.tool_calls or ()
+            ],
+            thinking=getattr(message, "thinking_blocks", None) or [],
             model=route.model,
             note=note,
             tokens=getattr(getattr(response, "usage", None), "total_tokens", 0) or 0,
@@ -90,10 +96,13 @@ class Models:
             )
         return provider
 
-    async def _call(self, route: ModelRoute, messages: list[dict[str, Any]]) -> Any:
+    async def _call(self, route: ModelRoute, request: ModelRequest) -> Any:
         provider = self._provider(route)
         options = {key: value for key, value in route.model_dump().items() if value}
-        limit = self._settings.timeout
+        if request.tools:
+            options["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
+            options["tool_choice"] = "required" if request.must_call else "auto"
+        limit = self.settings.timeout
         clock = asyncio.get_running_loop().time
         deadline = clock() + limit
         attempt = 0
@@ -103,7 +112,7 @@ class Models:
                 async with asyncio.timeout_at(deadline):
                     # litellm's own retries differ by provider, and each gets the full time-out.
                     return await self._litellm.acompletion(
-                        messages=messages, timeout=limit + 1, max_retries=0, **options
+                        messages=request.messages, timeout=limit + 1, max_retries=0, **options
                     )
             except TimeoutError:
                 raise ModelError(
@@ -121,7 +130,7 @@ class Models:
                     raise _error(route, failure, said, attempt, asked) from None
             await asyncio.sleep(pause)
 
-    def _text(self, route: ModelRoute, response: Any) -> str:
+    def _message(self, route: ModelRoute, response: Any) -> Any:
         choice = response.choices[0] if response.choices else None
         if choice is not None:
             extras = getattr(choice.message, "provider_specific_fields", None) or {}
@@ -133,8 +142,8 @@ class Models:
                     f"The reply from {route.model} was cut off at its length limit. Ask for a "
                     "shorter reply, or raise the model's max_tokens under models.available."
                 )
-            if (choice.message.content or "").strip():
-                return str(choice.message.content)
+            if (choice.message.content or "").strip() or choice.message.tool_calls:
+                return choice.message
         raise ModelError(
             f"The model {route.model} sent an empty reply. Retry, or reword the step's prompt."
         )

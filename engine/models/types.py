@@ -9,6 +9,16 @@ class ModelRequest(BaseModel):
     model: str | None = None
     """The name that the skill asked for; None means the default."""
     messages: list[dict[str, Any]]
+    tools: list[dict[str, Any]] = []
+    """Each with a name, a description and parameters."""
+    must_call: bool = False
+
+
+class ToolCall(BaseModel):
+    id: str
+    name: str
+    arguments: str
+    """As the model wrote them, so not surely JSON."""
 
 
 class Completion(BaseModel):
@@ -17,6 +27,17 @@ class Completion(BaseModel):
     note: str | None = None
     """Set when the skill asked for a model that is not available, so the default was used."""
     tokens: int = 0
+    calls: list[ToolCall] = []
+    thinking: list[dict[str, Any]] = []
+    """Some providers want these blocks back with the results of the calls."""
+
+    def as_message(self) -> dict[str, Any]:
+        calls = [
+            {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": c.arguments}}
+            for c in self.calls
+        ]
+        message = {"role": "assistant", "content": self.text or None, "tool_calls": calls}
+        return message | ({"thinking_blocks": self.thinking} if self.thinking else {})
 
 
 class ModelError(Exception):

@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from engine.approvals.terms import Approval
+
 IDENTIFIER = r"^[A-Za-z][A-Za-z0-9_-]*$"
 MAX_INPUTS = 40
 MAX_OPTIONS = 50
@@ -24,9 +26,9 @@ ToolMode = Literal["auto", "required"]
 
 # Keys that only some types of step have. The loader drops them from the others.
 KEYS_BY_STEP_TYPE = {
-    "llm": {"file", "message", "model", "tools", "tool_mode"},
+    "llm": {"file", "message", "model", "tools", "tool_mode", "approval"},
     "confirmation": {"file", "message", "options"},
-    "tool": {"tool", "params"},
+    "tool": {"tool", "params", "approval"},
 }
 
 
@@ -103,6 +105,8 @@ class Step(_Keys):
     """tool: the tool or alias to call."""
     params: dict[str, Any] = Field(default_factory=dict)
     """tool: the arguments. Text at any depth is a template."""
+    approval: Approval | None = None
+    """The terms on which the step's call, or a model's writes, are approved."""
     options: tuple[Option, ...] = Field(default=(), max_length=MAX_OPTIONS)
     """confirmation: the buttons. By default Continue and Cancel."""
 
@@ -129,7 +133,7 @@ class Output(_Keys):
     summary: str | None = None
     """A template rendered after the last step."""
     to: str | None = None
-    """A sink such as file:notes.md. It is validated, but the summary goes to the thread."""
+    """Where the summary goes in place of the thread, such as file:notes.md."""
 
 
 class Skill(_Keys):
@@ -179,3 +183,17 @@ class Skill(_Keys):
         if step.model:
             return self.models.aliases.get(step.model, step.model)
         return self.models.default
+
+    def tool_for(self, reference: str) -> tuple[str, bool]:
+        """The tool's name after aliases, and whether it is optional."""
+        alias = reference.removesuffix("?")
+        target = self.tools.aliases.get(alias, alias)
+        return target.removesuffix("?"), reference.endswith("?") or target.endswith("?")
+
+    @property
+    def required_tools(self) -> list[str]:
+        """The tools without which no run starts, unused aliases included."""
+        used = [name for step in self.steps for name in (step.tool, *step.tools) if name]
+        unused = self.tools.aliases.keys() - {name.removesuffix("?") for name in used}
+        resolved = map(self.tool_for, [*used, *sorted(unused)])
+        return list(dict.fromkeys(name for name, optional in resolved if not optional))

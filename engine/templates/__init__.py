@@ -3,6 +3,7 @@
 Rendering is pure and bounded: it does no I/O, reads no clock, and stops at `limits`.
 """
 
+import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -12,10 +13,19 @@ from liquid.exceptions import LiquidInterrupt, LocalNamespaceLimitError
 from engine.templates.analysis import Analysis, Variable
 from engine.templates.context import Context
 from engine.templates.errors import TemplateError
+from engine.templates.nodes import Output
 from engine.templates.tags import ENVIRONMENT, parse, parse_condition
-from engine.templates.values import truthy
+from engine.templates.values import to_json, truthy
 
-__all__ = ["TemplateError", "Variable", "condition_variables", "holds", "render", "variables"]
+__all__ = [
+    "TemplateError",
+    "Variable",
+    "condition_variables",
+    "evaluate",
+    "holds",
+    "render",
+    "variables",
+]
 
 # python-liquid's context wants a template, but takes only the environment from it.
 _NO_TEMPLATE = ENVIRONMENT.from_string("")
@@ -28,6 +38,15 @@ def render(source: str, scope: Mapping[str, Any], *, strict: bool = True) -> str
         for node in parse(source):
             node.render(context, buffer)
         return buffer.getvalue()
+
+
+def evaluate(source: str, scope: Mapping[str, Any]) -> Any:
+    """Like `render`, but a template that is exactly one `{{ expression }}` keeps its type."""
+    match parse(source):
+        case [Output(term=term)]:
+            with _rendering(scope, strict=True) as context:
+                return json.loads(to_json(term.value(context, False), context.budget))
+    return render(source, scope)
 
 
 def holds(condition: str, scope: Mapping[str, Any]) -> bool:

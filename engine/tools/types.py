@@ -37,6 +37,9 @@ class Call(BaseModel):
     arguments: dict[str, Any]
     change: FileChange | None = None
 
+    def exactly(self) -> dict[str, Any]:
+        return {"tool": self.tool.name, "arguments": self.arguments}
+
 
 class WrittenFile(BaseModel):
     name: str

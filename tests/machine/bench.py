@@ -1,21 +1,24 @@
 """Drives the run machine by hand: one run, with its effects kept for inspection."""
 
+import json
 import tempfile
 from pathlib import Path
 
 import yaml
 
 from engine.machine import events, transitions
-from engine.machine.effects import CallModel, Post, Record
-from engine.models.types import Completion
+from engine.machine.effects import CallModel, CallTool, Post, PrepareCall, Record
+from engine.models.types import Completion, ToolCall
 from engine.people import Person, Place
 from engine.rules import Rules
 from engine.skills.loader import load_skill
+from engine.tools.types import Call, Tool, ToolResult
 
 ANA = Person(surface="slack", id="U1", name="Ana")
 BO = Person(surface="slack", id="U2", name="Bo")
 CHANNEL = Place(surface="slack", conversation="C1")
 THREAD = Place(surface="slack", conversation="C1", thread="1.1")
+SCHEMA = {"type": "object", "properties": {"n": {"type": "integer"}}}
 
 
 def load(manifest):
@@ -40,6 +43,10 @@ def confirm(id, message="Sure?", **keys):
     return {"id": id, "type": "confirmation", "message": message, **keys}
 
 
+def tool(id, name="put", params=None, **keys):
+    return {"id": id, "type": "tool", "tool": name, "params": params or {"n": 1}, **keys}
+
+
 def option(label, action="continue", goto=None):
     return {"label": label, "action": action} | ({"goto_step": goto} if goto else {})
 
@@ -50,7 +57,7 @@ class Bench:
         self.run, effects = transitions.start(
             skill, "r1", given or {}, ANA, CHANNEL, self.now, self.rules
         )
-        self.effects = list(effects)
+        self.effects, self.sent = list(effects), []
         if placed:
             self.send(events.Placed(CHANNEL, THREAD))
 
@@ -70,6 +77,51 @@ class Bench:
         question = self.run.question
         position = [choice.label for choice in question.choices].index(label)
         return self.send(events.Answered(by, place, question.number, position, values))
+
+    @property
+    def work(self):
+        """The effect that the run awaits."""
+        return next((e for e in self.effects if getattr(e, "id", 0) == self.run.awaiting), None)
+
+    def ask_for(self, *calls):
+        """The model replies with these (tool, arguments)."""
+        calls = [
+            ToolCall(id=f"c{n}", name=name, arguments=json.dumps(arguments))
+            for n, (name, arguments) in enumerate(calls)
+        ]
+        offered = {name: name for name in self.work.tools}
+        completion = Completion(text="", model="m", calls=calls)
+        self.send(events.ModelReplied(self.run.awaiting, completion, offered))
+
+    def prepare(self):
+        work = self.work
+        tool = Tool(name=work.name, parameters=SCHEMA, read_only=work.name.startswith("get"))
+        self.send(events.CallPrepared(work.id, Call(tool=tool, arguments=work.arguments)))
+
+    def begin(self, work=None, token="t"):
+        """What a worker does before it sends. Whether it may."""
+        work = work or self.work
+        self.send(events.CallStarting(work.id, token, work.call.tool.read_only))
+        if allowed := self.run.may_send(work.id, token):
+            self.sent.append(work.call.exactly())
+        return allowed
+
+    def finish(self, effect=None, text="done", is_error=False):
+        result = ToolResult(text=text, value=text, is_error=is_error)
+        self.send(events.CallReturned(effect or self.run.awaiting, result))
+
+    def settle(self):
+        """Perform tool work until the run needs something else."""
+        while isinstance(self.work, PrepareCall | CallTool):
+            if isinstance(self.work, PrepareCall):
+                self.prepare()
+            elif self.begin():
+                self.finish()
+        return self
+
+    @property
+    def labels(self):
+        return [choice.label for choice in self.run.question.choices]
 
     def wait(self, seconds):
         self.now += seconds

@@ -237,7 +237,8 @@ def test_the_schema_accepts_the_bundled_skills_and_refuses_mistakes():
 
 
 def test_the_manual_s_example_loads_and_the_manual_names_every_key(load):
-    manual = (ROOT / "docs/skill-format.md").read_text("utf-8")
+    pages = ["skill-format.md", "approvals.md"]
+    manual = "".join((ROOT / "docs" / page).read_text("utf-8") for page in pages)
     assert load(re.search(r"```yaml\n(.*?)```", manual, re.DOTALL)[1]).skill
     schema = json_schema()
     keys = {key for part in (schema, *schema["$defs"].values()) for key in part["properties"]}

@@ -1,0 +1,1 @@
+"""The gate: what approval a call needs, and whether its votes amount to that."""

@@ -1,0 +1,58 @@
+"""The operator's rules on calls, and which of them apply."""
+
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from engine.approvals.terms import Approval
+
+
+def matches(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
+
+
+class Policy(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", validate_by_name=True)
+
+    tools: tuple[str, ...] | None = Field(default=None, min_length=1)
+    excepting: tuple[str, ...] = Field(default=(), alias="except")
+    skills: tuple[str, ...] | None = Field(default=None, min_length=1)
+    approval: Literal["none"] | Approval | None = None
+
+    @model_validator(mode="after")
+    def _does_something(self) -> Self:
+        if self.approval is None:
+            raise ValueError('This rule does nothing. Give it "approval"')
+        return self
+
+    def covers(self, tool: str, read_only: bool) -> bool:
+        """A rule that names no tools is about writes."""
+        named = matches(tool, self.tools) if self.tools else not read_only
+        return named and not matches(tool, self.excepting)
+
+    def restricts(self, chain: Sequence[str]) -> bool:
+        """`chain` is the skills from the root to the one at work. One of them is enough."""
+        return not self.skills or any(matches(skill, self.skills) for skill in chain)
+
+    def grants(self, chain: Sequence[str]) -> bool:
+        """Every skill must match, or one could borrow a grant by calling another."""
+        return not self.skills or all(matches(skill, self.skills) for skill in chain)
+
+
+def idle_patterns(
+    policies: Sequence[Policy], tools: Sequence[str], skills: Sequence[str]
+) -> list[str]:
+    """A sentence for each pattern that matches nothing: a misspelt rule protects nothing."""
+    return [
+        f'Policy {number}: "{pattern}" under {key} matches no {kind}.{advice}'
+        for number, policy in enumerate(policies, 1)
+        for key, patterns, kind, names, advice in (
+            ("tools", policy.tools, "tool", tools, " Rules match the full name, <server>_<tool>."),
+            ("except", policy.excepting, "tool", tools, ""),
+            ("skills", policy.skills, "skill", skills, ""),
+        )
+        for pattern in patterns or ()
+        if not any(fnmatchcase(name, pattern) for name in names)
+    ]

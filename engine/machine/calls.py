@@ -1,0 +1,149 @@
+"""One tool call, from its arguments to its result.
+
+    prepare -> approve -> commit as started -> send -> result
+                                                    -> outcome unknown -> a person decides
+
+A write is in `Run.sendings` from before it is sent until its result is known, whatever becomes of
+the run meanwhile. That is what keeps it from being sent twice, and its result from being lost.
+"""
+
+from typing import Any
+
+from engine.machine import approvals, events, flow
+from engine.machine.effects import CallTool, PrepareCall, Remark, Written
+from engine.machine.questions import ask
+from engine.machine.run import Ballot, Choice, PendingCall, Sending, Settlement
+from engine.machine.turn import RunFailure, Turn
+from engine.people import Person
+from engine.tools.types import ToolResult
+
+_OUTCOMES = [
+    Choice(label="It happened", verb="happened"),
+    Choice(label="Run it again", verb="again"),
+    Choice(label="Stop", verb="stop", tone="danger"),
+]
+
+
+def move(turn: Turn, pending: PendingCall) -> None:
+    """Ask for whatever stands between a call and its result."""
+    call = pending.call
+    if call is None:
+        turn.work(PrepareCall(id=turn.next_id(), name=pending.name, arguments=pending.arguments))
+    elif pending.unknown:
+        ask(turn, "outcome", pending.unknown, _OUTCOMES, call=call)
+    elif not approvals.is_approved(turn, pending):
+        approvals.ask_for_call(turn, pending, call)
+    else:
+        pending.effects.append(turn.next_id())
+        turn.work(CallTool(id=pending.effects[-1], call=call))
+
+
+def prepared(turn: Turn, event: events.CallPrepared) -> None:
+    pending = turn.pending_call
+    if not (turn.accept(event.effect) and pending):
+        return
+    pending.call, shown, pending.before_edit = event.call, pending.before_edit, None
+    change = event.call.change
+    if shown and shown.change and change and change.basis not in (None, shown.change.basis):
+        # The edit leads to old content that the editor has not seen.
+        pending.ballot.votes = []
+    elif shown and approvals.is_approved(turn, pending):
+        approvals.show_approved(turn, pending, event.call)
+
+
+def starting(turn: Turn, event: events.CallStarting) -> None:
+    run, pending = turn.run, turn.pending_call
+    if sending := run.sendings.get(event.effect):
+        if sending.token != event.token:
+            lost(turn, event.effect, "The process that was sending it stopped.")
+        return
+    if run.awaiting != event.effect or not (pending and pending.call):
+        return
+    call = pending.call
+    # The operator may have changed their mind while the run waited.
+    call.tool.read_only = call.tool.read_only and event.read_only
+    if not approvals.is_approved(turn, pending):
+        run.awaiting = None
+    elif not call.tool.read_only:
+        run.sendings[event.effect] = Sending(
+            token=event.token, tool=call.tool.name, step=turn.step.id
+        )
+        turn.record("write_started", by=pending.ballot.votes, **call.exactly())
+
+
+def refused(turn: Turn, event: events.CallRefused) -> None:
+    """The call was not sent by this worker."""
+    run, pending = turn.run, turn.pending_call
+    if sending := run.sendings.get(event.effect):
+        if sending.token != event.token:
+            lost(turn, event.effect, "The process that was sending it stopped.")
+            return
+        del run.sendings[event.effect]
+        turn.record("write_not_sent", sending.step, tool=sending.tool, reason=event.message)
+    if not (turn.accept(event.effect) and pending):
+        return
+    if event.why == "outdated":
+        turn.post(Remark(text=event.message))
+        turn.count_step()
+        pending.call, pending.ballot = None, Ballot()
+    elif pending.before_edit:
+        turn.post(Remark(text=f"The edit was not applied. {event.message}"))
+        pending.call, pending.before_edit, pending.ballot = pending.before_edit, None, Ballot()
+        pending.arguments = pending.call.arguments
+    else:
+        pending.unsent = event.why
+        pending.result = ToolResult(text=event.message, is_error=True)
+
+
+def returned(turn: Turn, event: events.CallReturned) -> None:
+    run, result = turn.run, event.result
+    sending = run.sendings.pop(event.effect, None)
+    pending = _owner(turn, event.effect)
+    outcome: dict[str, Any] = {"is_error": result.is_error, "result": result.text}
+    if sending:
+        turn.record("write_finished", sending.step, tool=sending.tool, **outcome)
+        if not result.is_error:
+            turn.post(Written(tool=sending.tool, file=result.file))
+        elif run.ended or not pending:
+            turn.post(Remark(text=f"The write {sending.tool} failed. {result.text}", alert=True))
+    elif run.awaiting == event.effect and pending and pending.call:
+        turn.record("read", **pending.call.exactly(), **outcome)
+    else:
+        return
+    if pending and run.awaiting not in run.sendings:
+        # A late result also settles the question of its outcome, or stops a second sending.
+        flow.close_question(turn, Settlement(how="withdrawn", reason="The result has come."))
+        run.awaiting, pending.unknown = None, None
+        pending.result = result.model_copy(update={"file": None})
+
+
+def lost(turn: Turn, effect: int, reason: str) -> None:
+    """A write was sent, or may have been, and no result came."""
+    sending = turn.run.sendings[effect]
+    if sending.lost:
+        return
+    sending.lost = True
+    turn.record("write_unknown", sending.step, tool=sending.tool, reason=reason)
+    pending = _owner(turn, effect)
+    if pending and turn.accept(effect):
+        pending.unknown = reason
+    else:
+        text = f"Outcome unknown: {sending.tool} may or may not have been carried out. {reason}"
+        turn.post(Remark(text=text, alert=True))
+
+
+def take_outcome(turn: Turn, pending: PendingCall, choice: Choice, person: Person) -> None:
+    flow.close_question(turn, Settlement(how="answered", label=choice.label, by=[person]))
+    if choice.verb == "stop":
+        # `unknown` stays, so Retry asks again.
+        raise RunFailure(f"{person.name} stopped the run, since a write's outcome is unknown.")
+    pending.unknown = None
+    if choice.verb == "happened":
+        pending.result = ToolResult(text=f"No result came, but {person.name} says it happened.")
+    else:
+        pending.call, pending.ballot = None, Ballot()
+
+
+def _owner(turn: Turn, effect: int) -> PendingCall | None:
+    pending = turn.pending_call
+    return pending if pending and effect in pending.effects and not pending.result else None

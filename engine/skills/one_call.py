@@ -1,0 +1,29 @@
+"""The skill behind `#TOOL`: one step that calls one tool."""
+
+import json
+from collections.abc import Collection
+
+from engine.skills.model import Input, Skill, Step
+from engine.tools.types import Tool
+
+
+def inputs_of(tool: Tool) -> list[Input]:
+    """Text, which is fitted to the tool's schema when the call is prepared, or a list."""
+    required = tool.parameters.get("required", ())
+    return [
+        Input(
+            name=name,
+            type="array" if isinstance(shape, dict) and shape.get("type") == "array" else "string",
+            required=name in required,
+        )
+        for name, shape in tool.parameters.get("properties", {}).items()
+        if name
+    ]
+
+
+def skill_for(tool: Tool, given: Collection[str]) -> Skill:
+    """The values travel as inputs, so that what a person typed is never a template."""
+    inputs = [item for item in inputs_of(tool) if item.required or item.name in given]
+    params = {item.name: f"{{{{ inputs[{json.dumps(item.name)}] }}}}" for item in inputs}
+    step = Step(id="call", type="tool", tool=tool.name, params=params, output="result")
+    return Skill(id=f"#{tool.name}", name=f"#{tool.name}", inputs=tuple(inputs), steps=(step,))

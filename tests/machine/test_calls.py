@@ -1,0 +1,203 @@
+import json
+
+import pytest
+
+from engine import limits
+from engine.approvals.policies import Policy
+from engine.machine import events
+from engine.refusal import InvalidValues, Refused
+from engine.rules import Rules
+from tests.machine.bench import ANA, BO, Bench, llm, load, skill_of, tool
+
+
+def rules(*policies, **keys):
+    return Rules(policies=tuple(Policy.model_validate(policy) for policy in policies), **keys)
+
+
+def approved(**keys):
+    """A run whose write is approved, and not yet started."""
+    bench = Bench(skill_of(tool("w", output="o"), **keys)).settle()
+    bench.choose("Approve")
+    return bench
+
+
+def test_params_keep_their_types():
+    params = {"n": "{{ inputs.n }}", "text": "n={{ inputs.n }}", "all": ["{{ inputs }}"]}
+    skill = skill_of(tool("w", params=params), inputs=[{"name": "n", "type": "number"}])
+    assert Bench(skill, {"n": "3"}).work.arguments == {"n": 3, "text": "n=3", "all": [{"n": 3}]}
+
+
+def test_only_the_requester_approves_by_default():
+    bench = Bench(skill_of(tool("w"))).settle()
+    with pytest.raises(Refused, match="Ana"):
+        bench.choose("Approve", by=BO)
+    assert bench.settle().sent == []
+
+
+def test_a_rejection_ends_the_run_despite_on_error():
+    bench = Bench(skill_of(tool("w"), llm("after"), on_error="continue")).settle()
+    bench.choose("Reject")
+    assert (bench.run.status, bench.run.ended.reason, bench.requests) == ("aborted", "rejected", [])
+
+
+@pytest.mark.parametrize(
+    ("name", "policies", "asked"),
+    [
+        ("get", [], False),
+        ("get", [{"approval": {}}], False),
+        ("get", [{"tools": ["g*"], "approval": {}}], True),
+        ("put", [{"tools": ["put"], "approval": "none"}], False),
+        ("put", [{"skills": ["other"], "approval": "none"}], True),
+        ("put", [{"except": ["put"], "approval": "none"}], True),
+        ("put", [{"approval": "none"}, {"tools": ["put"], "approval": {}}], True),
+    ],
+)
+def test_policies_match_the_tool_behind_an_alias(name, policies, asked):
+    skill = skill_of(tool("w", "nick"), tools={"aliases": {"nick": name}})
+    bench = Bench(skill, rules=rules(*policies)).settle()
+    assert (bench.run.status, len(bench.sent)) == (("waiting", 0) if asked else ("completed", 1))
+
+
+def test_a_skill_cannot_lift_its_own_approval():
+    assert load({"steps": [tool("w", approval="none")]}).skill is None
+
+
+def test_a_grant_withdrawn_before_the_write_starts_is_honoured():
+    bench = Bench(skill_of(tool("w")), rules=rules({"approval": "none"}))
+    bench.prepare()
+    bench.rules = Rules()
+    assert not bench.begin()
+    assert bench.run.question.kind == "approval"
+
+
+def test_a_second_worker_never_sends_a_started_write():
+    bench = approved()
+    work = bench.work
+    assert bench.begin(work, "first")
+    assert not bench.begin(work, "second")
+    assert bench.run.question.kind == "outcome"
+
+
+def test_a_second_workers_failure_to_connect_does_not_mean_that_nothing_was_sent():
+    bench = approved()
+    bench.begin(token="first")
+    bench.send(events.CallRefused(bench.work.id, "", "Down.", "absent"))
+    assert bench.run.question.kind == "outcome"
+
+
+def unknown():
+    bench = approved(on_error="continue")
+    effect = bench.work.id
+    bench.begin()
+    bench.fail("Timed out.")
+    return bench, effect
+
+
+def test_it_happened_completes_the_step_with_null():
+    bench, _ = unknown()
+    bench.choose("It happened")
+    assert (bench.run.status, bench.outputs, len(bench.sent)) == ("completed", {"o": None}, 1)
+
+
+def test_running_it_again_needs_a_new_approval():
+    bench, _ = unknown()
+    bench.choose("Run it again")
+    assert (bench.settle().run.question.kind, len(bench.sent)) == ("approval", 1)
+
+
+def test_stop_fails_the_run_and_retry_does_not_skip_the_question():
+    bench, _ = unknown()
+    bench.choose("Stop")
+    assert bench.run.status == "failed"
+    bench.send(events.Retried(ANA))
+    assert bench.run.question.kind == "outcome"
+
+
+@pytest.mark.parametrize("then", [[], ["Run it again"], ["Run it again", "Approve"]])
+def test_a_late_result_settles_the_outcome(then):
+    bench, effect = unknown()
+    for label in then:
+        bench.settle().choose(label)
+    bench.finish(effect, "late")
+    assert (bench.settle().run.status, bench.outputs) == ("completed", {"o": "late"})
+    assert (len(bench.sent), len(bench.posted("written"))) == (1, 1)
+
+
+def test_cancel_stops_a_write_that_has_not_started_and_records_one_that_has():
+    early, late = approved(), approved()
+    work = early.work
+    late.begin()
+    for bench in early, late:
+        bench.send(events.Cancelled(ANA))
+    assert not early.begin(work)
+    late.finish(work.id)
+    assert (late.run.status, len(late.recorded("write_finished"))) == ("cancelled", 1)
+    assert late.posted("written")
+
+
+def test_retrying_a_failed_write_asks_again():
+    bench = approved()
+    bench.begin()
+    bench.finish(text="No room.", is_error=True)
+    assert "No room." in bench.run.failure.message
+    bench.send(events.Retried(ANA))
+    assert (bench.settle().run.question.kind, len(bench.sent)) == ("approval", 1)
+
+
+def test_only_what_is_editable_can_be_edited_and_only_to_fit_the_schema():
+    assert "Edit" not in Bench(skill_of(tool("w"))).settle().labels
+    step = tool("w", params={"n": 1, "who": "a"}, approval={"editable": ["n"]})
+    bench = Bench(skill_of(step)).settle()
+    with pytest.raises(Refused, match="cannot be edited"):
+        bench.choose("Edit", values={"who": "b"})
+    with pytest.raises(InvalidValues):
+        bench.choose("Edit", values={"n": '"many"'})
+    bench.choose("Edit", values={"n": "2"})
+    assert bench.settle().sent == [{"tool": "put", "arguments": {"n": 2, "who": "a"}}]
+    assert bench.posted("question")[-1].question.call.arguments["n"] == 2
+
+
+def test_each_of_a_models_calls_is_decided_on_its_own_and_gets_a_result():
+    bench = Bench(skill_of(llm("a", tools=["put", "get"])))
+    bench.ask_for(("put", {"n": 1}), ("get", {}), ("put", {"n": 2}), ("drop", {}))
+    bench.settle().choose("Revise", values={"reason": "Too small."})
+    bench.settle().choose("Edit", values={"n": "3"})
+    _, asked, *results = bench.settle().requests[-1].messages
+    assert [call["arguments"] for call in bench.sent] == [{}, {"n": 3}]
+    assert json.loads(asked["tool_calls"][2]["function"]["arguments"]) == {"n": 3}
+    assert [result["tool_call_id"] for result in results] == ["c0", "c1", "c2", "c3"]
+    for result, words in zip(
+        results, ["Too small.", "done", "Ana changed", "no tool"], strict=True
+    ):
+        assert words in result["content"]
+
+
+def test_one_tool_is_required_on_the_first_request_only_and_rounds_are_limited():
+    bench = Bench(skill_of(llm("a", tools=["get"])))
+    while bench.run.status == "running":
+        bench.ask_for(("get", {}))
+        bench.settle()
+    assert [r.must_call for r in bench.requests] == [True] + [False] * (limits.MODEL_REQUESTS - 1)
+    assert "limit" in bench.run.failure.message
+
+
+def test_an_absent_optional_tool_skips_its_step():
+    bench = Bench(skill_of(tool("w", "put?")))
+    bench.send(events.CallRefused(bench.work.id, "", "No such tool.", "absent"))
+    assert (bench.run.status, bench.run.frames[0].steps["w"].status) == ("completed", "skipped")
+
+
+def test_the_file_sink_is_a_write_that_gets_the_summary_without_its_fence():
+    output = {"summary": "{{ o }}", "to": "file:{{ skill.id }}.md"}
+    bench = Bench(skill_of(llm("a", output="o"), output=output))
+    bench.reply("```md\n# Hi\n```")
+    assert bench.settle().sent == []
+    bench.choose("Approve")
+    assert bench.settle().sent[0]["arguments"] == {"filePath": "demo.md", "content": "# Hi"}
+    assert (bench.run.status, bench.posted("farewell")[0].summary) == ("completed", None)
+
+
+def test_a_call_too_long_to_show_is_refused():
+    bench = Bench(skill_of(llm("a", tools=["put"])))
+    bench.ask_for(("put", {"text": "x" * (limits.CALL_SHOWN + 1)}))
+    assert "was not sent" in bench.settle().run.failure.message
