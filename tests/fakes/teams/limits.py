@@ -21,7 +21,8 @@ _FREE_TEXT = {"text", "title", "label", "value", "id", "verb", "fallbackText"}
 
 
 def size(body):
-    return len(json.dumps(body, ensure_ascii=False).encode("utf-16-le", "surrogatepass"))
+    text = json.dumps(body, ensure_ascii=False, separators=(",", ":"))
+    return len(text.encode("utf-16-le", "surrogatepass"))
 
 
 def mentions(card):
