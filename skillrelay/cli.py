@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from skillrelay.commands import authoring, doctor, init, listing, manifest, runs, serve
+from skillrelay.commands import audit, authoring, doctor, init, listing, manifest, runs, serve
 
 app = typer.Typer(
     name="skillrelay",
@@ -34,11 +34,11 @@ def _options(
         typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """Run skills, small workflows of model calls and questions, in Slack or in this terminal."""
+    """Run skills, small workflows of model calls, questions and tools, in chat or right here."""
 
 
 _PANELS: dict[str, list[Callable[..., None]]] = {
-    "Run skills": [serve.serve, runs.run, runs.resume, listing.list_],
+    "Run skills": [serve.serve, runs.run, runs.resume, listing.list_, audit.audit],
     "Write skills": [authoring.new, authoring.check, authoring.schema],
     "Set up": [init.init, doctor.doctor, manifest.manifest],
 }

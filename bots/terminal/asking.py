@@ -19,6 +19,7 @@ from engine.skills.model import Input
 from engine.suggest import suggest_or_list
 
 CANCEL = "cancel"
+_HOW_TO_CHOOSE = f'Type an option\'s number or its whole label, or "{CANCEL}".'
 _TYPE_HINTS = {"number": "a number", "boolean": "yes or no", "array": "comma-separated"}
 
 
@@ -55,7 +56,7 @@ class Asker:
             picked = default if not typed else _pick_or_cancel(labels, typed)
             if picked is not None:
                 return picked
-            self._hint(f'Type an option\'s number or its whole label, or "{CANCEL}".')
+            self._hint(_HOW_TO_CHOOSE)
 
     def values(self, form: Form, question: Question) -> dict[str, str]:
         """One text per field, as `Form` describes them."""
@@ -68,6 +69,14 @@ class Asker:
             return {f.name: given.get(f.name, kept.get(f.name, "")) for f in form.fields}
         ask = self._edited if exact else self._field
         return {field.name: ask(form, field, question.text) for field in form.fields}
+
+    def confirms(self, submit: str) -> bool:
+        """Stands for a form's button, so that keeping every value with Enter approves nothing."""
+        labels = [submit, "Back"]
+        self._console.print(listing(labels))
+        while (picked := _pick_or_cancel(labels, self._read("Choose"))) is None:
+            self._hint(_HOW_TO_CHOOSE)
+        return picked == 0
 
     def _edited(self, form: Form, field: Input, asked: str) -> str:
         """The gate judges it, against the tool's schema."""

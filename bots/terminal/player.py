@@ -98,6 +98,9 @@ class Player:
         while True:
             scripted = bool(self._asker.unused)
             values = self._asker.values(form, question)
+            is_edit = question.choices[choice].verb == "edit"
+            if is_edit and not scripted and not self._asker.confirms(form.submit):
+                return run
             try:
                 return await self._relay.answer(run.id, self._person, PLACE, number, choice, values)
             except InvalidValues as refused:

@@ -8,7 +8,7 @@ from skillrelay.commands.start import Config
 
 
 def doctor(config: Config = None) -> None:
-    """Check the configuration, skills, Redis, model and Slack. Exits 1 if any needs fixing."""
+    """Check the configuration, the skills and every connection. Exits 1 if any needs fixing."""
     if not healthy(config):
         raise typer.Exit(1)
 

@@ -1,19 +1,23 @@
 """What `doctor` tries. A fault in one part never hides the others."""
 
+import tempfile
 from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import NamedTuple
 
 from bots.slack.checks import check_slack
+from bots.teams.checks import check_teams
 from bots.terminal.drawing import console, verdict
 from engine.models.client import Models
 from engine.models.types import ModelError, ModelRequest
 from engine.skills.catalog import Catalog
+from engine.tools.types import ToolError
 from skillrelay.commands.start import QUIET
 from skillrelay.logs import configure_logs
-from skillrelay.serve import has_platform
 from skillrelay.settings import CONFIG_FILE, Settings, SettingsError, load_settings
+from skillrelay.wiring import wired
 from state.connection import Unavailable, connect, durability_warnings
+from state.relay import Relay
 
 _PROMPT = [{"role": "user", "content": "Reply with the one word: ready"}]
 
@@ -36,7 +40,15 @@ async def examine(config: Path | None) -> bool:
     source = config or (CONFIG_FILE if CONFIG_FILE.exists() else "no file, so the defaults apply")
     out.print(verdict(True, "Configuration", str(source)))
     healthy = True
-    parts = {"Skills": _skills, "Redis": _redis, "Model": _models, "Slack": _slack}
+    parts = {
+        "Skills": _skills,
+        "Redis": _redis,
+        "Workspace": _workspace,
+        "Tools": _tools,
+        "Model": _models,
+        "Slack": _slack,
+        "Teams": _teams,
+    }
     for part, tried in parts.items():
         with out.status(part):
             findings = [finding async for finding in tried(settings)]
@@ -68,6 +80,54 @@ async def _redis(settings: Settings) -> AsyncIterator[Finding]:
         yield Finding(None, warning)
 
 
+async def _workspace(settings: Settings) -> AsyncIterator[Finding]:
+    folder = settings.workspace
+    try:
+        # The first write makes the folder, so until then its parent must allow that.
+        nearest = next(path for path in (folder, *folder.parents) if path.exists())
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        remedy = "Set `workspace` to a folder that skillrelay may write to."
+        yield Finding(False, f"Cannot write to {folder}: {error.strerror}. {remedy}")
+        return
+    if held := next((path for path in settings.protected if folder.is_relative_to(path)), None):
+        yield Finding(False, f"The file tools never write in {held}. Set `workspace` elsewhere.")
+    else:
+        yield Finding(True, str(folder))
+    if settings.allow_outside_workspace_writes:
+        yield Finding(None, "allow_outside_workspace_writes lets the file tools write outside it.")
+
+
+async def _tools(settings: Settings) -> AsyncIterator[Finding]:
+    try:
+        async with wired(settings) as app:
+            findings = [finding async for finding in _toolbox(app.relay, settings)]
+    except Unavailable:
+        findings = [Finding(None, "not tried until Redis answers")]
+    for finding in findings:
+        yield finding
+
+
+async def _toolbox(relay: Relay, settings: Settings) -> AsyncIterator[Finding]:
+    tools = await relay.toolbox.tools()
+    troubles = relay.toolbox.troubles()
+    for server in ("skiller", *settings.mcp_servers):
+        own = [tool for tool in tools if tool.name.startswith(f"{server}_")]
+        reads = sum(tool.read_only for tool in own)
+        if server in troubles:
+            yield Finding(False, troubles[server])
+        else:
+            yield Finding(True, f"{server} offers {len(own)}, of which {reads} declared read-only")
+    for loaded in relay.catalog.all():
+        for name in loaded.skill.required_tools if loaded.skill else ():
+            try:
+                await relay.toolbox.find(name)
+            except ToolError as error:
+                yield Finding(False, f"The skill {loaded.id} cannot start. {error}")
+    for warning in await relay.policy_warnings():
+        yield Finding(False, warning)
+
+
 async def _models(settings: Settings) -> AsyncIterator[Finding]:
     models = Models(settings.models)
     default = settings.models.default
@@ -83,11 +143,21 @@ async def _models(settings: Settings) -> AsyncIterator[Finding]:
 
 
 async def _slack(settings: Settings) -> AsyncIterator[Finding]:
-    if not has_platform(settings):
+    env = settings.env
+    if not (env.slack_bot_token or env.slack_signing_secret or env.slack_app_token):
         yield Finding(None, "not connected. To connect it, run: skillrelay init")
         return
-    env = settings.env
     for good, text in await check_slack(
         env.slack_bot_token, env.slack_signing_secret, env.slack_app_token, env.slack_api_url
     ):
+        yield Finding(good, text)
+
+
+async def _teams(settings: Settings) -> AsyncIterator[Finding]:
+    env = settings.env
+    credentials = (env.teams_app_id, env.teams_app_secret, env.teams_tenant_id)
+    if not any(credentials):
+        yield Finding(None, "not connected. To connect it, see docs/teams.md")
+        return
+    for good, text in await check_teams(*credentials, env.teams_openid_url, env.teams_login_url):
         yield Finding(good, text)

@@ -124,12 +124,29 @@ async def test_doctor_reports_every_fault_and_no_secret(cli, deployment):
         "REDIS_URL": f"redis://:wrong-secret@127.0.0.1:{free_port()}",
         "OPENAI_API_KEY": "sk-wrong-secret",
         "SLACK_BOT_TOKEN": "xoxb-wrong-secret",
+        "TEAMS_APP_SECRET": "wrong-secret",
     }
     done = await cli("doctor")
     assert done.exit_code == 1
     faults = [line.split()[1] for line in done.stdout.splitlines() if line.startswith("✗")]
-    assert faults == ["Skills:", "Redis:", "Model:", "Slack:"]
+    assert faults == ["Skills:", "Redis:", "Model:", "Slack:", "Teams:"]
     assert "wrong-secret" not in done.output
+
+
+async def test_doctor_finds_what_would_stop_a_tool(cli, deployment, model):
+    model.script("ready")
+    deployment.skill("needy", "{name: Needy, steps: [{id: a, type: tool, tool: wiki_absent}]}")
+    (deployment.folder / "a-file").touch()
+    deployment.configure(
+        workspace="a-file",
+        mcp_servers={"tracker": {"command": str(deployment.folder / "not-installed")}},
+        policies=[{"tools": ["misspelt_*"], "approval": "none"}],
+    )
+    done = await cli("doctor")
+    assert done.exit_code == 1
+    faults = [line for line in done.stdout.splitlines() if line.startswith("✗")]
+    for fault, named in zip(faults, ["a-file", "tracker", "needy", "misspelt_*"], strict=True):
+        assert named in fault
 
 
 @pytest.mark.parametrize(("command", "code"), [("doctor", 1), ("list", 2), ("serve", 2)])

@@ -20,6 +20,7 @@ from bots.slack.payloads import as_typed
 from bots.surface import Busy, Rejected, Unconfirmed, Unreachable
 from bots.views import View, say
 from engine.people import Person, Place
+from engine.tools.types import WrittenFile
 from state.memo import Memo
 from tests.fakes.slack import BOT_USER, CHANNEL, OTHER_TEAM, TEAM
 from tests.fakes.slack.delivery import signature
@@ -104,6 +105,37 @@ async def test_a_post_is_found_again_among_many(slack, surface, where):
     assert (posted.place == place) == (where != "deleted thread")
     assert await surface.find(place, "k", since) == posted
     assert await surface.find(place, "other", since) is None
+
+
+WROTE = View("t", (say("Wrote <!here> _a_.md"),), file=WrittenFile(name="a.md", content="é\r\n"))
+
+
+async def test_a_file_is_uploaded_to_the_thread_and_found_if_the_reply_is_lost(slack, surface):
+    place, since = at(thread=slack.person().write("root").ts), time.time()
+    slack.fail("upload_url", "drop")
+    slack.fail("files.completeUploadExternal", "drop", stored=True)
+    with pytest.raises(Unconfirmed):
+        await surface.post(place, WROTE, "k")
+    [message] = slack.replies(CHANNEL, place.thread)
+    assert [(file.name, file.content.decode()) for file in message.files] == [("a.md", "é\r\n")]
+    assert message.words == "Wrote <!here> _a_.md" and not message.pings
+    assert (await surface.find(place, "k", since)).place == place
+    assert await surface.find(place, "other", since) is None
+
+
+@pytest.mark.parametrize(
+    ("call", "fault"),
+    [
+        ("files.getUploadURLExternal", "missing_scope"),
+        ("upload_url", "drop"),
+        ("files.completeUploadExternal", "file_uploads_disabled"),
+    ],
+)
+async def test_a_refused_upload_leaves_the_words_and_says_so(slack, surface, call, fault):
+    slack.fail(call, fault, times=9)
+    await surface.post(at(), WROTE, "k")
+    [message] = slack.visible(CHANNEL)
+    assert "Wrote" in message.words and "did not take" in message.words and not message.files
 
 
 async def test_a_whisper_goes_to_a_thread_only_once_it_has_replies(slack, surface):

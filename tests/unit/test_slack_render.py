@@ -17,6 +17,7 @@ from bots.views import (
     Mono,
     Row,
     Strong,
+    Verbatim,
     View,
     aside,
     say,
@@ -216,6 +217,20 @@ def test_any_view_fits_slack_and_loses_nothing(blocks, times, footer):
     assert sorted(squeezed(with_footer)) == sorted(written + "".join(footer.split()))
 
 
+@settings(derandomize=True, max_examples=40, deadline=None)
+@given(st.lists(TEXT | st.sampled_from(["```", "\n\n", " \t", LOUD])).map("".join).filter(bool))
+def test_exact_text_keeps_every_character_over_any_number_of_messages(text):
+    pages = shown(View("t", (Verbatim(text),)))
+    assert "".join(page.words for page in pages) == text
+    assert not any(page.pings for page in pages)
+
+
+def test_a_diff_is_cut_between_lines_when_they_fit():
+    diff = "+" + "a - b " * 900 + "\n" + "+short\n" * 100 + "+" + "c - d " * 900 + "\n"
+    pages = shown(View("t", (Verbatim(diff, diff=True),)))
+    assert len(pages) > 1 and all(page.words.startswith("+") for page in pages)
+
+
 def modal(*fields, values=None):
     place = Place(surface="slack", conversation=CHANNEL)
     origin = modals.Origin(action=ACTION, place=place)
@@ -244,3 +259,34 @@ def test_the_largest_form_shows_every_prompt_and_choice(count, length):
     fields = [Input(name=f"f{n}", prompt="p" * 2500, enum=enum) for n in range(40)]
     words = reading.words(modal(*fields)["blocks"])
     assert all(text in words for text in ("p" * 2500, *enum))
+
+
+def submitted(view, **typed):
+    inputs = (block for block in view["blocks"] if block["type"] == "input")
+    elements = {block["block_id"]: block["element"] for block in inputs}
+    return modals.read(
+        {n: (e["action_id"], typed.get(n, e.get("initial_value", ""))) for n, e in elements.items()}
+    )
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(TEXT, TEXT)
+def test_an_untouched_form_comes_back_exactly_or_leaves_a_value_out(first, second):
+    values = {"a": first + second, "b": second}
+    back = submitted(modal(Input(name="a"), Input(name="b"), values=values))
+    assert values | back == values
+    assert "a" in back or len(values["a"]) > 20_000
+
+
+def test_one_part_of_a_long_value_can_be_changed_or_deleted():
+    lines = [letter * 1500 for letter in "abc"]
+    view = modal(Input(name="text"), values={"text": "\n".join(lines)})
+    assert submitted(view, **{"text:02": " B "}) == {"text": f"{lines[0]}\n B \n{lines[2]}"}
+    assert submitted(view, text="") == {"text": f"{lines[1]}\n{lines[2]}"}
+
+
+def test_a_value_too_long_for_a_form_is_kept_or_replaced_and_never_cut():
+    view = modal(Input(name="text"), values={"text": "x" * 100_000})
+    assert "too long to show" in reading.words(view["blocks"])
+    assert submitted(view) == {}
+    assert submitted(view, text="new") == {"text": "new"}

@@ -1,0 +1,112 @@
+"""The audit command: the audit log, filtered, for reading or as JSON."""
+
+import json
+import time
+from collections.abc import AsyncIterator, Callable
+from datetime import UTC, datetime
+from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from skillrelay.commands.start import REDIS_LOST, Config, refuse, refusing, settings_for
+
+if TYPE_CHECKING:
+    from skillrelay.settings import Settings
+
+Entry = dict[str, Any]
+
+#: What each filter is compared with.
+_FILTERED: dict[str, Callable[[Entry], list[str]]] = {
+    "run": lambda entry: [entry["run"]],
+    "skill": lambda entry: [entry["skill"]],
+    "what": lambda entry: [entry["what"]],
+    "tool": lambda entry: [entry["detail"].get("tool")],
+    "person": lambda entry: [
+        spelling for p in entry["by"] for spelling in (p["name"], p["id"], _principal(p))
+    ],
+}
+
+
+def audit(
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON array.")] = False,
+    run: Annotated[str | None, typer.Option(help="Only this run's entries.")] = None,
+    skill: Annotated[str | None, typer.Option(help="Only this skill's.")] = None,
+    person: Annotated[str | None, typer.Option(help="Only this person's, by name or id.")] = None,
+    tool: Annotated[str | None, typer.Option(help="Only this tool's, by its full name.")] = None,
+    what: Annotated[str | None, typer.Option(help="Only this kind: approved, edited…")] = None,
+    since: Annotated[str | None, typer.Option(help="Only this far back: 30m, 4h, 7d.")] = None,
+    config: Config = None,
+) -> None:
+    """Print who did what, and every write. A filter ignores case, and * matches anything."""
+    import asyncio
+
+    from redis.exceptions import RedisError
+
+    from engine.durations import parse_duration
+    from state.connection import Unavailable
+    from state.keys import NewerFormat
+
+    try:
+        start = None if since is None else max(0.0, time.time() - parse_duration(since))
+    except ValueError as error:
+        refuse(f"--since: {error}")
+    given = {"run": run, "skill": skill, "person": person, "tool": tool, "what": what}
+    filters = {name: pattern for name, pattern in given.items() if pattern is not None}
+    entries = _entries(settings_for(config), start, filters)
+    try:
+        with refusing(Unavailable, NewerFormat):
+            asyncio.run(_print_json(entries) if as_json else _print_lines(entries))
+    except RedisError:
+        refuse(REDIS_LOST)
+
+
+async def _entries(
+    settings: "Settings", since: float | None, filters: dict[str, str]
+) -> AsyncIterator[Entry]:
+    from state.audit import entries
+    from state.connection import connect
+
+    async with connect(settings.env.redis_url, settings.data) as connection:
+        async for entry in entries(connection.redis, since):
+            if all(_matches(pattern, _FILTERED[name](entry)) for name, pattern in filters.items()):
+                yield entry
+
+
+def _matches(pattern: str, values: list[str]) -> bool:
+    # A bracket is literal: names such as "Ana [SRE]" have them.
+    pattern = pattern.strip().casefold().replace("[", "[[]")
+    return any(value and fnmatchcase(value.casefold(), pattern) for value in values)
+
+
+async def _print_json(entries: AsyncIterator[Entry]) -> None:
+    """The array is closed only after the last entry, so a cut-off export does not parse."""
+    count = 0
+    async for entry in entries:
+        print(",\n" if count else "[\n", json.dumps(entry), end="")
+        count += 1
+    print("\n]" if count else "[]")
+
+
+async def _print_lines(entries: AsyncIterator[Entry]) -> None:
+    found = False
+    async for entry in entries:
+        found = True
+        print(_line(entry))
+    if not found:
+        typer.echo("The audit log has no such entries.", err=True)
+
+
+def _line(entry: Entry) -> str:
+    when = datetime.fromtimestamp(entry["at"], UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    where = "/".join(filter(None, (entry["skill"], entry.get("step"))))
+    people = ", ".join(f"{person['name']} ({_principal(person)})" for person in entry["by"])
+    detail = entry["detail"] and json.dumps(entry["detail"], ensure_ascii=False)
+    columns = (when, entry["run"], where, entry["what"], people and f"by {people}", detail)
+    # Nobody's text may steer the terminal, hide itself or start a line that looks like an entry.
+    line = "  ".join(filter(None, columns))
+    return "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in line)
+
+
+def _principal(person: Entry) -> str:
+    return f"{person['surface']}:{person['id']}"
