@@ -166,8 +166,8 @@ def _chosen_values(fields: Sequence[Input], typed: str) -> dict[str, str]:
         return {fields[0].name: _spelt_out(fields[0], typed)}
     if named and not rest.startswith(("'", '"')) and (alone or not re.search(r"\s[\w-]+=", rest)):
         return {name: rest}
-    example = " ".join(f'{field.name}="…"' for field in fields)
-    remedy = Refused(f"Name each field, and put its value in quotes: --choose '{example}'")
+    example = " ".join(f"{field.name}=…" for field in fields)
+    remedy = Refused(f"Name each field, and quote a value with spaces: --choose '{example}'")
     try:
         pairs = [word.partition("=") for word in shlex.split(typed)]
     except ValueError:
