@@ -37,10 +37,10 @@ async def test_a_bad_token_starts_nothing_and_answers_nothing(bot, ana, teams):
         for activity in (ana.person.message("loop"), ana.person.click(card, "Keep shut")):
             assert (await teams.deliver(activity, authorization=token)).status == 403, fault
 
+    assert teams.called("open") == []
     await thread.choose("Open")
     await thread.ends("completed")
     assert run_cards(teams) == [thread.run_card]
-    assert ana.person.private == []
 
 
 async def test_a_little_clock_skew_and_a_trailing_slash_do_no_harm(bot, ana, teams):
@@ -56,7 +56,7 @@ async def test_a_service_url_that_the_token_does_not_name_is_never_called(bot, a
     async with FakeTeams() as elsewhere:
         install = person.activity("installationUpdate", CHANNEL, action="add")
         for activity in (person.message("loop"), person.click(card, "Keep shut"), install):
-            for url in (elsewhere.service_url, teams.service_url + "more/", None):
+            for url in (elsewhere.service_url, teams.service_url + "more/", ""):
                 assert (await teams.deliver(activity | {"serviceUrl": url})).status == 403
         await thread.choose("Open")
         await thread.ends("completed")
