@@ -119,7 +119,10 @@ class Commands:
         person, place = self.request.person, self.request.place
         if run_id:
             return await self.relay.read_as(run_id.strip("`").lower(), person, place)
-        index = indexes.in_thread(place) if place.thread else indexes.in_conversation(place)
+        index = indexes.in_thread(place)
+        # In Teams a new post is a thread of its own, and speaks of the whole channel.
+        if not await self.relay.listed(index, 1):
+            index = indexes.in_conversation(place)
         live = await self.relay.listed(indexes.live(index), _RUNS_LISTED)
 
         def likeliest(among: list[Run]) -> list[Run]:

@@ -124,7 +124,9 @@ class SlackSurface:
         content = file.content.encode(errors="replace")
         for _ in range(_UPLOAD_TRIES):
             slot = await self._api.call(
-                "files.getUploadURLExternal", filename=file.name, length=len(content)
+                "files.getUploadURLExternal",
+                filename=file.name.rpartition("/")[2],
+                length=len(content),
             )
             if await self._api.upload(slot["upload_url"], content):
                 break

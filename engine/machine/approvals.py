@@ -7,6 +7,7 @@ from typing import Any
 from engine.approvals import gate
 from engine.approvals.terms import Approval
 from engine.machine import flow
+from engine.machine.effects import QuestionCard
 from engine.machine.events import Answered
 from engine.machine.questions import ask
 from engine.machine.run import Ballot, Choice, Ending, PendingCall, Settlement
@@ -49,7 +50,11 @@ def ask_for_call(turn: Turn, pending: PendingCall, call: Call) -> None:
 def show_approved(turn: Turn, pending: PendingCall, call: Call) -> None:
     """An edit that the editor's own vote approves still gets a card, so the final call is seen."""
     ask_for_call(turn, pending, call)
+    turn.effects.pop()
+    question = turn.run.question
+    assert question
     _approved(turn, pending)
+    turn.post(QuestionCard(question=question))
 
 
 def take_vote(turn: Turn, pending: PendingCall, choice: Choice, answer: Answered) -> None:

@@ -11,7 +11,9 @@ from engine.machine.run import Visit
 from engine.machine.turn import StepFailure, Turn
 from engine.models.types import ModelRequest
 from engine.replies import ReplyProblem, read_reply
+from engine.skills.model import Skill, Step
 from engine.skills.reads import reads_of, shows_whole
+from engine.tools.types import CREATE_FILE
 
 
 def move(turn: Turn, visit: Visit) -> None:
@@ -99,8 +101,15 @@ def _to_show(turn: Turn, reply: str, value: Any) -> str:
             return ""
         # The run's only result is shown even though it is data.
         return f"```json\n{json.dumps(value, indent=2, ensure_ascii=False)}\n```"
-    question = next((step for step in later if step.type == "confirmation"), None)
+    question = next((step for step in later if _shown_by(skill, step) is not None), None)
     if question and (question.when or question.requires):
         return reply
-    following = question.message if question else skill.output.summary
+    following = _shown_by(skill, question) if question else skill.output.summary
     return "" if output and shows_whole(skill, following, output) else reply
+
+
+def _shown_by(skill: Skill, step: Step) -> str | None:
+    """The template that the step puts before people: a question, or a file's content."""
+    if step.tool and skill.tool_for(step.tool)[0] == CREATE_FILE:
+        return str(step.params.get("content", ""))
+    return step.message if step.type == "confirmation" else None

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote, quote_plus
 
+import regex
 from liquid.builtin.filters import string
 from liquid.exceptions import LiquidError
 
@@ -15,6 +16,8 @@ from engine.templates.limits import check_characters, check_items
 from engine.templates.values import to_integer, to_json, to_text
 
 # Each alternative runs to the end when it is not closed, which keeps the search linear.
+# Combining marks belong to their word, as vowels do in Hindi and Thai.
+_WORD = regex.compile(r"[\p{L}\p{N}][\p{L}\p{N}\p{M}]*")
 _MARKUP = re.compile(
     r"<(script|style)\b.*?(?:</\1>|\Z)|<!--.*?(?:-->|\Z)|<[^<>]*+>", re.DOTALL | re.IGNORECASE
 )
@@ -106,7 +109,7 @@ TEXT_FILTERS: dict[str, Callable[..., Any]] = {
     "replace_first": _on_text(string.replace_first, 2),
     "replace_last": _on_text(_replace_last, 2),
     "rstrip": partial(_strip, str.rstrip),
-    "slugify": _on_text(lambda text: re.sub(r"[\W_]+", "-", text.lower()).strip("-")),
+    "slugify": _on_text(lambda text: "-".join(_WORD.findall(text.lower()))),
     "split": _on_text(_split, 1),
     "strip": partial(_strip, str.strip),
     "strip_html": _on_text(partial(_MARKUP.sub, "")),

@@ -42,6 +42,7 @@ class Call(BaseModel):
 
 
 class WrittenFile(BaseModel):
+    #: Its path in the workspace.
     name: str
     content: str
 

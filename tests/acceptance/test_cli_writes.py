@@ -27,10 +27,11 @@ def written(deployment):
         ("Use Redis!", "-use-redis.md"),
         ("../../etc/passwd", "-etc-passwd.md"),
         ("Решение: да\n決定", "-решение-да-決定.md"),
+        ("हिन्दी ❤️ निर्णय", "-हिन्दी-निर्णय.md"),
         ("🎉", "-decision.md"),
         ("𠮷" * 300, "-" + "𠮷" * 40 + ".md"),
     ],
-    ids=["plain", "path", "scripts", "emoji", "long"],
+    ids=["plain", "path", "scripts", "marks", "emoji", "long"],
 )
 async def test_any_title_names_a_file_with_no_model(cli, deployment, title, ending):
     deployment.env = {"REDIS_URL": deployment.env["REDIS_URL"]}
