@@ -22,7 +22,8 @@ def visible(text: str) -> str:
 def _is_hidden(character: str) -> bool:
     if character in " \n\t":
         return False
-    return character in _BLANK or unicodedata.category(character)[0] in "CZ"
+    # The bracket too, or text could pose as a character that was spelt out.
+    return character == "⟨" or character in _BLANK or unicodedata.category(character)[0] in "CZ"
 
 
 def moment(at: float) -> str:
@@ -52,9 +53,15 @@ def _exactly(call: Call) -> list[Block]:
     change = call.change
     for name, value in call.arguments.items():
         if not (change and name in change.covers):
-            # Text that is empty, or starts or ends with a space, is only exact in quotes.
-            bare = isinstance(value, str) and value and value == value.strip(" \t")
-            shown = value if bare else json.dumps(value, ensure_ascii=False, indent=2)
+            if isinstance(value, str) and value.endswith("\n") and _is_plainly_text(value[:-1]):
+                blocks += [say(Strong(visible(name)), " (ends with a line break)")]
+                blocks += [Verbatim(visible(value[:-1]))]
+                continue
+            shown = (
+                value
+                if _is_plainly_text(value)
+                else json.dumps(value, ensure_ascii=False, indent=2)
+            )
             blocks += [say(Strong(visible(name) or '""')), Verbatim(visible(shown))]
     if not call.arguments:
         blocks.append(say("It takes no arguments."))
@@ -62,6 +69,17 @@ def _exactly(call: Call) -> list[Block]:
         blocks.append(say(Strong(visible(change.summary))))
         blocks += [Verbatim(visible(change.diff), diff=True)] if change.diff else []
     return blocks
+
+
+def _is_plainly_text(value: object) -> bool:
+    """Other text is exact only in quotes: empty, padded, or readable as another JSON value."""
+    if not (isinstance(value, str) and value and value == value.strip()):
+        return False
+    try:
+        json.loads(value)
+    except (ValueError, RecursionError):
+        return True
+    return False
 
 
 def standing(run: Run, question: Question) -> list[Paragraph]:

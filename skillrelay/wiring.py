@@ -5,13 +5,12 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
-from engine.tools.toolbox import Toolbox
-
 from bots.delivery import Delivery
 from bots.surface import Surface
 from engine.models.client import Models
 from engine.rules import Rules
 from engine.skills.catalog import Catalog
+from engine.tools.toolbox import Toolbox
 from skillrelay.settings import Settings
 from state.commit import Committer
 from state.connection import connect
@@ -68,7 +67,11 @@ async def wired(
             toolbox=toolbox,
             rules=Rules(
                 question_timeout=settings.question_timeout,
-                allow_external=frozenset(settings.allow_external),
+                allow_external=frozenset(
+                    # A Teams tenant is a GUID, in either case. Slack's ids have no hyphens.
+                    id.lower() if "-" in id else id
+                    for id in settings.allow_external
+                ),
                 policies=settings.policies,
                 workspace=str(settings.workspace),
                 servers=("skiller", *settings.mcp_servers),

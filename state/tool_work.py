@@ -4,13 +4,12 @@ import asyncio
 import secrets
 from collections.abc import Awaitable, Callable
 
-from engine.tools.toolbox import Toolbox
-
 from engine.durations import describe
 from engine.machine import events
 from engine.machine.effects import CallTool, PrepareCall
 from engine.machine.run import Run
 from engine.secrets import Secrets
+from engine.tools.toolbox import Toolbox
 from engine.tools.types import Call, NoSuchTool, OutcomeUnknown, Outdated, ToolError, ToolResult
 
 #: How many more time-outs to listen for the result of a write that has timed out.
@@ -30,6 +29,9 @@ class ToolWork:
             call = await self._toolbox.prepare(work.name, work.arguments)
         except ToolError as error:
             return self._refused(work.id, error)
+        if self._secrets.scrub(call.arguments) != call.arguments:
+            error_text = "Its arguments hold one of the configuration's secrets. Take it out."
+            return self._refused(work.id, ToolError(error_text))
         if call.change:
             call.change.diff = self._secrets.scrub(call.change.diff)
         return events.CallPrepared(work.id, call)

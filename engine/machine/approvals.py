@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from engine import limits
 from engine.approvals import gate
 from engine.approvals.terms import Approval
 from engine.machine import flow
@@ -11,7 +12,7 @@ from engine.machine.effects import QuestionCard
 from engine.machine.events import Answered
 from engine.machine.questions import ask
 from engine.machine.run import Ballot, Choice, Ending, PendingCall, Settlement
-from engine.machine.turn import Turn
+from engine.machine.turn import RunFailure, Turn
 from engine.people import Person
 from engine.refusal import InvalidValues, Refused
 from engine.skills.inputs import read_form
@@ -34,7 +35,21 @@ def is_approved(turn: Turn, pending: PendingCall) -> bool:
     return gate.is_met(_needed(turn, pending), pending.ballot.votes, turn.run.requester)
 
 
+def too_long_to_show(call: Call) -> str | None:
+    change = call.change
+    shown = [v for name, v in call.arguments.items() if not (change and name in change.covers)]
+    size = sum(len(str(value)) for value in shown) + len(change.diff if change else "")
+    if size <= limits.CALL_SHOWN:
+        return None
+    return (
+        f"The call has {size:,} characters, and a card can show {limits.CALL_SHOWN:,}. "
+        "Nobody can approve what they cannot read, so it was not sent. Have it write less."
+    )
+
+
 def ask_for_call(turn: Turn, pending: PendingCall, call: Call) -> None:
+    if reason := too_long_to_show(call):
+        raise RunFailure(reason)
     choices = [
         Choice(label="Approve", verb="approve", tone="primary"),
         Choice(label="Reject", verb="reject", tone="danger"),
@@ -96,7 +111,8 @@ def _edit(turn: Turn, pending: PendingCall, choice: Choice, answer: Answered) ->
         raise InvalidValues({n if n in offered else offered[0]: e for n, e in errors}) from None
     flow.close_question(turn, Settlement(how="edited", by=[answer.person]), edited=arguments)
     pending.arguments, pending.before_edit, pending.call = arguments, call, None
-    pending.ballot = Ballot(votes=[answer.person], editor=answer.person)
+    pending.ballot = Ballot(votes=[answer.person])
+    pending.editors.append(answer.person)
 
 
 def as_typed(value: Any) -> str:
@@ -109,11 +125,13 @@ def _edited(
 ) -> dict[str, Any]:
     edited = dict(arguments)
     for name, text in typed.items():
-        # Forms trim text and change its line endings, which is no edit.
+        # Forms drop outer line breaks and change line endings, which is no edit.
         if name in arguments and _loosely(text) == _loosely(as_typed(arguments[name])):
             continue
         if name not in allowed:
             raise Refused(f'"{name}" cannot be edited.')
+        if "\r\n" in as_typed(arguments[name]):
+            text = text.replace("\r\n", "\n").replace("\n", "\r\n")
         try:
             edited[name] = text if isinstance(arguments[name], str) else _read_json(text)
         except (ValueError, RecursionError):
@@ -121,8 +139,8 @@ def _edited(
     return edited
 
 
-def _loosely(text: str) -> list[str]:
-    return text.strip().splitlines()
+def _loosely(text: str) -> str:
+    return text.replace("\r\n", "\n").strip("\n")
 
 
 def _read_json(text: str) -> Any:

@@ -15,7 +15,7 @@ from engine.machine.questions import ask
 from engine.machine.run import Ballot, Choice, PendingCall, Sending, Settlement
 from engine.machine.turn import RunFailure, Turn
 from engine.people import Person
-from engine.tools.types import ToolResult
+from engine.tools.types import Call, ToolResult
 
 _OUTCOMES = [
     Choice(label="It happened", verb="happened"),
@@ -30,7 +30,10 @@ def move(turn: Turn, pending: PendingCall) -> None:
     if call is None:
         turn.work(PrepareCall(id=turn.next_id(), name=pending.name, arguments=pending.arguments))
     elif pending.unknown:
-        ask(turn, "outcome", pending.unknown, _OUTCOMES, call=call)
+        # The audit log has the whole of a call that is too long for a card.
+        brief = Call(tool=call.tool, arguments={"…": "too long to show"})
+        shown = brief if approvals.too_long_to_show(call) else call
+        ask(turn, "outcome", pending.unknown, _OUTCOMES, call=shown)
     elif not approvals.is_approved(turn, pending):
         approvals.ask_for_call(turn, pending, call)
     else:
@@ -42,13 +45,24 @@ def prepared(turn: Turn, event: events.CallPrepared) -> None:
     pending = turn.pending_call
     if not (turn.accept(event.effect) and pending):
         return
-    pending.call, shown, pending.before_edit = event.call, pending.before_edit, None
-    change = event.call.change
-    if shown and shown.change and change and change.basis not in (None, shown.change.basis):
-        # The edit leads to old content that the editor has not seen.
+    call, shown = event.call, pending.before_edit
+    if shown and (reason := approvals.too_long_to_show(call)):
+        _undo_edit(turn, pending, shown, reason)
+        return
+    pending.call, pending.before_edit = call, None
+    change, seen = call.change, shown.change if shown else None
+    if change and seen and (change.basis not in (None, seen.basis) or not change.covers):
+        # The edit changes old content in a way that the editor has not seen.
         pending.ballot.votes = []
     elif shown and approvals.is_approved(turn, pending):
-        approvals.show_approved(turn, pending, event.call)
+        approvals.show_approved(turn, pending, call)
+
+
+def _undo_edit(turn: Turn, pending: PendingCall, shown: Call, reason: str) -> None:
+    turn.post(Remark(text=f"The edit was not applied. {reason}"))
+    pending.call, pending.arguments, pending.before_edit = shown, shown.arguments, None
+    pending.ballot.votes = []
+    pending.editors.pop()
 
 
 def starting(turn: Turn, event: events.CallStarting) -> None:
@@ -80,6 +94,9 @@ def refused(turn: Turn, event: events.CallRefused) -> None:
             return
         del run.sendings[event.effect]
         turn.record("write_not_sent", sending.step, tool=sending.tool, reason=event.message)
+        if pending and pending.unknown and not _in_doubt(turn, pending):
+            flow.close_question(turn, Settlement(how="withdrawn", reason="It was never sent."))
+            pending.unknown, run.awaiting = None, event.effect
     if not (turn.accept(event.effect) and pending):
         return
     if event.why == "outdated":
@@ -87,9 +104,7 @@ def refused(turn: Turn, event: events.CallRefused) -> None:
         turn.count_step()
         pending.call, pending.ballot = None, Ballot()
     elif pending.before_edit:
-        turn.post(Remark(text=f"The edit was not applied. {event.message}"))
-        pending.call, pending.before_edit, pending.ballot = pending.before_edit, None, Ballot()
-        pending.arguments = pending.call.arguments
+        _undo_edit(turn, pending, pending.before_edit, event.message)
     else:
         pending.unsent = event.why
         pending.result = ToolResult(text=event.message, is_error=True)
@@ -104,13 +119,15 @@ def returned(turn: Turn, event: events.CallReturned) -> None:
         turn.record("write_finished", sending.step, tool=sending.tool, **outcome)
         if not result.is_error:
             turn.post(Written(tool=sending.tool, file=result.file))
-        elif run.ended or not pending:
+        elif run.ended or not pending or _in_doubt(turn, pending):
             turn.post(Remark(text=f"The write {sending.tool} failed. {result.text}", alert=True))
     elif run.awaiting == event.effect and pending and pending.call:
         turn.record("read", **pending.call.exactly(), **outcome)
     else:
         return
-    if pending and run.awaiting not in run.sendings:
+    if pending and not (
+        _in_doubt(turn, pending) if result.is_error else run.awaiting in run.sendings
+    ):
         # A late result also settles the question of its outcome, or stops a second sending.
         flow.close_question(turn, Settlement(how="withdrawn", reason="The result has come."))
         run.awaiting, pending.unknown = None, None
@@ -142,6 +159,11 @@ def take_outcome(turn: Turn, pending: PendingCall, choice: Choice, person: Perso
         pending.result = ToolResult(text=f"No result came, but {person.name} says it happened.")
     else:
         pending.call, pending.ballot = None, Ballot()
+
+
+def _in_doubt(turn: Turn, pending: PendingCall) -> bool:
+    """Whether some sending of this call still has no result."""
+    return any(effect in turn.run.sendings for effect in pending.effects)
 
 
 def _owner(turn: Turn, effect: int) -> PendingCall | None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 
-from engine import limits
 from engine.machine import flow
 from engine.machine.effects import QuestionCard
 from engine.machine.events import Answered
@@ -28,11 +27,6 @@ class FormNeeded(Refused):
 
 def ask(turn: Turn, kind: Kind, text: str, choices: list[Choice], call: Call | None = None) -> None:
     run = turn.run
-    if call and (size := _size(call)) > limits.CALL_SHOWN:
-        raise RunFailure(
-            f"Its call has {size:,} characters, and a card can show {limits.CALL_SHOWN:,}. "
-            "Nobody can approve what they cannot read, so it was not sent. Have it write less."
-        )
     run.questions += 1
     run.question = Question(
         number=run.questions,
@@ -46,12 +40,6 @@ def ask(turn: Turn, kind: Kind, text: str, choices: list[Choice], call: Call | N
     run.status = "waiting"
     turn.record("asked", kind=kind, text=text)
     turn.post(QuestionCard(question=run.question.model_copy(deep=bool(call))))
-
-
-def _size(call: Call) -> int:
-    change = call.change
-    shown = [v for name, v in call.arguments.items() if not (change and name in change.covers)]
-    return sum(len(str(value)) for value in shown) + len(change.diff if change else "")
 
 
 def ask_for_inputs(turn: Turn) -> None:

@@ -67,7 +67,6 @@ class Ballot(BaseModel):
     """The votes for one sending of one exact call."""
 
     votes: list[Person] = Field(default_factory=list)
-    editor: Person | None = None
 
 
 class PendingCall(BaseModel):
@@ -78,6 +77,7 @@ class PendingCall(BaseModel):
     #: Once prepared: exactly what would be sent.
     call: Call | None = None
     before_edit: Call | None = None
+    editors: list[Person] = Field(default_factory=list)
     ballot: Ballot = Field(default_factory=Ballot)
     #: The effects that have asked for it to be sent.
     effects: list[int] = Field(default_factory=list)

@@ -48,10 +48,11 @@ def tell_model(turn: Turn, visit: Visit, result: ToolResult) -> None:
         if pending.unsent in (None, "absent"):
             visit.failed_call = f"The tool {pending.name} said: {text}"
         text = f"Error: {text}"
-    if editor := pending.ballot.editor:
+    if pending.editors:
         arguments = json.dumps(pending.arguments, ensure_ascii=False)
         asked = next(m for m in reversed(visit.messages) if m["role"] == "assistant")["tool_calls"]
         asked[-len(visit.calls)]["function"]["arguments"] = arguments
+        editor = pending.editors[-1]
         text = f"{editor.name} changed this call's arguments, which are now as shown. {text}"
     visit.messages.append({"role": "tool", "tool_call_id": pending.id, "content": text})
     del visit.calls[0]

@@ -201,3 +201,35 @@ def test_a_call_too_long_to_show_is_refused():
     bench = Bench(skill_of(llm("a", tools=["put"])))
     bench.ask_for(("put", {"text": "x" * (limits.CALL_SHOWN + 1)}))
     assert "was not sent" in bench.settle().run.failure.message
+
+
+def test_an_edit_too_long_to_show_is_undone_and_takes_its_vote_with_it():
+    bench = Bench(skill_of(tool("w", params={"t": "a"}, approval={"editable": ["t"]}))).settle()
+    bench.choose("Edit", values={"t": "x" * (limits.CALL_SHOWN + 1)})
+    assert (bench.settle().run.question.call.arguments, bench.sent) == ({"t": "a"}, [])
+
+
+@pytest.mark.parametrize(
+    ("before", "typed", "after"),
+    [("a\u2028b", "a\nb", "a\nb"), (" a", "a", "a"), ("a\r\nb\r\n", "a\nb", "a\r\nb\r\n")],
+)
+def test_an_edit_of_white_space_counts_unless_forms_make_it_by_themselves(before, typed, after):
+    bench = Bench(skill_of(tool("w", params={"t": before}, approval={"editable": ["t"]}))).settle()
+    bench.choose("Edit", values={"t": typed})
+    assert bench.settle().sent[0]["arguments"] == {"t": after}
+
+
+def test_a_late_error_of_one_sending_does_not_settle_another():
+    bench, first = unknown()
+    bench.choose("Run it again")
+    bench.settle().choose("Approve")
+    bench.begin()
+    bench.fail("Timed out.")
+    bench.finish(first, is_error=True)
+    assert bench.run.question.kind == "outcome"
+
+
+def test_late_word_that_a_write_was_never_sent_withdraws_the_question():
+    bench, effect = unknown()
+    bench.send(events.CallRefused(effect, "t", "No connection.", "invalid"))
+    assert (bench.run.question, bench.run.frames[0].steps["w"].status) == (None, "failed")
