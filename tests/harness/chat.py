@@ -20,13 +20,13 @@ class Thread(Protocol):
     async def choose(self, label: str) -> None:
         """Answer the next question that offers this."""
 
-    async def fill(self, values: dict[str, str]) -> None:
-        """Supply missing inputs, by name."""
+    async def fill(self, values: dict[str, str], label: str = "Fill in") -> None:
+        """Submit the form behind this option, with these fields changed."""
 
     async def shows(self, words: str) -> Card: ...
 
     async def ends(self, status: str) -> None:
-        """The run is shown as completed, aborted, expired, cancelled or failed."""
+        """The run is shown as completed, aborted, rejected, expired, cancelled or failed."""
 
 
 class Chat(Protocol):

@@ -11,6 +11,7 @@ from tests.harness.waiting import eventually
 ENDINGS = {
     "completed": "Completed",
     "aborted": "Stopped",
+    "rejected": "Rejected",
     "expired": "nobody answered in time",
     "cancelled": "Cancelled",
     "failed": "Failed",
@@ -98,15 +99,17 @@ class SlackThread:
         ack = await self.person.press(card, label, via=self.chat.via)
         assert ack.status == 200, ack
 
-    async def open_form(self):
-        card = await self._open(lambda card: "Fill in" in card.labels)
-        await self.person.press(card, "Fill in", via=self.chat.via)
+    async def open_form(self, label="Fill in"):
+        card = await self._open(lambda card: label in card.labels)
+        await self.person.press(card, label, via=self.chat.via)
         return await self.chat.until(lambda: self.person.modal)
 
-    async def fill(self, values):
-        modal = await self.open_form()
+    async def fill(self, values, label="Fill in"):
+        card = await self._open(lambda card: label in card.labels)
+        modal = await self.open_form(label)
         await self.person.submit(values, via=self.chat.via)
         assert not modal.open, modal.errors
+        self._answered.add(card.ts)
 
     async def shows(self, words):
         return await self._first(lambda message: words in message.words)
