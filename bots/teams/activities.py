@@ -4,9 +4,9 @@ The SDK's own model loses the tenant and the mentions, and is slow to parse.
 """
 
 import re
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from bots.teams.connector import THREAD_MARK
@@ -47,8 +47,8 @@ class Envelope(_Part):
     """What is checked before anything else is read."""
 
     type: str
-    channel_id: str = ""
-    service_url: str = ""
+    channel_id: str | None = None
+    service_url: Annotated[str, BeforeValidator(lambda url: url or "")] = ""
     channel_data: _ChannelData = _ChannelData()
 
     @property
