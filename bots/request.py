@@ -17,6 +17,8 @@ class Request:
     handle: str | None = None
     #: When it arrived, by `time.monotonic`.
     arrived: float = field(default_factory=time.monotonic)
+    #: The message that a shortcut was used on.
+    message: str | None = None
 
 
 class NotConfirmed(Exception):

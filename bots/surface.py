@@ -19,6 +19,16 @@ class Posted(BaseModel):
     id: str | None
     #: Where replies to it go.
     thread: Place
+    #: An address that opens that thread.
+    link: str | None = None
+
+
+@dataclass(frozen=True)
+class Transcript:
+    #: Messages as text, with their authors, times and attachments.
+    text: str
+    #: A sentence that says what the text lacks, if it lacks anything.
+    left_out: str | None = None
 
 
 class SendError(Exception):
@@ -70,3 +80,6 @@ class Surface(Protocol):
 
     async def outsiders(self, place: Place) -> frozenset[str]:
         """The other workspaces or tenants that can read this place."""
+
+    async def read(self, place: Place, message: str | None) -> Transcript | None:
+        """The thread so far, or just one message in it. None if the platform does not allow it."""

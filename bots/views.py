@@ -30,7 +30,15 @@ class Mention:
     person: Person
 
 
-Inline = str | Strong | Mono | Mention
+@dataclass(frozen=True)
+class Link:
+    """To an address that the bot itself made."""
+
+    text: str
+    url: str
+
+
+Inline = str | Strong | Mono | Mention | Link
 
 
 @dataclass(frozen=True)

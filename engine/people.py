@@ -11,6 +11,9 @@ class Person(BaseModel):
     name: str
     #: The other workspace or tenant that the person belongs to; None for one of ours.
     outside: str | None = None
+    #: From the platform's directory, where that was asked. Groups are "slack:<id>".
+    email: str | None = None
+    groups: tuple[str, ...] = ()
 
     @property
     def key(self) -> str:

@@ -1,0 +1,21 @@
+"""What a platform knows about its people."""
+
+from typing import Protocol
+
+from engine.people import Person
+
+
+class LookupFailed(Exception):
+    """The directory did not answer, which is not the same as "no". The text names the cause."""
+
+
+class Directory(Protocol):
+    """Answers are cached for a minute. Every call may raise `LookupFailed`."""
+
+    async def by_id(self, id: str) -> Person | None:
+        """With their e-mail address, if they have one."""
+
+    async def by_email(self, email: str) -> Person | None: ...
+
+    async def members(self, group: str) -> frozenset[str]:
+        """The ids of the people in one of the platform's own groups."""
