@@ -1,0 +1,255 @@
+"""One connection to an MCP server, and what each of its failures says about a call."""
+
+import asyncio
+import contextlib
+import os
+from collections.abc import AsyncIterator, Iterator
+from contextvars import ContextVar
+from typing import Any, TextIO
+
+import anyio
+import httpx2
+from mcp import Client, StdioServerParameters, types
+from mcp.client.stdio import stdio_client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+
+from engine.secrets import Secrets
+from engine.tools.mcp_results import failure, read_result
+from engine.tools.settings import McpServer
+from engine.tools.types import OutcomeUnknown, ToolError, ToolResult
+
+#: To connect, and again to list the tools.
+ANSWER_SECONDS = 30
+MAX_TOOLS = 5_000
+MAX_REASON = 300
+_STDERR_BYTES = 16_384
+
+# The SDK reports a lost or unreadable reply with these codes, as if the server had sent them.
+_NO_ANSWER = {
+    types.CONNECTION_CLOSED,
+    types.REQUEST_TIMEOUT,
+    types.PARSE_ERROR,
+    types.INVALID_REQUEST,
+}
+# The HTTP statuses that the current call has had. The SDK's errors do not tell a 401 from a 504.
+_statuses: ContextVar[list[int]] = ContextVar("statuses")
+
+
+class Connection:
+    def __init__(self, name: str, server: McpServer) -> None:
+        self._name, self._server = name, server
+        self._secrets = Secrets(server.secrets())
+        self._client: Client | None = None
+        self._error: BaseException | None = None
+        self._stderr = b""
+        self._status = 0
+        self._calls: set[asyncio.Task[Any]] = set()
+        self._opened = asyncio.Event()
+        self._retired = asyncio.Event()
+        self._scope = anyio.CancelScope()
+        # The SDK's client must be entered and left by one task.
+        self._owner = asyncio.create_task(self._own())
+
+    @property
+    def usable(self) -> bool:
+        return self._client is not None and not self._retired.is_set()
+
+    @property
+    def closed(self) -> bool:
+        return self._owner.done()
+
+    async def close(self) -> None:
+        for call in self._calls:
+            call.cancel()
+        self._retire()
+        await asyncio.wait([self._owner], timeout=5)
+        self._scope.cancel()
+        await asyncio.wait([self._owner])
+
+    async def tools(self) -> list[types.Tool]:
+        """Every page. After a ToolError the connection is no longer usable."""
+        try:
+            async with asyncio.timeout(ANSWER_SECONDS):
+                await self._opened.wait()
+            if self._client is None:
+                raise self._error or ConnectionError("it closed the connection")
+            async with asyncio.timeout(ANSWER_SECONDS):
+                return await _every_page(self._client)
+        except Exception as error:
+            self._retire()
+            raise ToolError(self._trouble(error)) from None
+
+    async def call(self, name: str, arguments: dict[str, Any]) -> ToolResult:
+        if self._client is None or not self.usable:
+            raise ToolError(self._trouble(ConnectionError("it closed the connection")))
+        # A task of its own, so that the owner can wait for it and `close` can end it.
+        call = asyncio.create_task(self._call(self._client, name, arguments))
+        self._calls.add(call)
+        call.add_done_callback(self._calls.discard)
+        try:
+            await asyncio.wait([call])
+        finally:
+            call.cancel()
+        if call.cancelled():
+            raise OutcomeUnknown(f'skillrelay stopped before "{self._name}" answered.')
+        return call.result()
+
+    async def _call(self, client: Client, name: str, arguments: dict[str, Any]) -> ToolResult:
+        statuses: list[int] = []
+        _statuses.set(statuses)
+        try:
+            # Not client.call_tool, which sends the call again when a server asks it to.
+            result = await client.session.call_tool(name, arguments, allow_input_required=True)
+        except Exception as error:
+            return self._judge(error, statuses)
+        if isinstance(result, types.CallToolResult):
+            return await asyncio.to_thread(read_result, result, self._secrets)
+        return failure("The tool asked for more input, which skillrelay cannot give it.")
+
+    def _judge(self, error: Exception, statuses: list[int]) -> ToolResult:
+        """A failed result if the server refused the call; otherwise raises what is known."""
+        # Once a reply has begun, a failure to resume it says nothing about the call.
+        begun = any(status < 300 for status in statuses)
+        status = statuses[-1] if statuses and not begun else 0
+        unreached = isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout)
+        if not begun and (unreached or isinstance(error, SessionNotFoundError)):
+            self._retire()
+            raise ToolError(self._trouble(error)) from None
+        reason = self._reason(error, status)
+        refused = 400 <= status < 500 and status != 408
+        answered = isinstance(error, MCPError) and error.code not in _NO_ANSWER and not status
+        if refused or answered:
+            return failure(f'The MCP server "{self._name}" answered with an error: {reason}.')
+        if isinstance(error, ConnectionClosedError):
+            self._retire()
+        raise OutcomeUnknown(f'The MCP server "{self._name}" gave no result: {reason}.') from None
+
+    def _retire(self) -> None:
+        self._retired.set()
+        if self._client is None:
+            self._scope.cancel()
+
+    async def _own(self) -> None:
+        transport = self._http(self._server.url) if self._server.url else self._stdio()
+        try:
+            with self._scope:
+                # Checking a result would raise after the tool has run, and lose what it said.
+                async with Client(transport, validate_tool_results=False, cache=None) as client:
+                    self._client = client
+                    self._opened.set()
+                    await self._retired.wait()
+                    if self._calls:
+                        await asyncio.wait(self._calls)
+        except Exception as error:
+            self._error = error
+        finally:
+            self._retired.set()
+            self._opened.set()
+
+    @contextlib.asynccontextmanager
+    async def _http(self, url: str) -> AsyncIterator[Any]:
+        async def note(response: httpx2.Response) -> None:
+            _statuses.get([]).append(response.status_code)
+            if response.request.method == "POST":
+                self._status = response.status_code
+
+        http = await asyncio.to_thread(
+            httpx2.AsyncClient,
+            headers=self._server.headers,
+            timeout=httpx2.Timeout(None, connect=10),
+            # On a kept connection that the server has just closed, nobody could say whether
+            # the call arrived.
+            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=0),
+            event_hooks={"response": [note]},
+        )
+        async with (
+            http,
+            streamable_http_client(url, http_client=http, keep_open_on_network_error=True) as pair,
+        ):
+            yield pair
+
+    @contextlib.asynccontextmanager
+    async def _stdio(self) -> AsyncIterator[Any]:
+        server = self._server
+        program = StdioServerParameters(
+            command=server.command or "", args=server.args, env=server.env
+        )
+        inlet, outlet = anyio.create_memory_object_stream[Any]()
+
+        async def relay(messages: Any) -> None:
+            # The SDK tells of a program's exit only by failing the next call, too late to know
+            # that it was not sent.
+            with inlet, contextlib.suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
+                async for message in messages:
+                    await inlet.send(message)
+            self._retired.set()
+
+        with self._stderr_pipe() as stderr, outlet:
+            async with (
+                stdio_client(program, errlog=stderr) as (reader, writer),
+                anyio.create_task_group() as group,
+            ):
+                group.start_soon(relay, reader)
+                yield outlet, writer
+                group.cancel_scope.cancel()
+
+    @contextlib.contextmanager
+    def _stderr_pipe(self) -> Iterator[TextIO]:
+        """Keeps the end of the program's standard error. In our own, its secrets would show."""
+        loop = asyncio.get_running_loop()
+        source, sink = os.pipe()
+
+        def read() -> None:
+            with contextlib.suppress(BlockingIOError):
+                self._stderr = (self._stderr + os.read(source, 65_536))[-_STDERR_BYTES:]
+
+        os.set_blocking(source, False)
+        loop.add_reader(source, read)
+        with os.fdopen(sink, "w") as stderr:
+            try:
+                yield stderr
+            finally:
+                loop.remove_reader(source)
+                read()
+                os.close(source)
+
+    def _trouble(self, error: BaseException) -> str:
+        keys = '"url" and "headers"' if self._server.url else '"command", "args" and "env"'
+        reason = self._reason(error, self._status)
+        if last := self._stderr.decode(errors="replace").strip().rpartition("\n")[2]:
+            reason += f' (it last printed "{self._quoted(last)}")'
+        return (
+            f'The MCP server "{self._name}" cannot be reached: {reason}. '
+            f'Check that it works, and its {keys} in "mcp_servers".'
+        )
+
+    def _reason(self, error: BaseException, status: int) -> str:
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        if isinstance(error, TimeoutError):
+            return f"it did not answer within {ANSWER_SECONDS} s"
+        if isinstance(error, OSError) and error.strerror and self._server.command:
+            return f'"{self._server.command}" cannot be started ({error.strerror})'
+        if isinstance(error.__cause__, httpx2.ConnectError):
+            return self._quoted(f"no connection could be made ({error.__cause__})")
+        if isinstance(error, ConnectionClosedError):
+            return "the connection was lost"
+        reason = self._quoted(str(error) or type(error).__name__)
+        return f"{reason} (HTTP {status})" if status >= 300 else reason
+
+    def _quoted(self, text: str) -> str:
+        text = self._secrets.scrub(text).strip().rstrip(".")
+        return text if len(text) <= MAX_REASON else f"{text[:MAX_REASON]}…"
+
+
+async def _every_page(client: Client) -> list[types.Tool]:
+    tools: list[types.Tool] = []
+    cursor = None
+    while True:
+        page = await client.list_tools(cursor=cursor)
+        tools += page.tools
+        if len(tools) > MAX_TOOLS:
+            raise ValueError(f"it lists over {MAX_TOOLS:,} tools")
+        if not (cursor := page.next_cursor):
+            return tools

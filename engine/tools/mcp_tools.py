@@ -1,0 +1,102 @@
+"""The tools of one MCP server, across however many connections it takes."""
+
+import asyncio
+import importlib
+from typing import TYPE_CHECKING
+
+from engine.tools.provider import Provider
+from engine.tools.settings import McpServer
+from engine.tools.types import Call, NoSuchTool, Tool, ToolError, ToolResult
+
+if TYPE_CHECKING:
+    from engine.tools.mcp_connection import Connection
+
+FIRST_PAUSE = 1.0
+#: Also how often a healthy server is asked for its tools.
+LONGEST_PAUSE = 60.0
+
+
+class McpTools(Provider):
+    def __init__(self, name: str, server: McpServer) -> None:
+        super().__init__(name)
+        self._server = server
+        # The last is the one in use. Earlier ones stay open for the calls that they still carry.
+        self._connections: list[Connection] = []
+        self._refreshing: asyncio.Task[None] | None = None
+        self._watching: asyncio.Task[None] | None = None
+        self._closed = False
+
+    def start(self) -> None:
+        self._watching = asyncio.create_task(self._watch())
+
+    async def close(self) -> None:
+        self._closed = True
+        tasks = [task for task in (self._watching, self._refreshing) if task]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        await asyncio.gather(*(connection.close() for connection in self._connections))
+
+    async def refresh(self) -> None:
+        if self._closed:
+            raise ToolError("skillrelay is stopping. Try again once it is back.")
+        if self._refreshing is None or self._refreshing.done():
+            self._refreshing = asyncio.create_task(self._refresh())
+        # Shared, so one caller's giving up must not end it.
+        await asyncio.shield(self._refreshing)
+
+    async def ready(self, call: Call) -> None:
+        await self.refresh()
+        if self.trouble:
+            raise ToolError(self.trouble)
+        if call.tool.name not in (self.tools or {}):
+            raise NoSuchTool(
+                f'The MCP server "{self.name}" no longer offers "{call.tool.name}". '
+                "Check the server, or change the skill."
+            )
+
+    async def send(self, call: Call) -> ToolResult:
+        name = call.tool.name.removeprefix(f"{self.name}_")
+        if self._connections:
+            try:
+                return await self._connections[-1].call(name, call.arguments)
+            except ToolError:
+                pass  # Certainly not sent, so a new connection may carry it.
+        await self.ready(call)
+        return await self._connections[-1].call(name, call.arguments)
+
+    async def _watch(self) -> None:
+        pause = FIRST_PAUSE
+        while True:
+            await self.refresh()
+            await asyncio.sleep(pause if self.trouble else LONGEST_PAUSE)
+            pause = min(pause * 2, LONGEST_PAUSE) if self.trouble else FIRST_PAUSE
+
+    async def _refresh(self) -> None:
+        if self._connections and self._connections[-1].usable:
+            try:
+                return await self._list()
+            except ToolError:
+                pass  # Only a new connection can tell whether the server is gone.
+        # The SDK takes about a second to import, which would hold up every acknowledgement.
+        module = await asyncio.to_thread(importlib.import_module, "engine.tools.mcp_connection")
+        self._connections = [
+            connection for connection in self._connections if not connection.closed
+        ]
+        self._connections.append(module.Connection(self.name, self._server))
+        try:
+            await self._list()
+        except ToolError as error:
+            self.trouble = str(error)
+
+    async def _list(self) -> None:
+        tools = [
+            Tool(
+                name=self.full_name(listed.name),
+                description=listed.description or "",
+                parameters=listed.input_schema,
+                read_only=self._server.reads_only(listed.name),
+            )
+            for listed in await self._connections[-1].tools()
+        ]
+        self.tools, self.trouble = {tool.name: tool for tool in tools}, None

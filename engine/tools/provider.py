@@ -1,0 +1,38 @@
+"""What the toolbox needs from each source of tools."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+from engine.tools.types import Call, FileChange, Tool, ToolResult
+
+
+class Provider(ABC):
+    def __init__(self, name: str) -> None:
+        self.name = name
+        #: By full name, as last listed, so also while in trouble. None if never listed.
+        self.tools: dict[str, Tool] | None = None
+        #: Why its tools cannot be called just now, with the remedy.
+        self.trouble: str | None = None
+
+    def full_name(self, bare_name: str) -> str:
+        return f"{self.name}_{bare_name}"
+
+    def start(self) -> None:
+        """Connects in the background, and stays connected."""
+        return
+
+    async def close(self) -> None:
+        return
+
+    async def refresh(self) -> None:
+        """Brings `tools` and `trouble` up to date. Safe to cancel."""
+        return
+
+    async def preview(self, tool: Tool, arguments: dict[str, Any]) -> FileChange | None:
+        return None
+
+    @abstractmethod
+    async def ready(self, call: Call) -> None: ...
+
+    @abstractmethod
+    async def send(self, call: Call) -> ToolResult: ...

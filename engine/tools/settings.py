@@ -1,0 +1,74 @@
+"""One entry of the configuration's `mcp_servers`."""
+
+import re
+from fnmatch import fnmatchcase
+from itertools import pairwise
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from engine.secrets import secrets_in_url
+
+# Not every variable: hiding a tracker's base URL would break each link that its tools return.
+_CREDENTIAL = re.compile(
+    r"(key|token|secret|passw(or)?d|credentials?|cookie|authorization|webhook(_url)?"
+    r"|(^|[_-])(pass|pat|auth|dsn))$",
+    re.IGNORECASE,
+)
+_PLAIN_HEADERS = {"accept", "accept-language", "content-type", "user-agent"}
+
+
+class McpServer(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, hide_input_in_errors=True)
+
+    command: str | None = Field(default=None, min_length=1)
+    args: list[str] = Field(default=[], repr=False)
+    env: dict[str, str] = Field(default={}, repr=False)
+    url: str | None = Field(default=None, repr=False)
+    headers: dict[str, str] = Field(default={}, repr=False)
+    read_only: list[str] = []
+    """Globs on the bare name. Every other tool is a write, whatever the server says of it."""
+
+    @field_validator("url")
+    @classmethod
+    def _web_address(cls, url: str | None) -> str | None:
+        if url is not None and not re.fullmatch(r"https?://[^\s/]\S*", url := url.strip()):
+            raise ValueError("Write an address that starts with https:// or http://.")
+        return url
+
+    @field_validator("headers")
+    @classmethod
+    def _trim(cls, headers: dict[str, str]) -> dict[str, str]:
+        # A secret mounted from a file usually ends in a newline.
+        return {name: value.strip() for name, value in headers.items()}
+
+    @model_validator(mode="after")
+    def _one_transport(self) -> Self:
+        if (self.command is None) == (self.url is None):
+            raise ValueError('Give either "command", for a program to start, or "url".')
+        if self.url and (self.args or self.env):
+            raise ValueError('"args" and "env" go with "command". With "url", use "headers".')
+        if self.command and self.headers:
+            raise ValueError('"headers" goes with "url". With "command", use "env".')
+        return self
+
+    def reads_only(self, bare_name: str) -> bool:
+        return any(fnmatchcase(bare_name, pattern) for pattern in self.read_only)
+
+    def secrets(self) -> list[str]:
+        """The values to keep out of threads, logs and stored runs."""
+        named = [
+            *self.env.items(),
+            *(arg.partition("=")[::2] for arg in self.args),
+            *(
+                (flag, value)
+                for flag, value in pairwise(self.args)
+                if re.fullmatch(r"-[\w-]+", flag)
+            ),
+        ]
+        found = [value for name, value in named if value and _CREDENTIAL.search(name)]
+        found += [text for name, text in self.headers.items() if name.lower() not in _PLAIN_HEADERS]
+        for text in [self.url or "", *self.args, *self.env.values(), *self.headers.values()]:
+            found += secrets_in_url(text)
+            found += re.findall(r"\b(?:Bearer|Basic|Token) +(\S+)$", text, re.IGNORECASE)
+        return found

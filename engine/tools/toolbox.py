@@ -1,0 +1,161 @@
+"""Every tool that the configuration offers, by name. Only `send` changes anything."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from engine.suggest import suggest
+from engine.tools.files import FileTools
+from engine.tools.fitting import fit
+from engine.tools.mcp_tools import McpTools
+from engine.tools.provider import Provider
+from engine.tools.settings import McpServer
+from engine.tools.types import Call, NoSuchTool, Tool, ToolError, ToolResult
+from engine.tools.workspace import Workspace
+
+_Offer = tuple[Provider, Tool]
+
+
+class Toolbox:
+    def __init__(
+        self,
+        servers: Mapping[str, McpServer],
+        workspace: Path,
+        *,
+        allow_outside: bool,
+        protected: Sequence[Path],
+        timeout: float,
+        connect: bool = True,
+    ) -> None:
+        """With `connect` false, a server is connected to only when it is first needed."""
+        #: How long a call may take. The caller applies it, so as to still hear of a late result.
+        self.timeout = timeout
+        self._connect = connect
+        self._files = FileTools(Workspace(workspace, allow_outside, protected))
+        self._providers: list[Provider] = [
+            self._files,
+            *(McpTools(name, server) for name, server in servers.items()),
+        ]
+
+    async def __aenter__(self) -> Self:
+        if self._connect:
+            for provider in self._providers:
+                provider.start()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await asyncio.gather(*(provider.close() for provider in self._providers))
+
+    async def find(self, name: str, wait: float | None = None) -> Tool:
+        """By full name, or by bare name if that is unique. TimeoutError if `wait` runs out."""
+        async with asyncio.timeout(wait):
+            return (await self._find(name))[1]
+
+    async def tools(self) -> list[Tool]:
+        """Those that can be called now; `troubles` then says what is left out."""
+        await _refresh(p for p in self._providers if p.tools is None and not p.trouble)
+        colliding = self._colliding()
+        return [
+            tool
+            for provider in self._providers
+            for tool in (provider.tools or {}).values()
+            if not provider.trouble and tool.name not in colliding
+        ]
+
+    def troubles(self) -> dict[str, str]:
+        """What is wrong, by server, as far as is known."""
+        found = {
+            provider.name: provider.trouble for provider in self._providers if provider.trouble
+        }
+        for name in self._colliding():
+            offers = _offers(self._providers, name)
+            for provider, _ in offers:
+                found.setdefault(provider.name, _collision(name, offers))
+        return found
+
+    async def prepare(self, name: str, arguments: Any) -> Call:
+        provider, tool = await self._find(name)
+        fitted = await asyncio.to_thread(fit, arguments, tool.parameters)
+        return Call(tool=tool, arguments=fitted, change=await provider.preview(tool, fitted))
+
+    async def ready(self, call: Call) -> None:
+        """Checks all that can be checked just before a write is committed as started."""
+        await (await self._provider(call)).ready(call)
+
+    async def send(self, call: Call) -> ToolResult:
+        """Sends once. ToolError means certainly not sent; OutcomeUnknown, perhaps sent."""
+        return await (await self._provider(call)).send(call)
+
+    async def _provider(self, call: Call) -> Provider:
+        # Never by bare name: an approved call goes to the tool on the card, or nowhere.
+        if offer := await self._by_full_name(call.tool.name):
+            return offer[0]
+        raise NoSuchTool(f'The tool "{call.tool.name}" is no longer offered. Check "mcp_servers".')
+
+    async def _find(self, name: str) -> _Offer:
+        if _offers([self._files], self._files.full_name(name)):
+            # Whatever the servers offer, so that no server's trouble can break a file tool.
+            name = self._files.full_name(name)
+        return await self._by_full_name(name) or await self._by_bare_name(name)
+
+    async def _by_full_name(self, name: str) -> _Offer | None:
+        owners = [provider for provider in self._providers if name.startswith(f"{provider.name}_")]
+        if any(not provider.trouble for provider, _ in _offers(owners, name)):
+            await _refresh(p for p in owners if p.tools is None and not p.trouble)
+        else:
+            await _refresh(owners)
+        offers = _offers(owners, name)
+        if len(offers) > 1:
+            raise ToolError(_collision(name, offers))
+        for provider in [provider for provider, _ in offers] or owners:
+            if provider.trouble:
+                raise NoSuchTool(f'The tool "{name}" is not available. {provider.trouble}')
+        return offers[0] if offers else None
+
+    async def _by_bare_name(self, name: str) -> _Offer:
+        def offers() -> list[_Offer]:
+            return [found for p in self._providers for found in _offers([p], p.full_name(name))]
+
+        known = bool(offers())
+        await _refresh(p for p in self._providers if p.tools is None or not known)
+        # A server that is down still counts, with the tools that it had.
+        names = [tool.name for _, tool in offers()]
+        unlisted = [provider.trouble for provider in self._providers if provider.tools is None]
+        if len(names) > 1:
+            raise ToolError(f'Several tools are named "{name}". Use one of: {", ".join(names)}.')
+        if names and unlisted:
+            raise ToolError(
+                f'"{name}" may also be a tool of a server that has not listed its tools. '
+                f'If "{names[0]}" is meant, use that full name. {unlisted[0]}'
+            )
+        if names and (offer := await self._by_full_name(names[0])):
+            return offer
+        spellings = [
+            spelling
+            for provider in self._providers
+            for full in provider.tools or {}
+            for spelling in (full, full.removeprefix(f"{provider.name}_"))
+        ]
+        remedy = suggest(name, spellings) or ' Check its name, and "mcp_servers".'
+        troubles = [provider.trouble for provider in self._providers if provider.trouble]
+        raise NoSuchTool(" ".join([f'There is no tool "{name}".{remedy}', *troubles]))
+
+    def _colliding(self) -> set[str]:
+        counts = Counter(name for provider in self._providers for name in provider.tools or {})
+        return {name for name, count in counts.items() if count > 1}
+
+
+async def _refresh(providers: Iterable[Provider]) -> None:
+    if stale := [provider.refresh() for provider in providers]:
+        await asyncio.gather(*stale)
+
+
+def _offers(providers: Iterable[Provider], full_name: str) -> list[_Offer]:
+    return [(p, p.tools[full_name]) for p in providers if p.tools and full_name in p.tools]
+
+
+def _collision(name: str, offers: list[_Offer]) -> str:
+    servers = " and ".join(f'"{provider.name}"' for provider, _ in offers)
+    return f'{servers} each have a tool whose full name is "{name}". Rename one in "mcp_servers".'
