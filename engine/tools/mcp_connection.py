@@ -23,6 +23,8 @@ from engine.tools.types import OutcomeUnknown, ToolError, ToolResult
 ANSWER_SECONDS = 30
 MAX_TOOLS = 5_000
 MAX_REASON = 300
+# The SDK's own 1 MiB would make the outcome unknown of a call that returns a screenshot.
+MAX_EVENT_BYTES = 32 * 2**20
 _STDERR_BYTES = 16_384
 
 # The SDK reports a lost or unreadable reply with these codes, as if the server had sent them.
@@ -165,7 +167,12 @@ class Connection:
         )
         async with (
             http,
-            streamable_http_client(url, http_client=http, keep_open_on_network_error=True) as pair,
+            streamable_http_client(
+                url,
+                http_client=http,
+                max_sse_event_size=MAX_EVENT_BYTES,
+                keep_open_on_network_error=True,
+            ) as pair,
         ):
             yield pair
 

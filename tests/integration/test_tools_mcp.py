@@ -1,4 +1,5 @@
 import asyncio
+import json
 import subprocess
 import sys
 
@@ -168,8 +169,13 @@ async def test_text_is_parsed_other_parts_are_named_and_secrets_are_hidden(box):
     assert await value({"type": "text", "text": TOKEN}, image) == (
         "[redacted]\n[image left out: image/png]"
     )
-    long = await value({"type": "text", "text": "x" * (OUTPUT_SIZE + 5)})
-    assert long[OUTPUT_SIZE:] == "…[truncated 5 chars]"
+
+
+async def test_a_long_result_is_cut_to_what_can_be_stored_and_says_so(box, server):
+    reply = {"content": [{"type": "text", "text": "x" * 2 * OUTPUT_SIZE}]}
+    value = (await call(box, f"{server.transport}_get_echo", result=reply)).value
+    assert len(json.dumps(value, ensure_ascii=False)) <= OUTPUT_SIZE
+    assert value.lstrip("x") == f"…[truncated {2 * OUTPUT_SIZE - value.count('x')} chars]"
 
 
 async def test_a_misspelt_name_gets_a_suggestion(box):
