@@ -8,6 +8,7 @@ features:
     display_name: skillrelay
     always_online: true
   app_home:
+    home_tab_enabled: true
     messages_tab_enabled: true
     messages_tab_read_only_enabled: false
   slash_commands:
@@ -17,9 +18,9 @@ features:
       should_escape: true
   shortcuts:
     - type: message
-      name: Run a skill
+      name: Run a skill on this
       callback_id: run_skill
-      description: Run a skill in this message's thread
+      description: Run a skill on this message, in its thread
 oauth_config:
   scopes:
     bot:
@@ -35,10 +36,13 @@ oauth_config:
       - groups:read
       - mpim:read
       - users:read
+      - users:read.email
+      - usergroups:read
       - files:write
 settings:
   event_subscriptions:
     bot_events:
+      - app_home_opened
       - app_mention
       - message.im
   interactivity:

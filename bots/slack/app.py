@@ -14,6 +14,7 @@ from slack_sdk.signature import SignatureVerifier
 from bots.chat import Chat
 from bots.slack.api import Api, open_api
 from bots.slack.checks import SlackSetupError, authenticate, socket_url
+from bots.slack.home import HomeTab
 from bots.slack.identity import Directory
 from bots.slack.manifest import EVENTS_PATH
 from bots.slack.receive import bolt_app
@@ -26,8 +27,9 @@ __all__ = ["Slack", "SlackSetupError", "connect_slack"]
 class Slack:
     def __init__(self, api: Api, directory: Directory, signing_secret: str, app_token: str) -> None:
         self.surface = SlackSurface(api, directory)
+        self.people = directory
+        self.home = HomeTab(api)
         self._api = api
-        self._directory = directory
         self._signing_secret = signing_secret
         self._app_token = app_token
 
@@ -35,7 +37,7 @@ class Slack:
         if not self._signing_secret:
             return []
         verifier = SignatureVerifier(self._signing_secret)
-        app = bolt_app(self._api, self._directory, chat)
+        app = bolt_app(self._api, self.people, self.home, chat)
 
         async def receive(request: web.Request) -> web.Response:
             body = await request.read()
@@ -55,7 +57,7 @@ class Slack:
             return
         # The SDK would retry a bad token for ever.
         url = await socket_url(self._api, self._app_token)
-        app = bolt_app(self._api, self._directory, chat)
+        app = bolt_app(self._api, self.people, self.home, chat)
         client = AsyncSocketModeHandler(app, self._app_token).client
         client.wss_uri = url
         client.proxy = self._api.client.proxy
@@ -88,4 +90,8 @@ async def connect_slack(
     async with open_api(bot_token, api_url, memo) as api:
         installation, _ = await authenticate(api)
         directory = Directory(api, installation)
-        yield Slack(api, directory, (signing_secret or "").strip(), (app_token or "").strip())
+        slack = Slack(api, directory, (signing_secret or "").strip(), (app_token or "").strip())
+        try:
+            yield slack
+        finally:
+            await slack.home.close()

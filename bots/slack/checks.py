@@ -34,6 +34,7 @@ async def authenticate(api: Api) -> tuple[Installation, set[str] | None]:
         enterprise=reply["enterprise_id"],
         user=reply["user_id"],
         bot=reply["bot_id"],
+        url=reply["url"] or Installation.url,
     )
     scopes = {name.lower(): value for name, value in reply.headers.items()}.get("x-oauth-scopes")
     return installation, None if scopes is None else {s.strip() for s in scopes.split(",")}
@@ -75,6 +76,26 @@ async def check_slack(
     elif not app_token:
         findings.append((False, NO_WAY_IN))
     return findings
+
+
+async def check_slack_destination(
+    bot_token: str | None, api_url: str | None, channel: str
+) -> tuple[bool, str]:
+    """Whether the bot can post in the channel, without posting there."""
+    invite = f"The bot is not in the Slack channel {channel}. Check the id, and /invite the bot."
+    async with open_api(bot_token, api_url, None) as api:
+        try:
+            found = (await api.call("conversations.info", channel=channel))["channel"]
+        except SendError as failure:
+            if error_code(failure) == "channel_not_found":
+                return False, invite
+            cause = error_code(failure) or "no reply from its API"
+            return False, f"Slack did not describe the channel {channel} ({cause})."
+    if found.get("is_archived"):
+        return False, f"The Slack channel {channel} is archived. Name another."
+    if not (found.get("is_member") or found.get("is_im")):
+        return False, invite
+    return True, f"The bot is in the Slack channel {channel}."
 
 
 def _check_scopes(granted: set[str]) -> tuple[bool, str]:

@@ -6,10 +6,11 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from bots.slack.api import Api
+from bots.slack.api import Api, error_code
 from bots.slack.render import SURFACE
 from bots.slack.richtext import Json
 from bots.surface import SendError
+from engine.directory import LookupFailed
 from engine.people import Person
 
 _CACHE_SECONDS = 60
@@ -19,6 +20,7 @@ _NEEDED_SECONDS = 1.2
 _OPTIONAL_SECONDS = 0.3
 #: Stands for a workspace that Slack says is there but does not name.
 _UNNAMED = "unknown"
+_NO_SUCH = {"user_not_found", "users_not_found", "no_such_subteam"}
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class Installation:
     enterprise: str | None
     user: str
     bot: str | None
+    #: The workspace's own address.
+    url: str = "https://slack.com/"
 
 
 class Unidentified(Exception):
@@ -61,6 +65,16 @@ class _Cache:
                 return await self.get(key)
         return None
 
+    async def answer(self, key: str) -> Json:
+        """Empty only if Slack says that there is no such thing."""
+        try:
+            async with asyncio.timeout(_NEEDED_SECONDS):
+                return await self.get(key)
+        except (SendError, TimeoutError) as failure:
+            code = error_code(failure) if isinstance(failure, SendError) else None
+            said = f" (Slack said: {code})" if code else ""
+            raise LookupFailed(f"Slack's directory did not answer{said}.") from failure
+
     def _forget_failure(self, key: str, lookup: asyncio.Future[Json]) -> None:
         if lookup.cancelled() or lookup.exception():
             self._entries.pop(key, None)
@@ -71,9 +85,24 @@ class Directory:
         async def fetch(method: str, result: str, **arguments: str) -> Json:
             return dict((await api.call(method, **arguments)).get(result) or {})
 
+        async def look_up(method: str, **arguments: str | None) -> Json:
+            try:
+                reply = await api.call(method, **arguments)
+            except SendError as failure:
+                if error_code(failure) in _NO_SUCH:
+                    return {}
+                raise
+            return dict(reply.get("user") or {"users": reply.get("users")})
+
+        # An app installed for a whole organisation has to name the workspace.
+        team = installation.team if installation.enterprise else None
         self.installation = installation
         self._ours = {installation.team, installation.enterprise} - {None}
-        self._users = _Cache(lambda user: fetch("users.info", "user", user=user))
+        self._users = _Cache(lambda user: look_up("users.info", user=user))
+        self._emails = _Cache(lambda email: look_up("users.lookupByEmail", email=email))
+        self._groups = _Cache(
+            lambda group: look_up("usergroups.users.list", usergroup=group, team_id=team)
+        )
         self._directs = _Cache(lambda user: fetch("conversations.open", "channel", users=user))
         self._channels = _Cache(lambda key: fetch("conversations.info", "channel", channel=key))
 
@@ -88,13 +117,39 @@ class Directory:
             if not found.get("team_id") and not enterprise:
                 raise Unidentified
             team = enterprise if enterprise in self._ours else team or found.get("team_id")
-        profile = found.get("profile") or {}
-        name = profile.get("display_name") or profile.get("real_name") or found.get("real_name")
         return Person(
             surface=SURFACE,
             id=user,
-            name=name or found.get("name") or username or user,
+            name=_name(found) or username or user,
             outside=None if team in self._ours else team or _UNNAMED,
+        )
+
+    async def by_id(self, id: str) -> Person | None:
+        return self._listed(await self._users.answer(id))
+
+    async def by_email(self, email: str) -> Person | None:
+        return self._listed(await self._emails.answer(email.lower()))
+
+    async def members(self, group: str) -> frozenset[str]:
+        return frozenset((await self._groups.answer(group)).get("users") or ())
+
+    async def name(self, user: str) -> str:
+        """Even of someone who has left. Their id, if Slack does not say."""
+        return _name(await self._users.within(_NEEDED_SECONDS, user) or {}) or user
+
+    def _listed(self, user: Json) -> Person | None:
+        if not user.get("id") or user.get("deleted") or user.get("is_bot"):
+            return None
+        enterprise = (user.get("enterprise_user") or {}).get("enterprise_id")
+        ours = bool({user.get("team_id"), enterprise} & self._ours)
+        # Another organisation could give its people any address, one of ours included.
+        email = (user.get("profile") or {}).get("email") if ours else None
+        return Person(
+            surface=SURFACE,
+            id=user["id"],
+            name=_name(user) or user["id"],
+            outside=None if ours else user.get("team_id") or _UNNAMED,
+            email=email.lower() if email else None,
         )
 
     async def direct(self, user: str) -> str:
@@ -109,3 +164,9 @@ class Directory:
         teams = {*found.get("connected_team_ids", ()), *found.get("shared_team_ids", ())}
         others = teams - self._ours - set(found.get("internal_team_ids", ()))
         return frozenset(others or {_UNNAMED})
+
+
+def _name(user: Json) -> str | None:
+    profile = user.get("profile") or {}
+    name = profile.get("display_name") or profile.get("real_name") or user.get("real_name")
+    return name or user.get("name")

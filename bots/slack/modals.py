@@ -34,6 +34,10 @@ class Origin(BaseModel):
 
     action: Action
     place: Place
+    #: As in a `Request`.
+    message: str | None = None
+    #: Whether it was opened from the Home tab.
+    home: bool = False
 
 
 def modal(form: Form, origin: Origin) -> Json:

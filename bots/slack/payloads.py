@@ -33,6 +33,12 @@ class Message(BaseModel):
     thread_ts: str | None = None
 
 
+class HomeOpened(BaseModel):
+    user: Id
+    channel: Id
+    tab: str = ""
+
+
 class User(BaseModel):
     id: Id
     username: str | None = None
@@ -61,7 +67,8 @@ class Shortcut(Interaction):
 
 
 class _Container(BaseModel):
-    channel_id: Id
+    #: None on the Home tab.
+    channel_id: Id | None = None
     message_ts: str | None = None
     thread_ts: str | None = None
 
@@ -111,7 +118,21 @@ class Submission(Interaction):
 def as_typed(text: str, bot_user: str) -> str:
     """What the person typed, without the mention that addressed the bot."""
     text = re.sub(rf"<@{re.escape(bot_user)}(\|[^<>]*)?>[:,]?\s?", "", text, count=1)
-    text = _MARKUP.sub(_unmark, text).replace("\xa0", " ")
+    return _unescape(_MARKUP.sub(_unmark, text))
+
+
+def readable(text: str) -> str:
+    """A message as it is read, with each link's label and address."""
+
+    def shown(markup: re.Match[str]) -> str:
+        plain, label = _unmark(markup), markup[2]
+        return f"{label} ({plain})" if label and label != plain and "://" in plain else plain
+
+    return _unescape(_MARKUP.sub(shown, text))
+
+
+def _unescape(text: str) -> str:
+    text = text.replace("\xa0", " ")
     return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&").strip()
 
 

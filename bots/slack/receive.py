@@ -5,6 +5,7 @@ import logging
 import re
 import time
 from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import structlog
@@ -18,8 +19,18 @@ from bots.chat import Chat
 from bots.request import NotConfirmed, Request
 from bots.slack import modals, render
 from bots.slack.api import Api, error_code
+from bots.slack.home import HomeTab
 from bots.slack.identity import Directory, Unidentified
-from bots.slack.payloads import Click, Command, Interaction, Message, Shortcut, Submission, as_typed
+from bots.slack.payloads import (
+    Click,
+    Command,
+    HomeOpened,
+    Interaction,
+    Message,
+    Shortcut,
+    Submission,
+    as_typed,
+)
 from bots.slack.richtext import Json
 from bots.slack.surface import make_handle
 from bots.surface import SendError
@@ -43,16 +54,17 @@ def _notice(text: str) -> View:
 _UNIDENTIFIED = _notice(
     "Slack did not tell me which workspace you belong to, so I did nothing. Please try again."
 )
+_SEE_MESSAGES = say("My reply is in the Messages tab.")
 
 
 class _Unavailable(Exception):
-    """Slack should deliver this event again."""
+    """Slack should deliver this event again, or tell the person that their press failed."""
 
 
-def bolt_app(api: Api, directory: Directory, chat: Chat) -> AsyncApp:
+def bolt_app(api: Api, directory: Directory, home: HomeTab, chat: Chat) -> AsyncApp:
     """An app that trusts its requests: whoever dispatches one has verified it."""
     us = directory.installation
-    receiver = _Receiver(api, directory, chat)
+    receiver = _Receiver(api, directory, home, chat)
     authorized = AuthorizeResult(
         enterprise_id=us.enterprise,
         team_id=us.team,
@@ -84,6 +96,7 @@ def bolt_app(api: Api, directory: Directory, chat: Chat) -> AsyncApp:
     app.event(re.compile("^(app_mention|message)$"), matchers=[_is_for_us])(
         _listener(Message, receiver.message, part="event")
     )
+    app.event("app_home_opened")(_listener(HomeOpened, receiver.home_opened, part="event"))
 
     # A listener answers for its own failures, so what arrives here is about the request.
     @app.error
@@ -127,7 +140,8 @@ def _listener(
 class _Receiver:
     """Each handler returns the body of the ack."""
 
-    def __init__(self, api: Api, directory: Directory, chat: Chat) -> None:
+    def __init__(self, api: Api, directory: Directory, home: HomeTab, chat: Chat) -> None:
+        self._home = home
         self._api = api
         self._directory = directory
         self._chat = chat
@@ -171,11 +185,19 @@ class _Receiver:
         if reply:
             self._chat.whisper(request, reply)
 
+    async def home_opened(self, opened: HomeOpened) -> None:
+        if opened.tab != "home":
+            return
+        person, known = await self._identify(opened.user, None, None)
+        if not known:
+            raise _Unavailable
+        self._home.refresh(self._chat, Request(person, _place(opened.channel), "home"))
+
     async def shortcut(self, shortcut: Shortcut) -> None:
         """A slash command cannot be used in a thread; this lists the skills to run in one."""
         message = shortcut.message
         place = _place(shortcut.channel.id, message.thread_ts or message.ts)
-        request, known = await self._request(shortcut, place, message.thread_ts)
+        request, known = await self._request(shortcut, place, message.thread_ts, message.ts)
         try:
             reply = await self._chat.command(request, "list") if known else _UNIDENTIFIED
         except NotConfirmed as failure:
@@ -184,20 +206,28 @@ class _Receiver:
             self._chat.whisper(request, reply)
 
     async def click(self, click: Click) -> None:
+        arrived = time.monotonic()
         deadline = asyncio.get_running_loop().time() + _SLACK_CALL_SECONDS
         container, pressed = click.container, click.actions[0]
         root = container.thread_ts or (click.message.thread_ts if click.message else None)
         thread = _thread(root, container.message_ts)
-        place = _place(container.channel_id, thread or render.thread_of(pressed.action_id))
-        request, known = await self._request(click, place, thread)
+        carried, subject = render.carried_by(pressed.action_id)
+        at_home = container.channel_id is None
+        channel = container.channel_id or await self._direct(click.user.id)
+        request, known = await self._request(
+            click, _place(channel, thread or carried), thread, subject
+        )
+        request = replace(request, arrived=arrived)
         try:
             reply = await self._chat.press(request, pressed.value) if known else _UNIDENTIFIED
         except NotConfirmed as failure:
             reply = failure.view
         if isinstance(reply, Form):
-            reply = await self._open(reply, request, click.trigger_id, deadline)
+            reply = await self._open(_modal(reply, request, at_home), click.trigger_id, deadline)
         if reply:
             self._chat.whisper(request, reply)
+        if at_home and known:
+            self._home.refresh(self._chat, request, _SEE_MESSAGES if reply else None)
 
     async def submission(self, submission: Submission) -> Json | None:
         arrived = time.monotonic()
@@ -205,30 +235,39 @@ class _Receiver:
         person, known = await self._identify(user.id, user.team_id, user.username)
         if not known:
             return _keep_open(submission, {"": render.words(_UNIDENTIFIED)})
-        request = Request(person, origin.place, submission.trigger_id, arrived=arrived)
+        request = Request(
+            person, origin.place, submission.trigger_id, None, arrived, origin.message
+        )
         try:
             reply = await self._chat.press(request, origin.action, values)
         except NotConfirmed as failure:
             return _keep_open(submission, {"": render.words(failure.view)})
+        if origin.home:
+            self._home.refresh(self._chat, request)
         if reply is None:
             return None
         if isinstance(reply, Form):
             if reply.errors:
                 return _keep_open(submission, reply.errors)
-            return {"response_action": "update", "view": _modal(reply, request)}
+            return {"response_action": "update", "view": _modal(reply, request, origin.home)}
         first, *more = render.split(reply)
         if not more and not first.buttons:
             return {"response_action": "update", "view": modals.notice(first)}
         self._chat.whisper(request, reply)
         return None
 
-    async def _open(
-        self, form: Form, request: Request, trigger: str, deadline: float
-    ) -> View | None:
+    async def _direct(self, user: str) -> str:
+        try:
+            async with asyncio.timeout(_SLACK_CALL_SECONDS / 2):
+                return await self._directory.direct(user)
+        except (SendError, TimeoutError) as failure:
+            raise _Unavailable from failure  # Slack marks the button as having failed.
+
+    async def _open(self, modal: Json, trigger: str, deadline: float) -> View | None:
         least = asyncio.get_running_loop().time() + _LEAST_OPENING_SECONDS
         try:
             async with asyncio.timeout_at(max(deadline, least)):
-                await self._api.call("views.open", trigger_id=trigger, view=_modal(form, request))
+                await self._api.call("views.open", trigger_id=trigger, view=modal)
         except (SendError, TimeoutError) as failure:
             cause = error_code(failure) if isinstance(failure, SendError) else None
             log.warning("A Slack form did not open", cause=cause or type(failure).__name__)
@@ -237,12 +276,12 @@ class _Receiver:
         return None
 
     async def _request(
-        self, interaction: Interaction, place: Place, shown_in: str | None
+        self, interaction: Interaction, place: Place, shown_in: str | None, subject: str | None
     ) -> tuple[Request, bool]:
         user, arrived = interaction.user, time.monotonic()
         person, known = await self._identify(user.id, user.team_id, user.username)
-        handle = make_handle(interaction.response_url, shown_in)
-        return Request(person, place, interaction.trigger_id, handle, arrived), known
+        handle = make_handle(interaction.response_url, shown_in, subject)
+        return Request(person, place, interaction.trigger_id, handle, arrived, subject), known
 
     async def _identify(self, user: str, team: str | None, name: str | None) -> tuple[Person, bool]:
         """The person, and whether it is known whose they are. If not, they can only be told so."""
@@ -268,8 +307,10 @@ def _ephemeral(view: View) -> Json:
     return {"response_type": "ephemeral", **render.message(view)}
 
 
-def _modal(form: Form, request: Request) -> Json:
-    origin = modals.Origin(action=form.action, place=request.place)
+def _modal(form: Form, request: Request, home: bool) -> Json:
+    origin = modals.Origin(
+        action=form.action, place=request.place, message=request.message, home=home
+    )
     return modals.modal(form, origin)
 
 

@@ -12,6 +12,7 @@ from bots.views import (
     Button,
     Heading,
     Inline,
+    Link,
     Markdown,
     Mention,
     Mono,
@@ -20,6 +21,7 @@ from bots.views import (
     Strong,
     Verbatim,
     View,
+    aside,
     say,
 )
 
@@ -28,6 +30,8 @@ MAX_LABEL = 75
 _MAX_HEADER = 150
 _MAX_NOTIFICATION = 150
 _BUTTONS_PER_BLOCK = 25
+_HOME_BLOCKS = 100
+_HOME_IS_FULL = aside("There is more than fits here. Send me inbox, runs or list to see it.")
 
 # A message holds 50 blocks and about 13,000 characters. A view's block draws as two at most,
 # which leaves three for the buttons.
@@ -58,17 +62,30 @@ def split(view: View) -> list[View]:
     )
 
 
-def message(view: View, thread: str | None = None) -> Json:
-    """`thread` goes into the buttons of a private message, whose clicks may not name one."""
-    blocks = [drawn for block in (*view.body, *view.footer) for drawn in _blocks(block, thread)]
-    buttons = [_button(button, index, thread) for index, button in enumerate(view.buttons)]
+def message(view: View, thread: str | None = None, subject: str | None = None) -> Json:
+    """A private message's buttons carry what their clicks may not name.
+
+    That is the `thread`, and the `subject`: the message in it that a shortcut was used on.
+    """
+    about = f"{thread or ''}/{subject}" if subject else thread
+    blocks = [drawn for block in (*view.body, *view.footer) for drawn in _blocks(block, about)]
+    buttons = [_button(button, index, about) for index, button in enumerate(view.buttons)]
     for start in range(0, len(buttons), _BUTTONS_PER_BLOCK):
         blocks.append({"type": "actions", "elements": buttons[start : start + _BUTTONS_PER_BLOCK]})
     return {"text": _notification(view), "blocks": blocks or literal(view.title or "…")}
 
 
-def thread_of(action_id: str) -> str | None:
-    return action_id.partition("@")[2] or None
+def home(view: View) -> Json:
+    blocks = [block for page in split(view) for block in message(page)["blocks"]]
+    if len(blocks) > _HOME_BLOCKS:
+        blocks[_HOME_BLOCKS - 1 :] = _blocks(_HOME_IS_FULL)
+    return {"type": "home", "blocks": blocks}
+
+
+def carried_by(action_id: str) -> tuple[str | None, str | None]:
+    """The thread and the subject that `message` put in a button."""
+    thread, _, subject = action_id.partition("@")[2].partition("/")
+    return thread or None, subject or None
 
 
 def literal(text: str) -> list[Json]:
@@ -110,7 +127,7 @@ def _notification(view: View) -> str:
     return "".join(f"<@{user}> " for user in people) + title.replace("@", "@\u2060")
 
 
-def _blocks(block: Block, thread: str | None = None) -> list[Json]:
+def _blocks(block: Block, about: str | None = None) -> list[Json]:
     match block:
         case Heading(text) if text.strip() and len(text) <= _MAX_HEADER:
             return [{"type": "header", "text": label(text, _MAX_HEADER)}]
@@ -125,7 +142,7 @@ def _blocks(block: Block, thread: str | None = None) -> list[Json]:
                 return [{"type": "context", "elements": [small]}]
             return _paragraph(block)
         case Row(paragraph, button):
-            drawn = _button(button, 0, thread)
+            drawn = _button(button, 0, about)
             if beside := _mrkdwn(paragraph):
                 return [{"type": "section", "text": beside, "accessory": drawn}]
             return [*_paragraph(paragraph), {"type": "actions", "elements": [drawn]}]
@@ -136,6 +153,8 @@ def _paragraph(paragraph: Paragraph) -> list[Json]:
     for part in paragraph.parts:
         if user := _user(part):
             content.append({"type": "user", "user_id": user})
+        elif isinstance(part, Link):
+            content += [{**e, "type": "link", "url": part.url} for e in elements(Span(part.text))]
         else:
             bold, code = isinstance(part, Strong), isinstance(part, Mono)
             content += elements(Span(_text(part), bold=bold, code=code))
@@ -152,6 +171,8 @@ def _mrkdwn(paragraph: Paragraph) -> Json | None:
             source += f"<@{user}>"
         elif _MRKDWN_MARK.search(text) or (mark and ("\n" in text or text != text.strip())):
             return None
+        elif isinstance(part, Link):
+            source += f"<{_escape(part.url).replace('|', '%7C')}|{_escape(text)}>"
         elif text:
             source += mark + _escape(text) + mark
     if not source.strip() or len(source) > MAX_TEXT:
@@ -169,10 +190,10 @@ def _text(part: Inline) -> str:
     return part if isinstance(part, str) else part.text
 
 
-def _button(button: Button, index: int, thread: str | None) -> Json:
+def _button(button: Button, index: int, about: str | None) -> Json:
     drawn = {
         "type": "button",
-        "action_id": f"press{index}@{thread}" if thread else f"press{index}",
+        "action_id": f"press{index}@{about}" if about else f"press{index}",
         "text": label(button.label, MAX_LABEL),
         "value": button.action.encode(),
     }

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from bots.slack import render
+from bots.slack import render, threads
 from bots.slack.api import Api, error_code
 from bots.slack.identity import Directory
 from bots.slack.richtext import Json
-from bots.surface import Posted, Rejected, SendError, Unreachable
+from bots.surface import Posted, Rejected, SendError, Transcript, Unreachable
 from bots.views import View, aside
 from engine.people import Person, Place
 from engine.tools.types import WrittenFile
@@ -26,9 +26,12 @@ _UPLOAD_TRIES = 2
 _NOT_UPLOADED = aside("Slack did not take a copy of the file.")
 
 
-def make_handle(response_url: str | None, thread: str | None) -> str | None:
-    """`thread` is one that has replies: a private message in any other is never shown."""
-    return f"{response_url}#{thread}" if response_url and thread else response_url
+def make_handle(response_url: str | None, thread: str | None, subject: str | None) -> str:
+    """`thread` is one that has replies: a private message in any other is never shown.
+
+    `subject` is the message that a shortcut was used on, for the reply's buttons to carry.
+    """
+    return "#".join(part or "" for part in (response_url, thread, subject))
 
 
 def _mark(key: str) -> str:
@@ -83,10 +86,10 @@ class SlackSurface:
         )
 
     async def whisper(self, place: Place, person: Person, view: View, handle: str | None) -> None:
-        message = render.message(view, place.thread)
-        if handle and self._recent_handles.count(handle) < _HANDLE_USES:
-            self._recent_handles.append(handle)
-            url, _, thread = handle.partition("#")
+        url, thread, subject, *_ = f"{handle or ''}##".split("#")
+        message = render.message(view, place.thread, subject)
+        if url and self._recent_handles.count(url) < _HANDLE_USES:
+            self._recent_handles.append(url)
             # Without replace_original, this would overwrite the card for everyone.
             reply = {**message, "response_type": "ephemeral", "replace_original": False}
             with suppress(Unreachable):  # Expired, or used up by another replica.
@@ -110,7 +113,7 @@ class SlackSurface:
             "chat.postMessage",
             channel=person.id,
             thread_ts=place.thread if in_direct else None,
-            **render.message(view),
+            **(message if in_direct else render.message(view)),
             **_NO_UNFURLING,
         )
 
@@ -119,6 +122,9 @@ class SlackSurface:
 
     async def outsiders(self, place: Place) -> frozenset[str]:
         return await self._directory.outsiders(place.conversation)
+
+    async def read(self, place: Place, message: str | None) -> Transcript | None:
+        return await threads.read(self._api, self._directory, place, message)
 
     async def _upload(self, place: Place, view: View, file: WrittenFile, key: str) -> Posted:
         content = file.content.encode(errors="replace")
@@ -180,6 +186,7 @@ class SlackSurface:
 
     def _posted(self, channel: str, message: Json) -> Posted:
         root = message.get("thread_ts") or message["ts"]
+        workspace = self._directory.installation.url.rstrip("/")
         return Posted(
             place=Place(
                 surface=self.name,
@@ -188,4 +195,5 @@ class SlackSurface:
             ),
             id=message["ts"],
             thread=Place(surface=self.name, conversation=channel, thread=root),
+            link=f"{workspace}/archives/{channel}/p{root.replace('.', '')}",
         )

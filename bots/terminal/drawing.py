@@ -14,6 +14,7 @@ from bots.views import (
     Block,
     Heading,
     Inline,
+    Link,
     Markdown,
     Mention,
     Mono,
@@ -81,6 +82,8 @@ def _inline(part: Inline) -> Text:
             return literal(text, "cyan")
         case Mention(person):
             return literal(person.name)
+        case Link(text, url):
+            return literal(f"{text} ({url})")
         case str():
             return literal(part)
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from rich.console import Console
 
-from bots.surface import Posted
+from bots.surface import Posted, Transcript
 from bots.terminal.drawing import draw, paragraph
 from bots.views import Markdown, Mono, Paragraph, Verbatim, View
 from engine.people import Person, Place
@@ -72,3 +72,6 @@ class Terminal:
 
     async def outsiders(self, place: Place) -> frozenset[str]:
         return frozenset()
+
+    async def read(self, place: Place, message: str | None) -> Transcript | None:
+        return None

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from tests.fakes.slack import limits
-from tests.fakes.slack.workspace import BOT, BOT_USER, TEAM, Modal, Refusal, Upload
+from tests.fakes.slack.workspace import BOT, BOT_USER, TEAM, Message, Modal, Refusal, Upload
 
-# A short page is not the end, so pages here are shorter than any limit that a caller asks for.
-PAGE = 15
+# A short page is not the end, so pages here are shorter than the limit that a caller asks for.
+FIRST_PAGE, PAGE = 15, 150
 SCOPE_FAMILY = {"public": "channels", "private": "groups", "im": "im", "mpim": "mpim"}
 
 
@@ -179,7 +179,7 @@ def complete_upload(slack, params):
 
 def _page(messages, params):
     start = int(params.get("cursor") or 0)
-    end = start + min(int(params.get("limit") or PAGE), PAGE)
+    end = start + min(int(params.get("limit") or PAGE), PAGE if start else FIRST_PAGE)
     metadata = _is(params.get("include_all_metadata"), True)
     more = end < len(messages)
     return {
@@ -190,8 +190,9 @@ def _page(messages, params):
 
 
 def _since(messages, params):
-    oldest = float(params.get("oldest") or 0)
-    return [message for message in messages if float(message.ts) > oldest]
+    oldest, latest = float(params.get("oldest") or 0), float(params.get("latest") or "inf")
+    ends = (oldest, latest) if _is(params.get("inclusive"), True) else ()
+    return [m for m in messages if oldest < float(m.ts) < latest or float(m.ts) in ends]
 
 
 @method("conversations.history", per_minute=50)
@@ -207,7 +208,10 @@ def replies(slack, params):
     root = slack.find(channel.id, params.get("ts"))
     if root is None:
         raise Refusal("thread_not_found")
-    return _page([root, *_since(slack.replies(channel.id, root.ts), params)], params)
+    page = _page([root, *_since(slack.replies(channel.id, root.ts), params)], params)
+    if params.get("cursor"):  # every page starts with the root
+        page["messages"].insert(0, root.as_json())
+    return page
 
 
 @method("conversations.info", per_minute=50)
@@ -238,16 +242,35 @@ def open_conversation(slack, params):
     return {"channel": {"id": slack.dm(params["users"])}}
 
 
+def _user(slack, id):
+    profile = {"display_name": id.lower(), "real_name": id.title()}
+    profile |= {"email": f"{id.lower()}@example.com"} | slack.profiles.get(id, {})
+    if not (profile["email"] and "users:read.email" in slack.scopes and slack.teams[id] == TEAM):
+        del profile["email"]
+    user = {"id": id, "team_id": slack.teams[id], "name": id.lower(), "profile": profile}
+    return user | {"is_bot": id == BOT_USER, "deleted": id in slack.deactivated}
+
+
 @method("users.info", "users:read")
 def user_info(slack, params):
-    id = params.get("user")
-    if id not in slack.teams:
+    if params.get("user") not in slack.teams:
         raise Refusal("user_not_found")
-    profile = {"display_name": id.lower(), "real_name": id.title()}
-    if "users:read.email" in slack.scopes and slack.teams[id] == TEAM:
-        profile["email"] = f"{id.lower()}@example.com"
-    user = {"id": id, "team_id": slack.teams[id], "name": id.lower(), "profile": profile}
-    return {"user": user | {"is_bot": id == BOT_USER, "deleted": False}}
+    return {"user": _user(slack, params["user"])}
+
+
+@method("users.lookupByEmail", "users:read.email", per_minute=50)
+def user_by_email(slack, params):
+    for user in (_user(slack, id) for id in slack.teams if id not in slack.deactivated):
+        if user["profile"].get("email", "").lower() == params["email"].lower():
+            return {"user": user}
+    raise Refusal("users_not_found")
+
+
+@method("usergroups.users.list", "usergroups:read", per_minute=20)
+def group_members(slack, params):
+    if params.get("usergroup") not in slack.groups:
+        raise Refusal("no_such_subteam")
+    return {"users": list(slack.groups[params["usergroup"]])}
 
 
 def checked_view(slack, view):
@@ -271,3 +294,16 @@ def open_view(slack, params):
     slack.triggers[id] = None
     slack.modals.append(modal)
     return {"view": modal.view | {"id": modal.id, "team_id": TEAM, "hash": "1.a"}}
+
+
+@method("views.publish")
+def publish_view(slack, params):
+    user, view = params.get("user_id"), params.get("view") or {}
+    if not slack.manifest["features"]["app_home"].get("home_tab_enabled"):
+        raise slack.refuse("not_enabled")
+    problems = list(limits.block_problems(view.get("blocks"), modal=True))
+    if problems or view.get("type") != "home" or user not in slack.teams:
+        raise slack.refuse("invalid_arguments", response_metadata={"messages": problems})
+    slack.show("", view["blocks"])
+    slack.homes[user] = Message("", slack.new_id("V"), "", view["blocks"], only_for=user)
+    return {"view": view | {"id": slack.homes[user].ts, "team_id": TEAM, "hash": "1.a"}}

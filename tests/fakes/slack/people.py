@@ -35,6 +35,19 @@ class Person:
         """The modal that this person has open, if any."""
         return next((m for m in self.slack.modals[::-1] if m.user == self.id and m.open), None)
 
+    @property
+    def home(self):
+        """The Home tab as last published, which `press` takes like a message."""
+        return self.slack.homes.get(self.id)
+
+    async def open_home(self, tab="home", **how):
+        subscribed = self.slack.manifest["settings"]["event_subscriptions"]["bot_events"]
+        assert "app_home_opened" in subscribed
+        channel = self.slack.channels[self.slack.dm(self.id)]
+        event = {"type": "app_home_opened", "user": self.id, "channel": channel.id, "tab": tab}
+        event["event_ts"] = self.slack.new_ts()
+        return await self.slack.deliver(self._callback(channel, event), **how)
+
     async def command(self, text, channel=CHANNEL, *, markup=False, **how):
         """Type `/skill text`. With `markup`, text is already as Slack sends it (`<@U1|ana>`)."""
         assert self.team == TEAM, "people from another organisation cannot use commands"
@@ -78,6 +91,9 @@ class Person:
         event["team"] = TEAM
         if channel.shared_with:
             event |= {"user_team": self.team, "source_team": self.team}
+        return self._callback(channel, event | extra)
+
+    def _callback(self, channel, event):
         installed = {"enterprise_id": None, "team_id": TEAM, "user_id": BOT_USER, "is_bot": True}
         payload = {
             "token": "unused",
@@ -88,7 +104,7 @@ class Person:
             "event_time": int(time.time()),
             "is_ext_shared_channel": bool(channel.shared_with),
             "authorizations": [installed | {"is_enterprise_install": False}],
-            "event": event | extra,
+            "event": event,
         }
         return Delivery("events_api", payload)
 
@@ -107,6 +123,13 @@ class Person:
         """
         actions = [action for text, action in message.choices if text == label]
         assert actions, f"no {label!r} on {message}"
+        if not message.channel:
+            payload = {
+                "container": {"type": "view", "view_id": message.ts},
+                "view": {"id": message.ts, "type": "home", "blocks": message.blocks},
+                "actions": [actions[0] | {"action_ts": self.slack.new_ts()}],
+            }
+            return self._interaction("block_actions", payload)
         container = {"type": "message", "channel_id": message.channel, "message_ts": message.ts}
         container["is_ephemeral"] = bool(message.only_for)
         if thread_ts := message.as_json().get("thread_ts"):

@@ -101,8 +101,12 @@ class FakeSlack(Workspace):
             return env | {"SLACK_APP_TOKEN": APP_TOKEN}
         return env | {"SLACK_SIGNING_SECRET": SIGNING_SECRET}
 
-    def person(self, id=None, *, team=TEAM):
+    def person(self, id=None, *, team=TEAM, name=None, email=True):
+        """`email` may be an address, or None. By default it is the id at example.com."""
         id = id or self.new_id("U")
+        profile = self.profiles.setdefault(id, {})
+        profile |= {"display_name": name} if name else {}
+        profile |= {} if email is True else {"email": email}
         self.teams[id] = team
         return Person(self, id, team)
 
@@ -119,6 +123,11 @@ class FakeSlack(Workspace):
         fault = Fault(method, how, when or (lambda params: True), times, stored, retry_after)
         self._faults.append(fault)
         return fault
+
+    def directory_outage(self):
+        """No person or group can be looked up until `release`."""
+        for method in ("users.info", "users.lookupByEmail", "usergroups.users.list"):
+            self.fail(method, "service_unavailable", times=math.inf)
 
     def release(self):
         for fault in self._faults:

@@ -33,6 +33,8 @@ class Message:
     edits: int = 0
     reply_count: int = 0
     files: list = field(default_factory=list)  # of Upload
+    attachments: list = field(default_factory=list)
+    app: str | None = None  # the name of another app that posted it
 
     @property
     def words(self):
@@ -78,6 +80,10 @@ class Message:
             "app_id": self.user == BOT_USER and APP,
         }
         always = {"type": "message", "user": self.user, "ts": self.ts, "text": self.text}
+        optional["attachments"] = self.attachments
+        if self.app:
+            del always["user"]
+            optional |= {"subtype": "bot_message", "bot_id": "B0OTHER", "username": self.app}
         return always | {key: value for key, value in optional.items() if value}
 
     def __repr__(self):
@@ -129,6 +135,10 @@ class Channel:
 class Workspace:
     def __init__(self):
         self.teams = {BOT_USER: TEAM}  # each user's team
+        self.profiles = {}  # by user: what differs from the name and e-mail made from their id
+        self.deactivated = set()
+        self.groups = {}  # each user group's members
+        self.homes = {}  # each user's Home tab, as a Message with no channel
         self.channels = {CHANNEL: Channel(CHANNEL)}
         self.messages = []  # as they stand now, ephemeral ones too, oldest first
         self.sent = []  # every version of everything that the bot has shown
@@ -151,6 +161,15 @@ class Workspace:
         id = self.new_id("D" if kind == "im" else "C")
         self.channels[id] = Channel(id, kind, **details)
         return id
+
+    def add_group(self, *people, id=None):
+        id = id or self.new_id("S")
+        self.groups[id] = [person.id for person in people]
+        return id
+
+    def alert(self, app, text="", channel=CHANNEL, **content):
+        """Another app's post, which may have `blocks`, `attachments` and a `thread_ts`."""
+        return self.store(channel, text, user="", app=app, **content)
 
     def dm(self, user):
         """The id of the bot's direct messages with `user`."""

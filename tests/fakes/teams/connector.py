@@ -81,7 +81,8 @@ def _reach(teams, conversation):
 
 def _members(teams, conversation):
     _reach(teams, conversation)
-    return [p for p in teams.people if p.chat == conversation] or teams.people
+    members = [p for p in teams.people if p.chat == conversation] or teams.people
+    return [person for person in members if not person.deactivated]
 
 
 def _own(teams, call):

@@ -21,6 +21,7 @@ class Person:
         self.upn = f"{handle}@corp.example.com"
         self.email = f"{name}@Example.com" if email is True else email
         self.installed = False
+        self.deactivated = False
         #: What the answers to this person's clicks showed them, which nobody else sees.
         self.answers = []
 

@@ -144,6 +144,11 @@ class FakeTeams(Tenant):
         self._faults.append(fault)
         return fault
 
+    def directory_outage(self):
+        """No member can be looked up until `release`."""
+        for route in ("member", "roster"):
+            self.fail(route, 503, times=math.inf)
+
     def release(self):
         for fault in self._faults:
             fault.release()
