@@ -25,17 +25,15 @@ class Teams:
         connector = Connector(http, login, memo)
         self._tenant = credentials.tenant
         self._verifier = Verifier(http, credentials)
-        self._directory = Directory(connector, memo, credentials)
-        self.surface = TeamsSurface(connector, self._directory)
+        self.people = Directory(connector, memo, credentials)
+        self.surface = TeamsSurface(connector, self.people)
 
     async def routes(self, relay: Relay, chat: Chat) -> list[web.RouteDef]:
         try:
             await self._verifier.load()
         except TeamsSetupError as error:  # A request tries again, and gets 503 until that works.
             log.warning(str(error))
-        receiver = Receiver(
-            self._verifier, self._directory, self.surface, self._tenant, relay, chat
-        )
+        receiver = Receiver(self._verifier, self.people, self.surface, self._tenant, relay, chat)
         return [web.post(MESSAGES_PATH, receiver.receive)]
 
 

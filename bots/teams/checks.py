@@ -1,8 +1,12 @@
 """Trying the Teams credentials for `doctor`, and saying what to fix."""
 
+from bots.surface import Busy, SendError
+from bots.teams.connector import Connector, Forbidden, Missing
+from bots.teams.directory import Directory
 from bots.teams.http import open_http
 from bots.teams.package import GUID
 from bots.teams.tokens import Credentials, Login, TeamsSetupError, Verifier
+from state.memo import Memo
 
 
 async def check_teams(
@@ -33,3 +37,23 @@ async def check_teams(
             except TeamsSetupError as error:
                 findings.append((False, str(error)))
     return findings
+
+
+async def check_teams_destination(
+    credentials: Credentials, memo: Memo, conversation: str
+) -> tuple[bool, str]:
+    """Whether the bot is in the conversation, without posting there."""
+    async with open_http() as http:
+        connector = Connector(http, Login(http, credentials), memo)
+        try:
+            address = await Directory(connector, memo, credentials).conversation(conversation)
+            await connector.members(address.service_url, conversation)
+        except SendError as failure:
+            if isinstance(failure, Forbidden | Missing):
+                return False, (
+                    f"The bot has not been added to the Teams conversation {conversation}. "
+                    "Check the id, and add the app there while `skillrelay serve` is running."
+                )
+            cause = "Try again in a moment." if isinstance(failure, Busy) else failure
+            return False, f"Teams did not describe the conversation {conversation}. {cause}"
+    return True, f"The bot is in the Teams conversation {conversation}."

@@ -34,6 +34,10 @@ class Missing(Unreachable):
     """The conversation, thread, message or member is not there."""
 
 
+class Forbidden(Unreachable):
+    """The bot is not in the conversation, or may not message the person."""
+
+
 class Connector(BotAdapter):  # type: ignore[misc]
     """In place of the SDK's CloudAdapter, which blocks the event loop while it logs in.
 
@@ -168,7 +172,7 @@ def _failure(reply: Reply) -> SendError:
                 f"Teams refuses the bot's token. The operator can run `skillrelay doctor`. {said}"
             )
         case 403:
-            return Unreachable(f"{_FORBIDDEN.get(code, _ADD_ME)} {said}")
+            return Forbidden(f"{_FORBIDDEN.get(code, _ADD_ME)} {said}")
         case 404:
             return Missing(f"That conversation or message is gone. Start again in another. {said}")
     return Rejected(f"Teams refused the message ({code}). If it does so again, tell the operator.")

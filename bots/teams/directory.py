@@ -1,24 +1,32 @@
 """Where conversations and people can be reached, and which tenant each person belongs to."""
 
 import asyncio
+import json
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Generic, TypeVar
+from urllib.parse import quote, urlencode
 
 from pydantic import BaseModel
 
-from bots.surface import SendError, Unreachable
+from bots.surface import Rejected, SendError, Unreachable
 from bots.teams.activities import Incoming
-from bots.teams.connector import Connector
+from bots.teams.connector import Connector, Forbidden, Missing
 from bots.teams.http import Json
 from bots.teams.render import SURFACE
 from bots.teams.tokens import Credentials
-from engine.people import Person
+from engine.directory import LookupFailed
+from engine.people import Person, Place
 from state.memo import Memo
 
 _CACHE_SECONDS = 60
 _CACHE_ENTRIES = 2000
 _LOOKUP_SECONDS = 1.5
+#: How many channels and group chats are searched for someone who has never written to the bot.
+_SEARCHED = 100
+_DEEP_LINK = "https://teams.microsoft.com/l"
+_CHANNEL_ENDINGS = ("@thread.tacv2", "@thread.skype")
 #: Stands for a tenant that Teams does not name.
 _UNNAMED = "unknown"
 
@@ -36,6 +44,8 @@ class Address(BaseModel, frozen=True):
     kind: str = ""
     #: For a person: the id, starting 29:, that only this bot knows them by.
     user: str = ""
+    #: For a person: where they were last seen. Teams describes people only as members of one.
+    conversation: str = ""
 
 
 class _Recent(Generic[_Value]):
@@ -69,16 +79,22 @@ class Directory:
         self._us = credentials
         self._stored = _Recent[None]()
         self._members = _Recent[Json]()
-        self._tenants = _Recent[frozenset[str]]()
+        self._rosters = _Recent[list[Json]]()
+        self._people = _Recent[Person | None]()
+        self._listing = asyncio.Lock()
 
     async def learn(self, activity: Incoming) -> None:
         """Only for a verified activity of an admitted tenant: our token will go to its URL."""
         url, tenant, sender = activity.service_url.rstrip("/"), activity.tenant, activity.sender
         conversation = activity.place.conversation
         address = Address(service_url=url, tenant=tenant, kind=activity.kind)
-        await self._store(f"conversation:{conversation}", address.model_dump_json())
+        await self._remember(conversation, address)
+        if tenant == self._us.tenant:
+            await self._store("service_url", url)
         if person := (sender.aad_object_id or "").lower():
-            address = Address(service_url=url, tenant=tenant, user=sender.id)
+            address = Address(
+                service_url=url, tenant=tenant, user=sender.id, conversation=conversation
+            )
             await self._store(f"person:{person}", address.model_dump_json())
             if activity.kind == "personal":
                 await self._store(f"direct:{person}", conversation)
@@ -86,7 +102,15 @@ class Directory:
     async def conversation(self, conversation: str) -> Address:
         if address := await self._address(f"conversation:{conversation}"):
             return address
-        raise Unreachable("I have not been added to that Teams conversation. Add my app to it.")
+        # An app added to a team can post in all its channels, but is told of only one.
+        if url := await self._memo.get("teams:service_url"):
+            kind = "channel" if conversation.endswith(_CHANNEL_ENDINGS) else "groupChat"
+            address = Address(service_url=url, tenant=self._us.tenant, kind=kind)
+            with suppress(Missing, Forbidden, Rejected):
+                await self._roster(url, conversation)
+                await self._remember(conversation, address)
+                return address
+        raise Forbidden("I have not been added to that Teams conversation. Add my app to it.")
 
     async def user(self, person: Person) -> Address | None:
         return await self._address(f"person:{person.id}")
@@ -105,6 +129,8 @@ class Directory:
                 )
         except (SendError, TimeoutError) as error:
             raise Unidentified from error
+        if email := self._email(member):
+            await self._store(f"email:{email}", sender.aad_object_id.lower())
         tenant = _tenant(member)
         return Person(
             surface=SURFACE,
@@ -113,9 +139,90 @@ class Directory:
             outside=None if tenant == self._us.tenant else tenant,
         )
 
+    async def by_id(self, id: str) -> Person | None:
+        return await self._look_up("id", id.lower(), self._find_by_id)
+
+    async def by_email(self, email: str) -> Person | None:
+        return await self._look_up("email", email.lower(), self._find_by_email)
+
+    async def members(self, group: str) -> frozenset[str]:
+        return frozenset()  # A bot cannot read Teams' groups.
+
+    async def _look_up(
+        self, kind: str, key: str, find: Callable[[str], Awaitable[Person | None]]
+    ) -> Person | None:
+        """A search that outlasts its caller goes on, and answers the next one."""
+        # Someone not found a moment ago is looked for again once there is somewhere new to look.
+        places = (await self._memo.get("teams:shared"), await self._memo.get(f"teams:person:{key}"))
+        try:
+            async with asyncio.timeout(_LOOKUP_SECONDS):
+                return await self._people.get(f"{kind}:{key}", lambda: find(key), places)
+        except (SendError, TimeoutError) as error:
+            raise LookupFailed("Teams' directory did not answer.") from error
+
+    async def _find_by_id(self, id: str) -> Person | None:
+        seen = await self._address(f"person:{id}")
+        if seen and seen.conversation:
+            with suppress(Missing, Forbidden):
+                member = await self._members.get(
+                    f"{seen.tenant}:{seen.user}",
+                    lambda: self._connector.member(seen.service_url, seen.conversation, seen.user),
+                )
+                return await self._listed(id, member)
+        return await self._search(lambda member: _object_id(member) == id)
+
+    async def _find_by_email(self, email: str) -> Person | None:
+        if id := await self._memo.get(f"teams:email:{email}"):
+            person = await self._find_by_id(id)
+            if person and person.email == email:
+                return person
+        return await self._search(lambda member: self._email(member) == email)
+
+    async def _search(self, wanted: Callable[[Json], bool]) -> Person | None:
+        """Whoever is found can be sent direct messages from then on."""
+        failure = None
+        for conversation in await self._shared():
+            try:
+                where = await self.conversation(conversation)
+                roster = await self._roster(where.service_url, conversation)
+            except (Missing, Forbidden):
+                continue
+            except SendError as error:
+                failure = error
+                continue
+            for member in roster:
+                if (id := _object_id(member)) and wanted(member):
+                    seen = {"kind": "", "user": member["id"], "conversation": conversation}
+                    await self._store(
+                        f"person:{id}", where.model_copy(update=seen).model_dump_json()
+                    )
+                    return await self._listed(id, member)
+        if failure:
+            raise failure
+        return None
+
+    async def _listed(self, id: str, member: Json) -> Person:
+        if email := self._email(member):
+            await self._store(f"email:{email}", id)
+        tenant = _tenant(member)
+        return Person(
+            surface=SURFACE,
+            id=id,
+            name=member.get("name") or id,
+            outside=None if tenant == self._us.tenant else tenant,
+            email=email,
+        )
+
+    def _email(self, member: Json) -> str | None:
+        """Another tenant could give its people any address, one of ours included."""
+        ours = _tenant(member) == self._us.tenant
+        return str(member["email"]).lower() if ours and member.get("email") else None
+
     async def direct(self, person: Person) -> str:
         if known := await self._memo.get(f"teams:direct:{person.id}"):
             return known
+        if not await self.user(person):
+            await self._search(lambda member: _object_id(member) == person.id)
         if not (user := await self.user(person)):
             raise Unreachable(f"I can't message {person.name} until they add my app in Teams.")
         chat = await self._connector.open_chat(
@@ -130,12 +237,40 @@ class Directory:
         address = await self.conversation(conversation)
         if address.kind == "personal":
             return frozenset()
+        roster = await self._roster(address.service_url, conversation)
+        return frozenset(map(_tenant, roster)) - {self._us.tenant}
 
-        async def tenants() -> frozenset[str]:
-            members = await self._connector.members(address.service_url, conversation)
-            return frozenset(map(_tenant, members))
+    def link(self, thread: Place, kind: str, message: str | None) -> str | None:
+        """Opens the thread, or in a chat, which has none, the message."""
+        if kind == "personal":
+            return f"{_DEEP_LINK}/chat/0/0?users=28:{self._us.app_id}"
+        if not (root := thread.thread or message):
+            return None
+        query = {"context": '{"contextType":"chat"}'}
+        if kind == "channel":
+            query = {"tenantId": self._us.tenant, "parentMessageId": root}
+        path = f"{quote(thread.conversation, safe=':@')}/{quote(root, safe='')}"
+        return f"{_DEEP_LINK}/message/{path}?{urlencode(query)}"
 
-        return await self._tenants.get(conversation, tenants) - {self._us.tenant}
+    async def _roster(self, url: str, conversation: str) -> list[Json]:
+        return await self._rosters.get(
+            conversation, lambda: self._connector.members(url, conversation)
+        )
+
+    async def _remember(self, conversation: str, address: Address) -> None:
+        async def list_it() -> None:
+            async with self._listing:
+                if conversation not in (shared := await self._shared()):
+                    latest = [conversation, *shared][:_SEARCHED]
+                    await self._memo.put("teams:shared", json.dumps(latest))
+
+        await self._store(f"conversation:{conversation}", address.model_dump_json())
+        if address.kind != "personal":
+            await self._stored.get(f"listed:{conversation}", list_it)
+
+    async def _shared(self) -> list[str]:
+        """The channels and group chats that the bot knows, newest first."""
+        return list(json.loads(await self._memo.get("teams:shared") or "[]"))
 
     async def _store(self, name: str, value: str) -> None:
         await self._stored.get(name, lambda: self._memo.put(f"teams:{name}", value), value)
@@ -147,3 +282,7 @@ class Directory:
 
 def _tenant(member: Json) -> str:
     return str(member.get("tenantId") or _UNNAMED).lower()
+
+
+def _object_id(member: Json) -> str:
+    return str(member.get("aadObjectId") or member.get("objectId") or "").lower()

@@ -13,6 +13,7 @@ from bots.views import (
     Button,
     Heading,
     Inline,
+    Link,
     Markdown,
     Mention,
     Mono,
@@ -103,6 +104,8 @@ def words(view: View) -> str | None:
     paragraphs = [block for block in blocks if isinstance(block, Paragraph)]
     if view.buttons or len(paragraphs) < len(blocks):
         return None
+    if any(isinstance(part, Link) for p in paragraphs for part in p.parts):
+        return None
     return " ".join("".join(_span(part).text for part in p.parts) for p in paragraphs)
 
 
@@ -153,6 +156,8 @@ def _span(part: Inline) -> Span:
         return Span(part.person.name)
     if isinstance(part, str):
         return Span(part)
+    if isinstance(part, Link):
+        return Span(part.text, url=part.url)
     return Span(part.text, bold=isinstance(part, Strong), code=isinstance(part, Mono))
 
 

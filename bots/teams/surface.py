@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from botbuilder.schema import Activity, Attachment  # type: ignore[import-untyped]
 from redis.exceptions import RedisError
 
-from bots.surface import Busy, Posted, Unreachable
+from bots.surface import Busy, Posted, Transcript, Unreachable
 from bots.teams import render
 from bots.teams.connector import THREAD_MARK, Connector, Missing
 from bots.teams.directory import Directory
@@ -42,7 +42,9 @@ class TeamsSurface:
             # The thread has been deleted, so this message starts another.
             return await self.post(place.model_copy(update={"thread": None}), view, key)
         root = place.thread or (sent.id if address.kind == "channel" else None)
-        return Posted(place=place, id=sent.id, thread=place.model_copy(update={"thread": root}))
+        thread = place.model_copy(update={"thread": root})
+        link = self._directory.link(thread, address.kind, sent.id)
+        return Posted(place=place, id=sent.id, thread=thread, link=link)
 
     async def find(self, place: Place, key: str, since: float) -> Posted | None:
         return None  # The Connector cannot read messages.
@@ -71,6 +73,9 @@ class TeamsSurface:
 
     async def outsiders(self, place: Place) -> frozenset[str]:
         return await self._directory.outsiders(place.conversation)
+
+    async def read(self, place: Place, message: str | None) -> Transcript | None:
+        return None  # The Connector cannot read messages.
 
     async def _activity(self, view: View, message: str | None = None) -> Activity:
         users = {
