@@ -13,6 +13,7 @@ from redis.exceptions import RedisError
 
 from bots.chat import Chat
 from bots.surface import Surface
+from engine.directory import Directory
 from skillrelay.settings import Environment, Settings
 from skillrelay.wiring import App, wired
 from state.connection import durability_warnings
@@ -31,6 +32,7 @@ class Server:
 @dataclass(frozen=True)
 class _Platform:
     surface: Surface
+    people: Directory
     #: Starts taking its requests, and returns the routes that they come by.
     listen: Callable[[Chat], Awaitable[list[web.RouteDef]]]
 
@@ -87,6 +89,8 @@ async def serving(
             if configured(env)
         ]
         surfaces = {platform.surface.name: platform.surface for platform in platforms}
+        for platform in platforms:
+            relay.identities.add(platform.surface.name, platform.people)
         queues = app.queues(surfaces)
         await stack.enter_async_context(queues.open())
         if role != "web":
@@ -130,7 +134,7 @@ async def _slack(stack: AsyncExitStack, env: Environment, app: App) -> _Platform
         await stack.enter_async_context(slack.socket(chat))
         return slack.routes(chat)
 
-    return _Platform(slack.surface, listen)
+    return _Platform(slack.surface, slack.people, listen)
 
 
 async def _teams(stack: AsyncExitStack, env: Environment, app: App) -> _Platform:
@@ -145,7 +149,7 @@ async def _teams(stack: AsyncExitStack, env: Environment, app: App) -> _Platform
         env.teams_login_url,
     )
     teams = await stack.enter_async_context(connect_teams(credentials, Memo(app.relay.store.redis)))
-    return _Platform(teams.surface, partial(teams.routes, app.relay))
+    return _Platform(teams.surface, teams.people, partial(teams.routes, app.relay))
 
 
 async def _warn(app: App) -> None:

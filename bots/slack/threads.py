@@ -138,7 +138,7 @@ def _body(message: Json) -> str:
     shown = list(_lines(blocks))
     lines = shown if text in "\n".join(shown) else [text, *shown]
     for attachment in message.get("attachments") or ():
-        lines += list(_lines(attachment)) or _lines(attachment.get("fallback"))
+        lines += list(_lines(attachment)) or list(_lines(attachment.get("fallback")))
     for file in message.get("files") or ():
         lines.append(_escape(f"(file: {file.get('title') or file.get('name') or 'unnamed'})"))
     return "\n".join(lines)

@@ -79,3 +79,29 @@ async def test_someone_whose_workspace_is_unknown_starts_nothing(slack):
     reply = await stranger.reply_to(slack.deliver(event))
     assert "which workspace" in reply.words
     assert [message.user for message in slack.visible(CHANNEL)] == [stranger.person.id]
+
+
+async def test_the_shortcuts_message_reaches_the_skill_through_the_run_button(deployment, ana):
+    step = {"id": "sure", "type": "confirmation", "message": "Got {{ inputs.said }}"}
+    deployment.skill(
+        "a-quote",
+        {"name": "A quote", "inputs": [{"name": "said", "from": "message"}], "steps": [step]},
+    )
+    await deployment.serve()
+    root = ana.person.write("the root")
+    skills = await ana.reply_to(
+        ana.person.shortcut(ana.person.write("this one", thread_ts=root.ts))
+    )
+    thread = await ana.run_from(ana.person.press(skills, skills.labels[0]))
+    assert "the root" not in (await thread.shows("this one")).words
+
+
+async def test_a_press_on_the_home_tab_starts_a_run_in_direct_messages_and_refreshes(slack, ana):
+    person = ana.person
+    await person.open_home(tab="messages")
+    await person.open_home()
+    home = await ana.until(lambda: person.home)
+    assert len(slack.called("views.publish")) == 1
+    thread = await ana.run_from(person.press(home, home.labels[0]))
+    assert thread.run_card.channel == slack.dm(person.id)
+    await ana.until(lambda: thread.run_id in person.home.words)
