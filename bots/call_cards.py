@@ -1,11 +1,9 @@
-"""The cards that show a tool call: its approval, and the question of its outcome."""
+"""Showing a tool call exactly."""
 
 import json
 import unicodedata
-from datetime import UTC, datetime
 
-from bots.views import Block, Heading, Mention, Mono, Paragraph, Strong, Verbatim, aside, say
-from engine.machine.run import Question, Run
+from bots.views import Block, Mono, Strong, Verbatim, say
 from engine.tools.types import Call
 
 # Letters and marks that draw nothing, beyond Unicode's control, format and separator categories.
@@ -26,29 +24,7 @@ def _is_hidden(character: str) -> bool:
     return character == "⟨" or character in _BLANK or unicodedata.category(character)[0] in "CZ"
 
 
-def moment(at: float) -> str:
-    return f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M} UTC"
-
-
-def body(run: Run, question: Question) -> list[Block]:
-    blocks: list[Block]
-    if question.kind == "outcome":
-        blocks = [
-            Heading("Outcome unknown"),
-            say(
-                Mention(run.requester),
-                f" This write may or may not have been carried out. {question.text} "
-                "Check in the system itself before you choose.",
-            ),
-        ]
-    else:
-        blocks = [Heading("Approval"), say("Asked by ", Mention(run.requester))]
-        blocks += [say(visible(question.text))] if question.text.strip() else []
-    blocks.append(aside(f"{run.title} · step {question.step} · ", Mono(run.id)))
-    return blocks + (_exactly(question.call) if question.call else [])
-
-
-def _exactly(call: Call) -> list[Block]:
+def exactly(call: Call) -> list[Block]:
     blocks: list[Block] = [say(Strong("Tool"), " ", Mono(visible(call.tool.name)))]
     change = call.change
     for name, value in call.arguments.items():
@@ -80,7 +56,3 @@ def _is_plainly_text(value: object) -> bool:
     except (ValueError, RecursionError):
         return True
     return False
-
-
-def standing(run: Run, question: Question) -> list[Paragraph]:
-    return [aside(f"{run.requester.name} may decide, until {moment(question.expires_at)}.")]

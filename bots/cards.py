@@ -1,14 +1,13 @@
 """The views of one run: its card, its questions and what it posts in its thread."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any, assert_never
+from collections.abc import Iterator, Sequence
+from typing import assert_never
 
-from bots import call_cards
+from bots.question_cards import question_card, reminder
 from bots.views import (
     Action,
     Block,
     Button,
-    Form,
     Heading,
     Inline,
     Markdown,
@@ -20,9 +19,19 @@ from bots.views import (
     aside,
     say,
 )
-from engine.machine.approvals import as_typed
-from engine.machine.effects import Farewell, Notice, QuestionCard, Remark, Result, RunCard, Written
-from engine.machine.run import Ending, Question, Run
+from engine.access import describe
+from engine.machine.effects import (
+    Farewell,
+    Notice,
+    Nudge,
+    QuestionCard,
+    Remark,
+    Result,
+    RunCard,
+    Written,
+)
+from engine.machine.run import Ending, Run
+from engine.people import Person
 from engine.skills.model import Skill
 
 _MARKS = {"completed": "✓", "skipped": "↷", "failed": "✗", "active": "▶", "pending": "○"}
@@ -31,13 +40,17 @@ _SUMMARY_LINES = 3
 _SUMMARY_CHARACTERS = 300
 
 
-def draw(skill: Skill, run: Run, notice: Notice, prefix: str) -> View:
+def draw(
+    skill: Skill, run: Run, notice: Notice, prefix: str, called: Sequence[Person] = ()
+) -> View:
     """`prefix` is what people type before a command on the surface that will show this."""
     match notice:
         case RunCard():
             return run_card(skill, run)
         case QuestionCard():
-            return question_card(run, notice.question)
+            return question_card(run, notice.question, called)
+        case Nudge():
+            return reminder(run, notice, called, prefix)
         case Result():
             return View(f"{run.title}: {notice.step}", (Markdown(notice.text),))
         case Remark():
@@ -64,8 +77,14 @@ def run_card(skill: Skill, run: Run) -> View:
         f"{run.title}, started by {run.requester.name}",
         (Heading(run.title), aside(f"Started by {run.requester.name} · run ", Mono(run.id))),
         tuple(footer),
-        () if run.ended else (Button("Cancel", Action("cancel", run.id)),),
+        _run_buttons(run),
     )
+
+
+def _run_buttons(run: Run) -> tuple[Button, ...]:
+    if run.status == "failed":
+        return (Button("Retry", Action("retry", run.id), "primary"),)
+    return () if run.ended else (Button("Cancel", Action("cancel", run.id)),)
 
 
 def state_of(skill: Skill, run: Run) -> tuple[Inline, ...]:
@@ -76,7 +95,10 @@ def state_of(skill: Skill, run: Run) -> tuple[Inline, ...]:
         return (Strong("Waiting"), f" for inputs from {run.requester.name}")
     if run.question:
         what = "approval" if run.question.kind == "approval" else "an answer"
-        return (Strong("Waiting"), f" for {what}")
+        poll = run.question.poll
+        who = " and ".join(describe(need, run.requester) for need in poll.needs) if poll else ""
+        where = f", asked in {', '.join(poll.to)}" if poll and poll.to else ""
+        return (Strong("Waiting"), f" for {what}" + (f" from {who}" if who else "") + where)
     frame = run.frames[0]
     if frame.visit is None:
         return (Strong("Starting"),)
@@ -118,56 +140,6 @@ def excerpt(text: str) -> str:
     whole = "\n".join(line for line in text.splitlines() if line.strip())
     first = "\n".join(whole.splitlines()[:_SUMMARY_LINES])[:_SUMMARY_CHARACTERS]
     return first if first == whole else f"{first} …"
-
-
-def question_card(run: Run, question: Question) -> View:
-    title = f"{run.title} has a question"
-    # Several runs can share a thread, so each question says whose it is.
-    label: tuple[Inline, ...] = (f"{run.title} · ", Mono(run.id))
-    called = (Mention(run.requester), " · ") if question.number == 1 else ()
-    body: tuple[Block, ...] = (aside(*called, *label), Markdown(question.text))
-    footer: tuple[Paragraph, ...] = ()
-    if question.kind in ("approval", "outcome"):
-        title = f"{run.title} needs a decision"
-        body = tuple(call_cards.body(run, question))
-        footer = tuple(call_cards.standing(run, question))
-    if question.settled:
-        return View(title, body, (aside(question.settled.describe()),))
-    buttons = tuple(
-        Button(choice.label, Action("answer", run.id, question.number, position), choice.tone)
-        for position, choice in enumerate(question.choices)
-    )
-    return View(title, body, footer, buttons)
-
-
-def form(
-    run: Run,
-    question: Question,
-    choice: int,
-    typed: Mapping[str, str] | None = None,
-    errors: Mapping[str, str] | None = None,
-) -> Form:
-    fields = tuple(question.choices[choice].fields)
-    defaults = {f.name: _as_typed(f.default) for f in fields if f.default is not None}
-    submit = "Submit"
-    if question.call and question.choices[choice].verb == "edit":
-        defaults = {f.name: as_typed(question.call.arguments[f.name]) for f in fields}
-        submit = "Save and approve"
-    return Form(
-        run.title,
-        Action("answer", run.id, question.number, choice),
-        fields,
-        {**defaults, **(typed or {})},
-        errors or {},
-        submit,
-        cancel=Action("cancel", run.id) if question.kind == "inputs" else None,
-    )
-
-
-def _as_typed(value: Any) -> str:
-    if isinstance(value, list | tuple):
-        return ", ".join(map(_as_typed, value))
-    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _farewell(run: Run, farewell: Farewell, prefix: str) -> View:

@@ -3,13 +3,14 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
 import structlog
 from redis.exceptions import RedisError
 
-from bots import cards, listings
+from bots import listings, question_cards
 from bots.commands import Commands
 from bots.request import NotConfirmed, Request
 from bots.surface import Busy, SendError, Surface
@@ -24,6 +25,7 @@ log = structlog.get_logger()
 
 #: From a request's arrival. Slack allows three seconds in all.
 _SECONDS = 2.3
+_HOME_SECONDS = 5
 _WHISPER_ATTEMPTS = 3
 
 _Reply = TypeVar("_Reply")
@@ -49,6 +51,12 @@ class Chat:
     ) -> View | Form | None:
         press = partial(self._press, action=action, values=values)
         return await self._handle(request, press, action.verb == "start")
+
+    async def home(self, request: Request) -> View:
+        """What waits for this person, their runs, and the skills."""
+        # Nothing waits for it, so it need not fit in the time of an acknowledgement.
+        patient = replace(request, arrived=time.monotonic() + _HOME_SECONDS)
+        return await self._handle(patient, Commands.home, False)
 
     def whisper(self, request: Request, view: View) -> None:
         """Send a private reply in the background, so that no acknowledgement waits for it."""
@@ -82,10 +90,13 @@ class Chat:
             return await commands.start(action.target)
         if action.verb == "answer":
             return await self._answer(request, action, values)
-        if action.verb != "cancel":
+        if action.verb == "show":
+            return await commands.show(action.target)
+        if action.verb not in ("cancel", "retry"):
             raise Refused("This version of the bot does not know that button.")
-        await self._relay.read_as(action.target, request.person, request.place)
-        await self._relay.cancel(action.target, request.person)
+        if not await self._relay.has_handled(request.key):
+            act = self._relay.cancel if action.verb == "cancel" else self._relay.retry
+            await act(action.target, request.person, request.place, request.key)
         return None
 
     async def _answer(
@@ -103,7 +114,7 @@ class Chat:
             if not question.choices[action.choice].fields:
                 raise
             errors = refusal.errors if isinstance(refusal, InvalidValues) else None
-            return cards.form(run, question, action.choice, values, errors)
+            return question_cards.form(run, question, action.choice, values, errors)
         return None
 
     async def _whisper(self, request: Request, view: View) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from bots import cards, listings
+from bots.question_cards import question_card
 from bots.request import Request
 from bots.views import View, say
 from engine.machine.run import Run, Status
@@ -13,10 +14,8 @@ from engine.skills import one_call
 from engine.skills.arguments import parse_arguments
 from engine.skills.model import Skill
 from engine.suggest import suggest
-from state import indexes
+from state import indexes, lists
 from state.relay import Relay
-
-_RUNS_LISTED = 20
 
 
 @dataclass(frozen=True)
@@ -44,6 +43,8 @@ class Commands:
     async def start(self, name: str, arguments: str = "") -> View | None:
         skill = self.relay.catalog.get(name)
         await self._start(skill, parse_arguments(skill.inputs, arguments))
+        if skill.visibility == "private":
+            return listings.message(f"{skill.name} is private, so it runs in our direct messages.")
         return None
 
     async def call(self, name: str, arguments: str) -> View | None:
@@ -55,7 +56,13 @@ class Commands:
     async def _start(self, skill: Skill, given: Mapping[str, Any]) -> None:
         request = self.request
         await self.relay.start(
-            skill, given, request.person, request.place, request.key, request.handle
+            skill,
+            given,
+            request.person,
+            request.place,
+            request.key,
+            request.handle,
+            request.message,
         )
 
     async def tools(self, rest: str) -> View:
@@ -81,12 +88,30 @@ class Commands:
         return listings.skill_info(self.relay.catalog.get(rest))
 
     async def runs(self, rest: str) -> View:
-        index = indexes.in_conversation(self.request.place)
-        live = await self.relay.listed(indexes.live(index), _RUNS_LISTED)
-        ended = [run for run in await self.relay.listed(index, _RUNS_LISTED) if run.ended]
-        runs = (live + ended)[:_RUNS_LISTED]
-        title = "Runs here" if len(runs) < _RUNS_LISTED else f"The latest {_RUNS_LISTED} runs here"
-        return listings.run_list(title, runs, "Nothing has run in this conversation.")
+        runs = await lists.live_first(self.relay, indexes.in_conversation(self.request.place))
+        return listings.run_list("Runs here", runs, "Nothing has run in this conversation.")
+
+    async def inbox(self, rest: str) -> View:
+        return listings.inbox(await lists.inbox(self.relay, self.request.person))
+
+    async def home(self) -> View:
+        runs = await lists.of_person(self.relay, self.request.person)
+        mine = listings.run_list("Your runs", runs, "You have started none.")
+        views = await self.inbox(""), mine, await self.skills("")
+        return View("skillrelay", tuple(block for view in views for block in view.body))
+
+    async def show(self, run_id: str) -> View:
+        """A private copy of the open question, with buttons that work like any other copy's."""
+        run = await self.relay.read_as(run_id, self.request.person, self.request.place)
+        return question_card(run, run.question) if run.question else await self.status(run_id)
+
+    async def whoami(self, rest: str) -> View:
+        roster = self.relay.rules.roster
+        person = await self.relay.identities.complete(self.request.person, roster.groups)
+        return listings.whoami(person, roster)
+
+    async def where(self, rest: str) -> View:
+        return listings.where(self.request.place)
 
     async def status(self, rest: str) -> View:
         run = await self._meant(rest, "status", lambda run: True)
@@ -107,9 +132,9 @@ class Commands:
         relay, request = self.relay, self.request
         if await relay.has_handled(request.key):
             return None
-        run = await self._meant(run_id, verb, lambda run: run.status in statuses)
         act = relay.cancel if verb == "cancel" else relay.retry
-        await act(run.id, request.person, request.key)
+        meant = _as_id(run_id) or (await self._meant("", verb, lambda r: r.status in statuses)).id
+        run = await act(meant, request.person, request.place, request.key)
         if run.thread == request.place:
             return None
         return listings.message(f"{run.title} ({run.id}) {outcome}.")
@@ -118,12 +143,12 @@ class Commands:
         """The run that was named, or else the only one here that the command can be about."""
         person, place = self.request.person, self.request.place
         if run_id:
-            return await self.relay.read_as(run_id.strip("`").lower(), person, place)
+            return await self.relay.read_as(_as_id(run_id), person, place)
         index = indexes.in_thread(place)
         # In Teams a new post is a thread of its own, and speaks of the whole channel.
-        if not await self.relay.listed(index, 1):
+        if not await lists.newest(self.relay, index, most=1):
             index = indexes.in_conversation(place)
-        live = await self.relay.listed(indexes.live(index), _RUNS_LISTED)
+        live = await lists.newest(self.relay, indexes.live(index))
 
         def likeliest(among: list[Run]) -> list[Run]:
             fitting = [run for run in among if fits(run)]
@@ -131,7 +156,7 @@ class Commands:
 
         runs = likeliest(live)
         if not runs:
-            recent = await self.relay.listed(index, _RUNS_LISTED)
+            recent = await lists.newest(self.relay, index)
             # With none that fits, the latest gives the reason why not.
             runs = (likeliest(recent) or recent)[:1]
         if not runs:
@@ -146,7 +171,7 @@ class Commands:
         if not self.request.place.thread:
             return None
         index = indexes.live(indexes.in_thread(self.request.place))
-        for run in await self.relay.listed(index, _RUNS_LISTED):
+        for run in await lists.newest(self.relay, index):
             if run.question:
                 return listings.message(
                     f"{run.title} is waiting for an answer to “{cards.excerpt(run.question.text)}”"
@@ -163,10 +188,17 @@ _COMMANDS: dict[str, Callable[[Commands, str], Awaitable[View | None]]] = {
     "tools": Commands.tools,
     "models": Commands.models,
     "runs": Commands.runs,
+    "inbox": Commands.inbox,
+    "whoami": Commands.whoami,
+    "where": Commands.where,
     "status": Commands.status,
     "cancel": Commands.cancel,
     "retry": Commands.retry,
 }
+
+
+def _as_id(text: str) -> str:
+    return text.strip("`").lower()
 
 
 def _first_word(text: str) -> tuple[str, str]:

@@ -2,12 +2,29 @@
 
 from collections.abc import Mapping, Sequence
 
-from bots.views import Action, Block, Button, Heading, Mono, Row, Strong, View, aside, say
+from bots.question_cards import moment
+from bots.views import (
+    Action,
+    Block,
+    Button,
+    Heading,
+    Link,
+    Mono,
+    Paragraph,
+    Row,
+    Strong,
+    View,
+    aside,
+    say,
+)
+from engine.approvals.roster import Roster
 from engine.machine.run import Run
 from engine.models.settings import ModelSettings
+from engine.people import Person, Place
 from engine.skills.loader import Loaded
 from engine.skills.model import Input, Skill
 from engine.tools.types import Tool
+from state.lists import MOST
 
 _HELP = {
     "NAME [name=value …]": "start a skill",
@@ -16,6 +33,9 @@ _HELP = {
     "#TOOL [name=value …]": "call one tool, such as #createFile",
     "tools [WORD]": "the tools",
     "models": "the models",
+    "inbox": "what waits for you",
+    "whoami": "your ids, for the configuration",
+    "where": "this conversation's id",
     "runs": "this conversation's runs",
     "status [RUN]": "where a run stands",
     "cancel [RUN]": "end a run",
@@ -79,11 +99,45 @@ def _describe(field: Input) -> str:
 
 
 def run_list(title: str, runs: Sequence[Run], none: str) -> View:
-    lines = [
-        say(Strong(run.title), "  ", Mono(run.id), f"  {run.status}, by {run.requester.name}")
-        for run in runs
+    lines = [_run_line(run, run.status) for run in runs]
+    more = [aside(f"These are the latest {MOST}.")] if len(runs) >= MOST else []
+    return View(title, (Heading(title), *(lines or [say(none)]), *more))
+
+
+def _run_line(run: Run, state: str) -> Paragraph:
+    name = Link(run.title, run.link) if run.link else Strong(run.title)
+    return say(name, "  ", Mono(run.id), f"  {state}, by {run.requester.name}")
+
+
+def inbox(runs: Sequence[Run]) -> View:
+    rows: list[Block] = [
+        Row(
+            _run_line(run, f"{run.question.kind} until {moment(run.question.expires_at)}"),
+            Button("Open", Action("show", run.id)),
+        )
+        for run in runs[:MOST]
+        if run.question
     ]
-    return View(title, (Heading(title), *(lines or [say(none)])))
+    more = [aside(f"These are the latest {MOST}; more wait.")] if len(runs) > MOST else []
+    title = "Waiting for you"
+    return View(title, (Heading(title), *(rows or [say("Nothing waits for you.")]), *more))
+
+
+def whoami(person: Person, roster: Roster) -> View:
+    entry = f"{person.surface}: {person.id}" + (f", email: {person.email}" if person.email else "")
+    names = sorted(roster.aliases(person) & roster.people.keys())
+    groups = [group for group in roster.groups if roster.includes([group], person, person)]
+    body = (
+        say(Strong(person.name), " is ", Mono(person.key), ". For people: ", Mono(f"{{{entry}}}")),
+        say(f"Linked as {', '.join(names)}." if names else "Not linked in people."),
+        say(f"In the groups {', '.join(groups)}." if groups else "In no group."),
+    )
+    return View("Who you are", body)
+
+
+def where(place: Place) -> View:
+    entry = Mono(f'{{{place.surface}: "{place.conversation}"}}')
+    return View("Where this is", (say("This conversation, for destinations: ", entry),))
 
 
 def tool_list(tools: Sequence[Tool], troubles: Mapping[str, str]) -> View:

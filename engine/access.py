@@ -1,9 +1,15 @@
-"""Who may see, answer, cancel and retry, on every surface."""
+"""Who may start, see, answer, cancel and retry, on every surface."""
 
-from engine.machine.run import Question, Run
+from collections.abc import Sequence
+
+from engine.approvals import gate
+from engine.approvals.tally import Need, Tally
+from engine.approvals.terms import REQUESTER
+from engine.machine.run import Choice, Question, Run
 from engine.people import Person, Place
 from engine.refusal import Refused
-from engine.rules import Rules
+from engine.rules import TERMINAL, Rules
+from engine.tools.types import Tool
 
 
 def check_admitted(person: Person, rules: Rules) -> None:
@@ -14,27 +20,78 @@ def check_admitted(person: Person, rules: Rules) -> None:
         )
 
 
-def may_see(run: Run, person: Person, place: Place) -> bool:
-    return person.key == run.requester.key or _is_posted_in(run, place)
+def why_not_run(
+    person: Person, chain: Sequence[str], rules: Rules, tool: Tool | None = None
+) -> str | None:
+    for principals in gate.run_by(chain, rules, tool):
+        if not rules.roster.includes(principals, person, person):
+            what = f"call {tool.name}" if tool else f"run {chain[-1]}"
+            return f"Only {', '.join(principals)} may {what}. Ask one of them to."
+    return None
 
 
-def check_may_answer(
-    run: Run, question: Question, person: Person, place: Place, rules: Rules
-) -> None:
-    check_admitted(person, rules)
-    if question.kind == "inputs" and person.key != run.requester.key:
-        raise Refused(f"Only {run.requester.name}, who started this run, can give its inputs.")
-    if question.call and person.key != run.requester.key:
-        raise Refused(f"Only {run.requester.name}, who started this run, may vote on this.")
-    if not _is_posted_in(run, place):
-        raise Refused("This question can be answered only in the conversation where it was asked.")
+def may_see(run: Run, person: Person, place: Place, rules: Rules) -> bool:
+    return _is_posted_in(run, place) or _is_party(run, person, run.approvers, rules)
 
 
 def check_may_manage(run: Run, person: Person, rules: Rules) -> None:
     check_admitted(person, rules)
-    if person.key != run.requester.key:
-        raise Refused(f"Only {run.requester.name}, who started this run, can cancel or retry it.")
+    if not _is_party(run, person, [*run.approvers, *rules.admins], rules):
+        raise Refused(
+            f"Only {run.requester.name}, who started this run, its approvers and admins can "
+            "cancel or retry it."
+        )
+
+
+def check_may_answer(
+    run: Run,
+    question: Question,
+    choice: Choice,
+    tally: Tally,
+    needs: Sequence[Need],
+    person: Person,
+    place: Place,
+) -> None:
+    """`needs` is what the question still needs, by the rules now in force."""
+    roster = tally.roster
+    is_requester = roster.same(person, run.requester)
+    if (person.surface == TERMINAL) != (run.requester.surface == TERMINAL):
+        raise Refused("A run is answered in the terminal only if it was started there.")
+    if question.kind == "inputs":
+        if not is_requester:
+            raise Refused(f"Only {run.requester.name}, who started this run, can give its inputs.")
+        return
+    if is_requester and choice.verb == "reject":
+        return
+    by_name = not _is_posted_in(run, place)
+    if not any(tally.qualifies(need, person, by_name=by_name) for need in needs):
+        if any(tally.qualifies(need, person) for need in needs):
+            raise Refused("This can be answered only in the conversation where it was asked.")
+        who = " and ".join(describe(need, run.requester) for need in needs)
+        own = "You cannot approve your own request. " if is_requester else ""
+        raise Refused(f"{own}Only {who} may vote on this.")
+    if tally.identity_matters:
+        voters = [vote.person for vote in question.poll.votes] if question.poll else []
+        for other in (run.requester, *voters):
+            if not roster.can_tell_apart(person, other):
+                raise Refused(
+                    f"I cannot tell whether you and {other.name} are one person, as your accounts "
+                    "are on different platforms and are not both linked. Ask the operator to add "
+                    "you both under people in the configuration; whoami prints the id."
+                )
+
+
+def describe(need: Need, requester: Person) -> str:
+    names = [requester.name if name == REQUESTER else name for name in need.approvers]
+    but = "" if need.terms.allow_self else f" (not {requester.name})"
+    return ", ".join(names) + but
+
+
+def _is_party(run: Run, person: Person, principals: Sequence[str], rules: Rules) -> bool:
+    if TERMINAL in (person.surface, run.requester.surface):
+        return person.key == run.requester.key
+    return rules.roster.includes([REQUESTER, *principals], person, run.requester)
 
 
 def _is_posted_in(run: Run, place: Place) -> bool:
-    return place.conversation_key == run.place.conversation_key
+    return place.conversation_key in (run.place.conversation_key, *run.destinations)

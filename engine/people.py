@@ -15,6 +15,10 @@ class Person(BaseModel):
     email: str | None = None
     groups: tuple[str, ...] = ()
 
+    def brief(self) -> dict[str, str]:
+        """What a template sees."""
+        return {"id": self.id, "name": self.name}
+
     @property
     def key(self) -> str:
         return f"{self.surface}:{self.id}"

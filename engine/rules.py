@@ -1,8 +1,12 @@
 """The operator's rules in force. Events carry them, so the machine reads no configuration."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from engine.approvals.policies import Policy
+from engine.approvals.roster import Roster
+from engine.approvals.terms import listed, stages_of
+from engine.people import Place
 
 #: The surface whose runs have their own queue and only ever one person.
 TERMINAL = "terminal"
@@ -13,6 +17,15 @@ class Rules:
     question_timeout: float = 7 * 86400
     allow_external: frozenset[str] = frozenset()
     policies: tuple[Policy, ...] = ()
+    roster: Roster = field(default_factory=Roster)
+    admins: tuple[str, ...] = ()
+    destinations: Mapping[str, Place] = field(default_factory=dict)
     #: What templates read as `workspaceFolder` and `availableMcps`.
     workspace: str = ""
     servers: tuple[str, ...] = ()
+
+    @property
+    def principals(self) -> set[str]:
+        """Everyone whom a policy names."""
+        approvers = [s.everyone for rule in self.policies for s in stages_of(rule.approval)]
+        return set().union(*approvers, *(listed(rule.run_by) for rule in self.policies))

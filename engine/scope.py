@@ -17,6 +17,9 @@ SCOPE_NAMES = frozenset(
     }
 )
 
+# Names that Skiller lacks. A skill's own input or output of the same name comes first.
+ADDED_NAMES = frozenset({"run", "approvals"})
+
 # Where `'now' | date` finds the time, in epoch milliseconds. Templates cannot name it.
 NOW = "__now__"
 
@@ -29,4 +32,4 @@ def make_scope(
 ) -> dict[str, Any]:
     """Inputs, then outputs, also go by their bare names where those are free."""
     bare = {name: v for name, v in {**outputs, **inputs}.items() if name not in SCOPE_NAMES}
-    return {**bare, **builtins, "inputs": inputs, "outputs": outputs, NOW: now}
+    return {**builtins, **bare, "inputs": inputs, "outputs": outputs, NOW: now}

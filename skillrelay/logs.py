@@ -10,7 +10,17 @@ from engine.secrets import Secrets
 
 # These report every task, request or frame, with prompts and people's text in it.
 _CHATTY = (
-    *("docket", "aiohttp.access", "asyncio", "httpx", "httpcore", "openai"),
+    *(
+        "docket",
+        "aiohttp.access",
+        "asyncio",
+        "httpx",
+        "httpx2",
+        "httpcore2",
+        "mcp",
+        "httpcore",
+        "openai",
+    ),
     *("slack_bolt", "slack_sdk", "markdown_it", "redis"),
 )
 # litellm gives these its own handlers, which do not scrub. Its failures reach us as exceptions.

@@ -8,14 +8,16 @@ from typing import Any
 
 from dotenv import dotenv_values
 from dotenv.parser import parse_stream
-from engine.tools.settings import McpServer
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import ConfigDict, Field, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from engine.approvals.policies import Policy
+from engine.approvals.configuration import Governance
 from engine.durations import Duration, parse_duration
 from engine.models.settings import ModelSettings
+from engine.problems import Problem
+from engine.rules import Rules
 from engine.secrets import Secrets, secrets_in_environment, secrets_in_url
+from engine.tools.settings import McpServer
 from engine.yaml_reader import read_yaml
 
 BUNDLED = Path(__file__).parent.parent / "skills"
@@ -56,7 +58,7 @@ class Environment(BaseSettings):
         return url and url.rstrip("/") + "/"
 
 
-class _Configuration(BaseModel):
+class _Configuration(Governance):
     model_config = ConfigDict(extra="forbid")
 
     skills: list[Path] = Field(default=[Path("skills")], min_length=1)
@@ -64,14 +66,13 @@ class _Configuration(BaseModel):
     question_timeout: Duration = parse_duration("7d")
     retention: Duration = parse_duration("30d")
     models: ModelSettings = ModelSettings()
-    allow_external: list[str] = []
+    allow_external: list[str] = Field(default_factory=list)
     starts_per_minute: int = Field(default=30, gt=0)
     audit_retention: Duration = parse_duration("400d")
     workspace: Path = Path("workspace")
     allow_outside_workspace_writes: bool = False
     tool_timeout: Duration = parse_duration("60s")
-    mcp_servers: dict[str, McpServer] = {}
-    policies: tuple[Policy, ...] = ()
+    mcp_servers: dict[str, McpServer] = Field(default_factory=dict)
 
 
 class Settings(_Configuration):
@@ -83,6 +84,20 @@ class Settings(_Configuration):
     env_file: Path
     env: Environment
     secrets: Secrets = Field(repr=False)
+
+    @property
+    def rules(self) -> Rules:
+        return Rules(
+            question_timeout=self.question_timeout,
+            # A Teams tenant is a GUID, in either case. Slack's ids have no hyphens.
+            allow_external=frozenset(id.lower() if "-" in id else id for id in self.allow_external),
+            policies=self.policies,
+            roster=self.roster,
+            admins=self.admins,
+            destinations={name: entry.place for name, entry in self.destinations.items()},
+            workspace=str(self.workspace),
+            servers=("skiller", *self.mcp_servers),
+        )
 
     @property
     def protected(self) -> list[Path]:
@@ -151,6 +166,9 @@ def _read_configuration(file: Path) -> _Configuration:
     document = read_yaml(_read(file), _Configuration, str(file), expand=_expand)
     if document.value is None:
         raise SettingsError("\n".join(map(str, document.problems)))
+    if faults := list(document.value.faults()):
+        problems = (Problem(str(file), document.line(*at), "error", text) for at, text in faults)
+        raise SettingsError("\n".join(map(str, problems)))
     return document.value
 
 

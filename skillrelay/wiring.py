@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from bots.delivery import Delivery
 from bots.surface import Surface
 from engine.models.client import Models
-from engine.rules import Rules
 from engine.skills.catalog import Catalog
 from engine.tools.toolbox import Toolbox
 from skillrelay.settings import Settings
 from state.commit import Committer
 from state.connection import connect
+from state.identities import Identities
 from state.pace import Pace
 from state.relay import Relay
 from state.retention import Retention
@@ -65,17 +65,8 @@ async def wired(
             catalog=Catalog(settings.skill_folders),
             models=Models(settings.models),
             toolbox=toolbox,
-            rules=Rules(
-                question_timeout=settings.question_timeout,
-                allow_external=frozenset(
-                    # A Teams tenant is a GUID, in either case. Slack's ids have no hyphens.
-                    id.lower() if "-" in id else id
-                    for id in settings.allow_external
-                ),
-                policies=settings.policies,
-                workspace=str(settings.workspace),
-                servers=("skiller", *settings.mcp_servers),
-            ),
+            identities=Identities(settings.roster),
+            rules=settings.rules,
             secrets=settings.secrets,
             starts_per_minute=settings.starts_per_minute,
         )

@@ -12,7 +12,7 @@ from state import keys
 from state.commit import Change
 
 #: Records that hold a step's content, and no decision. They stay in the run's history only.
-_UNAUDITED = {"placed", "asked", "prompt", "reply", "read"}
+_UNAUDITED = {"placed", "context", "asked", "prompt", "reply", "read"}
 _PAGE = 500
 
 

@@ -9,6 +9,8 @@ FORMAT = 1
 DUE = "sr:due"
 #: Sorted set: run id -> when it ended.
 ENDED = "sr:ended"
+#: Set: the Slack groups that questions have waited for, so that `inbox` knows which to look up.
+WAITED_GROUPS = "sr:groups"
 #: Stream: the audit log.
 AUDIT = "sr:audit"
 

@@ -7,12 +7,11 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, cast
-
-from engine.tools.toolbox import Toolbox
+from typing import Any
 
 from engine import access
 from engine.approvals.policies import idle_patterns
+from engine.approvals.terms import REQUESTER
 from engine.machine import events, transitions
 from engine.machine.questions import NotOpen
 from engine.machine.run import Run
@@ -23,10 +22,12 @@ from engine.rules import TERMINAL, Rules
 from engine.secrets import Secrets
 from engine.skills.catalog import Catalog
 from engine.skills.model import Skill
+from engine.tools.toolbox import Toolbox
 from engine.tools.types import CREATE_FILE, REPLACE_IN_FILE, Tool, ToolError
 from state import keys, mailbox
 from state.commit import Change, Conflict
-from state.store import NoSuchRun, Store
+from state.identities import Identities
+from state.store import NoSuchRun, Store, Stored
 
 #: Platforms redeliver an event for up to a day.
 _REDELIVERY_SECONDS = 25 * 3600
@@ -39,6 +40,7 @@ class Relay:
     catalog: Catalog
     models: Models
     toolbox: Toolbox
+    identities: Identities
     rules: Rules
     secrets: Secrets
     starts_per_minute: int
@@ -51,6 +53,7 @@ class Relay:
         place: Place,
         key: str | None = None,
         handle: str | None = None,
+        message: str | None = None,
     ) -> Run:
         """Starting again with the same `key` returns the first run.
 
@@ -60,8 +63,9 @@ class Relay:
         with suppress(NoSuchRun):
             return await self.read(run_id)
         given = self.secrets.scrub(dict(given))
+        person = await self._as_requester(person, skill)
         run, effects = transitions.start(
-            skill, run_id, given, person, place, time.time(), self.rules
+            skill, run_id, given, person, place, time.time(), self.rules, message
         )
         await self._check_can_run(skill)
         await self._count_start(person)
@@ -84,17 +88,65 @@ class Relay:
         values: Mapping[str, str] | None = None,
     ) -> Run:
         """Raises `FormNeeded` if the choice has fields and no `values` are given."""
+        stored = await self.store.load(run_id)
         typed = None if values is None else self.secrets.scrub(dict(values))
         try:
-            return await self.apply(run_id, events.Answered(person, place, question, choice, typed))
+            asked = stored.run.question
+            if asked and asked.number == question and (asked.poll or self.rules.principals):
+                person = await self._identified(person, stored.run)
+            event = events.Answered(person, place, question, choice, typed)
+            return await self.apply(run_id, event, loaded=stored)
         except NotOpen:
             raise Refused(await self._what_became_of(run_id, question, person, place)) from None
 
-    async def cancel(self, run_id: str, person: Person, key: str | None = None) -> Run:
-        return await self.apply(run_id, events.Cancelled(person), *_marking(key))
+    async def cancel(
+        self, run_id: str, person: Person, place: Place | None = None, key: str | None = None
+    ) -> Run:
+        return await self._manage(run_id, events.Cancelled, person, place, key)
 
-    async def retry(self, run_id: str, person: Person, key: str | None = None) -> Run:
-        return await self.apply(run_id, events.Retried(person), *_marking(key))
+    async def retry(
+        self, run_id: str, person: Person, place: Place | None = None, key: str | None = None
+    ) -> Run:
+        return await self._manage(run_id, events.Retried, person, place, key)
+
+    async def _manage(
+        self,
+        run_id: str,
+        event: type[events.Cancelled | events.Retried],
+        person: Person,
+        place: Place | None,
+        key: str | None,
+    ) -> Run:
+        run = await self.read(run_id)
+        person = await self._manager(person, run)
+        try:
+            return await self.apply(run_id, event(person), *_marking(key))
+        except Refused:
+            # The refusal names the requester, which is for those who may see the run.
+            await self.read_as(run_id, person, place or run.place)
+            raise
+
+    async def _manager(self, person: Person, run: Run) -> Person:
+        if person.key == run.requester.key:
+            return person
+        return await self.identities.complete(person, [*run.approvers, *self.rules.admins])
+
+    async def _identified(self, person: Person, run: Run) -> Person:
+        """The person as the directory knows them, unless nobody but the requester is in play."""
+        poll = run.question.poll if run.question else None
+        named = {*(poll.approvers if poll else ()), *run.approvers, *self.rules.principals}
+        if person.key == run.requester.key and named <= {REQUESTER}:
+            return person
+        return await self.identities.complete(person, named)
+
+    async def _as_requester(self, person: Person, skill: Skill) -> Person:
+        try:
+            return await self.identities.complete(person, self.rules.principals)
+        except Refused:
+            # A skill that approves and calls nothing is not worth refusing over it.
+            if self.rules.principals or any(s.approval or s.tool or s.tools for s in skill.steps):
+                raise
+            return person
 
     async def has_handled(self, key: str) -> bool:
         """Whether a cancel or a retry with this key has been committed."""
@@ -106,28 +158,29 @@ class Relay:
     async def read_as(self, run_id: str, person: Person, place: Place) -> Run:
         """A run that the person may not see is refused just like one that does not exist."""
         run = await self.read(run_id)
-        if not access.may_see(run, person, place):
+        if access.may_see(run, person, place, self.rules):
+            return run
+        person = await self._manager(person, run)
+        if not access.may_see(run, person, place, self.rules):
             raise NoSuchRun(run_id)
         return run
 
     async def skill_of(self, run: Run) -> Skill:
         return await self.store.skill(run.digest)
 
-    async def listed(self, index: str, most: int) -> list[Run]:
-        """The newest runs in one of `state.indexes`."""
-        runs = []
-        for run_id in cast(list[str], await self.store.redis.zrevrange(index, 0, most - 1)):
-            with suppress(NoSuchRun, keys.NewerFormat):
-                runs.append(await self.read(run_id))
-        return runs
-
-    async def apply(self, run_id: str, event: events.Event, *also: Sequence[str | float]) -> Run:
+    async def apply(
+        self,
+        run_id: str,
+        event: events.Event,
+        *also: Sequence[str | float],
+        loaded: Stored | None = None,
+    ) -> Run:
         """Put an event through the machine and commit the outcome.
 
         `also` are Redis commands for the same commit.
         """
         while True:
-            stored = await self.store.load(run_id)
+            stored, loaded = loaded or await self.store.load(run_id), None
             skill = await self.skill_of(stored.run)
             run, effects = transitions.advance(skill, stored.run, event, time.time(), self.rules)
             if not (effects or also):
@@ -144,7 +197,21 @@ class Relay:
         for builtin in (CREATE_FILE, REPLACE_IN_FILE):
             if name in (builtin, builtin.partition("_")[2]):
                 return await self.toolbox.find(builtin)
-        raise Refused(f"#{name} cannot be called from chat. Use #createFile or #replaceInFile.")
+        with suppress(ToolError, TimeoutError):
+            tool = await self.toolbox.find(name, wait=_TOOL_WAIT)
+            chain = [f"#{tool.name}"]
+            if any(
+                rule.run_by and rule.tools and rule.covers(tool.name, True) and rule.grants(chain)
+                for rule in self.rules.policies
+            ):
+                person = await self.identities.complete(person, self.rules.principals)
+                if reason := access.why_not_run(person, chain, self.rules, tool):
+                    raise Refused(reason)
+                return tool
+        raise Refused(
+            f"#{name} cannot be called from chat. Use #createFile, #replaceInFile, or a tool "
+            "that a run_by rule names."
+        )
 
     async def policy_warnings(self) -> list[str]:
         tools = [tool.name for tool in await self.toolbox.tools()]

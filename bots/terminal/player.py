@@ -7,7 +7,7 @@ from typing import Any
 
 from rich.console import Console
 
-from bots import cards
+from bots import cards, question_cards
 from bots.terminal.asking import Asker, Cancel, NoAnswer
 from bots.terminal.drawing import literal
 from bots.terminal.surface import PLACE, Terminal
@@ -94,7 +94,7 @@ class Player:
 
     async def _fill_in(self, run: Run, question: Question, choice: int) -> Run:
         """A refused form is asked again, starting from what was typed."""
-        form, number = cards.form(run, question, choice), question.number
+        form, number = question_cards.form(run, question, choice), question.number
         while True:
             scripted = bool(self._asker.unused)
             values = self._asker.values(form, question)

@@ -1,36 +1,62 @@
-"""The one gate. Nothing calls a tool unless `is_met` says so of `requirements`."""
+"""The one gate: what a call, a step or a confirmation requires before it counts."""
 
 from collections.abc import Sequence
 
-from engine.approvals.terms import Approval
-from engine.people import Person
+from engine.approvals.terms import ANYONE, Approval, Requirement, listed, stages_of
 from engine.rules import Rules
 from engine.tools.types import Tool
 
+#: The requester's own approval.
+DEFAULT: Requirement = (Approval(),)
 
-def requirements(
-    tool: Tool, chain: Sequence[str], own: Approval | None, rules: Rules
-) -> list[Approval]:
-    """Each matching rule and the skill's `own` approval is a requirement, and all must be met."""
+
+def for_call(tool: Tool, chain: Sequence[str], own: Requirement, rules: Rules) -> list[Requirement]:
+    """Each matching rule, and the skill's `own` approval, is a requirement. All must be met.
+
+    The operator's come first.
+    """
     covering = [rule for rule in rules.policies if rule.covers(tool.name, tool.read_only)]
     found = [
-        rule.approval
+        stages
         for rule in covering
-        if isinstance(rule.approval, Approval) and rule.restricts(chain)
+        if (stages := stages_of(rule.approval)) and rule.restricts(chain)
     ]
     lifted = any(rule.approval == "none" and rule.grants(chain) for rule in covering)
-    if own:
-        found.append(own)
-    return found or ([] if tool.read_only or lifted else [Approval()])
+    # Otherwise a skill could name its own author, and write on their word alone.
+    replaced = own and all(rules.roster.is_listed(p) for stage in own for p in stage.everyone)
+    if not (found or lifted or replaced or tool.read_only):
+        found.append(DEFAULT)
+    return [*found, own] if own else found
 
 
-def is_met(needed: Sequence[Approval], votes: Sequence[Person], requester: Person) -> bool:
-    return not needed or any(vote.key == requester.key for vote in votes)
+def for_confirmation(chain: Sequence[str], own: Requirement, rules: Rules) -> list[Requirement]:
+    """Open to anyone in the conversation, or to those in `run_by`, unless `own` names others."""
+    allowed = run_by(chain, rules) or [(ANYONE,)]
+    if own and all(stage.approvers for stage in own):
+        return [own]
+    return [
+        tuple(
+            stage if stage.approvers else stage.model_copy(update={"approvers": principals})
+            for stage in own or DEFAULT
+        )
+        for principals in allowed
+    ]
 
 
-def editable(needed: Sequence[Approval], arguments: Sequence[str], by_default: bool) -> list[str]:
-    """What every requirement that states it allows."""
-    stated = [approval.editable for approval in needed if approval.editable is not None]
+def run_by(chain: Sequence[str], rules: Rules, tool: Tool | None = None) -> list[tuple[str, ...]]:
+    """A requester must be in each of these lists to run these skills, or call this tool."""
+    return [
+        listed(rule.run_by)
+        for rule in rules.policies
+        if rule.run_by
+        and rule.restricts(chain)
+        and (rule.covers(tool.name, tool.read_only) if tool else not rule.tools)
+    ]
+
+
+def editable(needed: Sequence[Requirement], names: Sequence[str], by_default: bool) -> list[str]:
+    """What every approval that states it allows."""
+    stated = [s.editable for stages in needed for s in stages if s.editable is not None]
     if not stated:
-        return list(arguments) if by_default else []
-    return [name for name in arguments if all(name in allowed for allowed in stated)]
+        return list(names) if by_default else []
+    return [name for name in names if all(name in allowed for allowed in stated)]

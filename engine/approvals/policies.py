@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from engine.approvals.terms import Approval
+from engine.approvals.terms import Principals, Stages
 
 
 def matches(name: str, patterns: Iterable[str]) -> bool:
@@ -19,12 +19,13 @@ class Policy(BaseModel):
     tools: tuple[str, ...] | None = Field(default=None, min_length=1)
     excepting: tuple[str, ...] = Field(default=(), alias="except")
     skills: tuple[str, ...] | None = Field(default=None, min_length=1)
-    approval: Literal["none"] | Approval | None = None
+    approval: Literal["none"] | Stages | None = None
+    run_by: Principals | None = None
 
     @model_validator(mode="after")
     def _does_something(self) -> Self:
-        if self.approval is None:
-            raise ValueError('This rule does nothing. Give it "approval"')
+        if self.approval is None and self.run_by is None:
+            raise ValueError('This rule does nothing. Give it "approval" or "run_by"')
         return self
 
     def covers(self, tool: str, read_only: bool) -> bool:

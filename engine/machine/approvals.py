@@ -1,4 +1,4 @@
-"""Asking for the approval of a call, and what Approve, Reject, Revise and Edit do."""
+"""Asking for an approval, and what Approve, Reject, Revise and Edit do."""
 
 import json
 from collections.abc import Mapping
@@ -6,33 +6,20 @@ from typing import Any
 
 from engine import limits
 from engine.approvals import gate
-from engine.approvals.terms import Approval
-from engine.machine import flow
+from engine.machine import flow, polls
 from engine.machine.effects import QuestionCard
 from engine.machine.events import Answered
 from engine.machine.questions import ask
-from engine.machine.run import Ballot, Choice, Ending, PendingCall, Settlement
+from engine.machine.run import Choice, PendingCall, Question, Settlement, Vote
 from engine.machine.turn import RunFailure, Turn
 from engine.people import Person
 from engine.refusal import InvalidValues, Refused
 from engine.skills.inputs import read_form
 from engine.skills.model import MAX_INPUTS, Input
 from engine.tools.fitting import Misfit, fit
-from engine.tools.types import Call, ToolResult
+from engine.tools.types import Call
 
 _REASON = Input(name="reason", prompt="What should change?")
-
-
-def _needed(turn: Turn, pending: PendingCall) -> list[Approval]:
-    assert pending.call
-    tool = pending.call.tool
-    # On an llm step, `approval` is about writes only.
-    own = None if pending.by_model and tool.read_only else turn.step.approval
-    return gate.requirements(tool, turn.chain, own, turn.rules)
-
-
-def is_approved(turn: Turn, pending: PendingCall) -> bool:
-    return gate.is_met(_needed(turn, pending), pending.ballot.votes, turn.run.requester)
 
 
 def too_long_to_show(call: Call) -> str | None:
@@ -47,54 +34,77 @@ def too_long_to_show(call: Call) -> str | None:
     )
 
 
-def ask_for_call(turn: Turn, pending: PendingCall, call: Call) -> None:
-    if reason := too_long_to_show(call):
+def ask_to_approve(turn: Turn) -> None:
+    """The visit's call, or with none, the step's start."""
+    pending = turn.pending_call
+    call = pending.call if pending else None
+    if call and (reason := too_long_to_show(call)):
         raise RunFailure(reason)
     choices = [
         Choice(label="Approve", verb="approve", tone="primary"),
         Choice(label="Reject", verb="reject", tone="danger"),
     ]
-    if names := gate.editable(_needed(turn, pending), list(call.arguments), pending.by_model):
+    if names := _editable(turn):
         fields = [Input(name=name, required=False) for name in names[:MAX_INPUTS] if name]
         choices.append(Choice(label="Edit", verb="edit", fields=fields))
-    if pending.by_model:
+    route = polls.on_reject(turn)
+    if (route and route.goto_step) or (pending and pending.by_model):
         choices.append(Choice(label="Revise", verb="reject", fields=[_REASON]))
     ask(turn, "approval", turn.step.description or "", choices, call=call)
 
 
-def show_approved(turn: Turn, pending: PendingCall, call: Call) -> None:
+def _editable(turn: Turn) -> list[str]:
+    pending = turn.pending_call
+    if not (pending and pending.call):
+        return []
+    needed = polls.tally(turn).requirements
+    return gate.editable(needed, list(pending.call.arguments), pending.by_model)
+
+
+def show_approved(turn: Turn) -> None:
     """An edit that the editor's own vote approves still gets a card, so the final call is seen."""
-    ask_for_call(turn, pending, call)
+    box = polls.ballot(turn)
+    # Asked as if nobody had voted, so that the card goes wherever the first one went.
+    votes, box.votes = box.votes, []
+    ask_to_approve(turn)
+    box.votes = votes
     turn.effects.pop()
     question = turn.run.question
     assert question
-    _approved(turn, pending)
+    _approved(turn)
+    turn.effects.pop()
     turn.post(QuestionCard(question=question))
 
 
-def take_vote(turn: Turn, pending: PendingCall, choice: Choice, answer: Answered) -> None:
+def take_vote(turn: Turn, question: Question, choice: Choice, answer: Answered) -> None:
+    pending = turn.pending_call
     if choice.verb == "approve":
-        pending.ballot.votes.append(answer.person)
-        _approved(turn, pending)
-    elif choice.verb == "edit":
+        _approve(turn, question, answer.person)
+    elif choice.verb == "edit" and pending:
         _edit(turn, pending, choice, answer)
     else:
         reason = read_form(choice.fields, answer.values or {}).get("reason")
-        _reject(turn, pending, answer.person, reason)
+        polls.reject(turn, Settlement(how="rejected", by=[answer.person], reason=reason))
 
 
-def _approved(turn: Turn, pending: PendingCall) -> None:
-    flow.close_question(turn, Settlement(how="approved", by=pending.ballot.votes))
+def _approve(turn: Turn, question: Question, person: Person) -> None:
+    needs = polls.cast(turn, Vote(person=person))
+    asked = [need.terms for need in question.poll.asked] if question.poll else []
+    if not needs:
+        _approved(turn)
+    elif all(need.terms in asked for need in needs):
+        turn.record("voted", by=[person], **(question.call.exactly() if question.call else {}))
+        polls.show_votes(turn, question, needs)
+    else:
+        # The next stage, or a rule that is new, has its own people, places and time.
+        voters = polls.ballot(turn).voters()
+        flow.close_question(turn, Settlement(how="voted", by=voters))
 
 
-def _reject(turn: Turn, pending: PendingCall, person: Person, reason: str | None) -> None:
-    flow.close_question(turn, Settlement(how="rejected", by=[person], reason=reason))
-    if not pending.by_model:
-        flow.end_run(turn, Ending(reason="rejected", by=person))
-        return
-    said = f" Their reason: {reason}" if reason else ""
-    pending.unsent = "rejected"
-    pending.result = ToolResult(text=f"{person.name} rejected this call.{said}", is_error=True)
+def _approved(turn: Turn) -> None:
+    voters = polls.ballot(turn).voters()
+    polls.decide(turn, "approved", voters)
+    flow.close_question(turn, Settlement(how="approved", by=voters))
 
 
 def _edit(turn: Turn, pending: PendingCall, choice: Choice, answer: Answered) -> None:
@@ -102,7 +112,7 @@ def _edit(turn: Turn, pending: PendingCall, choice: Choice, answer: Answered) ->
     assert call
     offered = [field.name for field in choice.fields]
     # The rules may have tightened since the card was posted.
-    allowed = gate.editable(_needed(turn, pending), offered, pending.by_model)
+    allowed = [name for name in _editable(turn) if name in offered]
     arguments = _edited(call.arguments, answer.values or {}, allowed)
     try:
         arguments = fit(arguments, call.tool.parameters)
@@ -111,7 +121,7 @@ def _edit(turn: Turn, pending: PendingCall, choice: Choice, answer: Answered) ->
         raise InvalidValues({n if n in offered else offered[0]: e for n, e in errors}) from None
     flow.close_question(turn, Settlement(how="edited", by=[answer.person]), edited=arguments)
     pending.arguments, pending.before_edit, pending.call = arguments, call, None
-    pending.ballot = Ballot(votes=[answer.person])
+    pending.ballot.votes, pending.ballot.edited = [Vote(person=answer.person)], True
     pending.editors.append(answer.person)
 
 

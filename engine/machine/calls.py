@@ -9,7 +9,8 @@ the run meanwhile. That is what keeps it from being sent twice, and its result f
 
 from typing import Any
 
-from engine.machine import approvals, events, flow
+from engine import access
+from engine.machine import approvals, events, flow, polls
 from engine.machine.effects import CallTool, PrepareCall, Remark, Written
 from engine.machine.questions import ask
 from engine.machine.run import Ballot, Choice, PendingCall, Sending, Settlement
@@ -34,9 +35,14 @@ def move(turn: Turn, pending: PendingCall) -> None:
         brief = Call(tool=call.tool, arguments={"…": "too long to show"})
         shown = brief if approvals.too_long_to_show(call) else call
         ask(turn, "outcome", pending.unknown, _OUTCOMES, call=shown)
-    elif not approvals.is_approved(turn, pending):
-        approvals.ask_for_call(turn, pending, call)
+    elif reason := access.why_not_run(turn.run.requester, turn.chain, turn.rules, call.tool):
+        raise RunFailure(reason)
+    elif polls.needs(turn):
+        approvals.ask_to_approve(turn)
     else:
+        voters = pending.ballot.voters()
+        if voters or not pending.by_model:
+            polls.decide(turn, "approved" if voters else "not_needed", voters)
         pending.effects.append(turn.next_id())
         turn.work(CallTool(id=pending.effects[-1], call=call))
 
@@ -54,8 +60,8 @@ def prepared(turn: Turn, event: events.CallPrepared) -> None:
     if change and seen and (change.basis not in (None, seen.basis) or not change.covers):
         # The edit changes old content in a way that the editor has not seen.
         pending.ballot.votes = []
-    elif shown and approvals.is_approved(turn, pending):
-        approvals.show_approved(turn, pending, call)
+    elif shown and not polls.needs(turn):
+        approvals.show_approved(turn)
 
 
 def _undo_edit(turn: Turn, pending: PendingCall, shown: Call, reason: str) -> None:
@@ -63,6 +69,7 @@ def _undo_edit(turn: Turn, pending: PendingCall, shown: Call, reason: str) -> No
     pending.call, pending.arguments, pending.before_edit = shown, shown.arguments, None
     pending.ballot.votes = []
     pending.editors.pop()
+    pending.ballot.edited = bool(pending.editors)
 
 
 def starting(turn: Turn, event: events.CallStarting) -> None:
@@ -76,13 +83,13 @@ def starting(turn: Turn, event: events.CallStarting) -> None:
     call = pending.call
     # The operator may have changed their mind while the run waited.
     call.tool.read_only = call.tool.read_only and event.read_only
-    if not approvals.is_approved(turn, pending):
+    if polls.needs(turn) or access.why_not_run(run.requester, turn.chain, turn.rules, call.tool):
         run.awaiting = None
     elif not call.tool.read_only:
         run.sendings[event.effect] = Sending(
             token=event.token, tool=call.tool.name, step=turn.step.id
         )
-        turn.record("write_started", by=pending.ballot.votes, **call.exactly())
+        turn.record("write_started", by=pending.ballot.voters(), **call.exactly())
 
 
 def refused(turn: Turn, event: events.CallRefused) -> None:
@@ -143,7 +150,7 @@ def lost(turn: Turn, effect: int, reason: str) -> None:
     turn.record("write_unknown", sending.step, tool=sending.tool, reason=reason)
     pending = _owner(turn, effect)
     if pending and turn.accept(effect):
-        pending.unknown = reason
+        pending.unknown, pending.ballot = reason, Ballot()
     else:
         text = f"Outcome unknown: {sending.tool} may or may not have been carried out. {reason}"
         turn.post(Remark(text=text, alert=True))

@@ -55,6 +55,14 @@ class QuestionCard(BaseModel):
         return f"q{self.question.number}"
 
 
+class Nudge(BaseModel):
+    """A reminder of an open question, or word that more people may now vote on it."""
+
+    kind: Literal["nudge"] = "nudge"
+    question: Question
+    escalated: bool = False
+
+
 class Result(BaseModel):
     """What a step produced, as Markdown."""
 
@@ -93,7 +101,8 @@ class Farewell(BaseModel):
 
 Card = Annotated[RunCard | QuestionCard, Field(discriminator="kind")]
 Notice = Annotated[
-    RunCard | QuestionCard | Result | Remark | Written | Farewell, Field(discriminator="kind")
+    RunCard | QuestionCard | Nudge | Result | Remark | Written | Farewell,
+    Field(discriminator="kind"),
 ]
 
 

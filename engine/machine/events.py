@@ -10,19 +10,31 @@ from engine.tools.types import Call, ToolResult
 
 
 @dataclass(frozen=True)
+class Context:
+    """What could be read from the chat, by source, and what the run must say that it lacks."""
+
+    texts: Mapping[str, str] = field(default_factory=dict)
+    notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
 class Placed:
     """The run card is posted, or the run had to move: this is its thread."""
 
     place: Place
     thread: Place
+    link: str | None = None
+    context: Context = field(default_factory=Context)
 
 
 @dataclass(frozen=True)
 class Undeliverable:
-    """The run card (no `question`) or a question's card could not be posted anywhere."""
+    """The run card (no `question`) or a question's card could not be posted."""
 
     question: int | None
     reason: str
+    #: Whether some copy of it was.
+    in_part: bool = False
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from engine import limits
+from engine.approvals.terms import Route
 from engine.machine.effects import Farewell, QuestionCard, Remark
 from engine.machine.run import Ending, Failure, Settlement, Status, StepState, StepStatus
 from engine.machine.turn import SINK, StepFailure, Turn
@@ -35,10 +36,17 @@ def fail_step(turn: Turn, message: str) -> None:
         fail_run(turn, message)
         return
     step = turn.step
-    # A later step must not take an earlier visit's output for this one's.
-    turn.frame.outputs.pop(step.output or "", None)
     turn.post(Remark(text=f'Step "{step.id}" failed, and the run goes on without it. {message}'))
-    leave_step(turn, "failed", message=message)
+    move_past(turn, "failed", Route(action="continue"), message=message)
+
+
+def move_past(turn: Turn, status: StepStatus, route: Route, **detail: Any) -> None:
+    """Leave a step that was not done."""
+    # A later step must not take an earlier visit's output for this one's.
+    turn.frame.outputs.pop(turn.step.output or "", None)
+    leave_step(turn, status, **detail)
+    if route.goto_step:
+        go_to(turn, route.goto_step)
 
 
 def leave_step(turn: Turn, status: StepStatus, **detail: Any) -> None:
@@ -56,6 +64,7 @@ def go_to(turn: Turn, step_id: str) -> None:
     frame.index = turn.skill.index(step_id)
     for step in turn.skill.steps[frame.index :]:
         frame.steps.pop(step.id, None)
+    frame.steps.pop(SINK.id, None)
 
 
 def close_question(turn: Turn, settlement: Settlement, **detail: Any) -> None:

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
-from engine.machine import flow
+from engine.machine import context, flow, polls
 from engine.machine.effects import QuestionCard
 from engine.machine.events import Answered
-from engine.machine.run import Choice, Ending, Kind, Question, Settlement
-from engine.machine.turn import RunFailure, Turn
+from engine.machine.run import Choice, Kind, Question, Settlement
+from engine.machine.turn import Turn
 from engine.refusal import Refused
 from engine.skills.inputs import read_form
 from engine.skills.model import MAX_OPTIONS, Input
@@ -27,9 +27,8 @@ class FormNeeded(Refused):
 
 def ask(turn: Turn, kind: Kind, text: str, choices: list[Choice], call: Call | None = None) -> None:
     run = turn.run
-    run.questions += 1
-    run.question = Question(
-        number=run.questions,
+    question = Question(
+        number=run.questions + 1,
         kind=kind,
         step=turn.step_id,
         text=text,
@@ -37,9 +36,11 @@ def ask(turn: Turn, kind: Kind, text: str, choices: list[Choice], call: Call | N
         call=call,
         expires_at=turn.now + turn.rules.question_timeout,
     )
-    run.status = "waiting"
+    if kind != "inputs":
+        polls.open_poll(turn, question)
+    run.questions, run.question, run.status = question.number, question, "waiting"
     turn.record("asked", kind=kind, text=text)
-    turn.post(QuestionCard(question=run.question.model_copy(deep=bool(call))))
+    turn.post(QuestionCard(question=question.model_copy(deep=bool(question.poll))))
 
 
 def ask_for_inputs(turn: Turn) -> None:
@@ -83,37 +84,7 @@ def take_inputs(turn: Turn, choice: Choice, answer: Answered) -> None:
     values = read_form(_missing(turn), typed)
     turn.frame.inputs.update(values)
     turn.frame.missing = []
+    context.retitle(turn)
     turn.record("inputs", by=[answer.person], values=values)
     label = None if choice.fields else choice.label
     flow.close_question(turn, Settlement(how="answered", label=label, by=[answer.person]))
-
-
-def ask_confirmation(turn: Turn) -> None:
-    step = turn.step
-    # Moving past a question that nobody saw would let what it guards run unconfirmed.
-    text = turn.render(step.message or "", "question", RunFailure)
-    choices = [
-        Choice(label=option.label, tone="danger" if option.action == "abort" else "plain")
-        for option in step.options
-    ]
-    ask(turn, "confirmation", text, choices)
-
-
-def take_confirmation(turn: Turn, choice: Choice, answer: Answered) -> None:
-    option = turn.step.options[answer.choice]
-    flow.close_question(turn, Settlement(how="answered", label=choice.label, by=[answer.person]))
-    if option.action == "abort":
-        flow.leave_step(turn, "completed")
-        flow.end_run(turn, Ending(reason="abort_option", by=answer.person))
-        return
-    flow.complete_step(
-        turn,
-        {
-            "selectedOption": option.label,
-            "selectedIndex": answer.choice + 1,
-            "action": option.action,
-            "timestamp": int(turn.now * 1000),
-        },
-    )
-    if option.action == "goto" and option.goto_step:
-        flow.go_to(turn, option.goto_step)

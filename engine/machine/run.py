@@ -4,6 +4,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from engine.approvals.tally import Need
+from engine.approvals.terms import Approval
 from engine.people import Person, Place
 from engine.skills.model import Input
 from engine.tools.types import Call, ToolResult
@@ -16,7 +18,7 @@ StepStatus = Literal["active", "completed", "skipped", "failed"]
 class Settlement(BaseModel):
     """How a question was closed: by an answer, or with nobody's."""
 
-    how: Literal["answered", "approved", "rejected", "edited", "expired", "withdrawn"]
+    how: Literal["answered", "voted", "approved", "rejected", "edited", "expired", "withdrawn"]
     label: str | None = None
     by: list[Person] = Field(default_factory=list)
     reason: str | None = None
@@ -25,6 +27,8 @@ class Settlement(BaseModel):
         names = " and ".join(person.name for person in self.by)
         if self.how == "answered":
             return f"{names} chose “{self.label}”." if self.label else f"{names} filled it in."
+        if self.how == "voted":
+            return f"Approved so far by {names}. The next approvers are asked."
         if self.how == "expired":
             return "Nobody answered in time."
         if self.how == "withdrawn":
@@ -44,6 +48,36 @@ class Choice(BaseModel):
     values: dict[str, str] = Field(default_factory=dict)
 
 
+class Vote(BaseModel):
+    person: Person
+    #: The option's position. Approve is the first.
+    choice: int = 0
+
+
+class Poll(BaseModel):
+    """Who is asked a question, where and when, and how it stands."""
+
+    #: What was needed when it was asked, and what is needed now.
+    asked: list[Need]
+    needs: list[Need]
+    votes: list[Vote]
+    #: Where the card goes besides the thread: destinations by name, and the approvers' own chats.
+    to: dict[str, Place] = Field(default_factory=dict)
+    direct: bool = False
+    #: Whether the question's deadline is the approval's own, and so a rejection.
+    times_out: bool = False
+    remind_at: float | None = None
+    escalations: list[tuple[float, Approval]] = Field(default_factory=list)
+
+    @property
+    def approvers(self) -> list[str]:
+        return list(dict.fromkeys(name for need in self.needs for name in need.approvers))
+
+    @property
+    def is_copied(self) -> bool:
+        return bool(self.to) or self.direct
+
+
 class Question(BaseModel):
     #: Counts the run's questions from 1, so a button from an earlier visit answers nothing.
     number: int
@@ -52,6 +86,7 @@ class Question(BaseModel):
     text: str
     choices: list[Choice]
     call: Call | None = None
+    poll: Poll | None = None
     expires_at: float
     settled: Settlement | None = None
 
@@ -64,9 +99,14 @@ class StepState(BaseModel):
 
 
 class Ballot(BaseModel):
-    """The votes for one sending of one exact call."""
+    """The votes on one sending of one exact call, or on one visit to a step."""
 
-    votes: list[Person] = Field(default_factory=list)
+    votes: list[Vote] = Field(default_factory=list)
+    escalated: list[Approval] = Field(default_factory=list)
+    edited: bool = False
+
+    def voters(self, choice: int = 0) -> list[Person]:
+        return [vote.person for vote in self.votes if vote.choice == choice]
 
 
 class PendingCall(BaseModel):
@@ -106,6 +146,9 @@ class Visit(BaseModel):
     """The step under way."""
 
     started_at: float
+    #: The step's own approval, once its templates are rendered.
+    approval: tuple[Approval, ...] | None = None
+    ballot: Ballot = Field(default_factory=Ballot)
     messages: list[dict[str, Any]] = Field(default_factory=list)
     asked_again: bool = False
     requests: int = 0
@@ -121,6 +164,7 @@ class Frame(BaseModel):
     #: The inputs still to be asked for.
     missing: list[str] = Field(default_factory=list)
     outputs: dict[str, Any] = Field(default_factory=dict)
+    approvals: dict[str, dict[str, Any]] = Field(default_factory=dict)
     index: int = 0
     steps: dict[str, StepState] = Field(default_factory=dict)
     visits: dict[str, int] = Field(default_factory=dict)
@@ -157,6 +201,15 @@ class Run(BaseModel):
     place: Place
     #: Where everything else goes. No step starts until it is known.
     thread: Place | None = None
+    link: str | None = None
+    private: bool = False
+    #: Until it is placed: the inputs to read from the chat, with their sources.
+    context: dict[str, str] = Field(default_factory=dict)
+    #: The message that it was started on.
+    message: str | None = None
+    #: Everyone who has been asked to approve, and the other conversations that have had a card.
+    approvers: list[str] = Field(default_factory=list)
+    destinations: list[str] = Field(default_factory=list)
     status: Status = "running"
     started_at: float
     #: When a person last acted, and how many steps have started since.
@@ -189,4 +242,9 @@ class Run(BaseModel):
     @property
     def wake_at(self) -> float | None:
         """When the machine next needs a `Tick`."""
-        return self.question.expires_at if self.question else None
+        if self.question is None:
+            return None
+        times = [self.question.expires_at]
+        if poll := self.question.poll:
+            times += [at for at, _ in poll.escalations] + [poll.remind_at or times[0]]
+        return min(times)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from engine.machine import flow, llm, questions, tool_step
+from engine.machine import approvals, confirmation, flow, llm, polls, questions, tool_step
 from engine.machine.run import Ending, PendingCall, StepState, Visit
 from engine.machine.turn import SINK, RunFailure, StepFailure, Turn
 from engine.templates import holds
@@ -36,12 +36,14 @@ def _move(turn: Turn) -> None:
         _finish(turn)
     elif frame.visit is None:
         _enter(turn)
-    elif turn.step.type == "llm":
-        llm.move(turn, frame.visit)
     elif turn.step.type == "confirmation":
-        questions.ask_confirmation(turn)
-    else:
+        confirmation.move(turn)
+    elif turn.step.type == "tool":
         tool_step.move(turn, frame.visit)
+    elif not frame.visit.calls and polls.needs(turn):
+        approvals.ask_to_approve(turn)
+    else:
+        llm.move(turn, frame.visit)
 
 
 def _enter(turn: Turn) -> None:

@@ -19,7 +19,17 @@ from collections.abc import Mapping, Sequence
 from typing import Any, assert_never
 
 from engine import access
-from engine.machine import approvals, calls, events, flow, llm, questions
+from engine.machine import (
+    approvals,
+    calls,
+    confirmation,
+    context,
+    events,
+    flow,
+    llm,
+    polls,
+    questions,
+)
 from engine.machine.effects import Effect, Remark, RunCard
 from engine.machine.run import Ending, Frame, Run, Settlement, StepState
 from engine.machine.stepping import drive, failures_handled
@@ -40,8 +50,11 @@ def start(
     place: Place,
     now: float,
     rules: Rules,
+    message: str | None = None,
 ) -> tuple[Run, Sequence[Effect]]:
     access.check_admitted(requester, rules)
+    if reason := access.why_not_run(requester, [skill.id], rules):
+        raise Refused(reason)
     inputs, missing = prepare(skill.inputs, given)
     run = Run(
         id=run_id,
@@ -50,12 +63,16 @@ def start(
         title=skill.name,
         requester=requester,
         place=place,
+        private=skill.visibility == "private",
+        context=context.wanted(skill, given),
+        message=message,
         started_at=now,
         attended_at=now,
         frames=[Frame(inputs=inputs, missing=[field.name for field in missing])],
     )
     turn = Turn(skill, run, now, rules)
     turn.record("started", by=[requester], inputs=dict(inputs))
+    context.retitle(turn)
     turn.post(RunCard())
     return run, turn.effects
 
@@ -121,10 +138,14 @@ def _placed(turn: Turn, event: events.Placed) -> None:
     run = turn.run
     if run.thread == event.thread:
         return
-    if run.thread or (run.place.thread and run.place.thread != event.thread.thread):
+    moved = run.place.thread and run.place.thread != event.thread.thread and not run.private
+    if run.thread or moved:
         turn.post(Remark(text="This run had to leave the thread where it started.", alert=True))
-    run.place, run.thread = event.place, event.thread
+    run.place, run.thread, run.link = event.place, event.thread, event.link
     turn.record("placed", thread=event.thread.model_dump())
+    context.supply(turn, event.context.texts)
+    for note in event.context.notes:
+        turn.post(Remark(text=note))
 
 
 def _undeliverable(turn: Turn, event: events.Undeliverable) -> None:
@@ -133,36 +154,49 @@ def _undeliverable(turn: Turn, event: events.Undeliverable) -> None:
         if run.thread is None and not run.ended:
             raise RunFailure(event.reason)
     elif run.question and run.question.number == event.question:
-        raise RunFailure(f"Its question could not be shown. {event.reason}")
+        if not event.in_part:
+            raise RunFailure(f"Its question could not be shown. {event.reason}")
+        text = f"A copy of the card was not posted; approvers can use inbox. {event.reason}"
+        turn.post(Remark(text=text, alert=True))
 
 
 def _answered(turn: Turn, answer: events.Answered) -> None:
-    question = turn.run.question
-    access.check_admitted(answer.person, turn.rules)
+    run, question, person = turn.run, turn.run.question, answer.person
+    access.check_admitted(person, turn.rules)
     if question is None or question.number != answer.question:
         raise questions.NotOpen
-    access.check_may_answer(turn.run, question, answer.person, answer.place, turn.rules)
-    if turn.now >= question.expires_at:
-        raise Refused("That question has expired.")
     if not 0 <= answer.choice < len(question.choices):
         raise Refused("That is not one of the question's options.")
     choice = question.choices[answer.choice]
+    needs = polls.needs(turn, answer.choice if question.kind == "confirmation" else 0)
+    # If the rules no longer need a vote, whoever was asked may still settle it.
+    needs = needs or (question.poll.needs if question.poll else [])
+    access.check_may_answer(run, question, choice, polls.tally(turn), needs, person, answer.place)
+    if turn.now >= question.expires_at:
+        raise Refused("That question has expired.")
     if choice.fields and answer.values is None:
         raise questions.FormNeeded(choice)
     turn.attended()
     if question.kind == "inputs":
         questions.take_inputs(turn, choice, answer)
     elif question.kind == "confirmation":
-        questions.take_confirmation(turn, choice, answer)
-    elif question.kind == "approval" and turn.pending_call:
-        approvals.take_vote(turn, turn.pending_call, choice, answer)
+        confirmation.take(turn, question, answer)
+    elif question.kind == "approval":
+        approvals.take_vote(turn, question, choice, answer)
     elif turn.pending_call:
-        calls.take_outcome(turn, turn.pending_call, choice, answer.person)
+        calls.take_outcome(turn, turn.pending_call, choice, person)
 
 
 def _tick(turn: Turn) -> None:
     question = turn.run.question
-    if question and turn.now >= question.expires_at:
+    if question is None:
+        return
+    if turn.now < question.expires_at:
+        if question.poll:
+            polls.nudge(turn, question, question.poll)
+    elif question.poll and question.poll.times_out:
+        polls.reject(turn, Settlement(how="expired"))
+    else:
         flow.close_question(turn, Settlement(how="expired"))
         flow.end_run(turn, Ending(reason="expired"))
 

@@ -108,8 +108,16 @@ class Turn:
             )
 
     def scope(self) -> dict[str, Any]:
-        skill, frame = self.skill, self.frame
+        skill, frame, run = self.skill, self.frame, self.run
         builtins = {
+            "run": {
+                "id": run.id,
+                "requester": {**run.requester.brief(), "email": run.requester.email},
+                "conversation": run.place.conversation,
+                "surface": run.place.surface,
+                "link": run.link,
+            },
+            "approvals": frame.approvals,
             "skill": {"id": skill.id, "name": skill.name, "version": skill.version},
             "currentStep": frame.index,
             "totalSteps": len(skill.steps),

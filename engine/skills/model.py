@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from engine.approvals.terms import Approval
+from engine.approvals.terms import Stages
 
 IDENTIFIER = r"^[A-Za-z][A-Za-z0-9_-]*$"
 MAX_INPUTS = 40
@@ -26,9 +26,9 @@ ToolMode = Literal["auto", "required"]
 
 # Keys that only some types of step have. The loader drops them from the others.
 KEYS_BY_STEP_TYPE = {
-    "llm": {"file", "message", "model", "tools", "tool_mode", "approval"},
+    "llm": {"file", "message", "model", "tools", "tool_mode"},
     "confirmation": {"file", "message", "options"},
-    "tool": {"tool", "params", "approval"},
+    "tool": {"tool", "params"},
 }
 
 
@@ -64,6 +64,12 @@ class Input(_Keys):
     source: Source | None = Field(default=None, alias="from")
     """An editor's source for the value. There is no editor here, so it supplies nothing."""
 
+    @property
+    def chat_source(self) -> str | None:
+        return {"thread": "thread", "message": "message", "selection": "message"}.get(
+            self.source or ""
+        )
+
 
 class Option(_Keys):
     """One button of a confirmation."""
@@ -74,6 +80,8 @@ class Option(_Keys):
     """What choosing it does."""
     goto_step: str | None = None
     """The id of the step that `goto` resumes at."""
+    fields: tuple[Input, ...] = Field(default=(), max_length=MAX_INPUTS)
+    """A form to fill in with this choice. Its values are the output's `fields`."""
 
 
 class Step(_Keys):
@@ -105,8 +113,8 @@ class Step(_Keys):
     """tool: the tool or alias to call."""
     params: dict[str, Any] = Field(default_factory=dict)
     """tool: the arguments. Text at any depth is a template."""
-    approval: Approval | None = None
-    """The terms on which the step's call, or a model's writes, are approved."""
+    approval: Stages | None = None
+    """Who approves the step's call, a model's writes or else its start; or who may answer."""
     options: tuple[Option, ...] = Field(default=(), max_length=MAX_OPTIONS)
     """confirmation: the buttons. By default Continue and Cancel."""
 
@@ -145,6 +153,10 @@ class Skill(_Keys):
     """The name that people see."""
     description: str = ""
     """What the skill does."""
+    title: str | None = None
+    """A template for the run card's heading. By default the name."""
+    visibility: Literal["conversation", "private"] = "conversation"
+    """A private skill runs in the requester's direct messages."""
     author: str = ""
     """Who wrote it."""
     version: str = Field(default="1.0.0", pattern=r"^[0-9]+\.[0-9]+\.[0-9]+(-[A-Za-z0-9.]+)?$")

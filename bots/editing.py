@@ -1,0 +1,77 @@
+"""Bringing every copy of a card up to date."""
+
+import structlog
+
+from bots import cards
+from bots.sending import Sender, Shown, digest, read_copies, write_copies
+from bots.surface import Busy, Rejected, Unconfirmed, Unreachable
+from bots.views import View
+from engine.machine.effects import QuestionCard, RunCard
+from state.mailbox import Mailbox
+from state.outbox import Later
+
+log = structlog.get_logger()
+
+
+class Editor(Sender):
+    async def edit_questions(self, box: Mailbox) -> None:
+        waits = []
+        for edit, stored in box.edits:
+            # Otherwise it is not posted yet, and its post will wake this job again.
+            if edit.card.card in box.cards and isinstance(edit.card, QuestionCard):
+                final = edit.card.question.settled is not None
+                try:
+                    await self.edit(box, edit.card, final=final)
+                    await self.mailboxes.edited(box.run, edit, stored, final=final)
+                except Later as later:
+                    waits.append(later.seconds)
+        if waits:
+            raise Later(min(waits))
+
+    async def edit(self, box: Mailbox, card: RunCard | QuestionCard, final: bool = False) -> None:
+        """One platform's trouble does not hold up the copy on another."""
+        copies, waits = read_copies(box.cards.get(card.card)), []
+
+        async def remember() -> None:
+            await self.mailboxes.note(box.run, card.card, write_copies(copies))
+
+        stale = [shown for shown in copies if await self._is_stale(box, card, shown)]
+        for shown in stale:
+            shown.content = ""
+        if stale and not final:
+            # Until an edit is confirmed, nobody knows what the message shows.
+            await remember()
+        for shown in stale:
+            try:
+                await self._edit_copy(box, card, shown)
+            except Busy as busy:
+                waits.append(busy.seconds)
+            except Unconfirmed:
+                waits.append(self.pace.backoff * 5)
+            except (Unreachable, Rejected) as error:
+                log.warning("edit given up", run=box.run.id, card=card.card, reason=str(error))
+        if waits or (stale and not final):
+            await remember()
+        if waits:
+            raise Later(min(waits))
+
+    async def _is_stale(self, box: Mailbox, card: RunCard | QuestionCard, shown: Shown) -> bool:
+        if shown.posted.id is None or shown.posted.place.surface not in self.surfaces:
+            return False
+        return shown.content != digest(await self._last_page(box, card, shown))
+
+    async def _last_page(self, box: Mailbox, card: RunCard | QuestionCard, shown: Shown) -> View:
+        pages = await self.pages(box.run, card, shown.posted.place, shown.called)
+        return cards.simplified(pages[-1]) if shown.simplified else pages[-1]
+
+    async def _edit_copy(self, box: Mailbox, card: RunCard | QuestionCard, shown: Shown) -> None:
+        page = await self._last_page(box, card, shown)
+        try:
+            await self.surface(shown.posted.place).edit(shown.posted, page)
+        except Rejected:
+            if shown.simplified:
+                raise
+            shown.simplified = True
+            await self._edit_copy(box, card, shown)
+        else:
+            shown.content = digest(page)

@@ -1,0 +1,78 @@
+"""The configuration's sections on people and places, and the mistakes that they can hold."""
+
+from collections.abc import Iterator
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from engine.approvals.policies import Policy
+from engine.approvals.roster import Accounts, Roster
+from engine.approvals.terms import ANYONE, DM, REQUESTER, listed, stages_of
+from engine.people import Place
+from engine.suggest import suggest, suggest_or_list
+from engine.yaml_reader import KeyPath
+
+
+class Destination(BaseModel):
+    """One conversation, by its id on one platform."""
+
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
+
+    slack: str | None = Field(default=None, pattern=r"^[CGD][A-Z0-9]+$")
+    teams: str | None = Field(default=None, min_length=1)
+
+    @model_validator(mode="after")
+    def _has_one(self) -> Self:
+        if bool(self.slack) == bool(self.teams):
+            raise ValueError('Give either slack or teams. In chat, "where" prints the id')
+        return self
+
+    @property
+    def place(self) -> Place:
+        surface = "slack" if self.slack else "teams"
+        return Place(surface=surface, conversation=self.slack or self.teams or "")
+
+
+class Governance(BaseModel):
+    people: dict[str, Accounts] = {}
+    groups: dict[str, tuple[str, ...]] = {}
+    admins: tuple[str, ...] = ()
+    destinations: dict[str, Destination] = {}
+    policies: tuple[Policy, ...] = ()
+
+    @property
+    def roster(self) -> Roster:
+        return Roster(self.people, self.groups)
+
+    def faults(self) -> Iterator[tuple[KeyPath, str]]:
+        """What no single key shows. A misspelt name would lock people out, or let them in."""
+        yield from ((("people",), fault) for fault in self.roster.faults())
+        if DM in self.destinations:
+            yield ("destinations", DM), f'"{DM}" means direct messages. Choose another name.'
+        yield from self._unknown(("admins",), self.admins, special=False)
+        for name, members in self.groups.items():
+            yield from self._unknown(("groups", name), members, special=False)
+        for position, policy in enumerate(self.policies):
+            at = ("policies", position)
+            yield from self._unknown((*at, "run_by"), listed(policy.run_by))
+            for stage in stages_of(policy.approval):
+                yield from self._unknown((*at, "approval"), stage.everyone)
+                yield from self._unknown_place((*at, "approval"), stage.to, DM)
+
+    def _unknown(
+        self, at: KeyPath, principals: tuple[str, ...], *, special: bool = True
+    ) -> Iterator[tuple[KeyPath, str]]:
+        for name in principals:
+            if not special and name in (REQUESTER, ANYONE):
+                yield at, f'"{name}" cannot be used here. Name people or groups.'
+            elif not self.roster.is_known(name):
+                hint = suggest(name, [*self.people, *self.groups])
+                hint = hint or " Add it, or write an e-mail address, slack:ID or teams:ID."
+                yield at, f'"{name}" is not in people or groups.{hint}'
+
+    def _unknown_place(
+        self, at: KeyPath, name: str | None, *also: str
+    ) -> Iterator[tuple[KeyPath, str]]:
+        known = [*self.destinations, *also]
+        if name is not None and name not in known:
+            yield at, f'There is no destination "{name}".{suggest_or_list(name, known)}'

@@ -1,0 +1,97 @@
+"""Counting votes against requirements."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pydantic import BaseModel
+
+from engine.approvals.roster import Roster, is_slack_group
+from engine.approvals.terms import ANYONE, REQUESTER, Approval, Requirement
+from engine.people import Person
+from engine.rules import TERMINAL
+
+
+class Need(BaseModel):
+    """The stage that one requirement has reached."""
+
+    terms: Approval
+    #: Who may vote now.
+    approvers: tuple[str, ...]
+    voters: list[Person]
+
+
+@dataclass(frozen=True)
+class Tally:
+    requirements: Sequence[Requirement]
+    requester: Person
+    roster: Roster
+    escalated: Sequence[Approval] = ()
+
+    def count(self, voters: Sequence[Person]) -> tuple[list[Need], int]:
+        """What is still needed, and how many places the votes have filled.
+
+        A vote counts toward each requirement that it qualifies for, but in one stage of each.
+        """
+        needs, filled = [], 0
+        for stages in self.requirements:
+            used: list[Person] = []
+            for stage in stages:
+                approvers = stage.everyone if stage in self.escalated else stage.first
+                need = Need(terms=stage, approvers=approvers, voters=[])
+                for voter in voters:
+                    fresh = not any(self.roster.same(voter, other) for other in used)
+                    if fresh and len(need.voters) < stage.quorum and self.qualifies(need, voter):
+                        need.voters.append(voter)
+                        used.append(voter)
+                filled += len(need.voters)
+                if len(need.voters) < stage.quorum:
+                    needs.append(need)
+                    break
+        return needs, filled
+
+    def qualifies(self, need: Need, person: Person, *, by_name: bool = False) -> bool:
+        """`by_name` leaves out `anyone`, which means anyone where the card was posted."""
+        if not need.terms.allow_self and self.roster.same(person, self.requester):
+            return False
+        approvers = self.roster.expand(need.approvers) - ({ANYONE} if by_name else set())
+        return self.roster.includes(approvers, person, self.requester)
+
+    @property
+    def identity_matters(self) -> bool:
+        """Whether one human with two accounts could defeat it."""
+        return any(
+            len(stages) > 1 or stages[0].quorum > 1 or not stages[0].allow_self
+            for stages in self.requirements
+        )
+
+    def unreachable(self) -> str | None:
+        """Why no votes could ever be enough, if that is so."""
+        if self.requester.surface == TERMINAL and self.count([self.requester])[0]:
+            return "It needs other people's votes, which a run in the terminal cannot get."
+        for stages in self.requirements:
+            pools = [self._pool(stage) for stage in stages]
+            for stage, pool in zip(stages, pools, strict=True):
+                if pool is not None and len(pool) < stage.quorum:
+                    return _too_few(stage.quorum, len(pool), stage)
+            if None not in pools:
+                people = set().union(*(pool or () for pool in pools))
+                if len(people) < (needed := sum(stage.quorum for stage in stages)):
+                    return _too_few(needed, len(people), *stages)
+        return None
+
+    def _pool(self, stage: Approval) -> set[str] | None:
+        """The people who could vote, or None if only a platform knows."""
+        members = self.roster.expand(stage.everyone)
+        if ANYONE in members or any(map(is_slack_group, members)):
+            return None
+        others = members - self.roster.aliases(self.requester) - {REQUESTER}
+        return others | ({REQUESTER} if stage.allow_self and others != members else set())
+
+
+def _too_few(needed: int, available: int, *stages: Approval) -> str:
+    names = ", ".join(dict.fromkeys(name for stage in stages for name in stage.everyone))
+    but = "" if all(stage.allow_self for stage in stages) else ", the requester left out"
+    return (
+        f"Its quorum cannot be reached: it needs {needed} of {names}{but}, and there are only "
+        f"{available}. Name more approvers, or lower the quorum."
+    )

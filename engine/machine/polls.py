@@ -1,0 +1,227 @@
+"""Questions that are settled by votes: who is asked, where, and until when."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from engine.approvals import gate
+from engine.approvals.tally import Need, Tally
+from engine.approvals.terms import (
+    ANYONE,
+    DM,
+    REQUESTER,
+    Approval,
+    Principals,
+    Requirement,
+    Route,
+    listed,
+    stages_of,
+)
+from engine.machine import flow
+from engine.machine.effects import Nudge, QuestionCard
+from engine.machine.run import Ballot, Ending, Poll, Question, Settlement, Vote
+from engine.machine.turn import RunFailure, Turn
+from engine.people import Person
+from engine.refusal import Refused
+from engine.suggest import suggest, suggest_or_list
+from engine.tools.types import ToolResult
+
+
+def ballot(turn: Turn) -> Ballot:
+    """The votes on what the visit is about: its call, or else the step itself."""
+    pending, visit = turn.pending_call, turn.frame.visit
+    return pending.ballot if pending else visit.ballot if visit else Ballot()
+
+
+def tally(turn: Turn) -> Tally:
+    """What is required now, by the rules in force."""
+    run = turn.run
+    return Tally(_requirements(turn), run.requester, turn.rules.roster, ballot(turn).escalated)
+
+
+def needs(turn: Turn, choice: int = 0) -> list[Need]:
+    return tally(turn).count(ballot(turn).voters(choice))[0]
+
+
+def _requirements(turn: Turn) -> list[Requirement]:
+    pending = turn.pending_call
+    if turn.frame.visit is None:
+        return []
+    if turn.step.type == "confirmation":
+        return gate.for_confirmation(turn.chain, _own(turn), turn.rules)
+    if pending and pending.call:
+        tool = pending.call.tool
+        # On an llm step, `approval` is about writes only.
+        own = () if pending.by_model and tool.read_only else _own(turn)
+        needed = gate.for_call(tool, turn.chain, own, turn.rules)
+        if pending.unknown:
+            return [_for_outcome(needed)]
+    else:
+        needed = [_own(turn)] if turn.step.approval and not turn.step.tools else []
+    # So that two people have seen the final call.
+    if ballot(turn).edited and any(not s.allow_self for stages in needed for s in stages):
+        needed.append(gate.DEFAULT)
+    return needed
+
+
+def _for_outcome(needed: Sequence[Requirement]) -> Requirement:
+    """Any one of the write's approvers. It has no deadline that could move the run past it."""
+    stages = [stage for requirement in needed for stage in requirement] or gate.DEFAULT
+    everyone = tuple(dict.fromkeys(name for stage in stages for name in stage.everyone))
+    allow_self = any(stage.allow_self for stage in stages)
+    to = next((stage.to for stage in stages if stage.to), None)
+    return (Approval(approvers=everyone, allow_self=allow_self, to=to),)
+
+
+def _own(turn: Turn) -> Requirement:
+    """The step's own approval. Its templates are rendered once in a visit."""
+    visit = turn.frame.visit
+    assert visit
+    if visit.approval is None:
+        visit.approval = tuple(_rendered(turn, stage) for stage in stages_of(turn.step.approval))
+    return visit.approval
+
+
+def _rendered(turn: Turn, stage: Approval) -> Approval:
+    filled: dict[str, Any] = {}
+    if stage.approvers:
+        filled["approvers"] = _principals(turn, stage.approvers)
+    if stage.escalate:
+        more = _principals(turn, stage.escalate.approvers)
+        filled["escalate"] = stage.escalate.model_copy(update={"approvers": more})
+    if stage.message:
+        filled["message"] = turn.render(stage.message, "approval message", RunFailure)
+    return stage.model_copy(update=filled)
+
+
+def _principals(turn: Turn, written: Principals) -> tuple[str, ...]:
+    roster, found = turn.rules.roster, []
+    for source in listed(written):
+        value = turn.evaluate(source, "approvers", RunFailure)
+        parts = value if isinstance(value, list) else str(value or "").split(",")
+        names = [name for part in parts if (name := str(part).strip())]
+        if not names or (source != ANYONE and ANYONE in names):
+            raise RunFailure(f"Its approvers, {source}, must name someone in particular.")
+        found += names
+    for name in found:
+        if not roster.is_known(name):
+            hint = suggest(name, [*roster.people, *roster.groups])
+            raise RunFailure(f'Its approver "{name}" is not in people or groups.{hint}')
+    return tuple(found)
+
+
+def open_poll(turn: Turn, question: Question) -> None:
+    """Give a new question its voters, places and times."""
+    run, counting = turn.run, tally(turn)
+    if reason := counting.unreachable():
+        raise RunFailure(reason)
+    # A confirmation's stages are counted for each option, so its card speaks of the first.
+    current = counting.count(ballot(turn).voters())[0]
+    if [need.terms for need in current] == [Approval(approvers=(ANYONE,))] and not question.call:
+        return
+    terms = [need.terms for need in current]
+    poll = question.poll = Poll(asked=current, needs=current, votes=list(ballot(turn).votes))
+    for name in dict.fromkeys(stage.to for stage in terms if stage.to):
+        if name == DM:
+            poll.direct = True
+        elif place := turn.rules.destinations.get(name):
+            poll.to[name] = place
+        else:
+            hint = suggest_or_list(name, [*turn.rules.destinations, DM])
+            raise RunFailure(f'There is no destination "{name}" in the configuration.{hint}')
+    run.destinations = sorted({*run.destinations, *(p.conversation_key for p in poll.to.values())})
+    if question.kind != "confirmation" or turn.step.approval:
+        _admit(turn, current)
+    deadline = min((turn.now + t.timeout for t in terms if t.timeout), default=None)
+    if deadline and deadline <= question.expires_at:
+        question.expires_at, poll.times_out = deadline, True
+    poll.remind_at = min((turn.now + t.remind_after for t in terms if t.remind_after), default=None)
+    poll.escalations = [
+        (turn.now + t.escalate.after, t)
+        for t in terms
+        if t.escalate and t not in ballot(turn).escalated
+    ]
+
+
+def _admit(turn: Turn, current: Sequence[Need]) -> None:
+    """From now on these people may see, cancel and retry the run."""
+    named = {name for need in current for name in need.approvers} - {ANYONE, REQUESTER}
+    turn.run.approvers = sorted({*turn.run.approvers, *named})
+
+
+def cast(turn: Turn, vote: Vote) -> list[Need]:
+    """Add a vote, in place of that person's last. Returns what its choice still needs."""
+    box, counting = ballot(turn), tally(turn)
+    before, filled = counting.count(box.voters(vote.choice))
+    others = [v for v in box.votes if not counting.roster.same(v.person, vote.person)]
+    box.votes = [*others, vote]
+    after, now_filled = counting.count(box.voters(vote.choice))
+    if before and now_filled <= filled:
+        raise Refused("Your vote is already counted. It now takes someone else's.")
+    return after
+
+
+def show_votes(turn: Turn, question: Question, current: list[Need]) -> None:
+    if question.poll:
+        question.poll.needs, question.poll.votes = current, list(ballot(turn).votes)
+        _admit(turn, current)
+        turn.edit(QuestionCard(question=question.model_copy(deep=True)))
+
+
+def nudge(turn: Turn, question: Question, poll: Poll) -> None:
+    """Remind or escalate, if it is time."""
+    if poll.remind_at and poll.remind_at <= turn.now:
+        poll.remind_at = None
+        turn.record("reminded")
+        turn.post(Nudge(question=question.model_copy(deep=True)))
+    if due := [stage for at, stage in poll.escalations if at <= turn.now]:
+        poll.escalations = [(at, stage) for at, stage in poll.escalations if at > turn.now]
+        ballot(turn).escalated += due
+        widened = [
+            need.model_copy(update={"approvers": need.terms.everyone})
+            if need.terms in due
+            else need
+            for need in poll.needs
+        ]
+        show_votes(turn, question, widened)
+        turn.record("escalated", approvers=poll.approvers)
+        turn.post(Nudge(question=question.model_copy(deep=True), escalated=True))
+
+
+def on_reject(turn: Turn) -> Route | None:
+    """The operator's wins, since their requirements come first."""
+    counting = tally(turn)
+    asking = [need.terms for need in needs(turn)]
+    for stages in counting.requirements:
+        stage = next((stage for stage in stages if stage in asking), stages[-1])
+        if route := stage.on_reject:
+            ids = [step.id for step in turn.skill.steps]
+            return route if route.goto_step in (None, *ids) else Route(action="abort")
+    return None
+
+
+def reject(turn: Turn, settlement: Settlement) -> None:
+    """A rejection or an expiry. Neither is a failure, so `on_error` has no say."""
+    route, pending = on_reject(turn), turn.pending_call
+    flow.close_question(turn, settlement)
+    decide(turn, settlement.how, settlement.by, settlement.reason)
+    if route is None and pending and pending.by_model:
+        pending.unsent = "rejected"
+        text = f"This call was not approved, and did not run. {settlement.describe()}"
+        pending.result = ToolResult(text=text, is_error=True)
+    elif route is None or route.action == "abort":
+        by = settlement.by[0] if settlement.by else None
+        flow.end_run(turn, Ending(reason="rejected" if by else "expired", by=by))
+    else:
+        flow.move_past(turn, "skipped", route, reason=settlement.describe())
+
+
+def decide(turn: Turn, decision: str, by: Sequence[Person], reason: str | None = None) -> None:
+    """What templates read as `approvals.<step id>`."""
+    pending = turn.pending_call
+    turn.frame.approvals[turn.step.id] = {
+        "decision": decision,
+        "by": by[-1].brief() if by else None,
+        "voters": [person.brief() for person in by],
+        "reason": reason,
+        "params": pending.call.arguments if pending and pending.call else None,
+    }

@@ -1,0 +1,87 @@
+"""Asking the platforms' directories who someone is, and whom a principal stands for."""
+
+import asyncio
+from collections.abc import Iterable
+from contextlib import suppress
+
+from engine.approvals.roster import Roster, is_slack_group
+from engine.directory import Directory, LookupFailed
+from engine.people import Person
+from engine.refusal import Refused
+
+#: The time for all the look-ups that an acknowledgement waits for.
+_SECONDS = 1.2
+#: The most people that one card notifies or is sent to.
+MOST_CALLED = 30
+
+
+class Identities:
+    def __init__(self, roster: Roster) -> None:
+        self._roster = roster
+        self._directories: dict[str, Directory] = {}
+
+    def add(self, surface: str, directory: Directory) -> None:
+        self._directories[surface] = directory
+
+    async def complete(self, person: Person, principals: Iterable[str]) -> Person:
+        """The person with their e-mail address, and those Slack groups among `principals`."""
+        directory = self._directories.get(person.surface)
+        if directory is None:
+            return person
+        try:
+            async with asyncio.timeout(_SECONDS):
+                entry = await directory.by_id(person.id)
+                person = person.model_copy(update={"email": entry.email if entry else None})
+                groups = [p for p in self._roster.expand(principals) if is_slack_group(p)]
+                return person.model_copy(update={"groups": await self._among(person, groups)})
+        except (LookupFailed, TimeoutError) as error:
+            raise Refused(
+                "I could not look you up in the directory, so nothing was done. "
+                f"Try again in a moment. {error}".strip()
+            ) from None
+
+    async def _among(self, person: Person, groups: list[str]) -> tuple[str, ...]:
+        slack = self._directories.get("slack")
+        if not (groups and slack):
+            return ()
+        account = await self._account(self._roster.aliases(person), "slack")
+        members = await asyncio.gather(*(slack.members(g.removeprefix("slack:")) for g in groups))
+        pairs = zip(groups, members, strict=True)
+        return tuple(sorted(group for group, ids in pairs if account and account.id in ids))
+
+    async def people(self, principals: Iterable[str], surfaces: Iterable[str]) -> list[Person]:
+        """Each person on the first of these surfaces that has them, as far as can be found."""
+        order = [surface for surface in surfaces if surface in self._directories]
+        found: dict[str, Person] = {}
+        for aliases in (await self._individuals(principals))[:MOST_CALLED]:
+            for surface in order:
+                with suppress(LookupFailed):
+                    if person := await self._account(aliases, surface):
+                        found[person.key] = person
+                        break
+        return list(found.values())
+
+    async def _individuals(self, principals: Iterable[str]) -> list[set[str]]:
+        """The aliases of each person."""
+        found: list[set[str]] = []
+        for principal in sorted(self._roster.expand(principals)):
+            if entry := self._roster.people.get(principal):
+                found.append(set(entry.addresses))
+            elif not is_slack_group(principal):
+                found.append({principal})
+            elif slack := self._directories.get("slack"):
+                with suppress(LookupFailed):
+                    ids = sorted(await slack.members(principal.removeprefix("slack:")))
+                    members = [await slack.by_id(id) for id in ids[:MOST_CALLED]]
+                    found += [self._roster.aliases(member) for member in members if member]
+        return found
+
+    async def _account(self, aliases: set[str], surface: str) -> Person | None:
+        directory = self._directories[surface]
+        for alias in aliases:
+            if alias.startswith(f"{surface}:"):
+                return await directory.by_id(alias.partition(":")[2])
+        for alias in sorted(aliases):
+            if "@" in alias and (person := await directory.by_email(alias)) and not person.outside:
+                return person
+        return None
