@@ -85,7 +85,7 @@ async def test_the_shortcuts_message_reaches_the_skill_through_the_run_button(de
     step = {"id": "sure", "type": "confirmation", "message": "Got {{ inputs.said }}"}
     deployment.skill(
         "a-quote",
-        {"name": "A quote", "inputs": [{"name": "said", "from": "message"}], "steps": [step]},
+        {"name": "A quote", "inputs": [{"name": "said", "from": "selection"}], "steps": [step]},
     )
     await deployment.serve()
     root = ana.person.write("the root")
