@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
+from engine.approvals.terms import Approval
 from engine.scope import SCOPE_NAMES
 from engine.skills.inputs import convert, fault
-from engine.skills.model import Input, Skill, Step
+from engine.skills.model import Input, Option, Skill, Step
 from engine.skills.patterns import compile_pattern
 from engine.skills.references import texts_in
 from engine.skills.report import Report
@@ -37,6 +38,8 @@ def check_skill(skill: Skill, report: Report) -> None:
         _check_step_names(skill, step, at, report)
         _check_requires(skill, position, report)
         _check_tools(step, at, report)
+        for path, stage in step.stages:
+            _check_approval(skill, step, stage, (*at, *path), report)
         if step.type == "confirmation":
             _check_options(skill, position, report)
 
@@ -167,6 +170,36 @@ def _check_tool_name(name: str, at: KeyPath, report: Report) -> None:
         report.error(at, f'"{name}" has a ? inside it. One ? at the end makes a tool optional.')
 
 
+def _unknown_step(target: str, ids: Sequence[str]) -> str:
+    return f'"goto_step" names an unknown step "{target}".{suggest_or_list(target, ids)}'
+
+
+def _check_approval(skill: Skill, step: Step, stage: Approval, at: KeyPath, report: Report) -> None:
+    ids = [other.id for other in skill.steps]
+    if stage.on_reject and (target := stage.on_reject.goto_step) is not None and target not in ids:
+        report.error((*at, "on_reject", "goto_step"), _unknown_step(target, ids))
+    # A model's own calls may have any arguments.
+    for i, name in enumerate(() if step.tools else stage.editable or ()):
+        if name not in step.params:
+            hint = suggest_or_list(name, step.params) or " Remove it."
+            message = f'"editable" names "{name}", which is not in the step\'s params.{hint}'
+            report.warn((*at, "editable", i), message)
+    escalates_after = stage.escalate.after if stage.escalate else None
+    for key, after in (("remind_after", stage.remind_after), ("escalate", escalates_after)):
+        if after and stage.timeout and after >= stage.timeout:
+            message = f'"{key}" never happens: the timeout comes first. Make it earlier.'
+            report.warn((*at, key), message)
+
+
+def _check_fields(option: Option, at: KeyPath, report: Report) -> None:
+    for i, name in _repeats([item.name for item in option.fields]):
+        report.error((*at, i, "name"), f'The field name "{name}" is used twice. Rename one.')
+    for i, item in enumerate(option.fields):
+        _check_input(item, (*at, i), report)
+        if item.source:
+            report.warn((*at, i, "from"), '"from" does nothing on a field. Remove it.')
+
+
 def _check_options(skill: Skill, position: int, report: Report) -> None:
     step = skill.steps[position]
     at = ("steps", position, "options")
@@ -182,14 +215,14 @@ def _check_options(skill: Skill, position: int, report: Report) -> None:
         target, here = option.goto_step, (*at, i, "goto_step")
         if not option.label.strip():
             report.error((*at, i, "label"), "The label is blank. Fill it in.")
+        _check_fields(option, (*at, i, "fields"), report)
         if option.action != "goto":
             if target is not None:
                 report.warn(here, '"goto_step" does nothing unless "action" is goto.')
         elif target is None:
             report.error(here, '"action: goto" needs "goto_step": the id of the step to go to.')
         elif target not in ids:
-            hint = suggest_or_list(target, ids)
-            report.error(here, f'"goto_step" names an unknown step "{target}".{hint}')
+            report.error(here, _unknown_step(target, ids))
         elif i == 0 and all(
             o.action == "goto" and o.goto_step in ids[: position + 1] for o in step.options
         ):

@@ -1,6 +1,7 @@
 """From a skill's files to a validated, self-contained Skill, or to its problems."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from engine.skills.model import KEYS_BY_STEP_TYPE, Input, Option, Skill, Step
 from engine.skills.prompts import inline_prompt
 from engine.skills.references import check_references
 from engine.skills.report import Report
-from engine.yaml_reader import read_yaml
+from engine.yaml_reader import KeyPath, read_yaml
 
 # Every run of a skill loads all of it, however many steps share one prompt file.
 MAX_PROMPT_CHARACTERS = 1_000_000
@@ -77,6 +78,8 @@ def _complete(skill: Skill, skill_id: str, files: SkillFiles, report: Report) ->
             step = inline_prompt(step, position, files, report)
         if step.type == "confirmation" and "options" not in step.model_fields_set:
             step = step.model_copy(update={"options": _DEFAULT_OPTIONS})
+        if step.options:
+            step = _with_typed_fields(step, position, report)
         steps.append(step)
         characters += len(step.message or "")
         if characters > MAX_PROMPT_CHARACTERS:
@@ -85,7 +88,7 @@ def _complete(skill: Skill, skill_id: str, files: SkillFiles, report: Report) ->
             )
             report.error(("steps", position), message)
             return None
-    inputs = tuple(_with_typed_default(item, i, report) for i, item in enumerate(skill.inputs))
+    inputs = _with_typed_defaults(skill.inputs, ("inputs",), report)
     return skill.model_copy(update={"id": skill_id, "inputs": inputs, "steps": tuple(steps)})
 
 
@@ -100,9 +103,22 @@ def _without_foreign_keys(step: Step, position: int, report: Report) -> Step:
     return Step(**{key: getattr(step, key) for key in step.model_fields_set - foreign})
 
 
-def _with_typed_default(item: Input, position: int, report: Report) -> Input:
+def _with_typed_fields(step: Step, position: int, report: Report) -> Step:
+    options = []
+    for i, option in enumerate(step.options):
+        at = ("steps", position, "options", i, "fields")
+        fields = _with_typed_defaults(option.fields, at, report)
+        options.append(option.model_copy(update={"fields": fields}))
+    return step.model_copy(update={"options": tuple(options)})
+
+
+def _with_typed_defaults(items: Sequence[Input], at: KeyPath, report: Report) -> tuple[Input, ...]:
+    return tuple(_with_typed_default(item, (*at, i), report) for i, item in enumerate(items))
+
+
+def _with_typed_default(item: Input, at: KeyPath, report: Report) -> Input:
     """The reader cannot know what `default` wants, since that depends on `type` beside it."""
-    node = report.document.node("inputs", position, "default")
+    node = report.document.node(*at, "default")
     if node and isinstance(node.value, str) and item.type in ("string", "boolean"):
         return item.model_copy(update={"default": convert(item, node.value)})
     return item

@@ -4,15 +4,18 @@ import hashlib
 from functools import cached_property
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from engine.approvals.terms import Stages
+from engine.approvals.terms import Approval, Stages, stages_of
+from engine.yaml_reader import KeyPath
 
 IDENTIFIER = r"^[A-Za-z][A-Za-z0-9_-]*$"
 MAX_INPUTS = 40
 MAX_OPTIONS = 50
 
 Source = Literal[
+    "thread",
+    "message",
     "selection",
     "activeFile",
     "activeFile.path",
@@ -62,7 +65,8 @@ class Input(_Keys):
     enum: tuple[str, ...] | None = Field(default=None, min_length=1)
     """The only values allowed."""
     source: Source | None = Field(default=None, alias="from")
-    """An editor's source for the value. There is no editor here, so it supplies nothing."""
+    """Reads the value from the thread, or from the message that a shortcut was used on.
+    selection means message; the other editor sources supply nothing."""
 
     @property
     def chat_source(self) -> str | None:
@@ -117,6 +121,29 @@ class Step(_Keys):
     """Who approves the step's call, a model's writes or else its start; or who may answer."""
     options: tuple[Option, ...] = Field(default=(), max_length=MAX_OPTIONS)
     """confirmation: the buttons. By default Continue and Cancel."""
+
+    @field_validator("approval", mode="before")
+    @classmethod
+    def _lifts_nothing(cls, value: Any) -> Any:
+        if value == "none":
+            raise ValueError(
+                'Only a policy can say "approval: none". Remove it here, and ask the operator '
+                "for a rule under policies in skillrelay.yaml"
+            )
+        return value
+
+    @property
+    def stages(self) -> list[tuple[KeyPath, Approval]]:
+        """Each stage of `approval`, with its path below the step."""
+        if isinstance(self.approval, Approval):
+            return [(("approval",), self.approval)]
+        return [(("approval", i), stage) for i, stage in enumerate(stages_of(self.approval))]
+
+    @property
+    def goto_steps(self) -> list[str]:
+        """Where an option or a rejection can send the run."""
+        routes = [*self.options, *(stage.on_reject for _, stage in self.stages)]
+        return [r.goto_step for r in routes if r and r.action == "goto" and r.goto_step]
 
 
 class Models(_Keys):

@@ -3,20 +3,21 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from engine.scope import SCOPE_NAMES
+from engine.scope import ADDED_NAMES, SCOPE_NAMES
 from engine.skills.model import Skill, Step
 from engine.skills.report import Report
 from engine.suggest import suggest, suggest_or_list
 from engine.templates import TemplateError, Variable, condition_variables, variables
 from engine.yaml_reader import KeyPath
 
+_RUN_FIELDS = ("id", "requester", "conversation", "surface", "link")
 _ALWAYS_FALSE = {"false", "nil", "null", "0", '""', "''", "not true", "!true"}
 
 
 def texts_in(value: Any, at: KeyPath) -> Iterator[tuple[KeyPath, str]]:
     if isinstance(value, str):
         yield at, value
-    elif isinstance(value, dict | list):
+    elif isinstance(value, dict | list | tuple):
         for key, child in value.items() if isinstance(value, dict) else enumerate(value):
             yield from texts_in(child, (*at, key))
 
@@ -25,6 +26,11 @@ def templates_of(step: Step) -> Iterator[tuple[KeyPath, str]]:
     """Every template of a step, with its path below the step."""
     for key in ("message", "params"):
         yield from texts_in(getattr(step, key), (key,))
+    for at, stage in step.stages:
+        yield from texts_in(stage.approvers, (*at, "approvers"))
+        yield from texts_in(stage.message, (*at, "message"))
+        if stage.escalate:
+            yield from texts_in(stage.escalate.approvers, (*at, "escalate", "approvers"))
 
 
 def below_output(skill: Skill, variable: Variable, output: str) -> tuple[Any, ...] | None:
@@ -39,6 +45,11 @@ def below_output(skill: Skill, variable: Variable, output: str) -> tuple[Any, ..
 
 def check_references(skill: Skill, report: Report) -> None:
     names = _Names(skill)
+    for variable in _parsed(variables, skill.title or "", ("title",), report):
+        if fault := names.fault(variable, len(skill.steps)):
+            report.error(("title",), fault, variable.line)
+        elif names.fault(variable, 0):
+            report.error(("title",), "The title is made before any step runs. Read only inputs.")
     for position, step in enumerate(skill.steps):
         at = ("steps", position)
         reach = names.reach[position]
@@ -91,10 +102,9 @@ class _Names:
         self._stored_at = {step.output: i for i, step in enumerate(skill.steps) if step.output}
         # A step sees the outputs of the steps before its reach: its own position, or a loop's end.
         self.reach = list(range(len(skill.steps)))
-        positions = {step.id: i for i, step in enumerate(skill.steps)}
+        positions = self._positions = {step.id: i for i, step in enumerate(skill.steps)}
         for end, step in enumerate(skill.steps):
-            targets = [o.goto_step or "" for o in step.options if o.action == "goto"]
-            start = min((positions[t] for t in targets if t in positions), default=end + 1)
+            start = min((positions[t] for t in step.goto_steps if t in positions), default=end + 1)
             self.reach[start : end + 1] = [end + 1] * (end + 1 - start)
 
     def fault(self, variable: Variable, reach: int) -> str | None:
@@ -102,7 +112,9 @@ class _Names:
         if root not in ("inputs", "outputs"):
             if root in SCOPE_NAMES or root in self._inputs or not isinstance(root, str):
                 return None
-            known = [*sorted(SCOPE_NAMES), *self._inputs, *self._stored_at]
+            if root in ADDED_NAMES and root not in self._stored_at:
+                return self._added_fault(root, name, reach)
+            known = [*sorted(SCOPE_NAMES | ADDED_NAMES), *self._inputs, *self._stored_at]
             return self._output_fault(root, reach, "input or output", known)
         if not isinstance(name, str) or name == "size":
             return None
@@ -112,6 +124,19 @@ class _Names:
             return None
         hint = suggest(name, self._inputs) or ' Declare it under "inputs".'
         return f'There is no input "{name}".{hint}'
+
+    def _added_fault(self, root: str, name: object, reach: int) -> str | None:
+        if not isinstance(name, str) or name == "size":
+            return None
+        if root == "run":
+            hint = suggest_or_list(name, _RUN_FIELDS)
+            return None if name in _RUN_FIELDS else f'"run" has no field "{name}".{hint}'
+        if name not in self._positions:
+            hint = suggest_or_list(name, self._positions)
+            return f'"approvals" goes by step id, and there is no step "{name}".{hint}'
+        if self._positions[name] >= reach:
+            return f'"approvals.{name}" does not exist yet. Read it after the step "{name}".'
+        return None
 
     def _output_fault(self, name: str, reach: int, kind: str, known: list[str]) -> str | None:
         if name in self._stored_at:

@@ -11,6 +11,7 @@ import typer
 from skillrelay.commands.start import Config, refuse, refusing, settings_for
 
 if TYPE_CHECKING:
+    from engine.problems import Problem
     from engine.skills.loader import Loaded
 
 
@@ -46,18 +47,27 @@ def check(
     as_json: Annotated[bool, typer.Option("--json", help="Print the problems as JSON.")] = False,
     config: Config = None,
 ) -> None:
-    """Validate skills. Exits 1 if any has an error."""
+    """Validate skills, and their approvals under the configuration. Exits 1 on an error."""
     from dataclasses import asdict
 
-    settings_for(config)
+    from engine.approvals.review import review_policies, review_skill
+    from skillrelay.settings import CONFIG_FILE
+
+    rules = settings_for(config).rules
     with refusing():
-        checked = [loaded for path in dict.fromkeys(paths) for loaded in _load(path)]
+        loaded = [one for path in dict.fromkeys(paths) for one in _load(path)]
+        checked = [review_skill(one, rules) for one in loaded]
+        of_policies = review_policies(config or CONFIG_FILE, rules)
     if as_json:
         found = [{"skill": one.id, **asdict(p)} for one in checked for p in one.problems]
+        found += [{"skill": None, **asdict(problem)} for problem in of_policies]
         print(json.dumps(found, indent=2))
     else:
-        _report(checked)
-    if not all(loaded.skill for loaded in checked):
+        for one in checked:
+            _report(one.skill is not None, one.id, one.problems)
+        if of_policies:
+            _report(None, "policies", of_policies)
+    if not all(one.skill for one in checked):
         raise typer.Exit(1)
 
 
@@ -82,19 +92,18 @@ def _load(path: Path) -> "list[Loaded]":
     return [Loaded(str(path), path, None, [Problem(str(path), None, "error", message)])]
 
 
-def _report(checked: "list[Loaded]") -> None:
+def _report(good: bool | None, name: str, problems: "list[Problem]") -> None:
     from dataclasses import replace
 
     from bots.terminal.drawing import console, literal, verdict
 
     out = console()
-    for loaded in checked:
-        out.print(verdict(loaded.skill is not None, loaded.id))
-        for problem in loaded.problems:
-            line = literal(f"  {replace(problem, message=f'{problem.level}: {problem.message}')}")
-            line.highlight_words([" error:"], "bold red")
-            line.highlight_words([" warning:"], "bold yellow")
-            out.print(line, soft_wrap=True)
+    out.print(verdict(good, name))
+    for problem in problems:
+        line = literal(f"  {replace(problem, message=f'{problem.level}: {problem.message}')}")
+        line.highlight_words([" error:"], "bold red")
+        line.highlight_words([" warning:"], "bold yellow")
+        out.print(line, soft_wrap=True)
 
 
 def _short(path: Path) -> Path:

@@ -5,8 +5,9 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import NamedTuple
 
-from bots.slack.checks import check_slack
-from bots.teams.checks import check_teams
+from bots.slack.checks import check_slack, check_slack_destination
+from bots.teams.checks import check_teams, check_teams_destination
+from bots.teams.tokens import Credentials, TeamsSetupError
 from bots.terminal.drawing import console, verdict
 from engine.models.client import Models
 from engine.models.types import ModelError, ModelRequest
@@ -17,6 +18,7 @@ from skillrelay.logs import configure_logs
 from skillrelay.settings import CONFIG_FILE, Settings, SettingsError, load_settings
 from skillrelay.wiring import wired
 from state.connection import Unavailable, connect, durability_warnings
+from state.memo import Memo
 from state.relay import Relay
 
 _PROMPT = [{"role": "user", "content": "Reply with the one word: ready"}]
@@ -48,6 +50,7 @@ async def examine(config: Path | None) -> bool:
         "Model": _models,
         "Slack": _slack,
         "Teams": _teams,
+        "Destination": _destinations,
     }
     for part, tried in parts.items():
         with out.status(part):
@@ -161,3 +164,32 @@ async def _teams(settings: Settings) -> AsyncIterator[Finding]:
         return
     for good, text in await check_teams(*credentials, env.teams_openid_url, env.teams_login_url):
         yield Finding(good, text)
+
+
+async def _destinations(settings: Settings) -> AsyncIterator[Finding]:
+    for name, place in settings.rules.destinations.items():
+        reach = _reach_slack if place.surface == "slack" else _reach_teams
+        good, text = await reach(settings, place.conversation)
+        yield Finding(good, f"{name}: {text}")
+
+
+async def _reach_slack(settings: Settings, channel: str) -> tuple[bool | None, str]:
+    env = settings.env
+    if not env.slack_bot_token:
+        return False, "Slack is not connected. To connect it, run: skillrelay init"
+    return await check_slack_destination(env.slack_bot_token, env.slack_api_url, channel)
+
+
+async def _reach_teams(settings: Settings, conversation: str) -> tuple[bool | None, str]:
+    env = settings.env
+    given = (env.teams_app_id, env.teams_app_secret, env.teams_tenant_id)
+    if not all(given):
+        return False, "Teams is not connected. To connect it, see docs/teams.md"
+    try:
+        credentials = Credentials.of(*given, env.teams_openid_url, env.teams_login_url)
+        async with connect(env.redis_url, settings.data) as connection:
+            return await check_teams_destination(credentials, Memo(connection.redis), conversation)
+    except Unavailable:
+        return None, "not tried until Redis answers"
+    except TeamsSetupError as error:
+        return False, str(error)
