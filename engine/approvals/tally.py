@@ -1,7 +1,7 @@
 """Counting votes against requirements."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pydantic import BaseModel
 
@@ -39,7 +39,7 @@ class Tally:
                 approvers = stage.everyone if stage in self.escalated else stage.first
                 need = Need(terms=stage, approvers=approvers, voters=[])
                 for voter in voters:
-                    fresh = not any(self.roster.same(voter, other) for other in used)
+                    fresh = self._is_new(voter, used)
                     if fresh and len(need.voters) < stage.quorum and self.qualifies(need, voter):
                         need.voters.append(voter)
                         used.append(voter)
@@ -48,6 +48,29 @@ class Tally:
                     needs.append(need)
                     break
         return needs, filled
+
+    def _is_new(self, voter: Person, used: Sequence[Person]) -> bool:
+        if any(self.roster.same(voter, other) for other in used):
+            return False
+        # A vote may date from rules under which it did not matter whose account it was.
+        return not self.identity_matters or all(
+            self.roster.can_tell_apart(voter, other) for other in (self.requester, *used)
+        )
+
+    def is_needed_later(self, person: Person, voters: Sequence[Person]) -> bool:
+        """Whether their vote would fill a stage now, and leave a later one too few people."""
+        spent = set().union(*map(self.roster.aliases, [person, *voters]))
+        if not spent.isdisjoint(self.roster.aliases(self.requester)):
+            spent.add(REQUESTER)
+        for stages in self.requirements:
+            for need in replace(self, requirements=[stages]).count(voters)[0]:
+                later = stages[len(stages) - stages[::-1].index(need.terms) :]
+                if self.qualifies(need, person) and any(
+                    (pool := self._pool(stage)) is not None and len(pool - spent) < stage.quorum
+                    for stage in later
+                ):
+                    return True
+        return False
 
     def qualifies(self, need: Need, person: Person, *, by_name: bool = False) -> bool:
         """`by_name` leaves out `anyone`, which means anyone where the card was posted."""

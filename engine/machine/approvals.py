@@ -89,14 +89,12 @@ def take_vote(turn: Turn, question: Question, choice: Choice, answer: Answered) 
 
 def _approve(turn: Turn, question: Question, person: Person) -> None:
     needs = polls.cast(turn, Vote(person=person))
-    asked = [need.terms for need in question.poll.asked] if question.poll else []
     if not needs:
         _approved(turn)
-    elif all(need.terms in asked for need in needs):
+    elif polls.were_asked(question, needs):
         turn.record("voted", by=[person], **(question.call.exactly() if question.call else {}))
         polls.show_votes(turn, question, needs)
     else:
-        # The next stage, or a rule that is new, has its own people, places and time.
         voters = polls.ballot(turn).voters()
         flow.close_question(turn, Settlement(how="voted", by=voters))
 
@@ -121,7 +119,7 @@ def _edit(turn: Turn, pending: PendingCall, choice: Choice, answer: Answered) ->
         raise InvalidValues({n if n in offered else offered[0]: e for n, e in errors}) from None
     flow.close_question(turn, Settlement(how="edited", by=[answer.person]), edited=arguments)
     pending.arguments, pending.before_edit, pending.call = arguments, call, None
-    pending.ballot.votes, pending.ballot.edited = [Vote(person=answer.person)], True
+    pending.ballot.votes, pending.ballot.deadlines = [Vote(person=answer.person)], []
     pending.editors.append(answer.person)
 
 

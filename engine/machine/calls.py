@@ -69,7 +69,6 @@ def _undo_edit(turn: Turn, pending: PendingCall, shown: Call, reason: str) -> No
     pending.call, pending.arguments, pending.before_edit = shown, shown.arguments, None
     pending.ballot.votes = []
     pending.editors.pop()
-    pending.ballot.edited = bool(pending.editors)
 
 
 def starting(turn: Turn, event: events.CallStarting) -> None:

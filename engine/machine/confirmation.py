@@ -32,11 +32,16 @@ def take(turn: Turn, question: Question, answer: Answered) -> None:
         flow.leave_step(turn, "completed")
         flow.end_run(turn, Ending(reason="abort_option", by=person))
         return
-    if needs := polls.cast(turn, Vote(person=person, choice=answer.choice)):
+    needs = polls.cast(turn, Vote(person=person, choice=answer.choice))
+    voters = polls.ballot(turn).voters(answer.choice)
+    if needs and polls.were_asked(question, needs):
         turn.record("voted", by=[person], label=option.label, fields=fields)
         polls.show_votes(turn, question, needs)
         return
-    voters = polls.ballot(turn).voters(answer.choice)
+    if needs:
+        settlement = Settlement(how="voted", label=option.label, by=voters)
+        flow.close_question(turn, settlement, fields=fields)
+        return
     settlement = Settlement(how="answered", label=option.label, by=voters)
     flow.close_question(turn, settlement, fields=fields)
     if turn.step.approval:

@@ -38,8 +38,18 @@ def tally(turn: Turn) -> Tally:
     return Tally(_requirements(turn), run.requester, turn.rules.roster, ballot(turn).escalated)
 
 
-def needs(turn: Turn, choice: int = 0) -> list[Need]:
-    return tally(turn).count(ballot(turn).voters(choice))[0]
+def needs(turn: Turn, choice: int | None = None) -> list[Need]:
+    """What a choice still needs. By default, the one that was last voted for."""
+    box = ballot(turn)
+    if choice is None:
+        choice = box.votes[-1].choice if box.votes else 0
+    return tally(turn).count(box.voters(choice))[0]
+
+
+def were_asked(question: Question, current: Sequence[Need]) -> bool:
+    """The next stage, or a rule that is new, has its own people, places and time."""
+    asked = [need.terms for need in question.poll.asked] if question.poll else []
+    return all(need.terms in asked for need in current)
 
 
 def _requirements(turn: Turn) -> list[Requirement]:
@@ -58,7 +68,7 @@ def _requirements(turn: Turn) -> list[Requirement]:
     else:
         needed = [_own(turn)] if turn.step.approval and not turn.step.tools else []
     # So that two people have seen the final call.
-    if ballot(turn).edited and any(not s.allow_self for stages in needed for s in stages):
+    if pending and pending.editors and any(not s.allow_self for each in needed for s in each):
         needed.append(gate.DEFAULT)
     return needed
 
@@ -111,11 +121,10 @@ def _principals(turn: Turn, written: Principals) -> tuple[str, ...]:
 
 def open_poll(turn: Turn, question: Question) -> None:
     """Give a new question its voters, places and times."""
-    run, counting = turn.run, tally(turn)
-    if reason := counting.unreachable():
+    run = turn.run
+    if reason := tally(turn).unreachable():
         raise RunFailure(reason)
-    # A confirmation's stages are counted for each option, so its card speaks of the first.
-    current = counting.count(ballot(turn).voters())[0]
+    current = needs(turn)
     if [need.terms for need in current] == [Approval(approvers=(ANYONE,))] and not question.call:
         return
     terms = [need.terms for need in current]
@@ -131,9 +140,12 @@ def open_poll(turn: Turn, question: Question) -> None:
     run.destinations = sorted({*run.destinations, *(p.conversation_key for p in poll.to.values())})
     if question.kind != "confirmation" or turn.step.approval:
         _admit(turn, current)
-    deadline = min((turn.now + t.timeout for t in terms if t.timeout), default=None)
-    if deadline and deadline <= question.expires_at:
-        question.expires_at, poll.times_out = deadline, True
+    box = ballot(turn)
+    # One requirement's next stage must not restart another's clock.
+    running = [(at, t) for at, t in box.deadlines if box.votes and t in terms]
+    box.deadlines = running + [(turn.now + t.timeout, t) for t in terms if t.timeout]
+    if deadline := min((at for at, _ in box.deadlines), default=None):
+        question.expires_at, poll.times_out = min(deadline, question.expires_at), True
     poll.remind_at = min((turn.now + t.remind_after for t in terms if t.remind_after), default=None)
     poll.escalations = [
         (turn.now + t.escalate.after, t)
@@ -157,6 +169,11 @@ def cast(turn: Turn, vote: Vote) -> list[Need]:
     after, now_filled = counting.count(box.voters(vote.choice))
     if before and now_filled <= filled:
         raise Refused("Your vote is already counted. It now takes someone else's.")
+    if counting.is_needed_later(vote.person, [v.person for v in others if v.choice == vote.choice]):
+        raise Refused(
+            "One person fills only one stage, and a later one cannot do without you. "
+            "Leave this one to someone else."
+        )
     return after
 
 

@@ -103,7 +103,8 @@ class Ballot(BaseModel):
 
     votes: list[Vote] = Field(default_factory=list)
     escalated: list[Approval] = Field(default_factory=list)
-    edited: bool = False
+    #: When each stage that is being asked runs out of time.
+    deadlines: list[tuple[float, Approval]] = Field(default_factory=list)
 
     def voters(self, choice: int = 0) -> list[Person]:
         return [vote.person for vote in self.votes if vote.choice == choice]

@@ -171,9 +171,25 @@ def _answered(turn: Turn, answer: events.Answered) -> None:
     needs = polls.needs(turn, answer.choice if question.kind == "confirmation" else 0)
     # If the rules no longer need a vote, whoever was asked may still settle it.
     needs = needs or (question.poll.needs if question.poll else [])
-    access.check_may_answer(run, question, choice, polls.tally(turn), needs, person, answer.place)
+    if question.kind == "confirmation" and turn.step.options[answer.choice].action == "abort":
+        # It has no votes of its own, so it would never reach a later stage's people.
+        needs = needs + [need for need in polls.needs(turn) if need not in needs]
+    counting = polls.tally(turn)
+    displaced = (
+        choice.verb == "approve"
+        and not polls.were_asked(question, needs)
+        and not any(counting.qualifies(need, person) for need in needs)
+    )
+    if displaced and question.poll:
+        needs = question.poll.needs
+    access.check_may_answer(run, question, choice, counting, needs, person, answer.place)
     if turn.now >= question.expires_at:
         raise Refused("That question has expired.")
+    if displaced:
+        # A mere refusal would leave the run waiting for people whom nobody has asked.
+        reason = "The rules have changed, so it is asked again."
+        flow.close_question(turn, Settlement(how="withdrawn", reason=reason))
+        return
     if choice.fields and answer.values is None:
         raise questions.FormNeeded(choice)
     turn.attended()
