@@ -1,11 +1,14 @@
 """The chat commands, from `list` to `retry`."""
 
+import shutil
+
 from tests.fakes import model as replies
 from tests.fakes.slack import CHANNEL
 from tests.harness.slack_chat import run_cards
 
 
-async def test_the_list_is_private_and_its_buttons_start_runs(bot, ana, slack):
+async def test_the_list_is_private_and_its_buttons_start_runs(bot, deployment, ana, slack):
+    shutil.copytree(deployment.folder / "skills/gate", deployment.folder / "skills/a-first")
     skills = await ana.ask("")
 
     assert all(id in skills.words for id in ("gate", "greeter", "mind-reader"))

@@ -1,5 +1,7 @@
 """The ways to start a run, where each one lands, and that each starts it once."""
 
+import shutil
+
 import pytest
 
 from tests.fakes.slack import BOT_USER, CHANNEL
@@ -60,7 +62,8 @@ async def test_a_command_gets_its_own_thread_and_a_mention_stays_in_its_thread(b
         await thread.shows("The gate is open.")
 
 
-async def test_the_shortcut_on_a_reply_runs_a_skill_in_that_thread(bot, ana, bo):
+async def test_the_shortcut_on_a_reply_runs_a_skill_in_that_thread(bot, deployment, ana, bo):
+    shutil.copytree(deployment.folder / "skills/gate", deployment.folder / "skills/a-first")
     root = bo.person.write("Shall we?")
     reply = bo.person.write("Anyone?", thread_ts=root.ts)
 
