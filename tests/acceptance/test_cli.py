@@ -12,6 +12,7 @@ import yaml
 from dotenv import dotenv_values
 
 from tests.fakes.model import KEY
+from tests.fakes.slack import CHANNEL
 from tests.harness import terminal
 from tests.harness.machine import free_port
 
@@ -188,3 +189,29 @@ async def test_leaving_init_half_way_keeps_the_answers(tty, deployment):
     await screen.answer("App-level token", "\x04")
     assert await screen.exit_code() == 2
     assert (deployment.folder / ".env").read_text() == "SLACK_BOT_TOKEN=xoxb-typed\n"
+
+
+async def test_check_warns_of_approvals_that_the_configuration_cannot_meet(cli, deployment):
+    deployment.configure(policies=[{"approval": {"approvers": ["a@x.org"], "quorum": 2}}])
+    deployment.skill("far", "name: F\nsteps:\n- {id: a, type: tool, tool: t, approval: {to: hq}}")
+    done = await cli("check", "skills/far")
+    assert done.exit_code == 0
+    assert 'skill.yaml:3: warning: There is no destination "hq"' in done.stdout
+    assert "skillrelay.yaml:3: warning: Its quorum cannot be reached" in done.stdout
+
+
+@pytest.mark.platforms("slack", "teams")
+async def test_doctor_says_which_destinations_can_be_reached(cli, deployment, model):
+    model.script("ready")
+    deployment.configure(
+        destinations={
+            "here": {"slack": CHANNEL},
+            "gone": {"slack": "C0ABSENT"},
+            "there": {"teams": "19:absent@thread.tacv2"},
+        }
+    )
+    done = await cli("doctor")
+    assert done.exit_code == 1
+    assert "✓ Destination: here: " in done.stdout
+    assert "✗ Destination: gone: The bot is not in the Slack channel" in done.stdout
+    assert "✗ Destination: there: " in done.stdout
