@@ -121,7 +121,7 @@ class SlackThread:
     async def ends(self, status):
         """The run card says so, and so does the thread, which therefore holds all that it will."""
         card, words = self.run_card, ENDINGS[status].lower()
-        await self.chat.until(lambda: words in card.words.lower() and not card.labels)
+        await self.chat.until(lambda: words in card.words.lower() and "Cancel" not in card.labels)
         await self.chat.until(lambda: self.messages and words in self.messages[-1].words.lower())
 
     def mention(self, text, **how):
