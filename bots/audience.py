@@ -10,6 +10,7 @@ from engine.approvals.terms import REQUESTER
 from engine.machine.effects import Notice, Nudge, QuestionCard, RunCard
 from engine.machine.run import Poll, Run
 from engine.people import Person, Place
+from engine.rules import API
 from state.mailbox import Mailbox
 
 
@@ -46,6 +47,11 @@ async def targets(sender: Sender, box: Mailbox, notice: Notice) -> list[Target]:
                 place = await sender.surfaces[person.surface].direct(person)
                 if place.conversation_key != run.thread.conversation_key:
                     found.append(Target(place=place, name=person.name, called=[person]))
+    if run.thread.surface == API and not notice.question.is_open_to_tokens:
+        # Nobody sees a token's thread, so a card that is only there has not been posted.
+        if not found[1:]:
+            raise Unreachable("No approver could be reached. Give the token a destination as to.")
+        return found[1:]
     return found
 
 

@@ -1,9 +1,10 @@
 """The views of one run: its card, its questions and what it posts in its thread."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from itertools import groupby
 from typing import assert_never
 
-from bots.question_cards import question_card, reminder
+from bots.question_cards import moment, question_card, reminder
 from bots.views import (
     Action,
     Block,
@@ -34,7 +35,8 @@ from engine.machine.run import Ending, Run
 from engine.people import Person
 from engine.skills.model import Skill
 
-_MARKS = {"completed": "✓", "skipped": "↷", "failed": "✗", "active": "▶", "pending": "○"}
+#: A stage takes the first of these that any of its steps has.
+_MARKS = {"active": "▶", "failed": "✗", "completed": "✓", "pending": "○", "skipped": "↷"}
 _STEPS_SHOWN = 12
 _SUMMARY_LINES = 3
 _SUMMARY_CHARACTERS = 300
@@ -99,13 +101,15 @@ def state_of(skill: Skill, run: Run) -> tuple[Inline, ...]:
         who = " and ".join(describe(need, run.requester) for need in poll.needs) if poll else ""
         where = f", asked in {', '.join(poll.to)}" if poll and poll.to else ""
         return (Strong("Waiting"), f" for {what}" + (f" from {who}" if who else "") + where)
+    if run.sleep_until:
+        return (Strong("Paused"), f" until {moment(run.sleep_until)}")
     frame = run.frames[0]
     if frame.visit is None:
         return (Strong("Starting"),)
     if frame.index >= len(skill.steps):
         return (Strong("Running"), ": writing the result")
     current = skill.steps[frame.index]
-    return (Strong("Running"), f": {excerpt(current.description or current.id)}")
+    return (Strong("Running"), f": {excerpt(current.description or current.name or current.id)}")
 
 
 def _ending(ending: Ending) -> str:
@@ -121,18 +125,18 @@ def _ending(ending: Ending) -> str:
 
 
 def _progress(skill: Skill, run: Run) -> str:
-    frame = run.frames[0]
-
-    def steps() -> Iterator[str]:
-        for step in skill.steps:
-            state = frame.steps.get(step.id)
-            status = state.status if state else "pending"
-            yield f"{_MARKS['pending' if run.ended and status == 'active' else status]} {step.id}"
-
-    shown = list(steps())
+    """A mark for each step, or for each stage: consecutive steps with the same label."""
+    frame, shown, at = run.frames[0], list[str](), 0
+    for _, group in groupby(skill.steps, lambda step: (step.stage, step.stage or step.id)):
+        steps = list(group)
+        found = [s.status if (s := frame.steps.get(step.id)) else "pending" for step in steps]
+        status = next(status for status in _MARKS if status in found)
+        if run.ended and status == "active":
+            status = "pending"
+        at = len(shown) if skill.index(steps[0].id) <= frame.index else at
+        shown.append(f"{_MARKS[status]} {steps[0].stage or steps[0].name or steps[0].id}")
     if len(shown) <= _STEPS_SHOWN:
         return "   ".join(shown)
-    at = min(frame.index, len(shown) - 1)
     return f"Step {at + 1} of {len(shown)}:   " + "   ".join(shown[max(0, at - 2) : at + 3])
 
 

@@ -8,7 +8,6 @@ from bots import cards, listings
 from bots.question_cards import question_card
 from bots.request import Request
 from bots.views import View, say
-from engine import access
 from engine.machine.run import Run, Status
 from engine.refusal import Refused
 from engine.skills import one_call
@@ -50,12 +49,6 @@ class Commands:
 
     async def call(self, name: str, arguments: str) -> View | None:
         tool = await self.relay.callable_tool(name, self.request.person)
-        # The gate would refuse a file tool too, but only by failing a run in front of everyone.
-        rules = self.relay.rules
-        if any(rule.run_by for rule in rules.policies):
-            person = await self.relay.identities.complete(self.request.person, rules.principals)
-            if reason := access.why_not_run(person, [f"#{tool.name}"], rules, tool):
-                raise Refused(reason)
         given = parse_arguments(one_call.inputs_of(tool), arguments)
         await self._start(one_call.skill_for(tool, given), given)
         return None

@@ -18,12 +18,14 @@ from bots.views import (
     Mention,
     Mono,
     Paragraph,
+    Strong,
+    Verbatim,
     View,
     aside,
     say,
 )
 from engine import access
-from engine.machine.approvals import as_typed
+from engine.machine.approvals import RESULT, as_typed
 from engine.machine.effects import Nudge
 from engine.machine.run import Poll, Question, Run
 from engine.people import Person
@@ -36,16 +38,23 @@ def question_card(run: Run, question: Question, called: Sequence[Person] = ()) -
     title = f"{run.title} needs a decision" if deciding else f"{run.title} has a question"
     # Several runs can share a thread, so each question says whose it is.
     label: list[Inline] = [f"{run.title} · ", Mono(run.id)]
+    label += [" · ", Strong(f"{question.impact} impact")] if question.impact else []
     body: list[Block] = [aside(*_mentions(called), *label), Markdown(question.text)]
     poll = question.poll
     if deciding:
         if run.link and poll and poll.is_copied:
             label += [" · ", Link("thread", run.link)]
-        step = f"Asked by {run.requester.name} · step {question.step} · "
+        behalf = f" for {run.on_behalf_of.name}" if run.on_behalf_of else ""
+        step = f"Asked by {run.requester.name}{behalf} · step {question.step} · "
         body = [*_opening(question, called), aside(step, *label)]
     messages = dict.fromkeys(need.terms.message for need in (poll.asked if poll else ()))
     body += [say(visible(message)) for message in messages if message and message.strip()]
-    body += call_cards.exactly(question.call) if question.call else []
+    calls = [question.call, *question.more_calls] if question.call else []
+    for number, call in enumerate(calls, 1):
+        body += [Heading(f"Call {number} of {len(calls)}")] if question.more_calls else []
+        body += call_cards.exactly(call)
+    if question.proposal is not None:
+        body += [say(Strong("Proposed result")), Verbatim(visible(question.proposal))]
     if question.settled:
         return View(title, tuple(body), (aside(question.settled.describe()),))
     buttons = tuple(
@@ -106,8 +115,9 @@ def form(
     fields = tuple(question.choices[choice].fields)
     defaults = {f.name: _default_as_typed(f.default) for f in fields if f.default is not None}
     submit = "Submit"
-    if question.call and question.choices[choice].verb == "edit":
-        defaults = {f.name: as_typed(question.call.arguments[f.name]) for f in fields}
+    if question.choices[choice].verb == "edit":
+        present = question.call.arguments if question.call else {RESULT: question.proposal}
+        defaults = {f.name: as_typed(present[f.name]) for f in fields}
         submit = "Save and approve"
     return Form(
         run.title,
@@ -121,6 +131,8 @@ def form(
 
 
 def _default_as_typed(value: Any) -> str:
+    if isinstance(value, dict):
+        return as_typed(value)
     if isinstance(value, list | tuple):
         return ", ".join(map(_default_as_typed, value))
     return str(value).lower() if isinstance(value, bool) else str(value)

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from engine.approvals import gate
+from engine.approvals.policies import matches
 from engine.approvals.tally import Need, Tally
 from engine.approvals.terms import REQUESTER
 from engine.machine.run import Choice, Question, Run
 from engine.people import Person, Place
 from engine.refusal import Refused
-from engine.rules import TERMINAL, Rules
+from engine.rules import API, TERMINAL, Rules
 from engine.tools.types import Tool
 
 
@@ -23,6 +24,9 @@ def check_admitted(person: Person, rules: Rules) -> None:
 def why_not_run(
     person: Person, chain: Sequence[str], rules: Rules, tool: Tool | None = None
 ) -> str | None:
+    token = rules.tokens.get(person.id)
+    if person.surface == API and not (token and matches(chain[0], token.skills)):
+        return f"This token may not start {chain[0]}. Its operator can add that to its skills."
     for principals in gate.run_by(chain, rules, tool):
         if not rules.roster.includes(principals, person, person):
             what = f"call {tool.name}" if tool else f"run {chain[-1]}"
@@ -57,6 +61,8 @@ def check_may_answer(
     is_requester = roster.same(person, run.requester)
     if (person.surface == TERMINAL) != (run.requester.surface == TERMINAL):
         raise Refused("A run is answered in the terminal only if it was started there.")
+    if person.surface == API and not (is_requester and question.is_open_to_tokens):
+        raise Refused("A token cannot vote. A person must answer this question, in chat.")
     if question.kind == "inputs":
         if not is_requester:
             raise Refused(f"Only {run.requester.name}, who started this run, can give its inputs.")
@@ -72,7 +78,7 @@ def check_may_answer(
         raise Refused(f"{own}Only {who} may vote on this.")
     if tally.identity_matters:
         voters = [vote.person for vote in question.poll.votes] if question.poll else []
-        for other in (run.requester, *voters):
+        for other in (*tally.selves, *voters):
             if not roster.can_tell_apart(person, other):
                 raise Refused(
                     f"I cannot tell whether you and {other.name} are one person, as your accounts "
@@ -88,7 +94,7 @@ def describe(need: Need, requester: Person) -> str:
 
 
 def _is_party(run: Run, person: Person, principals: Sequence[str], rules: Rules) -> bool:
-    if TERMINAL in (person.surface, run.requester.surface):
+    if person.surface == API or TERMINAL in (person.surface, run.requester.surface):
         return person.key == run.requester.key
     return rules.roster.includes([REQUESTER, *principals], person, run.requester)
 

@@ -11,3 +11,7 @@ CALLS_PER_REPLY = 20
 TOOL_RESULT_FOR_MODEL = 4_000
 #: Characters of a call that an approval card shows, over however many messages.
 CALL_SHOWN = 400_000
+#: Seconds between two attempts at a step, however far `backoff` has grown.
+RETRY_DELAY = 7 * 86400
+#: A `for_each`'s calls on one approval card. The rest get another.
+CALLS_PER_CARD = 50

@@ -3,13 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from engine.approvals.policies import Policy
+from engine.approvals.policies import Policy, Token
 from engine.approvals.roster import Roster
 from engine.approvals.terms import listed, stages_of
 from engine.people import Place
 
 #: The surface whose runs have their own queue and only ever one person.
 TERMINAL = "terminal"
+#: The surface of programs, over HTTP or MCP. A token's name is its person's id.
+API = "api"
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,7 @@ class Rules:
     roster: Roster = field(default_factory=Roster)
     admins: tuple[str, ...] = ()
     destinations: Mapping[str, Place] = field(default_factory=dict)
+    tokens: Mapping[str, Token] = field(default_factory=dict)
     #: What templates read as `workspaceFolder` and `availableMcps`.
     workspace: str = ""
     servers: tuple[str, ...] = ()

@@ -18,7 +18,7 @@ SCOPE_NAMES = frozenset(
 )
 
 # Names that Skiller lacks. A skill's own input or output of the same name comes first.
-ADDED_NAMES = frozenset({"run", "approvals"})
+ADDED_NAMES = frozenset({"run", "approvals", "errors"})
 
 # Where `'now' | date` finds the time, in epoch milliseconds. Templates cannot name it.
 NOW = "__now__"

@@ -21,6 +21,9 @@ from engine.yaml_tree import Node, YamlError, parse
 M = TypeVar("M", bound=BaseModel)
 KeyPath = tuple[str | int, ...]
 
+#: As `json_schema_extra`, marks a field that the program fills in and no file may set.
+INTERNAL: dict[str, Any] = {"internal": True}
+
 _TRUE_FALSE = {"true": True, "false": False}
 _BOOLEANS = _TRUE_FALSE | {"yes": True, "no": False, "on": True, "off": False}
 _INTEGER = re.compile(r"[-+]?[0-9]{1,300}")
@@ -110,6 +113,7 @@ class _Reader:
             field.alias or name: field
             for model in models
             for name, field in model.model_fields.items()
+            if field.json_schema_extra != INTERNAL
         }
         closed = all(model.model_config.get("extra") == "forbid" for model in models)
         data = {}

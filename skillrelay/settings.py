@@ -93,6 +93,7 @@ class Settings(_Configuration):
             allow_external=frozenset(id.lower() if "-" in id else id for id in self.allow_external),
             policies=self.policies,
             roster=self.roster,
+            tokens=self.api_tokens,
             admins=self.admins,
             destinations={name: entry.place for name, entry in self.destinations.items()},
             workspace=str(self.workspace),
@@ -123,6 +124,7 @@ def load_settings(config: Path | None = None) -> Settings:
     secrets = list(secrets_in_environment(os.environ))
     for route in models.available.values():
         secrets += [route.api_key or "", *secrets_in_url(route.api_base or "")]
+    secrets += [entry.token for entry in values.api_tokens.values()]
     for server in values.mcp_servers.values():
         secrets += server.secrets()
 

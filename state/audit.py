@@ -12,12 +12,13 @@ from state import keys
 from state.commit import Change
 
 #: Records that hold a step's content, and no decision. They stay in the run's history only.
-_UNAUDITED = {"placed", "context", "asked", "prompt", "reply", "read"}
+_UNAUDITED = {"placed", "context", "asked", "prompt", "reply", "read", "schema_checked"}
 _PAGE = 500
 
 
 def write(change: Change, run: Run, record: Record) -> None:
-    if record.what in _UNAUDITED or record.what.startswith("step_"):
+    labelled = record.detail.keys() & {"tags", "metadata"}
+    if record.what in _UNAUDITED or (record.what.startswith("step_") and not labelled):
         return
     entry = {"run": run.id, "skill": run.skill}
     entry |= record.model_dump(mode="json", exclude={"question", "number"})

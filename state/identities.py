@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterable
 from contextlib import suppress
 
-from engine.approvals.roster import Roster, is_slack_group
+from engine.approvals.roster import Roster, is_slack_group, normal
 from engine.directory import Directory, LookupFailed
 from engine.people import Person
 from engine.refusal import Refused
@@ -39,6 +39,20 @@ class Identities:
                 "I could not look you up in the directory, so nothing was done. "
                 f"Try again in a moment. {error}".strip()
             ) from None
+
+    async def named(self, principal: str) -> Person:
+        """The one person that a program names, by any principal that means one person."""
+        entry = self._roster.people.get(principal)
+        address = entry.addresses[0] if entry else normal(principal)
+        if "@" in address and self._roster.is_known(address):
+            return Person(surface="email", id=address, name=principal, email=address)
+        surface, _, id = address.partition(":")
+        if not (id and self._roster.is_known(address)) or is_slack_group(address):
+            raise Refused(
+                f'on_behalf_of must be one person, and "{principal}" is not. Give a name from '
+                "people, an e-mail address, slack:ID or teams:ID."
+            )
+        return await self.complete(Person(surface=surface, id=id, name=principal), ())
 
     async def _among(self, person: Person, groups: list[str]) -> tuple[str, ...]:
         slack = self._directories.get("slack")

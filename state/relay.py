@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from engine import access
+from engine.approvals import gate
 from engine.approvals.policies import idle_patterns
 from engine.approvals.terms import REQUESTER
 from engine.machine import events, transitions
@@ -54,6 +55,7 @@ class Relay:
         key: str | None = None,
         handle: str | None = None,
         message: str | None = None,
+        on_behalf_of: str | None = None,
     ) -> Run:
         """Starting again with the same `key` returns the first run.
 
@@ -64,10 +66,12 @@ class Relay:
             return await self.read(run_id)
         given = self.secrets.scrub(dict(given))
         person = await self._as_requester(person, skill)
+        behalf = await self.identities.named(on_behalf_of) if on_behalf_of else None
         run, effects = transitions.start(
-            skill, run_id, given, person, place, time.time(), self.rules, message
+            skill, run_id, given, person, place, time.time(), self.rules, message, behalf
         )
-        await self._check_can_run(skill)
+        for each in skill.with_called:
+            await self._check_can_run(each)
         await self._count_start(person)
         change = Change()
         if handle:
@@ -144,7 +148,9 @@ class Relay:
             return await self.identities.complete(person, self.rules.principals)
         except Refused:
             # A skill that approves and calls nothing is not worth refusing over it.
-            if self.rules.principals or any(s.approval or s.tool or s.tools for s in skill.steps):
+            if self.rules.principals or any(
+                s.approval or s.tool or s.tools or s.ref or s.needs_approval for s in skill.steps
+            ):
                 raise
             return person
 
@@ -194,24 +200,26 @@ class Relay:
 
     async def callable_tool(self, name: str, person: Person) -> Tool:
         """A tool that the person may call on its own, with no skill."""
-        for builtin in (CREATE_FILE, REPLACE_IN_FILE):
-            if name in (builtin, builtin.partition("_")[2]):
-                return await self.toolbox.find(builtin)
+        tool = None
         with suppress(ToolError, TimeoutError):
             tool = await self.toolbox.find(name, wait=_TOOL_WAIT)
-            chain = [f"#{tool.name}"]
-            if any(
-                rule.run_by and rule.tools and rule.covers(tool.name, True) and rule.grants(chain)
-                for rule in self.rules.policies
-            ):
-                person = await self.identities.complete(person, self.rules.principals)
-                if reason := access.why_not_run(person, chain, self.rules, tool):
-                    raise Refused(reason)
-                return tool
-        raise Refused(
-            f"#{name} cannot be called from chat. Use #createFile, #replaceInFile, or a tool "
-            "that a run_by rule names."
+        chain = [f"#{tool.name}"] if tool else []
+        restricted = tool and gate.run_by(chain, self.rules, tool)
+        named = tool and any(
+            rule.run_by and rule.tools and rule.covers(tool.name, True) and rule.grants(chain)
+            for rule in self.rules.policies
         )
+        if not (tool and (named or tool.name in (CREATE_FILE, REPLACE_IN_FILE))):
+            raise Refused(
+                f"#{name} cannot be called from chat. Use #createFile, #replaceInFile, or a tool "
+                "that a run_by rule names."
+            )
+        # The gate would refuse it too, but only by failing a run in front of everyone.
+        if restricted:
+            person = await self.identities.complete(person, self.rules.principals)
+            if reason := access.why_not_run(person, chain, self.rules, tool):
+                raise Refused(reason)
+        return tool
 
     async def policy_warnings(self) -> list[str]:
         tools = [tool.name for tool in await self.toolbox.tools()]

@@ -46,9 +46,10 @@ class ToolWork:
         run = await report(events.CallStarting(work.id, token, tool.read_only))
         if not run.may_send(work.id, token):
             return events.WorkFailed(work.id, "The call may not be sent.")
+        timeout = work.timeout or toolbox.timeout
         task = asyncio.create_task(self._send(work.id, work.call, token))
         try:
-            return await asyncio.wait_for(asyncio.shield(task), toolbox.timeout)
+            return await asyncio.wait_for(asyncio.shield(task), timeout)
         except TimeoutError:
             if work.id in run.sendings:
                 listener = asyncio.create_task(self._listen(task, report))
@@ -56,7 +57,7 @@ class ToolWork:
                 listener.add_done_callback(self._listening.discard)
             else:
                 task.cancel()
-            text = f"{tool.name} did not answer within {describe(toolbox.timeout)}."
+            text = f"{tool.name} did not answer within {describe(timeout)}."
             return events.WorkFailed(work.id, text)
 
     async def _send(self, effect: int, call: Call, token: str) -> events.Event:

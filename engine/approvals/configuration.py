@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from engine.approvals.policies import Policy
+from engine.approvals.policies import Policy, Token
 from engine.approvals.roster import Accounts, Roster
 from engine.approvals.terms import ANYONE, DM, REQUESTER, listed, stages_of
 from engine.people import Place
@@ -39,6 +39,7 @@ class Governance(BaseModel):
     admins: tuple[str, ...] = ()
     destinations: dict[str, Destination] = {}
     policies: tuple[Policy, ...] = ()
+    api_tokens: dict[str, Token] = {}
 
     @property
     def roster(self) -> Roster:
@@ -52,6 +53,12 @@ class Governance(BaseModel):
         yield from self._unknown(("admins",), self.admins, special=False)
         for name, members in self.groups.items():
             yield from self._unknown(("groups", name), members, special=False)
+        for name, token in self.api_tokens.items():
+            here = ("api_tokens", name)
+            yield from self._unknown(here, listed(token.approvers), special=False)
+            yield from self._unknown_place(here, token.to, DM)
+            if sum(other.token == token.token for other in self.api_tokens.values()) > 1:
+                yield here, "Two entries have the same token. Give each its own."
         for position, policy in enumerate(self.policies):
             at = ("policies", position)
             yield from self._unknown((*at, "run_by"), listed(policy.run_by))

@@ -1,32 +1,83 @@
 """The one gate: what a call, a step or a confirmation requires before it counts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+from engine.approvals.policies import Policy
 from engine.approvals.terms import ANYONE, Approval, Requirement, listed, stages_of
 from engine.rules import Rules
+from engine.skills.model import Step
 from engine.tools.types import Tool
 
 #: The requester's own approval.
 DEFAULT: Requirement = (Approval(),)
 
 
-def for_call(tool: Tool, chain: Sequence[str], own: Requirement, rules: Rules) -> list[Requirement]:
+def for_call(
+    tool: Tool, steps: Sequence[Step], chain: Sequence[str], own: Requirement, rules: Rules
+) -> list[Requirement]:
     """Each matching rule, and the skill's `own` approval, is a requirement. All must be met.
 
-    The operator's come first.
+    `steps` leads from the root's step to the one that calls. The operator's come first.
     """
-    covering = [rule for rule in rules.policies if rule.covers(tool.name, tool.read_only)]
-    found = [
-        stages
-        for rule in covering
-        if (stages := stages_of(rule.approval)) and rule.restricts(chain)
-    ]
+    step = steps[-1]
+    # On an llm step, the keys of approval are about writes only.
+    concerned = step.type == "tool" or not tool.read_only
+    own = own if concerned else ()
+    impacts = [s.impact_level for s in ([step] if tool.read_only else steps) if concerned]
+    covering = [r for r in rules.policies if r.covers(tool.name, tool.read_only, impacts)]
+    found = _of_rules(covering, chain)
     lifted = any(rule.approval == "none" and rule.grants(chain) for rule in covering)
     # Otherwise a skill could name its own author, and write on their word alone.
     replaced = own and all(rules.roster.is_listed(p) for stage in own for p in stage.everyone)
     if not (found or lifted or replaced or tool.read_only):
         found.append(DEFAULT)
-    return [*found, own] if own else found
+    demanded = step.type == "tool" and (step.needs_approval or step.run_mode == "propose")
+    return _with_own(found, own, step, rules, demanded) if concerned else found
+
+
+def for_start(
+    step: Step, chain: Sequence[str], own: Callable[[], Requirement], rules: Rules
+) -> list[Requirement]:
+    """A tool step has only its call's card. `own` is a function, as it renders templates."""
+    if step.type == "tool":
+        return []
+    about = [
+        rule for rule in rules.policies if not rule.tools and rule.is_about([step.impact_level])
+    ]
+    found = _of_rules(about, chain)
+    if step.type == "confirmation":
+        return _with_own(found, (), step, rules, step.needs_approval)
+    # With nothing else for `approval` to be about, it is about the start.
+    asks = step.needs_approval or not (step.tools or step.run_mode == "propose")
+    return _with_own(found, own() if asks else (), step, rules, step.needs_approval)
+
+
+def for_proposal(step: Step, own: Callable[[], Requirement], rules: Rules) -> list[Requirement]:
+    if step.run_mode != "propose" or step.type == "tool":
+        return []
+    return _with_own([], own(), step, rules, True)
+
+
+def _of_rules(matching: Sequence[Policy], chain: Sequence[str]) -> list[Requirement]:
+    return [stages for r in matching if (stages := stages_of(r.approval)) and r.restricts(chain)]
+
+
+def _with_own(
+    found: list[Requirement], own: Requirement, step: Step, rules: Rules, demanded: bool
+) -> list[Requirement]:
+    """`demanded` is a step's bare call for approval, which any other requirement answers."""
+    needed = [*found, own] if own else found or ([DEFAULT] if demanded else [])
+    if step.impact_level != "critical":
+        return needed
+    return [
+        tuple(
+            stage.model_copy(
+                update={"allow_self": False, "approvers": stage.approvers or rules.admins or None}
+            )
+            for stage in stages
+        )
+        for stages in needed
+    ]
 
 
 def for_confirmation(chain: Sequence[str], own: Requirement, rules: Rules) -> list[Requirement]:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from engine.approvals.terms import Principals, Stages
+from engine.approvals.terms import Impact, Principals, Stages, listed
 
 
 def matches(name: str, patterns: Iterable[str]) -> bool:
@@ -19,6 +19,7 @@ class Policy(BaseModel):
     tools: tuple[str, ...] | None = Field(default=None, min_length=1)
     excepting: tuple[str, ...] = Field(default=(), alias="except")
     skills: tuple[str, ...] | None = Field(default=None, min_length=1)
+    impact: Annotated[tuple[Impact, ...], Field(min_length=1)] | Impact | None = None
     approval: Literal["none"] | Stages | None = None
     run_by: Principals | None = None
 
@@ -26,12 +27,19 @@ class Policy(BaseModel):
     def _does_something(self) -> Self:
         if self.approval is None and self.run_by is None:
             raise ValueError('This rule does nothing. Give it "approval" or "run_by"')
+        if self.impact and (self.approval == "none" or self.run_by):
+            raise ValueError('A rule on "impact" can only add an approval')
         return self
 
-    def covers(self, tool: str, read_only: bool) -> bool:
-        """A rule that names no tools is about writes."""
-        named = matches(tool, self.tools) if self.tools else not read_only
+    def covers(self, tool: str, read_only: bool, impacts: Iterable[str | None] = ()) -> bool:
+        """A rule that names no tools and no impact is about writes."""
+        if self.impact and not self.is_about(impacts):
+            return False
+        named = matches(tool, self.tools) if self.tools else bool(self.impact) or not read_only
         return named and not matches(tool, self.excepting)
+
+    def is_about(self, impacts: Iterable[str | None]) -> bool:
+        return not set(listed(self.impact)).isdisjoint(impacts)
 
     def restricts(self, chain: Sequence[str]) -> bool:
         """`chain` is the skills from the root to the one at work. One of them is enough."""
@@ -57,3 +65,14 @@ def idle_patterns(
         for pattern in patterns or ()
         if not any(fnmatchcase(name, pattern) for name in names)
     ]
+
+
+class Token(BaseModel):
+    """What a program that holds an API token may start, and who approves in its place."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    token: str = Field(min_length=16, repr=False)
+    skills: tuple[str, ...] = Field(min_length=1)
+    approvers: Principals | None = None
+    to: str | None = None

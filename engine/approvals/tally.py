@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from engine.approvals.roster import Roster, is_slack_group
 from engine.approvals.terms import ANYONE, REQUESTER, Approval, Requirement
 from engine.people import Person
-from engine.rules import TERMINAL
+from engine.rules import API, TERMINAL
 
 
 class Need(BaseModel):
@@ -26,6 +26,15 @@ class Tally:
     requester: Person
     roster: Roster
     escalated: Sequence[Approval] = ()
+    #: Whom a token started the run for. They are barred like a requester, and gain nothing.
+    on_behalf_of: Person | None = None
+
+    @property
+    def selves(self) -> list[Person]:
+        """Whose own request this is."""
+        if self.requester.surface != API:
+            return [self.requester]
+        return [self.on_behalf_of] if self.on_behalf_of else []
 
     def count(self, voters: Sequence[Person]) -> tuple[list[Need], int]:
         """What is still needed, and how many places the votes have filled.
@@ -54,7 +63,7 @@ class Tally:
             return False
         # A vote may date from rules under which it did not matter whose account it was.
         return not self.identity_matters or all(
-            self.roster.can_tell_apart(voter, other) for other in (self.requester, *used)
+            self.roster.can_tell_apart(voter, other) for other in (*self.selves, *used)
         )
 
     def is_needed_later(self, person: Person, voters: Sequence[Person]) -> bool:
@@ -74,7 +83,7 @@ class Tally:
 
     def qualifies(self, need: Need, person: Person, *, by_name: bool = False) -> bool:
         """`by_name` leaves out `anyone`, which means anyone where the card was posted."""
-        if not need.terms.allow_self and self.roster.same(person, self.requester):
+        if not need.terms.allow_self and any(self.roster.same(person, s) for s in self.selves):
             return False
         approvers = self.roster.expand(need.approvers) - ({ANYONE} if by_name else set())
         return self.roster.includes(approvers, person, self.requester)
@@ -107,6 +116,8 @@ class Tally:
         members = self.roster.expand(stage.everyone)
         if ANYONE in members or any(map(is_slack_group, members)):
             return None
+        if self.on_behalf_of and not stage.allow_self:
+            members -= self.roster.aliases(self.on_behalf_of)
         others = members - self.roster.aliases(self.requester) - {REQUESTER}
         return others | ({REQUESTER} if stage.allow_self and others != members else set())
 

@@ -11,6 +11,7 @@ ANYONE = "anyone"
 #: The `to` that sends a card to each approver's direct messages.
 DM = "dm"
 
+Impact = Literal["low", "medium", "high", "critical"]
 Principals = Annotated[tuple[str, ...], Field(min_length=1)] | str
 
 

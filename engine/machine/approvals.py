@@ -16,16 +16,16 @@ from engine.people import Person
 from engine.refusal import InvalidValues, Refused
 from engine.skills.inputs import read_form
 from engine.skills.model import MAX_INPUTS, Input
-from engine.tools.fitting import Misfit, fit
+from engine.tools.fitting import Misfit, fit, mismatches
 from engine.tools.types import Call
 
+#: The one field of a proposal's Edit form.
+RESULT = "result"
 _REASON = Input(name="reason", prompt="What should change?")
 
 
-def too_long_to_show(call: Call) -> str | None:
-    change = call.change
-    shown = [v for name, v in call.arguments.items() if not (change and name in change.covers)]
-    size = sum(len(str(value)) for value in shown) + len(change.diff if change else "")
+def too_long_to_show(*calls: Call) -> str | None:
+    size = sum(map(_size, calls))
     if size <= limits.CALL_SHOWN:
         return None
     return (
@@ -34,12 +34,43 @@ def too_long_to_show(call: Call) -> str | None:
     )
 
 
+def _size(call: Call) -> int:
+    change = call.change
+    shown = [v for name, v in call.arguments.items() if not (change and name in change.covers)]
+    return sum(len(str(value)) for value in shown) + len(change.diff if change else "")
+
+
+def can_share_card(turn: Turn) -> bool:
+    """Whether the approval about to be asked can cover a `for_each`'s further calls too."""
+    first, *more = turn.visit.calls
+    if turn.step.type != "tool" or not (more and first.call) or first.unknown or first.effects:
+        return False
+    # A card has one form, and one set of terms.
+    return not (turn.step.approval_varies or _editable(turn)) and bool(polls.needs(turn))
+
+
+def _sharing(turn: Turn) -> list[Call]:
+    found: list[Call] = []
+    first, *more = turn.visit.calls
+    if first.call and can_share_card(turn):
+        room = limits.CALL_SHOWN - _size(first.call)
+        for later in more[: limits.CALLS_PER_CARD - 1]:
+            if later.call is None or (room := room - _size(later.call)) < 0:
+                break
+            found.append(later.call)
+    return found
+
+
 def ask_to_approve(turn: Turn) -> None:
-    """The visit's call, or with none, the step's start."""
-    pending = turn.pending_call
-    call = pending.call if pending else None
-    if call and (reason := too_long_to_show(call)):
-        raise RunFailure(reason)
+    """The visit's call, its proposed result, or else its start."""
+    visit, pending = turn.visit, turn.pending_call
+    shown: dict[str, Any] = {}
+    if visit.done:
+        shown = {"proposal": as_typed(visit.output)}
+    elif visit.begun and pending and pending.call:
+        if reason := too_long_to_show(pending.call):
+            raise RunFailure(reason)
+        shown = {"call": pending.call, "more_calls": _sharing(turn)}
     choices = [
         Choice(label="Approve", verb="approve", tone="primary"),
         Choice(label="Reject", verb="reject", tone="danger"),
@@ -50,15 +81,17 @@ def ask_to_approve(turn: Turn) -> None:
     route = polls.on_reject(turn)
     if (route and route.goto_step) or (pending and pending.by_model):
         choices.append(Choice(label="Revise", verb="reject", fields=[_REASON]))
-    ask(turn, "approval", turn.step.description or "", choices, call=call)
+    ask(turn, "approval", turn.step.description or turn.step.name or "", choices, **shown)
 
 
 def _editable(turn: Turn) -> list[str]:
-    pending = turn.pending_call
+    pending, needed = turn.pending_call, polls.tally(turn).requirements
+    if turn.visit.done:
+        return gate.editable(needed, [RESULT], True)
     if not (pending and pending.call):
         return []
-    needed = polls.tally(turn).requirements
-    return gate.editable(needed, list(pending.call.arguments), pending.by_model)
+    by_default = pending.by_model or turn.step.run_mode == "propose"
+    return gate.editable(needed, list(pending.call.arguments), by_default)
 
 
 def show_approved(turn: Turn) -> None:
@@ -82,6 +115,8 @@ def take_vote(turn: Turn, question: Question, choice: Choice, answer: Answered) 
         _approve(turn, question, answer.person)
     elif choice.verb == "edit" and pending:
         _edit(turn, pending, choice, answer)
+    elif choice.verb == "edit":
+        _edit_proposal(turn, answer)
     else:
         reason = read_form(choice.fields, answer.values or {}).get("reason")
         polls.reject(turn, Settlement(how="rejected", by=[answer.person], reason=reason))
@@ -102,6 +137,9 @@ def _approve(turn: Turn, question: Question, person: Person) -> None:
 def _approved(turn: Turn) -> None:
     voters = polls.ballot(turn).voters()
     polls.decide(turn, "approved", voters)
+    shared = len(turn.run.question.more_calls) if turn.run.question else 0
+    for later in turn.visit.calls[1 : 1 + shared]:
+        later.ballot = polls.ballot(turn).model_copy(deep=True)
     flow.close_question(turn, Settlement(how="approved", by=voters))
 
 
@@ -121,6 +159,22 @@ def _edit(turn: Turn, pending: PendingCall, choice: Choice, answer: Answered) ->
     pending.arguments, pending.before_edit, pending.call = arguments, call, None
     pending.ballot.votes, pending.ballot.deadlines = [Vote(person=answer.person)], []
     pending.editors.append(answer.person)
+
+
+def _edit_proposal(turn: Turn, answer: Answered) -> None:
+    visit, schema = turn.visit, turn.step.output_schema
+    value = _edited({RESULT: visit.output}, answer.values or {}, _editable(turn))[RESULT]
+    results = [value] if visit.items is None else value
+    if not isinstance(results, list) or len(results) != len(visit.results):
+        raise InvalidValues({RESULT: f"Keep it a list of {len(visit.results)}, one for each item."})
+    if schema is not None and (faults := [f for one in results for f in mismatches(one, schema)]):
+        raise InvalidValues({RESULT: " ".join(faults)})
+    flow.close_question(turn, Settlement(how="edited", by=[answer.person]), edited={RESULT: value})
+    visit.results = results
+    visit.ballot.votes, visit.ballot.deadlines = [Vote(person=answer.person)], []
+    visit.editors.append(answer.person)
+    if not polls.needs(turn):
+        show_approved(turn)
 
 
 def as_typed(value: Any) -> str:

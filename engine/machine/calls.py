@@ -44,7 +44,7 @@ def move(turn: Turn, pending: PendingCall) -> None:
         if voters or not pending.by_model:
             polls.decide(turn, "approved" if voters else "not_needed", voters)
         pending.effects.append(turn.next_id())
-        turn.work(CallTool(id=pending.effects[-1], call=call))
+        turn.work(CallTool(id=pending.effects[-1], call=call, timeout=turn.step.timeout))
 
 
 def prepared(turn: Turn, event: events.CallPrepared) -> None:

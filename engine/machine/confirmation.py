@@ -3,12 +3,12 @@
 from engine.machine import flow, polls
 from engine.machine.events import Answered
 from engine.machine.questions import ask
-from engine.machine.run import Choice, Ending, Question, Settlement, Vote
+from engine.machine.run import Choice, Ending, Question, Settlement, Visit, Vote
 from engine.machine.turn import RunFailure, Turn
 from engine.skills.inputs import read_form
 
 
-def move(turn: Turn) -> None:
+def move(turn: Turn, visit: Visit) -> None:
     step = turn.step
     # Moving past a question that nobody saw would let what it guards run unconfirmed.
     text = turn.render(step.message or "", "question", RunFailure)

@@ -36,7 +36,7 @@ def supply(turn: Turn, texts: Mapping[str, str]) -> None:
 
 
 def retitle(turn: Turn) -> None:
-    if turn.skill.title and not turn.frame.missing:
+    if turn.skill.title and not (turn.frame.missing or turn.frame.ref):
         # A title is not worth failing a run for: the skill's name stands in.
         with suppress(StepFailure):
             title = " ".join(turn.render(turn.skill.title, "title").split())

@@ -34,6 +34,7 @@ class CallTool(BaseModel):
     kind: Literal["tool"] = "tool"
     id: int
     call: Call
+    timeout: float | None = None
 
 
 class RunCard(BaseModel):
@@ -125,6 +126,8 @@ class Record(BaseModel):
     at: float
     what: str
     step: str | None = None
+    #: For a child's record, the skill steps that lead to it from the root.
+    within: list[str] = Field(default_factory=list)
     by: list[Person] = Field(default_factory=list)
     detail: dict[str, Any] = Field(default_factory=dict)
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from engine import limits
 from engine.approvals.terms import Route
-from engine.machine.effects import Farewell, QuestionCard, Remark
-from engine.machine.run import Ending, Failure, Settlement, Status, StepState, StepStatus
+from engine.machine.effects import Farewell, QuestionCard
+from engine.machine.run import Ending, Settlement, Status, StepState, StepStatus
 from engine.machine.turn import SINK, StepFailure, Turn
 
 #: Seconds after a person's last action from which they are no longer taken to be watching.
@@ -19,25 +19,29 @@ _STATUS: dict[str, Status] = {
 }
 
 
-def complete_step(turn: Turn, output: Any) -> None:
-    if name := turn.step.output:
-        size = len(json.dumps(output, ensure_ascii=False))
+def produce(turn: Turn, result: Any) -> None:
+    """The result of the step, or of one item of its `for_each`."""
+    visit = turn.visit
+    if turn.step.output or turn.step.run_mode == "propose":
+        size = len(json.dumps([*visit.results, result], ensure_ascii=False))
         if size > limits.OUTPUT_SIZE:
             raise StepFailure(
                 f"Its output has {size:,} characters and at most {limits.OUTPUT_SIZE:,} can be "
-                "stored. Have the step ask for less."
+                "stored. Have the step ask for less.",
+                repeatable=False,
             )
+    else:
+        result = None
+    visit.results.append(result)
+    visit.messages, visit.requests, visit.asked_again = [], 0, False
+    visit.attempt, visit.approval = 1, None
+
+
+def complete_step(turn: Turn, output: Any) -> None:
+    if name := turn.step.output:
         turn.frame.outputs[name] = output
+    turn.frame.errors.pop(turn.step.id, None)
     leave_step(turn, "completed")
-
-
-def fail_step(turn: Turn, message: str) -> None:
-    if turn.skill.on_error == "abort" or turn.step is SINK:
-        fail_run(turn, message)
-        return
-    step = turn.step
-    turn.post(Remark(text=f'Step "{step.id}" failed, and the run goes on without it. {message}'))
-    move_past(turn, "failed", Route(action="continue"), message=message)
 
 
 def move_past(turn: Turn, status: StepStatus, route: Route, **detail: Any) -> None:
@@ -62,6 +66,7 @@ def go_to(turn: Turn, step_id: str) -> None:
     """Outputs are kept, which is how a loop remembers."""
     frame = turn.frame
     frame.index = turn.skill.index(step_id)
+    turn.record("step_jumped", step_id)
     for step in turn.skill.steps[frame.index :]:
         frame.steps.pop(step.id, None)
     frame.steps.pop(SINK.id, None)
@@ -74,25 +79,18 @@ def close_question(turn: Turn, settlement: Settlement, **detail: Any) -> None:
     question.settled = settlement
     detail |= settlement.model_dump(exclude={"by"}, exclude_none=True)
     detail |= question.call.exactly() if question.call else {}
+    if question.more_calls:
+        detail["more_calls"] = [call.arguments for call in question.more_calls]
     turn.record(settlement.how, by=settlement.by, **detail)
     turn.edit(QuestionCard(question=question))
     turn.run.question = None
     turn.run.status = "running"
 
 
-def fail_run(turn: Turn, message: str) -> None:
-    """The visit and the outputs stay, so that Retry goes on from here."""
-    step = turn.step_id
-    if step:
-        turn.frame.steps[step] = StepState(status="failed")
-    turn.run.failure = Failure(step=step, message=message)
-    end_run(turn, Ending(reason="failed"))
-
-
 def end_run(turn: Turn, ending: Ending) -> None:
     run = turn.run
     close_question(turn, Settlement(how="withdrawn"))
-    run.awaiting = None
+    run.awaiting = run.sleep_until = None
     run.status = _STATUS.get(ending.reason, "aborted")
     run.ended = ending
     run.ended_at = turn.now
@@ -100,5 +98,5 @@ def end_run(turn: Turn, ending: Ending) -> None:
     turn.record("ended", by=[ending.by] if ending.by else [], reason=ending.reason, message=failure)
     late = turn.now - run.attended_at > _WATCHED
     # The sink gets the summary in place of the thread, unless it failed.
-    summary = None if SINK.id in turn.frame.steps and not failure else run.summary
+    summary = None if SINK.id in run.frames[0].steps and not failure else run.summary
     turn.post(Farewell(ended=ending, summary=summary, failure=run.failure, late=late))

@@ -10,9 +10,10 @@ from engine.machine.events import ModelReplied
 from engine.machine.run import Visit
 from engine.machine.turn import StepFailure, Turn
 from engine.models.types import ModelRequest
-from engine.replies import ReplyProblem, read_reply
-from engine.skills.model import Skill, Step
+from engine.replies import Read, ReplyProblem, parse_reply, read_reply
+from engine.skills.model import Example, Skill, Step
 from engine.skills.reads import reads_of, shows_whole
+from engine.tools.fitting import mismatches
 from engine.tools.types import CREATE_FILE
 
 
@@ -29,7 +30,11 @@ def _call_model(turn: Turn, visit: Visit) -> None:
     skill, step = turn.skill, turn.step
     if not visit.messages:
         prompt = turn.render(step.message or "", "prompt")
-        visit.messages = [{"role": "user", "content": prompt}]
+        examples = [message for example in step.examples for message in _as_messages(example)]
+        visit.messages = [*examples, {"role": "user", "content": prompt}]
+        visit.opening = len(visit.messages)
+        if visit.items:
+            turn.count_step()
         turn.record("prompt", text=prompt)
     if visit.requests == limits.MODEL_REQUESTS:
         raise StepFailure(
@@ -41,7 +46,9 @@ def _call_model(turn: Turn, visit: Visit) -> None:
     request = ModelRequest(
         model=skill.model_for(step),
         messages=list(visit.messages),
-        must_call=mode == "required" and len(visit.messages) == 1,
+        must_call=mode == "required" and len(visit.messages) == visit.opening,
+        json_schema=step.output_schema,
+        timeout=step.timeout,
     )
     tools = dict(map(skill.tool_for, step.tools))
     turn.work(CallModel(id=turn.next_id(), request=request, tools=tools))
@@ -60,20 +67,58 @@ def take_reply(turn: Turn, visit: Visit, event: ModelReplied) -> None:
         tool_loop.take_calls(visit, completion, event.offered)
         return
     if failure := visit.failed_call:
-        visit.failed_call = None
+        repeatable, visit.failed_call, visit.failed_write = not visit.failed_write, None, False
         turn.post(Result(step=step.id, text=completion.text))
-        raise StepFailure(failure)
+        raise StepFailure(failure, repeatable=repeatable)
+    if step.output_schema is not None:
+        _check_schema(turn, visit, completion.text, step.output_schema)
     try:
-        value = read_reply(
-            completion.text, reads_of(turn.skill, step.output) if step.output else ()
-        )
+        value = _read(turn, completion.text)
     except ReplyProblem as problem:
         _ask_again(visit, completion.text, problem)
         return
     shown = _to_show(turn, completion.text, value)
-    flow.complete_step(turn, value)
+    flow.produce(turn, value)
     if shown.strip():
         turn.post(Result(step=step.id, text=shown))
+
+
+def _as_messages(example: Example) -> list[dict[str, Any]]:
+    tags = f" ({', '.join(example.tags)})" if example.tags else ""
+    about = f"Example{tags}: {example.notes or ''}".rstrip() if tags or example.notes else ""
+    if about and example.role == "assistant":
+        # Or the model would take the remark for part of the reply to imitate.
+        return [{"role": "user", "content": about}, {"role": "assistant", "content": example.text}]
+    return [{"role": example.role, "content": f"{about}\n\n{example.text}".strip()}]
+
+
+def _read(turn: Turn, reply: str) -> Any:
+    step = turn.step
+    if step.output_schema is not None:
+        return _by_schema(reply, step.output_schema)
+    reads = reads_of(turn.skill, step.output) if step.output else ()
+    if turn.visit.items is not None:
+        # The skill reads into the list of replies, and this is one of them.
+        reads = tuple(Read(r.path[1:], r.optional) for r in reads if r.path[1:])
+    return read_reply(reply, reads)
+
+
+def _by_schema(reply: str, schema: dict[str, Any]) -> Any:
+    wants_text = schema.get("type") == "string"
+    value = parse_reply(reply, reads_fields=not wants_text)
+    return reply if wants_text and not isinstance(value, str) else value
+
+
+def _check_schema(turn: Turn, visit: Visit, reply: str, schema: dict[str, Any]) -> None:
+    faults = " ".join(mismatches(_by_schema(reply, schema), schema))
+    turn.record("schema_checked", matches=not faults)
+    if faults:
+        # For the next attempt, if there is one.
+        visit.messages += [
+            {"role": "assistant", "content": reply},
+            {"role": "user", "content": f"That does not match the schema. {faults} Reply again."},
+        ]
+        raise StepFailure(f"The model's reply does not match output_schema. {faults}")
 
 
 def _ask_again(visit: Visit, reply: str, problem: ReplyProblem) -> None:
@@ -95,16 +140,21 @@ def _ask_again(visit: Visit, reply: str, problem: ReplyProblem) -> None:
 def _to_show(turn: Turn, reply: str, value: Any) -> str:
     """Nothing for data, or for text that the next question or the summary is about to show."""
     skill, output = turn.skill, turn.step.output
+    if turn.step.run_mode == "propose":
+        return ""
     later = skill.steps[turn.frame.index + 1 :]
     if isinstance(value, dict | list):
-        if later or skill.output.summary:
+        if later or skill.output.summary or turn.frame.ref:
             return ""
         # The run's only result is shown even though it is data.
         return f"```json\n{json.dumps(value, indent=2, ensure_ascii=False)}\n```"
     question = next((step for step in later if _shown_by(skill, step) is not None), None)
-    if question and (question.when or question.requires):
+    if question and (question.when or question.dependencies):
         return reply
     following = _shown_by(skill, question) if question else skill.output.summary
+    if turn.frame.ref and not question:
+        # A child's result is its caller's to show.
+        return "" if output else reply
     return "" if output and shows_whole(skill, following, output) else reply
 
 

@@ -1,28 +1,17 @@
 """Questions that are settled by votes: who is asked, where, and until when."""
 
 from collections.abc import Sequence
-from typing import Any
 
-from engine.approvals import gate
 from engine.approvals.tally import Need, Tally
-from engine.approvals.terms import (
-    ANYONE,
-    DM,
-    REQUESTER,
-    Approval,
-    Principals,
-    Requirement,
-    Route,
-    listed,
-    stages_of,
-)
+from engine.approvals.terms import ANYONE, DM, REQUESTER, Approval, Route
 from engine.machine import flow
 from engine.machine.effects import Nudge, QuestionCard
+from engine.machine.requirements import required
 from engine.machine.run import Ballot, Ending, Poll, Question, Settlement, Vote
 from engine.machine.turn import RunFailure, Turn
 from engine.people import Person
 from engine.refusal import Refused
-from engine.suggest import suggest, suggest_or_list
+from engine.suggest import suggest_or_list
 from engine.tools.types import ToolResult
 
 
@@ -35,7 +24,9 @@ def ballot(turn: Turn) -> Ballot:
 def tally(turn: Turn) -> Tally:
     """What is required now, by the rules in force."""
     run = turn.run
-    return Tally(_requirements(turn), run.requester, turn.rules.roster, ballot(turn).escalated)
+    return Tally(
+        required(turn), run.requester, turn.rules.roster, ballot(turn).escalated, run.on_behalf_of
+    )
 
 
 def needs(turn: Turn, choice: int | None = None) -> list[Need]:
@@ -52,80 +43,14 @@ def were_asked(question: Question, current: Sequence[Need]) -> bool:
     return all(need.terms in asked for need in current)
 
 
-def _requirements(turn: Turn) -> list[Requirement]:
-    pending = turn.pending_call
-    if turn.frame.visit is None:
-        return []
-    if turn.step.type == "confirmation":
-        return gate.for_confirmation(turn.chain, _own(turn), turn.rules)
-    if pending and pending.call:
-        tool = pending.call.tool
-        # On an llm step, `approval` is about writes only.
-        own = () if pending.by_model and tool.read_only else _own(turn)
-        needed = gate.for_call(tool, turn.chain, own, turn.rules)
-        if pending.unknown:
-            return [_for_outcome(needed)]
-    else:
-        needed = [_own(turn)] if turn.step.approval and not turn.step.tools else []
-    # So that two people have seen the final call.
-    if pending and pending.editors and any(not s.allow_self for each in needed for s in each):
-        needed.append(gate.DEFAULT)
-    return needed
-
-
-def _for_outcome(needed: Sequence[Requirement]) -> Requirement:
-    """Any one of the write's approvers. It has no deadline that could move the run past it."""
-    stages = [stage for requirement in needed for stage in requirement] or gate.DEFAULT
-    everyone = tuple(dict.fromkeys(name for stage in stages for name in stage.everyone))
-    allow_self = any(stage.allow_self for stage in stages)
-    to = next((stage.to for stage in stages if stage.to), None)
-    return (Approval(approvers=everyone, allow_self=allow_self, to=to),)
-
-
-def _own(turn: Turn) -> Requirement:
-    """The step's own approval. Its templates are rendered once in a visit."""
-    visit = turn.frame.visit
-    assert visit
-    if visit.approval is None:
-        visit.approval = tuple(_rendered(turn, stage) for stage in stages_of(turn.step.approval))
-    return visit.approval
-
-
-def _rendered(turn: Turn, stage: Approval) -> Approval:
-    filled: dict[str, Any] = {}
-    if stage.approvers:
-        filled["approvers"] = _principals(turn, stage.approvers)
-    if stage.escalate:
-        more = _principals(turn, stage.escalate.approvers)
-        filled["escalate"] = stage.escalate.model_copy(update={"approvers": more})
-    if stage.message:
-        filled["message"] = turn.render(stage.message, "approval message", RunFailure)
-    return stage.model_copy(update=filled)
-
-
-def _principals(turn: Turn, written: Principals) -> tuple[str, ...]:
-    roster, found = turn.rules.roster, []
-    for source in listed(written):
-        value = turn.evaluate(source, "approvers", RunFailure)
-        parts = value if isinstance(value, list) else str(value or "").split(",")
-        names = [name for part in parts if (name := str(part).strip())]
-        if not names or (source != ANYONE and ANYONE in names):
-            raise RunFailure(f"Its approvers, {source}, must name someone in particular.")
-        found += names
-    for name in found:
-        if not roster.is_known(name):
-            hint = suggest(name, [*roster.people, *roster.groups])
-            raise RunFailure(f'Its approver "{name}" is not in people or groups.{hint}')
-    return tuple(found)
-
-
 def open_poll(turn: Turn, question: Question) -> None:
     """Give a new question its voters, places and times."""
     run = turn.run
     if reason := tally(turn).unreachable():
         raise RunFailure(reason)
     current = needs(turn)
-    if [need.terms for need in current] == [Approval(approvers=(ANYONE,))] and not question.call:
+    question.is_open_to_tokens = question.kind == "confirmation" and not turn.step.approval
+    if question.is_open_to_tokens and [n.terms for n in current] == [Approval(approvers=(ANYONE,))]:
         return
     terms = [need.terms for need in current]
     poll = question.poll = Poll(asked=current, needs=current, votes=list(ballot(turn).votes))
@@ -137,6 +62,9 @@ def open_poll(turn: Turn, question: Question) -> None:
         else:
             hint = suggest_or_list(name, [*turn.rules.destinations, DM])
             raise RunFailure(f'There is no destination "{name}" in the configuration.{hint}')
+    if not (turn.is_attended or poll.to or question.is_open_to_tokens):
+        # A token's run has no thread that people could see.
+        poll.direct = True
     run.destinations = sorted({*run.destinations, *(p.conversation_key for p in poll.to.values())})
     if question.kind != "confirmation" or turn.step.approval:
         _admit(turn, current)

@@ -1,6 +1,7 @@
 """Asking a person, and what their answer does."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from engine.machine import context, flow, polls
 from engine.machine.effects import QuestionCard
@@ -10,7 +11,6 @@ from engine.machine.turn import Turn
 from engine.refusal import Refused
 from engine.skills.inputs import read_form
 from engine.skills.model import MAX_OPTIONS, Input
-from engine.tools.types import Call
 
 
 class NotOpen(Refused):
@@ -25,15 +25,16 @@ class FormNeeded(Refused):
         super().__init__(f"“{choice.label}” needs these fields: {names}.")
 
 
-def ask(turn: Turn, kind: Kind, text: str, choices: list[Choice], call: Call | None = None) -> None:
+def ask(turn: Turn, kind: Kind, text: str, choices: list[Choice], **shown: Any) -> None:
     run = turn.run
     question = Question(
         number=run.questions + 1,
         kind=kind,
-        step=turn.step_id,
+        step="/".join(s.id for s in turn.steps[: None if turn.step_id else -1]) or None,
         text=text,
         choices=choices,
-        call=call,
+        impact=turn.step.impact_level if turn.step_id else None,
+        **shown,
         expires_at=turn.now + turn.rules.question_timeout,
     )
     if kind != "inputs":

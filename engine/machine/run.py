@@ -86,7 +86,14 @@ class Question(BaseModel):
     text: str
     choices: list[Choice]
     call: Call | None = None
+    #: A `for_each`'s further calls, which the same votes approve.
+    more_calls: list[Call] = Field(default_factory=list)
+    #: A result that does not count until it is approved, as text.
+    proposal: str | None = None
+    impact: str | None = None
     poll: Poll | None = None
+    #: False if it has an `approval`, or is one.
+    is_open_to_tokens: bool = False
     expires_at: float
     settled: Settlement | None = None
 
@@ -149,23 +156,58 @@ class Visit(BaseModel):
     started_at: float
     #: The step's own approval, once its templates are rendered.
     approval: tuple[Approval, ...] | None = None
+    #: The votes on its start, then on its question or its proposed result.
     ballot: Ballot = Field(default_factory=Ballot)
+    editors: list[Person] = Field(default_factory=list)
+    begun: bool = False
+    #: `for_each`'s list, and the results so far: one in all if there is no list.
+    items: list[Any] | None = None
+    results: list[Any] = Field(default_factory=list)
+    attempt: int = 1
+    #: When a skill step's attempt runs out of time.
+    deadline: float | None = None
     messages: list[dict[str, Any]] = Field(default_factory=list)
+    #: How many of the messages are the examples and the prompt.
+    opening: int = 0
     asked_again: bool = False
     requests: int = 0
-    #: The first is the one under way.
+    #: The one under way is at `focus`: the first, unless a later one is being prepared.
     calls: list[PendingCall] = Field(default_factory=list)
+    focus: int = 0
+    looked_ahead: bool = False
     failed_call: str | None = None
+    failed_write: bool = False
+
+    @property
+    def done(self) -> bool:
+        return self.begun and len(self.results) == (1 if self.items is None else len(self.items))
+
+    @property
+    def output(self) -> Any:
+        return self.results[0] if self.items is None else self.results
+
+
+class Usage(BaseModel):
+    model_calls: int = 0
+    tokens: int = 0
+
+    def since(self, earlier: "Usage") -> "Usage":
+        return Usage(**{name: value - getattr(earlier, name) for name, value in self})
 
 
 class Frame(BaseModel):
     """One skill's progress."""
 
+    #: How its caller named it; None for the root.
+    ref: str | None = None
+    usage_before: Usage | None = None
     inputs: dict[str, Any]
     #: The inputs still to be asked for.
     missing: list[str] = Field(default_factory=list)
     outputs: dict[str, Any] = Field(default_factory=dict)
     approvals: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    errors: dict[str, dict[str, str]] = Field(default_factory=dict)
+    summary: str | None = None
     index: int = 0
     steps: dict[str, StepState] = Field(default_factory=dict)
     visits: dict[str, int] = Field(default_factory=dict)
@@ -186,11 +228,6 @@ class Failure(BaseModel):
         return f"{subject} failed. {self.message}"
 
 
-class Usage(BaseModel):
-    model_calls: int = 0
-    tokens: int = 0
-
-
 class Run(BaseModel):
     id: str
     #: The digest of the skill's content at the start.
@@ -198,6 +235,7 @@ class Run(BaseModel):
     skill: str
     title: str
     requester: Person
+    on_behalf_of: Person | None = None
     #: Where the run card is, or is about to be.
     place: Place
     #: Where everything else goes. No step starts until it is known.
@@ -218,9 +256,10 @@ class Run(BaseModel):
     unattended_steps: int = 0
     frames: list[Frame]
 
-    #: What the run waits for: a person, or the effect with this id. Never both.
+    #: What the run waits for: a person, the effect with this id, or a time. Only ever one.
     question: Question | None = None
     awaiting: int | None = None
+    sleep_until: float | None = None
     #: By effect: the writes that have started and have no result yet.
     sendings: dict[int, Sending] = Field(default_factory=dict)
 
@@ -230,10 +269,21 @@ class Run(BaseModel):
     notes: list[str] = Field(default_factory=list)
     usage: Usage = Field(default_factory=Usage)
 
-    summary: str | None = None
+    data: Any = None
     failure: Failure | None = None
     ended: Ending | None = None
     ended_at: float | None = None
+
+    @property
+    def summary(self) -> str | None:
+        return self.frames[0].summary
+
+    def deadlines(self) -> dict[int, float]:
+        """By frame. None can pass while a write is under way or its outcome is in question."""
+        if self.awaiting in self.sendings or (self.question and self.question.kind == "outcome"):
+            return {}
+        visits = enumerate(frame.visit for frame in self.frames)
+        return {depth: visit.deadline for depth, visit in visits if visit and visit.deadline}
 
     def may_send(self, effect: int, token: str) -> bool:
         """After `CallStarting`: whether the gate has let this worker's call through."""
@@ -243,9 +293,9 @@ class Run(BaseModel):
     @property
     def wake_at(self) -> float | None:
         """When the machine next needs a `Tick`."""
-        if self.question is None:
-            return None
-        times = [self.question.expires_at]
-        if poll := self.question.poll:
-            times += [at for at, _ in poll.escalations] + [poll.remind_at or times[0]]
-        return min(times)
+        times = [self.sleep_until, *self.deadlines().values()]
+        if self.question:
+            times.append(self.question.expires_at)
+            if poll := self.question.poll:
+                times += [poll.remind_at, *(at for at, _ in poll.escalations)]
+        return None if self.ended else min(filter(None, times), default=None)

@@ -1,49 +1,52 @@
 """Moving a run on until it needs the outside world."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
-from engine.machine import approvals, confirmation, flow, llm, polls, questions, tool_step
-from engine.machine.run import Ending, PendingCall, StepState, Visit
-from engine.machine.turn import SINK, RunFailure, StepFailure, Turn
+from engine.machine import (
+    approvals,
+    child,
+    confirmation,
+    failures,
+    flow,
+    llm,
+    polls,
+    questions,
+    tool_step,
+)
+from engine.machine.run import Ballot, Ending, PendingCall, StepState, Visit
+from engine.machine.turn import SINK, StepFailure, Turn
 from engine.templates import holds
+from engine.tools.fitting import mismatches
 from engine.tools.types import CREATE_FILE
 
-
-@contextmanager
-def failures_handled(turn: Turn) -> Iterator[None]:
-    try:
-        yield
-    except StepFailure as failure:
-        flow.fail_step(turn, str(failure))
-    except RunFailure as failure:
-        flow.fail_run(turn, str(failure))
+_MOVES = {
+    "llm": llm.move,
+    "confirmation": confirmation.move,
+    "tool": tool_step.move,
+    "skill": child.move,
+}
 
 
 def drive(turn: Turn) -> None:
     run = turn.run
-    while run.status == "running" and run.thread and run.awaiting is None:
-        with failures_handled(turn):
+    while run.status == "running" and run.thread and not (run.awaiting or run.sleep_until):
+        with failures.handled(turn):
             _move(turn)
 
 
 def _move(turn: Turn) -> None:
     """Do the one thing that the record says is next. Events only ever add facts to the record."""
-    frame = turn.frame
+    frame, visit = turn.frame, turn.frame.visit
     if frame.missing:
         questions.ask_for_inputs(turn)
-    elif frame.visit is None and frame.index >= len(turn.skill.steps):
-        _finish(turn)
-    elif frame.visit is None:
-        _enter(turn)
-    elif turn.step.type == "confirmation":
-        confirmation.move(turn)
-    elif turn.step.type == "tool":
-        tool_step.move(turn, frame.visit)
-    elif not frame.visit.calls and polls.needs(turn):
+    elif visit is None:
+        (_enter if frame.index < len(turn.skill.steps) else _finish)(turn)
+    elif visit.begun and not visit.done:
+        _MOVES[turn.step.type](turn, visit)
+    elif polls.needs(turn):
         approvals.ask_to_approve(turn)
+    elif visit.begun:
+        flow.complete_step(turn, visit.output)
     else:
-        llm.move(turn, frame.visit)
+        _begin(turn, visit)
 
 
 def _enter(turn: Turn) -> None:
@@ -60,22 +63,43 @@ def _enter(turn: Turn) -> None:
 
 def _reason_to_skip(turn: Turn) -> str | None:
     step = turn.step
-    for needed in step.requires:
-        state = turn.frame.steps.get(needed)
-        if state is None or state.status != "completed":
-            return f'step "{needed}" did not complete'
+    for needed in step.dependencies:
+        state = turn.frame.steps.get(needed.step)
+        wanted = ("completed", "failed") if needed.status == "any" else (needed.status,)
+        if state is None or state.status not in wanted:
+            verb = {"completed": "complete", "failed": "fail", "any": "run"}[needed.status]
+            return f'step "{needed.step}" did not {verb}'
     if step.when and not holds(step.when, turn.scope()):
         return f"{step.when} is false"
     return None
 
 
+def _begin(turn: Turn, visit: Visit) -> None:
+    if turn.step.for_each is not None:
+        items = turn.evaluate(turn.step.for_each, "for_each")
+        if not isinstance(items, list):
+            raise StepFailure("Its for_each is not a list. Point it at one, in {{ }}.")
+        visit.items = items
+    # The votes for the start count toward nothing else.
+    visit.begun, visit.ballot, visit.approval = True, Ballot(), None
+
+
 def _finish(turn: Turn) -> None:
-    frame = turn.frame
-    if SINK.id not in frame.steps and (template := turn.skill.output.summary):
-        turn.run.summary = turn.render(template, "summary", RunFailure)
-        if arguments := tool_step.sink_arguments(turn, turn.run.summary):
+    """The data is checked first, so that a result that is refused reaches no sink."""
+    run, frame, output = turn.run, turn.frame, turn.skill.output
+    data = frame.outputs if output.data is None else turn.evaluate(output.data, "output.data")
+    if output.json_schema is not None and (faults := mismatches(data, output.json_schema)):
+        turn.record("output_mismatch", faults=faults)
+        raise StepFailure(f"Its data does not match output.schema. {' '.join(faults)}")
+    if SINK.id not in frame.steps and output.summary:
+        frame.summary = turn.render(output.summary, "summary")
+        if arguments := tool_step.sink_arguments(turn, frame.summary):
             _enter(turn)
-            assert frame.visit
-            frame.visit.calls = [PendingCall(name=CREATE_FILE, arguments=arguments)]
+            turn.visit.begun = True
+            turn.visit.calls = [PendingCall(name=CREATE_FILE, arguments=arguments)]
             return
-    flow.end_run(turn, Ending(reason="completed"))
+    if len(run.frames) > 1:
+        child.hand_back(turn, data)
+    else:
+        run.data = data
+        flow.end_run(turn, Ending(reason="completed"))

@@ -46,6 +46,9 @@ def tell_model(turn: Turn, visit: Visit, result: ToolResult) -> None:
         if pending.unsent != "rejected":
             turn.post(Remark(text=f"The model's call to {pending.name} failed. {text}"))
         if pending.unsent in (None, "absent"):
+            visit.failed_write |= not (
+                pending.unsent or (pending.call and pending.call.tool.read_only)
+            )
             visit.failed_call = f"The tool {pending.name} said: {text}"
         text = f"Error: {text}"
     if pending.editors:

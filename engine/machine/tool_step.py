@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from engine.machine import calls, flow
+from engine.machine import approvals, calls, flow
 from engine.machine.effects import Remark
 from engine.machine.run import PendingCall, Visit
 from engine.machine.turn import SINK, RunFailure, StepFailure, Turn
@@ -16,19 +16,56 @@ def move(turn: Turn, visit: Visit) -> None:
     step = turn.step
     name, optional = (CREATE_FILE, False) if step is SINK else turn.skill.tool_for(step.tool or "")
     if not visit.calls:
-        visit.calls = [PendingCall(name=name, arguments=turn.evaluate(step.params, "params"))]
+        each = [{}] if visit.items is None else [{"item": item} for item in visit.items]
+        visit.calls = [
+            PendingCall(name=name, arguments=turn.evaluate(step.params, "params", **names))
+            for names in each
+        ]
+    if visit.focus:
+        _prepare_ahead(turn, visit)
+        return
     pending = visit.calls[0]
     if pending.result is None:
-        calls.move(turn, pending)
-    elif optional and pending.unsent == "absent":
+        if (
+            approvals.can_share_card(turn)
+            and visit.calls[1].call is None
+            and not visit.looked_ahead
+        ):
+            visit.focus, visit.looked_ahead = 1, True
+        else:
+            calls.move(turn, pending)
+    elif optional and pending.unsent == "absent" and not visit.results:
         turn.post(Remark(text=f'Step "{step.id}" is skipped. {pending.result.text}'))
         flow.leave_step(turn, "skipped", reason=pending.result.text)
     elif pending.result.is_error:
-        reason = pending.result.text
-        visit.calls = [PendingCall(name=pending.name, arguments=pending.arguments)]
-        raise StepFailure(reason if pending.unsent else f"The tool {name} said: {reason}")
+        raise _failure(visit, pending, pending.result.text)
     else:
-        flow.complete_step(turn, pending.result.value)
+        flow.produce(turn, pending.result.value)
+        del visit.calls[0]
+        visit.looked_ahead = False
+
+
+def _prepare_ahead(turn: Turn, visit: Visit) -> None:
+    """So that one card can show a `for_each`'s calls, as far as they can be known in advance."""
+    ahead = visit.calls[visit.focus]
+    if ahead.result:
+        # It may depend on what an earlier call does, so it is tried again in its turn.
+        ahead.result, ahead.unsent, visit.focus = None, None, 0
+    elif ahead.call is None:
+        calls.move(turn, ahead)
+    else:
+        visit.focus = (visit.focus + 1) % len(visit.calls)
+
+
+def _failure(visit: Visit, pending: PendingCall, reason: str) -> StepFailure:
+    """Leaves the call ready for a retry. Its approval lasts only if it was never sent."""
+    if pending.unsent:
+        pending.result = pending.unsent = None
+        return StepFailure(reason)
+    visit.calls[0] = PendingCall(name=pending.name, arguments=pending.arguments)
+    visit.calls[0].editors = pending.editors
+    is_read = pending.call is None or pending.call.tool.read_only
+    return StepFailure(f"The tool {pending.name} said: {reason}", repeatable=is_read)
 
 
 def sink_arguments(turn: Turn, summary: str) -> dict[str, Any] | None:

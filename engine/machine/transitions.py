@@ -22,22 +22,23 @@ from engine import access
 from engine.machine import (
     approvals,
     calls,
+    child,
     confirmation,
     context,
     events,
+    failures,
     flow,
     llm,
     polls,
     questions,
 )
 from engine.machine.effects import Effect, Remark, RunCard
-from engine.machine.run import Ending, Frame, Run, Settlement, StepState
-from engine.machine.stepping import drive, failures_handled
+from engine.machine.run import Ending, Run, Settlement
+from engine.machine.stepping import drive
 from engine.machine.turn import RunFailure, StepFailure, Turn
 from engine.people import Person, Place
 from engine.refusal import Refused
-from engine.rules import Rules
-from engine.skills.inputs import prepare
+from engine.rules import API, Rules
 from engine.skills.model import Skill
 from engine.tools.types import ToolResult
 
@@ -51,27 +52,30 @@ def start(
     now: float,
     rules: Rules,
     message: str | None = None,
+    on_behalf_of: Person | None = None,
 ) -> tuple[Run, Sequence[Effect]]:
     access.check_admitted(requester, rules)
     if reason := access.why_not_run(requester, [skill.id], rules):
         raise Refused(reason)
-    inputs, missing = prepare(skill.inputs, given)
+    is_attended = requester.surface != API
     run = Run(
         id=run_id,
         digest=skill.digest,
         skill=skill.id,
         title=skill.name,
         requester=requester,
+        on_behalf_of=on_behalf_of,
         place=place,
         private=skill.visibility == "private",
         context=context.wanted(skill, given),
         message=message,
         started_at=now,
         attended_at=now,
-        frames=[Frame(inputs=inputs, missing=[field.name for field in missing])],
+        frames=[child.open_frame(skill, dict(given), is_attended)],
     )
     turn = Turn(skill, run, now, rules)
-    turn.record("started", by=[requester], inputs=dict(inputs))
+    behalf: dict[str, Any] = {"on_behalf_of": on_behalf_of.id} if on_behalf_of else {}
+    turn.record("started", by=[requester], inputs=dict(turn.frame.inputs), **behalf)
     context.retitle(turn)
     turn.post(RunCard())
     return run, turn.effects
@@ -83,7 +87,7 @@ def advance(
     """The run after the event, and what is to be done. No effects means that nothing changed."""
     # Through JSON because that is several times faster than a deep copy.
     turn = Turn(skill, Run.model_validate_json(run.model_dump_json()), now, rules)
-    with failures_handled(turn):
+    with failures.handled(turn):
         _apply(turn, event)
     drive(turn)
     if turn.effects and turn.run.thread:
@@ -204,7 +208,14 @@ def _answered(turn: Turn, answer: events.Answered) -> None:
 
 
 def _tick(turn: Turn) -> None:
-    question = turn.run.question
+    run = turn.run
+    if run.ended:
+        return
+    failures.time_out(turn)
+    if run.sleep_until and run.sleep_until <= turn.now:
+        run.sleep_until = None
+        turn.record("step_woken")
+    question = run.question
     if question is None:
         return
     if turn.now < question.expires_at:
@@ -233,8 +244,6 @@ def _retried(turn: Turn, person: Person) -> None:
         raise Refused(f"Only a failed run can be retried, and that one is {run.status}.")
     turn.attended()
     run.status, run.failure, run.ended, run.ended_at = "running", None, None, None
-    if visit := turn.frame.visit:
-        turn.frame.steps[turn.step.id] = StepState(status="active")
-        visit.requests = 0
+    failures.refresh(turn, 0, turn.now)
     turn.record("retried", by=[person])
     turn.post(Remark(text=f"{person.name} retried the run.") if run.thread else RunCard())

@@ -6,9 +6,9 @@ from typing import Any
 
 from engine import limits
 from engine.machine.effects import Card, Edit, Effect, Notice, Post, Record, Work
-from engine.machine.run import Frame, PendingCall, Run
+from engine.machine.run import Frame, PendingCall, Run, Visit
 from engine.people import Person
-from engine.rules import Rules
+from engine.rules import API, Rules
 from engine.scope import make_scope
 from engine.skills.model import Skill, Step
 from engine.templates import TemplateError, evaluate, render
@@ -19,7 +19,12 @@ SINK = Step(id="sink", type="tool", tool=CREATE_FILE).model_copy(update={"id": "
 
 
 class StepFailure(Exception):
-    """The step under way has failed; `on_error` says what follows."""
+    """The step under way has failed; `failures.py` says what follows."""
+
+    def __init__(self, message: str, *, repeatable: bool = True) -> None:
+        super().__init__(message)
+        #: False if a write was sent, which no `retry_policy` repeats.
+        self.repeatable = repeatable
 
 
 class RunFailure(Exception):
@@ -28,7 +33,7 @@ class RunFailure(Exception):
 
 class Turn:
     def __init__(self, skill: Skill, run: Run, now: float, rules: Rules) -> None:
-        self.skill = skill
+        self.root = skill
         self.run = run
         self.now = now
         self.rules = rules
@@ -39,19 +44,44 @@ class Turn:
         return self.run.frames[-1]
 
     @property
+    def visit(self) -> Visit:
+        assert self.frame.visit
+        return self.frame.visit
+
+    def skill_of(self, frame: Frame) -> Skill:
+        return self.root.called[frame.ref] if frame.ref else self.root
+
+    @property
+    def skill(self) -> Skill:
+        return self.skill_of(self.frame)
+
+    def _step_of(self, frame: Frame) -> Step:
+        steps = self.skill_of(frame).steps
+        return steps[frame.index] if frame.index < len(steps) else SINK
+
+    @property
     def step(self) -> Step:
-        steps = self.skill.steps
-        return steps[self.frame.index] if self.frame.index < len(steps) else SINK
+        return self._step_of(self.frame)
+
+    @property
+    def steps(self) -> list[Step]:
+        """Each frame's step, from the root to the one at work."""
+        return [self._step_of(frame) for frame in self.run.frames]
 
     @property
     def chain(self) -> list[str]:
-        """The ids of the skills from the root to the one at work."""
-        return [self.skill.id]
+        """The ids of those frames' skills."""
+        return [self.skill_of(frame).id for frame in self.run.frames]
+
+    @property
+    def is_attended(self) -> bool:
+        """Whether the requester is a person, who can be asked for inputs."""
+        return self.run.requester.surface != API
 
     @property
     def pending_call(self) -> PendingCall | None:
         visit = self.frame.visit
-        return visit.calls[0] if visit and visit.calls else None
+        return visit.calls[visit.focus] if visit and visit.calls else None
 
     @property
     def step_id(self) -> str | None:
@@ -83,6 +113,9 @@ class Turn:
         self, what: str, step: str | None = None, /, by: Sequence[Person] = (), **detail: Any
     ) -> None:
         self.run.records += 1
+        if self.step_id and step in (None, self.step_id):
+            labels = {"tags": list(self.step.tags), "metadata": self.step.metadata}
+            detail |= {name: value for name, value in labels.items() if value}
         self.effects.append(
             Record(
                 question=self.run.questions,
@@ -90,6 +123,7 @@ class Turn:
                 at=self.now,
                 what=what,
                 step=step or self.step_id,
+                within=[step.id for step in self.steps[:-1]],
                 by=list(by),
                 detail=detail,
             )
@@ -109,7 +143,7 @@ class Turn:
 
     def scope(self) -> dict[str, Any]:
         skill, frame, run = self.skill, self.frame, self.run
-        builtins = {
+        builtins: dict[str, Any] = {
             "run": {
                 "id": run.id,
                 "requester": {**run.requester.brief(), "email": run.requester.email},
@@ -118,6 +152,7 @@ class Turn:
                 "link": run.link,
             },
             "approvals": frame.approvals,
+            "errors": frame.errors,
             "skill": {"id": skill.id, "name": skill.name, "version": skill.version},
             "currentStep": frame.index,
             "totalSteps": len(skill.steps),
@@ -126,7 +161,18 @@ class Turn:
             "availableMcps": list(self.rules.servers),
             "workspaceFolder": self.rules.workspace,
         }
-        return make_scope(builtins, frame.inputs, frame.outputs, int(self.now * 1000))
+        builtins |= self._of_step(builtins["run"])
+        scope = make_scope(builtins, frame.inputs, frame.outputs, int(self.now * 1000))
+        return scope | {name: builtins[name] for name in {"item"} & builtins.keys()}
+
+    def _of_step(self, run: dict[str, Any]) -> dict[str, Any]:
+        frame, visit, names = self.frame, self.frame.visit, {}
+        if visit and visit.items and not visit.done:
+            names["item"] = visit.items[len(visit.results)]
+        if self.step.type == "skill":
+            names |= {"runtime_vars": frame.inputs, "prior_outputs": frame.outputs}
+            names["client_context"] = run
+        return names
 
     def render(
         self,
@@ -139,9 +185,11 @@ class Turn:
         with _blaming(what, failure):
             return render(template, self.scope(), strict=strict)
 
-    def evaluate(self, value: Any, what: str, failure: type[Exception] = StepFailure) -> Any:
+    def evaluate(
+        self, value: Any, what: str, failure: type[Exception] = StepFailure, **names: Any
+    ) -> Any:
         """A value whose text, at any depth, is a template."""
-        scope = self.scope()
+        scope = self.scope() | names
 
         def filled(part: Any) -> Any:
             if isinstance(part, dict):

@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import gc
+import json
 import os
 import random
 from typing import Any
@@ -102,7 +103,8 @@ class Models:
         if request.tools:
             options["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
             options["tool_choice"] = "required" if request.must_call else "auto"
-        limit = self.settings.timeout
+        options |= self._messages_and_format(route, request)
+        limit = request.timeout or self.settings.timeout
         clock = asyncio.get_running_loop().time
         deadline = clock() + limit
         attempt = 0
@@ -112,12 +114,12 @@ class Models:
                 async with asyncio.timeout_at(deadline):
                     # litellm's own retries differ by provider, and each gets the full time-out.
                     return await self._litellm.acompletion(
-                        messages=request.messages, timeout=limit + 1, max_retries=0, **options
+                        timeout=limit + 1, max_retries=0, **options
                     )
             except TimeoutError:
                 raise ModelError(
                     f"The model {route.model} did not answer within {describe(limit)}. "
-                    "Retry, or raise models.timeout in the configuration."
+                    "Retry, or raise the step's timeout or the configuration's models.timeout."
                 ) from None
             except Exception as error:  # litellm's errors share no base class
                 failure = failures.diagnose(error, provider)
@@ -129,6 +131,18 @@ class Models:
                     said = failures.detail(error)
                     raise _error(route, failure, said, attempt, asked) from None
             await asyncio.sleep(pause)
+
+    def _messages_and_format(self, route: ModelRoute, request: ModelRequest) -> dict[str, Any]:
+        """The schema goes in the provider's own field where it can, and otherwise in words."""
+        schema = request.json_schema
+        if schema is None:
+            return {"messages": request.messages}
+        supported = self._litellm.get_supported_openai_params(route.model) or ()
+        if "response_format" in supported and schema.get("type") == "object":
+            described = {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}
+            return {"messages": request.messages, "response_format": described}
+        words = f"Reply with only a JSON value that matches this JSON Schema: {json.dumps(schema)}"
+        return {"messages": [{"role": "system", "content": words}, *request.messages]}
 
     def _message(self, route: ModelRoute, response: Any) -> Any:
         choice = response.choices[0] if response.choices else None

@@ -12,6 +12,8 @@ class ModelRequest(BaseModel):
     tools: list[dict[str, Any]] = []
     """Each with a name, a description and parameters."""
     must_call: bool = False
+    json_schema: dict[str, Any] | None = None
+    timeout: float | None = None
 
 
 class ToolCall(BaseModel):

@@ -1,13 +1,15 @@
 """The skill format: the keys of skill.yaml, with the descriptions that become its JSON Schema."""
 
 import hashlib
+import re
 from functools import cached_property
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from engine.approvals.terms import Approval, Stages, stages_of
-from engine.yaml_reader import KeyPath
+from engine.approvals.terms import Approval, Impact, Route, Stages, stages_of
+from engine.durations import Duration
+from engine.yaml_reader import INTERNAL, KeyPath
 
 IDENTIFIER = r"^[A-Za-z][A-Za-z0-9_-]*$"
 MAX_INPUTS = 40
@@ -29,9 +31,10 @@ ToolMode = Literal["auto", "required"]
 
 # Keys that only some types of step have. The loader drops them from the others.
 KEYS_BY_STEP_TYPE = {
-    "llm": {"file", "message", "model", "tools", "tool_mode"},
+    "llm": {"file", "message", "model", "tools", "tool_mode", "output_schema", "examples"},
     "confirmation": {"file", "message", "options"},
     "tool": {"tool", "params"},
+    "skill": {"ref", "inputs", "response_format"},
 }
 
 
@@ -50,7 +53,7 @@ class Input(_Keys):
 
     name: str = Field(min_length=1)
     """The name in arguments and templates."""
-    type: Literal["string", "number", "boolean", "array"] = "string"
+    type: Literal["string", "number", "boolean", "array", "object"] = "string"
     """The kind of value."""
     required: bool = True
     """Whether the run needs a value to start."""
@@ -64,6 +67,8 @@ class Input(_Keys):
     """A JavaScript regular expression that text must match somewhere."""
     enum: tuple[str, ...] | None = Field(default=None, min_length=1)
     """The only values allowed."""
+    json_schema: dict[str, Any] | None = Field(default=None, alias="schema")
+    """A JSON Schema that the value must match."""
     source: Source | None = Field(default=None, alias="from")
     """Reads the value from the thread, or from the message that a shortcut was used on.
     selection means message; the other editor sources supply nothing."""
@@ -88,13 +93,55 @@ class Option(_Keys):
     """A form to fill in with this choice. Its values are the output's `fields`."""
 
 
+class Dependency(_Keys):
+    """An earlier step, and how its latest visit must have gone."""
+
+    step: str
+    """The step's id."""
+    status: Literal["completed", "failed", "any"] = "completed"
+    """any means either of the others."""
+
+
+class RetryPolicy(_Keys):
+    """Further attempts at a step that fails. A write that was sent is never repeated."""
+
+    max_attempts: int = Field(default=3, ge=1, le=20)
+    """How many in all."""
+    delay: Duration = 1.0
+    """The wait before the second."""
+    backoff: float = Field(default=2, ge=1, le=100)
+    """What each further wait is multiplied by."""
+
+
+class Example(_Keys):
+    """A message that the model reads before the prompt."""
+
+    file: str
+    """A file inside the skill's folder. It is not a template."""
+    role: Literal["user", "assistant", "system"] = "user"
+    """Whose message it is."""
+    tags: tuple[str, ...] = ()
+    """Labels, which the model is told."""
+    notes: str | None = None
+    """What the model should take from it."""
+    text: str = Field(default="", json_schema_extra=INTERNAL)
+
+
 class Step(_Keys):
-    """A model call, a question or a tool call."""
+    """A model call, a question, a tool call or another skill."""
 
     id: str = Field(pattern=IDENTIFIER)
     """The step's name, unique in the skill: a letter, then letters, digits, _ or -."""
-    type: Literal["llm", "confirmation", "tool"]
-    """llm calls a model, confirmation asks a person, tool calls a tool."""
+    type: Literal["llm", "confirmation", "tool", "skill"]
+    """llm calls a model, confirmation asks a person, tool calls a tool, skill runs a skill."""
+    name: str | None = None
+    """What people see in place of the id."""
+    stage: str | None = None
+    """A label that groups steps in the progress line and the graph."""
+    tags: tuple[str, ...] = ()
+    """Free labels, kept in the audit log."""
+    metadata: dict[str, Any] = Field(default_factory=dict)
+    """Free data, kept in the audit log."""
     description: str | None = None
     """What people see while the step runs."""
     file: str | None = None
@@ -107,6 +154,32 @@ class Step(_Keys):
     """A condition without braces. The step is skipped if it is false."""
     requires: tuple[str, ...] = ()
     """Ids of earlier steps. This one is skipped unless they completed."""
+    depends_on: tuple[str | Dependency, ...] | str = ()
+    """Like `requires`, and can also wait on a step's failure."""
+    for_each: Any = None
+    """A list, or a template that gives one. The step runs for each `item`, in order."""
+    timeout: Duration | None = None
+    """The limit on one attempt; on a confirmation, on the wait for an answer."""
+    retry_policy: RetryPolicy | None = None
+    """Further attempts if the step fails."""
+    error_handler: Route | None = None
+    """What follows the step's failure, in place of `on_error`."""
+    impact_level: Impact | None = None
+    """Shown on cards and matched by policies. high needs approval; critical, someone else's."""
+    requires_approval: bool = False
+    """Whether to ask before the step starts."""
+    run_mode: Literal["auto_run", "propose"] = "auto_run"
+    """propose shows the result, or a tool's call, to approve, edit or reject before it counts."""
+    output_schema: dict[str, Any] | None = None
+    """llm: a JSON Schema that the reply must match."""
+    examples: tuple[Example, ...] = Field(default=(), max_length=20)
+    """llm: messages that are put before the prompt."""
+    ref: str | None = None
+    """skill: the id of the skill to run, with @version to pin one."""
+    inputs: dict[str, Any] = Field(default_factory=dict)
+    """skill: its inputs. Text at any depth is a template."""
+    response_format: Literal["flat", "envelope", "conversational_output"] = "flat"
+    """skill: the output is its data, its envelope, or its summary as `text` with its `data`."""
     model: str | None = None
     """llm: a model id, or an alias from `models.aliases`."""
     tools: tuple[str, ...] = ()
@@ -140,9 +213,23 @@ class Step(_Keys):
         return [(("approval", i), stage) for i, stage in enumerate(stages_of(self.approval))]
 
     @property
+    def dependencies(self) -> list[Dependency]:
+        written = [self.depends_on] if isinstance(self.depends_on, str) else self.depends_on
+        return [Dependency(step=d) if isinstance(d, str) else d for d in (*self.requires, *written)]
+
+    @property
+    def approval_varies(self) -> bool:
+        """Whether `approval` may read `item`, and so differ from one item to the next."""
+        return any(re.search(r"\bitem\b", stage.model_dump_json()) for _, stage in self.stages)
+
+    @property
+    def needs_approval(self) -> bool:
+        return self.requires_approval or self.impact_level in ("high", "critical")
+
+    @property
     def goto_steps(self) -> list[str]:
-        """Where an option or a rejection can send the run."""
-        routes = [*self.options, *(stage.on_reject for _, stage in self.stages)]
+        """Where an option, a failure or a rejection can send the run."""
+        routes = [*self.options, self.error_handler, *(stage.on_reject for _, stage in self.stages)]
         return [r.goto_step for r in routes if r and r.action == "goto" and r.goto_step]
 
 
@@ -169,6 +256,10 @@ class Output(_Keys):
     """A template rendered after the last step."""
     to: str | None = None
     """Where the summary goes in place of the thread, such as file:notes.md."""
+    data: Any = None
+    """What programs and calling skills get. Text is a template. By default, all the outputs."""
+    json_schema: dict[str, Any] | None = Field(default=None, alias="schema")
+    """A JSON Schema that the data must match, or the run fails."""
 
 
 class Skill(_Keys):
@@ -200,6 +291,13 @@ class Skill(_Keys):
     """Whether a failed step ends the run or is moved past."""
     output: Output = Output()
     """What a completed run ends with."""
+
+    called: dict[str, "Skill"] = Field(default_factory=dict, json_schema_extra=INTERNAL)
+    """By `ref`: every skill that this one calls at any depth, as it was when the run started."""
+
+    @property
+    def with_called(self) -> list["Skill"]:
+        return [self, *self.called.values()]
 
     @cached_property
     def digest(self) -> str:

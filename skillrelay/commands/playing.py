@@ -11,11 +11,11 @@ from typing import Any
 
 from redis.exceptions import RedisError
 
-from bots.envelope import envelope
 from bots.terminal.asking import Asker
 from bots.terminal.drawing import console, literal
 from bots.terminal.player import Player
 from bots.terminal.surface import Terminal
+from engine.envelope import envelope
 from engine.machine.run import Status
 from engine.skills.arguments import parse_words
 from engine.skills.catalog import Catalog, find_skills

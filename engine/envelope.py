@@ -1,0 +1,43 @@
+"""The envelope: a run as programs read it, the same on every surface."""
+
+from typing import Any
+
+from engine.machine.run import Frame, Run, Usage
+from engine.skills.model import Skill
+
+
+def envelope(skill: Skill, run: Run) -> dict[str, Any]:
+    question, ended = run.question, run.ended
+    return _completed(skill, run, run.frames[0], run.data, run.usage) | {
+        "status": run.status,
+        "error": run.failure and run.failure.describe(),
+        "ended": ended and {"reason": ended.reason, "by": ended.by and ended.by.name},
+        "question": question
+        and {
+            "id": str(question.number),
+            "kind": question.kind,
+            "text": question.text,
+            "options": [choice.label for choice in question.choices],
+        },
+    }
+
+
+def child_envelope(skill: Skill, run: Run, frame: Frame, data: Any) -> dict[str, Any]:
+    return _completed(skill, run, frame, data, run.usage.since(frame.usage_before or Usage()))
+
+
+def _completed(skill: Skill, run: Run, frame: Frame, data: Any, usage: Usage) -> dict[str, Any]:
+    return {
+        "run_id": run.id,
+        "skill": skill.id,
+        "version": skill.version,
+        "status": "completed",
+        "inputs": frame.inputs,
+        "outputs": frame.outputs,
+        "data": data,
+        "summary": frame.summary,
+        "error": None,
+        "ended": {"reason": "completed", "by": None},
+        "question": None,
+        "usage": {"credits": usage.tokens / 1000, "model_calls": usage.model_calls},
+    }

@@ -1,0 +1,99 @@
+"""What follows a step's failure: another attempt, another step, or the end of the run.
+
+A child's failure is its caller's step's, so the frames are tried from the innermost outward. A
+child's frame is kept until the run moves past it, so that any retry goes on from its progress.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from engine import limits
+from engine.approvals.terms import Route
+from engine.durations import describe
+from engine.machine import flow
+from engine.machine.effects import Remark
+from engine.machine.run import Ending, Failure, Settlement, StepState
+from engine.machine.turn import SINK, RunFailure, StepFailure, Turn
+
+
+@contextmanager
+def handled(turn: Turn) -> Iterator[None]:
+    try:
+        yield
+    except StepFailure as failure:
+        fail_step(turn, failure, len(turn.run.frames) - 1)
+    except RunFailure as failure:
+        fail_run(turn, str(failure))
+
+
+def fail_step(turn: Turn, failure: StepFailure, innermost: int) -> None:
+    run, message = turn.run, str(failure)
+    for depth in range(innermost, -1, -1):
+        frame, step = run.frames[depth], turn.steps[depth]
+        if frame.visit is None or step is SINK:
+            continue
+        policy = step.retry_policy
+        if policy and failure.repeatable and frame.visit.attempt < policy.max_attempts:
+            delay = policy.delay * policy.backoff ** (frame.visit.attempt - 1)
+            _try_again(turn, depth, min(delay, limits.RETRY_DELAY), message)
+            return
+        route = step.error_handler or Route(action=turn.skill_of(frame).on_error)
+        if route.action != "abort":
+            del run.frames[depth + 1 :]
+            frame.errors[step.id] = {"message": message}
+            then = f'at "{route.goto_step}"' if route.goto_step else "without it"
+            turn.post(
+                Remark(text=f'Step "{step.id}" failed, and the run goes on {then}. {message}')
+            )
+            flow.move_past(turn, "failed", route, message=message)
+            return
+    fail_run(turn, message)
+
+
+def _try_again(turn: Turn, depth: int, delay: float, message: str) -> None:
+    visit = turn.run.frames[depth].visit
+    assert visit
+    attempt = visit.attempt + 1
+    turn.run.sleep_until = turn.now + delay
+    refresh(turn, depth, turn.run.sleep_until)
+    visit.attempt = attempt
+    turn.record("step_retrying", attempt=attempt, message=message)
+    step = turn.steps[depth].id
+    turn.post(
+        Remark(text=f'Step "{step}" failed, and is tried again in {describe(delay)}. {message}')
+    )
+
+
+def refresh(turn: Turn, outermost: int, at: float) -> None:
+    """Give the visits from this frame inward their attempts and their time again."""
+    for frame, step in list(zip(turn.run.frames, turn.steps, strict=True))[outermost:]:
+        if visit := frame.visit:
+            frame.steps[step.id] = StepState(status="active")
+            visit.attempt, visit.requests = 1, 0
+            visit.deadline = visit.deadline and at + (step.timeout or 0)
+
+
+def time_out(turn: Turn) -> None:
+    """Fail the outermost skill step whose time is up."""
+    run = turn.run
+    for depth, deadline in run.deadlines().items():
+        if deadline <= turn.now:
+            flow.close_question(
+                turn, Settlement(how="withdrawn", reason="Its step ran out of time.")
+            )
+            run.awaiting = run.sleep_until = None
+            limit = describe(turn.steps[depth].timeout or 0)
+            message = f"It did not finish within {limit}. Retry, or raise the step's timeout."
+            fail_step(turn, StepFailure(message), depth)
+            return
+
+
+def fail_run(turn: Turn, message: str) -> None:
+    """The visits and the outputs stay, so that Retry goes on from here."""
+    path = []
+    for frame, step in zip(turn.run.frames, turn.steps, strict=True):
+        if frame.visit:
+            frame.steps[step.id] = StepState(status="failed")
+            path.append(step.id)
+    turn.run.failure = Failure(step="/".join(path) or None, message=message)
+    flow.end_run(turn, Ending(reason="failed"))
