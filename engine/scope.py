@@ -20,6 +20,12 @@ SCOPE_NAMES = frozenset(
 # Names that Skiller lacks. A skill's own input or output of the same name comes first.
 ADDED_NAMES = frozenset({"run", "approvals", "errors"})
 
+# What a skill step may call inputs, outputs and run, unless the skill has such names of its own.
+CALLER_NAMES = {"runtime_vars": "inputs", "prior_outputs": "outputs", "client_context": "run"}
+
+# The entry of a `for_each`. While there is one, it hides an input or output of the same name.
+ITEM = "item"
+
 # Where `'now' | date` finds the time, in epoch milliseconds. Templates cannot name it.
 NOW = "__now__"
 

@@ -1,11 +1,13 @@
 """The words after a skill's name, matched to its inputs. `inputs.prepare` validates the values."""
 
+import json
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from engine.refusal import Refused
-from engine.skills.inputs import convert, declared
+from engine.skills.inputs import STRAIGHT_QUOTES, convert, declared
 from engine.skills.model import Input
 
 _NAME = r"(?:(?P<name>[^\W\d][\w-]*)=)?"
@@ -25,7 +27,9 @@ class _Word(NamedTuple):
 
 
 def parse_arguments(inputs: Sequence[Input], text: str) -> dict[str, Any]:
-    return _assign(inputs, list(_split(text)))
+    # Only these, since in any other skill brackets are just text.
+    takes_json = any(item.type == "object" or item.json_schema for item in inputs)
+    return _assign(inputs, list(_split(text, takes_json)))
 
 
 def parse_words(inputs: Sequence[Input], words: Sequence[str]) -> dict[str, Any]:
@@ -34,14 +38,28 @@ def parse_words(inputs: Sequence[Input], words: Sequence[str]) -> dict[str, Any]
     return _assign(inputs, [_Word(m["name"], word[m.end() :]) for word, m in matches if m])
 
 
-def _split(text: str) -> Iterator[_Word]:
+def _json_end(text: str, start: int) -> int | None:
+    """Where the JSON that starts here ends, if it is whole and a word ends with it."""
+    for spelling in (text[start:], text[start:].translate(STRAIGHT_QUOTES)):
+        with suppress(ValueError, RecursionError):
+            end = start + json.JSONDecoder().raw_decode(spelling)[1]
+            return None if text[end : end + 1].strip() else end
+    return None
+
+
+def _split(text: str, takes_json: bool) -> Iterator[_Word]:
     position = 0
     unclosed: set[str] = set()  # remembered, so that the text is searched once and not per word
     while word := _WORD.search(text, position):
         gap = text[position : word.start()]
         start, value, position = word.start("text"), word["text"], word.end()
         quote = value[:1]
-        if quote in _CLOSERS and quote not in unclosed:
+        if takes_json and quote in ("{", "["):
+            if end := _json_end(text, start):
+                value, position = text[start:end], end
+            else:
+                takes_json = False  # so that the text is parsed once and not per word
+        elif quote in _CLOSERS and quote not in unclosed:
             if closer := _CLOSERS[quote].search(text, start + 1):
                 value, position = text[start + 1 : closer.start()], closer.end()
             elif quote in _DOUBLE and not any(mark in text[start + 1 :] for mark in _DOUBLE):

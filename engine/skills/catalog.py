@@ -1,13 +1,15 @@
 """The skills on offer: found in folders, and reloaded when their files change."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from engine.problems import Problem
 from engine.refusal import Refused
 from engine.skills.files import MANIFEST, MISNAMED_MANIFEST, FolderFiles
+from engine.skills.linking import link
 from engine.skills.loader import Loaded, load_files
 from engine.skills.model import Skill
 from engine.suggest import suggest
@@ -43,35 +45,36 @@ class Catalog:
     def __init__(self, folders: Sequence[Path]) -> None:
         self._folders = list(folders)
         self._cache: dict[Path, tuple[FolderFiles, Loaded]] = {}
+        self._linked: list[Loaded] = []
+        self._linked_from: list[Loaded] = []
 
     def all(self) -> list[Loaded]:
         """Every skill that is not overridden, by id, broken ones included."""
-        cache: dict[Path, tuple[FolderFiles, Loaded]] = {}
-        working: dict[str, Loaded] = {}
-        listed: list[Loaded] = []
-        for folder in dict.fromkeys(s for root in self._folders for s in find_skills(root)):
-            cache[folder] = self._current(folder)
-            loaded = cache[folder][1]
-            winner = working.get(loaded.id)
-            if winner is None:
-                listed.append(loaded)
-                if loaded.skill:
-                    working[loaded.id] = loaded
-            elif winner.folder.parent == folder.parent:
-                listed.append(_as_duplicate(loaded, winner))
-        self._cache = cache
-        return sorted(listed, key=lambda loaded: loaded.id)
+        listed = self._scan(self._folders)
+        if listed != self._linked_from:
+            self._linked = [link(loaded, partial(_versions, listed)) for loaded in listed]
+            self._linked_from = listed
+        return list(self._linked)
 
     def get(self, name: str) -> Skill:
-        listed = self.all()
-        named = [loaded for loaded in listed if loaded.id == name]
-        for loaded in named:
-            if loaded.skill:
-                return loaded.skill
-        if named:
-            raise Refused(_why_broken(named[0]))
-        hint = suggest(name, (loaded.id for loaded in listed)) or ' "list" shows the skills.'
-        raise Refused(f'There is no skill "{name}".{hint}')
+        return runnable(_versions(self.all(), name)[0])
+
+    def link(self, loaded: Loaded) -> Loaded:
+        """Joins a skill from anywhere to those it calls: among its siblings, or else on offer."""
+        if not (loaded.skill and any(step.ref for step in loaded.skill.steps)):
+            return loaded
+        # Not resolve(): a linked folder's siblings are the link's.
+        siblings = Path(os.path.abspath(loaded.folder)).parent  # noqa: PTH100
+        return link(loaded, partial(_versions, self._scan([siblings, *self._folders])))
+
+    def at(self, path: Path) -> list[Loaded]:
+        """The skills at a path, on offer or not, each linked as `link` does."""
+        return [self.link(loaded) for loaded in self._scan([path])]
+
+    def _scan(self, roots: Sequence[Path]) -> list[Loaded]:
+        folders = dict.fromkeys(folder for root in roots for folder in find_skills(root))
+        self._cache = {folder: self._current(folder) for folder in folders}
+        return _not_overridden(loaded for _, loaded in self._cache.values())
 
     def _current(self, folder: Path) -> tuple[FolderFiles, Loaded]:
         cached = self._cache.get(folder)
@@ -79,6 +82,37 @@ class Catalog:
             return cached
         files = FolderFiles(folder)
         return files, load_files(files)
+
+
+def runnable(loaded: Loaded) -> Skill:
+    if loaded.skill is None:
+        raise Refused(_why_broken(loaded))
+    return loaded.skill
+
+
+def _versions(listed: Sequence[Loaded], name: str) -> list[Loaded]:
+    """The working skills with this id, of which a folder of skills holds at most one."""
+    named = [loaded for loaded in listed if loaded.id == name]
+    if working := [loaded for loaded in named if loaded.skill]:
+        return working
+    if named:
+        raise Refused(_why_broken(named[0]))
+    hint = suggest(name, (loaded.id for loaded in listed)) or ' "list" shows the skills.'
+    raise Refused(f'There is no skill "{name}".{hint}')
+
+
+def _not_overridden(found: Iterable[Loaded]) -> list[Loaded]:
+    working: dict[str, Loaded] = {}
+    listed: list[Loaded] = []
+    for loaded in found:
+        winner = working.get(loaded.id)
+        if winner is None:
+            listed.append(loaded)
+            if loaded.skill:
+                working[loaded.id] = loaded
+        elif winner.folder.parent == loaded.folder.parent:
+            listed.append(_as_duplicate(loaded, winner))
+    return sorted(listed, key=lambda loaded: loaded.id)
 
 
 def _as_duplicate(loaded: Loaded, winner: Loaded) -> Loaded:

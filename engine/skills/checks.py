@@ -5,11 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from engine.approvals.terms import Approval
 from engine.scope import SCOPE_NAMES
+from engine.skills.contracts import check_schema
 from engine.skills.inputs import convert, fault
 from engine.skills.model import Input, Option, Skill, Step
 from engine.skills.patterns import compile_pattern
 from engine.skills.references import texts_in
 from engine.skills.report import Report
+from engine.skills.step_checks import check_control, check_target
 from engine.suggest import suggest_or_list
 from engine.yaml_reader import KeyPath
 
@@ -31,12 +33,14 @@ def check_skill(skill: Skill, report: Report) -> None:
     _check_unique(skill, report)
     _check_aliases(skill, report)
     _check_sink(skill.output.to, report)
+    check_schema(skill.output.json_schema, ("output", "schema"), report)
     for position, item in enumerate(skill.inputs):
         _check_input(item, ("inputs", position), report)
     for position, step in enumerate(skill.steps):
         at = ("steps", position)
         _check_step_names(skill, step, at, report)
-        _check_requires(skill, position, report)
+        check_control(skill, position, report)
+        check_schema(step.output_schema, (*at, "output_schema"), report)
         _check_tools(step, at, report)
         for path, stage in step.stages:
             _check_approval(skill, step, stage, (*at, *path), report)
@@ -117,7 +121,7 @@ def _check_input(item: Input, at: KeyPath, report: Report) -> None:
     except ValueError as error:
         report.error((*at, "pattern"), f"The pattern cannot be used: {error}. Correct it.")
         return
-    if item.default in (None, ""):
+    if not check_schema(item.json_schema, (*at, "schema"), report) or item.default in (None, ""):
         return
     value = convert(item, item.default) if item.type == "number" else item.default
     if reason := fault(item.model_copy(update={"pattern": None}), value):
@@ -134,16 +138,6 @@ def _check_step_names(skill: Skill, step: Step, at: KeyPath, report: Report) -> 
     if any(item.name == step.output for item in skill.inputs):
         message = f'"{step.output}" is also an input, so read this one as outputs.{step.output}.'
         report.warn((*at, "output"), message)
-
-
-def _check_requires(skill: Skill, position: int, report: Report) -> None:
-    for i, name in enumerate(skill.steps[position].requires):
-        earlier = [step.id for step in skill.steps[:position]]
-        if name not in earlier:
-            message = f'"requires" names "{name}", which is not an earlier step.'
-            report.error(
-                ("steps", position, "requires", i), message + suggest_or_list(name, earlier)
-            )
 
 
 def _check_tools(step: Step, at: KeyPath, report: Report) -> None:
@@ -170,14 +164,9 @@ def _check_tool_name(name: str, at: KeyPath, report: Report) -> None:
         report.error(at, f'"{name}" has a ? inside it. One ? at the end makes a tool optional.')
 
 
-def _unknown_step(target: str, ids: Sequence[str]) -> str:
-    return f'"goto_step" names an unknown step "{target}".{suggest_or_list(target, ids)}'
-
-
 def _check_approval(skill: Skill, step: Step, stage: Approval, at: KeyPath, report: Report) -> None:
-    ids = [other.id for other in skill.steps]
-    if stage.on_reject and (target := stage.on_reject.goto_step) is not None and target not in ids:
-        report.error((*at, "on_reject", "goto_step"), _unknown_step(target, ids))
+    if stage.on_reject:
+        check_target(skill, stage.on_reject.goto_step, (*at, "on_reject"), report)
     # A model's own calls may have any arguments.
     for i, name in enumerate(() if step.tools else stage.editable or ()):
         if name not in step.params:
@@ -221,9 +210,9 @@ def _check_options(skill: Skill, position: int, report: Report) -> None:
                 report.warn(here, '"goto_step" does nothing unless "action" is goto.')
         elif target is None:
             report.error(here, '"action: goto" needs "goto_step": the id of the step to go to.')
-        elif target not in ids:
-            report.error(here, _unknown_step(target, ids))
-        elif i == 0 and all(
-            o.action == "goto" and o.goto_step in ids[: position + 1] for o in step.options
+        elif (
+            check_target(skill, target, (*at, i), report)
+            and i == 0
+            and all(o.action == "goto" and o.goto_step in ids[: position + 1] for o in step.options)
         ):
             report.warn(here, "Every option goes back, so this loop has no way out. Add one.")

@@ -3,12 +3,15 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from engine.refusal import InvalidValues, Refused
 from engine.skills.model import Input
 from engine.skills.patterns import compile_pattern
 from engine.suggest import suggest, suggest_or_list
+from engine.templates.values import number_text
+from engine.tools.fitting import Misfit, fit
 
 _BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
     ("false", "no", "off", "0"), False
@@ -21,7 +24,10 @@ _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
     "number": ((int, float), "a number, such as 1200 or 2.5"),
     "boolean": ((bool,), "yes or no"),
     "array": ((list,), "a list"),
+    "object": ((dict,), 'a JSON object, such as {"key": "value"}'),
 }
+#: Chat clients curl the quotes of JSON as it is typed.
+STRAIGHT_QUOTES = str.maketrans("“”„", '"""')
 
 
 def prepare(
@@ -76,15 +82,47 @@ def declared(inputs: Sequence[Input], name: str) -> Input:
 
 
 def convert(item: Input, value: Any) -> Any:
-    """Text as the input's type. What does not convert is returned as it is, for `fault` to name."""
-    if not isinstance(value, str) or item.type == "string":
+    """The value as the input's type and schema want it, if nothing is lost on the way.
+
+    What does not convert is returned as it is, for `fault` to name.
+    """
+    value = _from_text(item, value) if isinstance(value, str) else _as_text(item, value)
+    if item.json_schema is not None and not _is_empty(value):
+        with suppress(Misfit):
+            return _fitted(item.name, value, item.json_schema)
+    return value
+
+
+def _as_text(item: Input, value: Any) -> Any:
+    if item.type != "string" or not isinstance(value, int | float):
         return value
+    if isinstance(value, bool):
+        return str(value).lower()
+    return number_text(value) if isinstance(value, int) or math.isfinite(value) else value
+
+
+def _from_text(item: Input, value: str) -> Any:
     text = value.strip()
+    if item.type == "string":
+        return value
     if not text:
         return ""
-    if item.type == "array":
-        return [part.strip() for part in text.split(",")]
-    return _BOOLEANS.get(text.lower(), value) if item.type == "boolean" else _number(text)
+    if item.type == "boolean":
+        return _BOOLEANS.get(text.lower(), value)
+    if item.type == "number":
+        return _number(text)
+    if text[0] in "[{":
+        for spelling in (text, text.translate(STRAIGHT_QUOTES)):
+            with suppress(Misfit):
+                return _fitted(item.name, spelling, {"type": item.type})
+    return [part.strip() for part in text.split(",")] if item.type == "array" else value
+
+
+def _fitted(name: str, value: Any, schema: dict[str, Any]) -> Any:
+    # With an id of its own, the schema's "#/…" references still mean its own parts.
+    outer = {"properties": {name: {"$id": "urn:skillrelay:input", **schema}}}
+    draft = {key: schema[key] for key in {"$schema"} & schema.keys()}
+    return fit({name: value}, outer | draft)[name]
 
 
 def fault(item: Input, value: Any) -> str | None:
@@ -100,6 +138,11 @@ def fault(item: Input, value: Any) -> str | None:
                 return f"must match the pattern {item.pattern}"
         except TimeoutError:
             return "took too long to match its pattern. Shorten it, or have the pattern simplified."
+    if item.json_schema is not None or item.type == "object":
+        try:
+            _fitted(item.name, value, item.json_schema or {})
+        except Misfit as misfit:
+            return f"does not fit its schema. {misfit}"
     return None
 
 

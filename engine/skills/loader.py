@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from engine.problems import Problem
@@ -17,10 +17,10 @@ from engine.skills.files import (
 )
 from engine.skills.inputs import convert
 from engine.skills.model import KEYS_BY_STEP_TYPE, Input, Option, Skill, Step
-from engine.skills.prompts import inline_prompt
+from engine.skills.prompts import inline_examples, inline_prompt
 from engine.skills.references import check_references
 from engine.skills.report import Report
-from engine.yaml_reader import KeyPath, read_yaml
+from engine.yaml_reader import Document, KeyPath, read_yaml
 
 # Every run of a skill loads all of it, however many steps share one prompt file.
 MAX_PROMPT_CHARACTERS = 1_000_000
@@ -38,9 +38,14 @@ class Loaded:
     folder: Path
     skill: Skill | None  # None if any problem is an error
     problems: list[Problem]
+    document: Document[Skill] | None = field(default=None, compare=False, repr=False)
+
+    def line(self, at: KeyPath) -> int | None:
+        return self.document.line(*at) if self.document else None
 
 
 def load_skill(folder: Path) -> Loaded:
+    """By itself. `Catalog.link` joins it to the skills that it calls."""
     return load_files(FolderFiles(folder))
 
 
@@ -66,7 +71,7 @@ def load_files(files: SkillFiles) -> Loaded:
         check_skill(skill, report)
         check_references(skill, report)
     problems = sorted(report.problems, key=lambda p: (p.file != file, p.file, p.line or 0))
-    return Loaded(skill_id, files.folder, None if report.has_errors else skill, problems)
+    return Loaded(skill_id, files.folder, None if report.has_errors else skill, problems, document)
 
 
 def _complete(skill: Skill, skill_id: str, files: SkillFiles, report: Report) -> Skill | None:
@@ -80,8 +85,10 @@ def _complete(skill: Skill, skill_id: str, files: SkillFiles, report: Report) ->
             step = step.model_copy(update={"options": _DEFAULT_OPTIONS})
         if step.options:
             step = _with_typed_fields(step, position, report)
+        if step.examples:
+            step = inline_examples(step, position, files, report)
         steps.append(step)
-        characters += len(step.message or "")
+        characters += len(step.message or "") + sum(len(e.text) for e in step.examples)
         if characters > MAX_PROMPT_CHARACTERS:
             message = (
                 f"The prompts come to over {MAX_PROMPT_CHARACTERS:,} characters. Shorten them."
@@ -121,4 +128,6 @@ def _with_typed_default(item: Input, at: KeyPath, report: Report) -> Input:
     node = report.document.node(*at, "default")
     if node and isinstance(node.value, str) and item.type in ("string", "boolean"):
         return item.model_copy(update={"default": convert(item, node.value)})
+    if item.json_schema is not None and isinstance(item.default, list | dict):
+        return item.model_copy(update={"default": convert(item, item.default)})
     return item

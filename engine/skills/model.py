@@ -299,6 +299,11 @@ class Skill(_Keys):
     def with_called(self) -> list["Skill"]:
         return [self, *self.called.values()]
 
+    def calling(self, called: dict[str, "Skill"]) -> "Skill":
+        linked = self.model_copy(update={"called": called})
+        vars(linked).pop("digest", None)  # a copy keeps cached values
+        return linked
+
     @cached_property
     def digest(self) -> str:
         """Names this content. Defaults are left out, so a new key changes no existing digest."""

@@ -1,4 +1,4 @@
-"""Moves a step's prompt file into the step, so that a run never needs the file again."""
+"""Moves a step's prompt and examples into the step, so that a run never needs the files again."""
 
 import re
 from pathlib import PurePosixPath
@@ -53,6 +53,24 @@ def inline_prompt(step: Step, position: int, files: SkillFiles, report: Report) 
         report.read_from((*at, "frontmatter"), file, first_line)
         step = _apply_frontmatter(step, position, frontmatter["yaml"], report)
     return step.model_copy(update={"file": None, "message": body.rstrip()})
+
+
+def inline_examples(step: Step, position: int, files: SkillFiles, report: Report) -> Step:
+    examples = []
+    for i, example in enumerate(step.examples):
+        at, path = ("steps", position, "examples", i, "file"), example.file.replace("\\", "/")
+        try:
+            text = _read(path, files).strip()
+        except Missing as error:
+            hint = suggest(path, files.beside(path)) or " Create it, or correct the path."
+            report.error(at, f'The file "{path}" {error}{hint}')
+        except Unreadable as error:
+            report.error(at, f'The file "{path}" {error}')
+        else:
+            if not text:
+                report.error(at, f'The file "{path}" holds no example. Fill it in.')
+            examples.append(example.model_copy(update={"text": text}))
+    return step.model_copy(update={"examples": tuple(examples)})
 
 
 def _read(path: str, files: SkillFiles) -> str:

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from engine.replies import Read
 from engine.skills.model import Skill
-from engine.skills.references import below_output, templates_of
+from engine.skills.references import below_output, is_item, templates_of, texts_in
 from engine.templates import Variable, condition_variables, variables
 
 _MARKUP = re.compile(r"\{%-?\s*(?P<tag>\w+).*?%\}|\{\{-?(?P<printed>.*?)-?\}\}", re.DOTALL)
@@ -49,9 +49,10 @@ def _variables(skill: Skill, output: str) -> Iterator[tuple[Variable, bool]]:
         tested = list(condition_variables(step.when)) if step.when else []
         yield from ((variable, False) for variable in tested)
         guarded = any(below_output(skill, variable, output) for variable in tested)
-        for _, source in templates_of(step):
-            yield from ((variable, guarded) for variable in variables(source))
-    yield from ((variable, False) for variable in variables(skill.output.summary or ""))
+        for at, source in templates_of(step):
+            yield from ((v, guarded) for v in variables(source) if not is_item(v, step, at))
+    for _, source in texts_in([skill.output.summary, skill.output.data], ()):
+        yield from ((variable, False) for variable in variables(source))
     yield from ((variable, True) for variable in variables(skill.output.to or ""))
 
 

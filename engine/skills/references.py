@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from engine.scope import ADDED_NAMES, SCOPE_NAMES
+from engine.scope import ADDED_NAMES, CALLER_NAMES, ITEM, SCOPE_NAMES
 from engine.skills.model import Skill, Step
 from engine.skills.report import Report
 from engine.suggest import suggest, suggest_or_list
@@ -12,6 +12,10 @@ from engine.yaml_reader import KeyPath
 
 _RUN_FIELDS = ("id", "requester", "conversation", "surface", "link")
 _ALWAYS_FALSE = {"false", "nil", "null", "0", '""', "''", "not true", "!true"}
+
+
+def is_template(text: str) -> bool:
+    return "{{" in text or "{%" in text
 
 
 def texts_in(value: Any, at: KeyPath) -> Iterator[tuple[KeyPath, str]]:
@@ -24,7 +28,7 @@ def texts_in(value: Any, at: KeyPath) -> Iterator[tuple[KeyPath, str]]:
 
 def templates_of(step: Step) -> Iterator[tuple[KeyPath, str]]:
     """Every template of a step, with its path below the step."""
-    for key in ("message", "params"):
+    for key in ("for_each", "message", "params", "inputs"):
         yield from texts_in(getattr(step, key), (key,))
     for at, stage in step.stages:
         yield from texts_in(stage.approvers, (*at, "approvers"))
@@ -33,9 +37,27 @@ def templates_of(step: Step) -> Iterator[tuple[KeyPath, str]]:
             yield from texts_in(stage.escalate.approvers, (*at, "escalate", "approvers"))
 
 
+def is_item(variable: Variable, step: Step, at: KeyPath) -> bool:
+    """Whether a variable in the step's template at this path reads the entry of its `for_each`."""
+    if variable.path[0] != ITEM or step.for_each is None or at[0] == "for_each":
+        return False
+    # The approval of a start, or of a proposed result, is about the whole list.
+    of_calls = step.tools and not step.needs_approval and step.run_mode != "propose"
+    return at[0] != "approval" or step.type == "tool" or bool(of_calls)
+
+
+def _spelt_out(skill: Skill, variable: Variable) -> tuple[Any, ...]:
+    """The variable's path, with a skill step's other names replaced by the usual ones."""
+    root, *rest = variable.path
+    if isinstance(root, str) and root in CALLER_NAMES:
+        own = [item.name for item in skill.inputs] + [step.output for step in skill.steps]
+        root = root if root in own else CALLER_NAMES[root]
+    return (root, *rest)
+
+
 def below_output(skill: Skill, variable: Variable, output: str) -> tuple[Any, ...] | None:
     """The rest of the variable's path if it starts at this output, by its full or bare name."""
-    path = tuple(variable.path)
+    path = _spelt_out(skill, variable)
     if path[:2] == ("outputs", output):
         return path[2:]
     if path[:1] != (output,) or output in SCOPE_NAMES:
@@ -55,16 +77,18 @@ def check_references(skill: Skill, report: Report) -> None:
         reach = names.reach[position]
         for path, source in templates_of(step):
             for variable in _parsed(variables, source, (*at, *path), report):
-                if fault := names.fault(variable, reach):
+                if is_item(variable, step, path):
+                    continue
+                if fault := names.fault(variable, reach, step):
                     report.error((*at, *path), fault, variable.line)
         if step.when is not None:
             _check_when(skill, step, (*at, "when"), names, reach, report)
     # `to` is rendered permissively, so an unknown name there is only suspicious.
-    for key, complain in (("summary", report.error), ("to", report.warn)):
-        source = getattr(skill.output, key) or ""
-        for variable in _parsed(variables, source, ("output", key), report):
-            if fault := names.fault(variable, len(skill.steps)):
-                complain(("output", key), fault, variable.line)
+    for key, complain in (("summary", report.error), ("data", report.error), ("to", report.warn)):
+        for path, source in texts_in(getattr(skill.output, key), ("output", key)):
+            for variable in _parsed(variables, source, path, report):
+                if fault := names.fault(variable, len(skill.steps)):
+                    complain(path, fault, variable.line)
 
 
 def _check_when(
@@ -81,7 +105,7 @@ def _check_when(
         if step.output and below_output(skill, variable, step.output) is not None:
             message = f'"when" reads the step\'s own output "{step.output}". Test an earlier one.'
             report.error(at, message)
-        elif fault := names.fault(variable, reach):
+        elif fault := names.fault(variable, reach, step):
             report.error(at, fault)
 
 
@@ -97,6 +121,7 @@ def _parsed(
 
 class _Names:
     def __init__(self, skill: Skill) -> None:
+        self._skill = skill
         self._steps = skill.steps
         self._inputs = [item.name for item in skill.inputs]
         self._stored_at = {step.output: i for i, step in enumerate(skill.steps) if step.output}
@@ -107,13 +132,20 @@ class _Names:
             start = min((positions[t] for t in step.goto_steps if t in positions), default=end + 1)
             self.reach[start : end + 1] = [end + 1] * (end + 1 - start)
 
-    def fault(self, variable: Variable, reach: int) -> str | None:
-        root, name = (*variable.path, None, None)[:2]
+    def fault(self, variable: Variable, reach: int, step: Step | None = None) -> str | None:
+        root, name, field = (*_spelt_out(self._skill, variable), None, None)[:3]
+        if root != variable.path[0] and not (step and step.type == "skill"):
+            return f'"{variable.path[0]}" exists only in a step of type skill. Read "{root}".'
         if root not in ("inputs", "outputs"):
             if root in SCOPE_NAMES or root in self._inputs or not isinstance(root, str):
                 return None
             if root in ADDED_NAMES and root not in self._stored_at:
-                return self._added_fault(root, name, reach)
+                return self._added_fault(root, name, field, reach)
+            if root == ITEM and root not in self._stored_at:
+                return (
+                    '"item" exists only in the message, params and inputs of a step with '
+                    '"for_each", and in the approval of its calls.'
+                )
             known = [*sorted(SCOPE_NAMES | ADDED_NAMES), *self._inputs, *self._stored_at]
             return self._output_fault(root, reach, "input or output", known)
         if not isinstance(name, str) or name == "size":
@@ -125,7 +157,7 @@ class _Names:
         hint = suggest(name, self._inputs) or ' Declare it under "inputs".'
         return f'There is no input "{name}".{hint}'
 
-    def _added_fault(self, root: str, name: object, reach: int) -> str | None:
+    def _added_fault(self, root: str, name: object, field: object, reach: int) -> str | None:
         if not isinstance(name, str) or name == "size":
             return None
         if root == "run":
@@ -133,9 +165,11 @@ class _Names:
             return None if name in _RUN_FIELDS else f'"run" has no field "{name}".{hint}'
         if name not in self._positions:
             hint = suggest_or_list(name, self._positions)
-            return f'"approvals" goes by step id, and there is no step "{name}".{hint}'
+            return f'"{root}" goes by step id, and there is no step "{name}".{hint}'
         if self._positions[name] >= reach:
-            return f'"approvals.{name}" does not exist yet. Read it after the step "{name}".'
+            return f'"{root}.{name}" does not exist yet. Read it after the step "{name}".'
+        if root == "errors" and isinstance(field, str) and field not in ("message", "size"):
+            return f'An error has no field "{field}". Read errors.{name}.message.'
         return None
 
     def _output_fault(self, name: str, reach: int, kind: str, known: list[str]) -> str | None:

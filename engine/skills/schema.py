@@ -6,6 +6,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from engine.skills.model import Skill
+from engine.yaml_reader import INTERNAL
 
 
 class _AsWritten(GenerateJsonSchema):
@@ -19,6 +20,9 @@ class _AsWritten(GenerateJsonSchema):
         if default and isinstance(default, str | int):
             return super().default_schema(schema)
         return self.generate_inner(schema["schema"])
+
+    def field_is_present(self, field: Any) -> bool:
+        return bool(field.get("metadata", {}).get("pydantic_js_extra") != INTERNAL)
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False

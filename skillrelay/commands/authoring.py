@@ -12,6 +12,7 @@ from skillrelay.commands.start import Config, refuse, refusing, settings_for
 
 if TYPE_CHECKING:
     from engine.problems import Problem
+    from engine.skills.catalog import Catalog
     from engine.skills.loader import Loaded
 
 
@@ -51,11 +52,13 @@ def check(
     from dataclasses import asdict
 
     from engine.approvals.review import review_policies, review_skill
+    from engine.skills.catalog import Catalog
     from skillrelay.settings import CONFIG_FILE
 
-    rules = settings_for(config).rules
+    settings = settings_for(config)
+    rules, catalog = settings.rules, Catalog(settings.skill_folders)
     with refusing():
-        loaded = [one for path in dict.fromkeys(paths) for one in _load(path)]
+        loaded = [one for path in dict.fromkeys(paths) for one in _load(path, catalog)]
         checked = [review_skill(one, rules) for one in loaded]
         of_policies = review_policies(config or CONFIG_FILE, rules)
     if as_json:
@@ -79,13 +82,11 @@ def schema(config: Config = None) -> None:
     print(json.dumps(json_schema(), indent=2))
 
 
-def _load(path: Path) -> "list[Loaded]":
+def _load(path: Path, catalog: "Catalog") -> "list[Loaded]":
     from engine.problems import Problem
-    from engine.skills.catalog import Catalog
     from engine.skills.loader import Loaded
 
-    # A catalog, because it also notices two skills with one id.
-    if found := Catalog([path]).all():
+    if found := catalog.at(path):
         return found
     cause = "There is no skill here" if path.exists() else "This path does not exist"
     message = f"{cause}. Name a folder that holds skill.yaml, or a folder of such folders."

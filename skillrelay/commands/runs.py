@@ -1,10 +1,15 @@
 """Commands that play a run in the terminal: run and resume."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from skillrelay.commands.start import Config, refuse, settings_for
+from skillrelay.commands.start import Config, refuse, refusing, settings_for
+
+if TYPE_CHECKING:
+    from engine.skills.model import Skill
+    from skillrelay.settings import Settings
 
 Choose = Annotated[
     list[str] | None,
@@ -33,11 +38,14 @@ def run(
 
     Exits 0 completed, 1 failed, 2 refused, 3 still waiting, 4 aborted or cancelled.
     """
-    from skillrelay.commands.playing import Sitting, find_skill
+    from engine.skills.arguments import parse_words
+    from skillrelay.commands.playing import Sitting
 
     _check_text(*(arguments or []), *(choose or []))
     settings = settings_for(config)
-    found, given = find_skill(settings, skill, arguments or [])
+    with refusing():
+        found = _find(settings, skill)
+        given = parse_words(found.inputs, arguments or [])
     sitting = Sitting(settings, config, choose or [], as_json)
     raise typer.Exit(sitting.play(lambda player: player.start(found, given)))
 
@@ -63,6 +71,19 @@ def resume(
         refuse("--cancel ends the run, so it cannot go with --retry or --choose. Give just one.")
     sitting = Sitting(settings_for(config), config, choose or [], as_json)
     raise typer.Exit(sitting.play(lambda player: player.resume(run_id, retry, cancel)))
+
+
+def _find(settings: "Settings", name: str) -> "Skill":
+    """The skill with this id, or else at this path."""
+    from engine.skills.catalog import Catalog, find_skills, runnable
+
+    catalog, path = Catalog(settings.skill_folders), Path(name)
+    if all(loaded.id != name for loaded in catalog.all()):
+        if find_skills(path) in ([path], [path.parent]):
+            return runnable(catalog.at(path)[0])
+        if "/" in name:
+            refuse(f"There is no skill.yaml in {name}. Give a skill's folder, or its id.")
+    return catalog.get(name)
 
 
 def _check_text(*words: str) -> None:
