@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from skillrelay.commands import audit, authoring, doctor, init, listing, manifest, runs, serve
+from skillrelay.commands import audit, authoring, doctor, init, listing, manifest, mcp, runs, serve
 
 app = typer.Typer(
     name="skillrelay",
@@ -38,7 +38,7 @@ def _options(
 
 
 _PANELS: dict[str, list[Callable[..., None]]] = {
-    "Run skills": [serve.serve, runs.run, runs.resume, listing.list_, audit.audit],
+    "Run skills": [serve.serve, mcp.mcp, runs.run, runs.resume, listing.list_, audit.audit],
     "Write skills": [authoring.new, authoring.check, authoring.schema],
     "Set up": [init.init, doctor.doctor, manifest.manifest],
 }

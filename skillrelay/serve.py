@@ -11,7 +11,9 @@ import structlog
 from aiohttp import web
 from redis.exceptions import RedisError
 
+from bots.api import routes as api
 from bots.chat import Chat
+from bots.programs import Program
 from bots.surface import Surface
 from engine.directory import Directory
 from skillrelay.settings import Environment, Settings
@@ -37,8 +39,8 @@ class _Platform:
     listen: Callable[[Chat], Awaitable[list[web.RouteDef]]]
 
 
-def has_platform(settings: Settings) -> bool:
-    return _has_slack(settings.env) or _has_teams(settings.env)
+def has_callers(settings: Settings) -> bool:
+    return _has_slack(settings.env) or _has_teams(settings.env) or bool(settings.api_tokens)
 
 
 def setup_errors(settings: Settings) -> list[type[Exception]]:
@@ -73,24 +75,31 @@ async def serve(settings: Settings, host: str, port: int, role: str) -> None:
         log.info("stopping")
 
 
+async def serve_mcp(settings: Settings, token: str) -> None:
+    """It works on the token's runs itself, so it needs no `serve` beside it."""
+    from bots.mcp.transports import serve_stdio
+
+    async with AsyncExitStack() as stack:
+        app = await stack.enter_async_context(wired(settings))
+        program = Program(app.relay, app.watch, token)
+        surfaces = {p.surface.name: p.surface for p in await _platforms(stack, app)}
+        queues = app.queues(surfaces, only_for=program.person)
+        await stack.enter_async_context(queues.open())
+        await stack.enter_async_context(queues.working(app.retention))
+        await serve_stdio(program)
+
+
 @asynccontextmanager
 async def serving(
     settings: Settings, *, host: str, port: int, role: str = "all", pace: Pace | None = None
 ) -> AsyncIterator[Server]:
     """Stops in the reverse order: first taking requests, then working, then Redis."""
-    env = settings.env
     async with AsyncExitStack() as stack:
         app = await stack.enter_async_context(wired(settings, pace, serving=True))
         relay = app.relay
         stack.callback(asyncio.create_task(_warn(app)).cancel)
-        platforms = [
-            await connect(stack, env, app)
-            for connect, configured in ((_slack, _has_slack), (_teams, _has_teams))
-            if configured(env)
-        ]
+        platforms = await _platforms(stack, app)
         surfaces = {platform.surface.name: platform.surface for platform in platforms}
-        for platform in platforms:
-            relay.identities.add(platform.surface.name, platform.people)
         queues = app.queues(surfaces)
         await stack.enter_async_context(queues.open())
         if role != "web":
@@ -106,11 +115,35 @@ async def serving(
             stack.push_async_callback(chat.close)
             for platform in platforms:
                 http.add_routes(await platform.listen(chat))
+            http.add_routes(_program_routes(app))
+            # A call that is waiting gets its run as it stands, and not a broken connection.
+            http.on_shutdown.append(lambda _: app.watch.aclose())
         runner = web.AppRunner(http, access_log=None, shutdown_timeout=3)
         await runner.setup()
         stack.push_async_callback(runner.cleanup)
         await web.TCPSite(runner, host, port).start()
         yield Server(runner.addresses[0][1], app)
+
+
+def _program_routes(app: App) -> list[web.RouteDef]:
+    routes = api.routes(app.relay, app.watch)
+    if app.settings.api_tokens:
+        from bots.mcp import transports
+
+        routes += transports.routes(app.relay, app.watch)
+    return routes
+
+
+async def _platforms(stack: AsyncExitStack, app: App) -> list[_Platform]:
+    env = app.settings.env
+    platforms = [
+        await connect(stack, env, app)
+        for connect, configured in ((_slack, _has_slack), (_teams, _has_teams))
+        if configured(env)
+    ]
+    for platform in platforms:
+        app.relay.identities.add(platform.surface.name, platform.people)
+    return platforms
 
 
 # Each platform's SDK is slow to import, so only a configured one is.

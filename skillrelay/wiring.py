@@ -2,23 +2,27 @@
 
 import os
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass
 
 from bots.delivery import Delivery
 from bots.surface import Surface
 from engine.models.client import Models
+from engine.people import Person
+from engine.rules import API
 from engine.skills.catalog import Catalog
 from engine.tools.toolbox import Toolbox
 from skillrelay.settings import Settings
 from state.commit import Committer
 from state.connection import connect
 from state.identities import Identities
+from state.outbox import Handler, Job, Later
 from state.pace import Pace
 from state.relay import Relay
 from state.retention import Retention
 from state.runner import Runner
-from state.store import Store
+from state.store import NoSuchRun, Store
+from state.watch import Watch
 from state.work import Performer
 from state.workers import Queues
 
@@ -29,6 +33,7 @@ class App:
     relay: Relay
     pace: Pace
     redis_url: str
+    watch: Watch
 
     @property
     def retention(self) -> Retention:
@@ -39,10 +44,26 @@ class App:
         work = Performer(self.relay, self.pace).perform
         return Runner(self.relay.store, self.pace, self.retention, work, show)
 
-    def queues(self, surfaces: Mapping[str, Surface]) -> Queues:
-        show = Delivery(self.relay, surfaces, self.pace).perform
-        work = Performer(self.relay, self.pace).perform
+    def queues(self, surfaces: Mapping[str, Surface], only_for: Person | None = None) -> Queues:
+        # It brings in aiohttp, which the terminal starts quicker without.
+        from bots.programs import SilentSurface
+
+        show: Handler = Delivery(self.relay, {**surfaces, API: SilentSurface()}, self.pace).perform
+        work: Handler = Performer(self.relay, self.pace).perform
+        if only_for:
+            work, show = self._only_for(only_for, work), self._only_for(only_for, show)
         return Queues(self.redis_url, self.relay.store, self.pace, work, show)
+
+    def _only_for(self, requester: Person, handler: Handler) -> Handler:
+        """For a process that may be killed at any moment, and so must not send others' writes."""
+
+        async def perform(job: Job) -> None:
+            with suppress(NoSuchRun):
+                if (await self.relay.read(job.run)).requester.key != requester.key:
+                    raise Later(self.pace.backoff)
+            await handler(job)
+
+        return perform
 
 
 @asynccontextmanager
@@ -70,4 +91,5 @@ async def wired(
             secrets=settings.secrets,
             starts_per_minute=settings.starts_per_minute,
         )
-        yield App(settings, relay, pace, connection.url)
+        async with aclosing(Watch(connection.redis)) as watch:
+            yield App(settings, relay, pace, connection.url, watch)

@@ -27,7 +27,7 @@ def serve(
     ] = Role.ALL,
     config: Config = None,
 ) -> None:
-    """Run the bot and its workers. With no platform set up, offer the skills here."""
+    """Run the bot and its workers. With no platform or token set up, offer the skills here."""
     import uvloop
     from redis.exceptions import RedisError
 
@@ -35,7 +35,7 @@ def serve(
     from state.connection import Unavailable
 
     settings = settings_for(config, logging.INFO)
-    if not server.has_platform(settings):
+    if not server.has_callers(settings):
         _offer_skills(settings, config)
         return
     try:

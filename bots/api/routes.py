@@ -1,0 +1,62 @@
+"""The routes under /api/runs."""
+
+from collections.abc import Awaitable, Callable
+from http import HTTPStatus
+
+from aiohttp import web
+
+from bots.programs import Answer, Denied, Envelope, Program, Start, Wait, authenticated, denying
+from state.relay import Relay
+from state.watch import Watch
+
+_Call = Callable[[Program, web.Request, Wait], Awaitable[Envelope]]
+
+
+def routes(relay: Relay, watch: Watch) -> list[web.RouteDef]:
+    def route(method: str, path: str, call: _Call) -> web.RouteDef:
+        async def handle(request: web.Request) -> web.Response:
+            program = authenticated(relay, watch, request)
+            try:
+                with denying():
+                    wait = Wait.model_validate(dict(request.query))
+                    return web.json_response(await call(program, request, wait))
+            except Denied as denied:
+                return web.json_response({"error": str(denied)}, status=denied.status)
+
+        return web.route(method, path, handle)
+
+    return [
+        route("POST", "/api/runs", _start),
+        route("GET", "/api/runs/{id}", _read),
+        route("POST", "/api/runs/{id}/answer", _answer),
+        route("POST", "/api/runs/{id}/cancel", _cancel),
+    ]
+
+
+async def _start(program: Program, request: web.Request, wait: Wait) -> Envelope:
+    key = request.headers.get("Idempotency-Key")
+    if key == "":
+        # As from an unset variable: the caller believes that repeating this is safe.
+        raise Denied(HTTPStatus.BAD_REQUEST, "Idempotency-Key is empty. Fill it or leave it out.")
+    return await program.start(Start.model_validate_json(await _body(request)), wait, key)
+
+
+async def _read(program: Program, request: web.Request, wait: Wait) -> Envelope:
+    return await program.read(request.match_info["id"], wait)
+
+
+async def _answer(program: Program, request: web.Request, wait: Wait) -> Envelope:
+    answer = Answer.model_validate_json(await _body(request))
+    return await program.answer(request.match_info["id"], answer, wait)
+
+
+async def _cancel(program: Program, request: web.Request, wait: Wait) -> Envelope:
+    return await program.cancel(request.match_info["id"], wait)
+
+
+async def _body(request: web.Request) -> bytes:
+    try:
+        return await request.read()
+    except web.HTTPRequestEntityTooLarge:
+        limit = f"The body is over the limit of {request.client_max_size} bytes. Send less."
+        raise Denied(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, limit) from None

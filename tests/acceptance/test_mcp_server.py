@@ -1,0 +1,87 @@
+"""An agent using skills as tools, through the official client."""
+
+import json
+
+import aiohttp
+import pytest
+
+from tests.harness import terminal
+from tests.harness.programs import Caller, mcp_over_http, mcp_over_stdio, token
+
+cli = terminal.cli
+SIZED = """
+    name: Sized
+    description: Says a size.
+    inputs:
+      - {name: size, type: number, description: In metres.}
+      - {name: tone, enum: [dry, warm], default: dry}
+    steps: [{id: say, type: llm, message: "{{ inputs.size }}", output: said}]
+"""
+
+
+@pytest.fixture(autouse=True)
+def tokens(deployment):
+    deployment.skill("sized", SIZED)
+    deployment.configure(api_tokens=token("ci", ["gate", "sized"]) | token("other"))
+
+
+async def open_gate(agent):
+    run = (await agent.call_tool("gate", {})).structured_content
+    assert (run["status"], run["question"]["text"]) == ("waiting", "Open the gate?")
+    which = {"run_id": run["run_id"]}
+    assert (await agent.call_tool("skillrelay_read_run", which)).structured_content == run
+    answer = which | {"question": run["question"]["id"], "option": "Open"}
+    done = await agent.call_tool("skillrelay_answer", answer)
+    assert not done.is_error and json.loads(done.content[0].text) == done.structured_content
+    assert done.structured_content["summary"] == "The gate is open."
+
+
+@pytest.mark.parametrize("options", [{}, {"mode": "legacy"}], ids=["current", "legacy"])
+async def test_each_skill_in_the_list_is_a_typed_tool(bot, options):
+    async with mcp_over_http(bot, **options) as agent:
+        tools = {tool.name: tool for tool in (await agent.list_tools()).tools}
+        await open_gate(agent)
+    assert list(tools) == ["gate", "sized", "skillrelay_read_run", "skillrelay_answer"]
+    assert tools["sized"].description == "Says a size."
+    assert tools["sized"].input_schema == {
+        "type": "object",
+        "properties": {
+            "size": {"type": "number", "description": "In metres."},
+            "tone": {"type": "string", "default": "dry", "enum": ["dry", "warm"]},
+        },
+        "required": ["size"],
+        "additionalProperties": False,
+    }
+
+
+async def test_an_agent_is_told_why_a_call_is_refused(bot, model):
+    theirs = {"run_id": (await Caller(bot, "other").start("gate"))["run_id"]}
+    async with mcp_over_http(bot) as agent:
+        for name, arguments, words in [
+            ("sized", {"size": "big"}, '"size" must be a number'),
+            ("sized", {}, '"size" is required'),
+            ("loop", {}, "may not start"),
+            ("skillrelay_read_run", {}, "run_id"),
+            ("skillrelay_read_run", theirs, "There is no run"),
+            ("skillrelay_answer", theirs | {"question": "1", "option": "Open"}, "There is no run"),
+        ]:
+            result = await agent.call_tool(name, arguments)
+            assert result.is_error and words in result.content[0].text
+    assert model.requests == []
+    async with aiohttp.request("POST", f"{bot.url}/mcp", json={}) as response:
+        assert response.status == 401
+
+
+async def test_stdio_needs_no_server_and_leaves_others_runs_alone(deployment):
+    other = Caller(await deployment.serve(role="web"), "other")
+    theirs = await other.start("gate", params={"wait": 0})
+    async with mcp_over_stdio(deployment) as agent:
+        await open_gate(agent)
+    assert (await other.read(theirs, wait=0))["status"] == "running"
+    await deployment.serve(role="worker")
+    assert (await other.read(theirs))["status"] == "waiting"
+
+
+async def test_an_unknown_name_is_refused_on_standard_error(cli):
+    done = await cli("mcp", "--as", "othre")
+    assert (done.exit_code, done.stdout) == (2, "") and '"other"' in done.stderr
