@@ -13,6 +13,7 @@ from engine.rules import Rules
 from engine.skills.files import MANIFEST
 from engine.skills.loader import Loaded
 from engine.skills.model import Step
+from engine.skills.references import is_template
 from engine.suggest import suggest, suggest_or_list
 from engine.yaml_reader import Document, KeyPath
 from engine.yaml_tree import parse
@@ -53,7 +54,7 @@ def _step_faults(skill: str, step: Step, rules: Rules) -> Iterator[Fault]:
         more = stage.escalate.approvers if stage.escalate else None
         for key, written in (("approvers", stage.approvers), ("escalate", more)):
             for name in _names(written):
-                if _is_template(name):
+                if is_template(name):
                     countable = False
                 elif not roster.is_known(name):
                     countable = False
@@ -61,22 +62,23 @@ def _step_faults(skill: str, step: Step, rules: Rules) -> Iterator[Fault]:
                     hint = hint or " Add it to the configuration."
                     yield (*at, key), f'The approver "{name}" is not in people or groups.{hint}'
     if countable and step.approval:
-        own = tuple(_spelt_out(stage) for _, stage in step.stages)
+        own = own_approval(step)
         needed = gate.for_confirmation([skill], own, rules) if step.options else [own]
         if reason := _unreachable(needed, rules):
             yield ("approval",), reason
 
 
-def _is_template(text: str) -> bool:
-    return "{{" in text or "{%" in text
-
-
 def _names(written: Principals | None) -> tuple[str, ...]:
     """As in a run, commas separate names."""
     parts = (
-        p for text in listed(written) for p in ([text] if _is_template(text) else text.split(","))
+        p for text in listed(written) for p in ([text] if is_template(text) else text.split(","))
     )
     return tuple(name for part in parts if (name := part.strip()))
+
+
+def own_approval(step: Step) -> Requirement:
+    """The step's `approval`, as far as it can be read before a run."""
+    return tuple(_spelt_out(stage) for _, stage in step.stages)
 
 
 def _spelt_out(stage: Approval) -> Approval:

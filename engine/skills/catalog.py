@@ -51,7 +51,8 @@ class Catalog:
     def all(self) -> list[Loaded]:
         """Every skill that is not overridden, by id, broken ones included."""
         listed = self._scan(self._folders)
-        if listed != self._linked_from:
+        # By identity, since true equals 1 and an edit that only moves lines equals no edit.
+        if list(map(id, listed)) != list(map(id, self._linked_from)):
             self._linked = [link(loaded, partial(_versions, listed)) for loaded in listed]
             self._linked_from = listed
         return list(self._linked)

@@ -168,8 +168,11 @@ def _check_approval(skill: Skill, step: Step, stage: Approval, at: KeyPath, repo
     if stage.on_reject:
         check_target(skill, stage.on_reject.goto_step, (*at, "on_reject"), report)
     # A model's own calls may have any arguments.
+    is_proposed = step.run_mode == "propose" and step.type != "tool"
     for i, name in enumerate(() if step.tools else stage.editable or ()):
-        if name not in step.params:
+        if is_proposed and name != "result":
+            report.warn((*at, "editable", i), 'A proposal has one thing to edit. Write "result".')
+        elif not is_proposed and name not in step.params:
             hint = suggest_or_list(name, step.params) or " Remove it."
             message = f'"editable" names "{name}", which is not in the step\'s params.{hint}'
             report.warn((*at, "editable", i), message)

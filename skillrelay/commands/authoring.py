@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,6 +12,7 @@ import typer
 from skillrelay.commands.start import Config, refuse, refusing, settings_for
 
 if TYPE_CHECKING:
+    from engine.approvals.writes import Write
     from engine.problems import Problem
     from engine.skills.catalog import Catalog
     from engine.skills.loader import Loaded
@@ -45,13 +47,14 @@ def check(
         list[Path],
         typer.Argument(metavar="PATH", help="A skill's folder or file, or a folder of skills."),
     ],
-    as_json: Annotated[bool, typer.Option("--json", help="Print the problems as JSON.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the findings as JSON.")] = False,
     config: Config = None,
 ) -> None:
-    """Validate skills, and their approvals under the configuration. Exits 1 on an error."""
+    """Validate skills, and list their writes with the approval each needs. Exits 1 on an error."""
     from dataclasses import asdict
 
     from engine.approvals.review import review_policies, review_skill
+    from engine.approvals.writes import writes_of
     from engine.skills.catalog import Catalog
     from skillrelay.settings import CONFIG_FILE
 
@@ -61,13 +64,16 @@ def check(
         loaded = [one for path in dict.fromkeys(paths) for one in _load(path, catalog)]
         checked = [review_skill(one, rules) for one in loaded]
         of_policies = review_policies(config or CONFIG_FILE, rules)
+    findings: list[tuple[Loaded, list[Problem | Write]]] = [
+        (one, [*one.problems, *writes_of(one, rules, settings.mcp_servers)]) for one in checked
+    ]
     if as_json:
-        found = [{"skill": one.id, **asdict(p)} for one in checked for p in one.problems]
+        found = [{"skill": one.id, **asdict(p)} for one, entries in findings for p in entries]
         found += [{"skill": None, **asdict(problem)} for problem in of_policies]
         print(json.dumps(found, indent=2))
     else:
-        for one in checked:
-            _report(one.skill is not None, one.id, one.problems)
+        for one, entries in findings:
+            _report(one.skill is not None, one.id, entries)
         if of_policies:
             _report(None, "policies", of_policies)
     if not all(one.skill for one in checked):
@@ -93,15 +99,14 @@ def _load(path: Path, catalog: "Catalog") -> "list[Loaded]":
     return [Loaded(str(path), path, None, [Problem(str(path), None, "error", message)])]
 
 
-def _report(good: bool | None, name: str, problems: "list[Problem]") -> None:
-    from dataclasses import replace
-
+def _report(good: bool | None, name: str, problems: "Sequence[Problem | Write]") -> None:
     from bots.terminal.drawing import console, literal, verdict
 
     out = console()
     out.print(verdict(good, name))
     for problem in problems:
-        line = literal(f"  {replace(problem, message=f'{problem.level}: {problem.message}')}")
+        place = problem.file if problem.line is None else f"{problem.file}:{problem.line}"
+        line = literal(f"  {place}: {problem.level}: {problem.message}")
         line.highlight_words([" error:"], "bold red")
         line.highlight_words([" warning:"], "bold yellow")
         out.print(line, soft_wrap=True)

@@ -87,6 +87,19 @@ async def test_check_names_the_skill_file_and_line(cli, deployment):
     assert f"{file}:3: error: " in (await cli("check", file)).stdout
 
 
+async def test_a_folder_is_checked_and_run_with_the_child_beside_it(cli, deployment):
+    for name, step in (("top", "type: skill, ref: low"), ("low", "type: tool, tool: createFile")):
+        folder = deployment.folder / "drafts" / name
+        folder.mkdir(parents=True)
+        params = ", params: {filePath: a.md, content: A}" if name == "low" else ""
+        (folder / "skill.yaml").write_text(f"name: N\nsteps:\n- {{id: a, {step}{params}}}")
+    done = await cli("check", "drafts/top", "--json")
+    [write] = json.loads(done.stdout)
+    assert (done.exit_code, write["skill"], write["line"], write["level"]) == (0, "top", 3, "info")
+    assert "skiller_createFile, which needs the approval of the requester" in write["message"]
+    assert (await cli("run", "drafts/top", "--choose", "Approve")).exit_code == 0
+
+
 async def test_a_broken_skill_is_listed_beside_the_others(cli, deployment):
     deployment.skill("broken", BROKEN)
     lines = (await cli("list")).stdout.splitlines()
