@@ -54,9 +54,6 @@ class _Exchange:
         else:
             self._sent += message.get("body", b"")
             self.response.body = self._sent
-            if message.get("more_body"):
-                # An event stream would never end, and nothing is ever announced on one.
-                self._incoming.put_nowait({"type": "http.disconnect"})
 
 
 def _scope(request: web.Request) -> dict[str, Any]:
