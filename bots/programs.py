@@ -20,7 +20,7 @@ from engine import access
 from engine.envelope import envelope
 from engine.machine.run import Choice, Run
 from engine.people import Person, Place
-from engine.refusal import InvalidValues, Refused
+from engine.refusal import InvalidValues, Refused, TooMany, Unanswered
 from engine.rules import API
 from engine.skills.inputs import prepare
 from engine.skills.model import Skill
@@ -85,10 +85,12 @@ def denying(status: HTTPStatus = HTTPStatus.UNPROCESSABLE_ENTITY) -> Iterator[No
         raise Denied(HTTPStatus.NOT_FOUND, str(error)) from None
     except InvalidValues as error:
         raise Denied(HTTPStatus.UNPROCESSABLE_ENTITY, " ".join(error.errors.values())) from None
+    except TooMany as error:
+        raise Denied(HTTPStatus.TOO_MANY_REQUESTS, str(error)) from None
+    except (NewerFormat, Unanswered) as error:
+        raise Denied(HTTPStatus.SERVICE_UNAVAILABLE, str(error)) from None
     except Refused as error:
         raise Denied(status, str(error)) from None
-    except NewerFormat as error:
-        raise Denied(HTTPStatus.SERVICE_UNAVAILABLE, str(error)) from None
     except (RedisError, TimeoutError):
         raise Denied(HTTPStatus.SERVICE_UNAVAILABLE, _UNCONFIRMED) from None
 

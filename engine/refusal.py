@@ -13,3 +13,11 @@ class InvalidValues(Refused):
     def __init__(self, errors: Mapping[str, str]) -> None:
         super().__init__(" ".join(f"{name}: {reason}" for name, reason in errors.items()))
         self.errors = dict(errors)
+
+
+class TooMany(Refused):
+    """The same request will be taken later."""
+
+
+class Unanswered(Refused):
+    """Something that the decision rests on did not answer. Trying again may help."""

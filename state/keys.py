@@ -79,5 +79,10 @@ def handled(request: str) -> str:
     return f"sr:handled:{request}"
 
 
+def bell(process: str) -> str:
+    """Stream that expires: adding to it ends one process's blocking read of histories."""
+    return f"sr:bell:{process}"
+
+
 def memo(name: str) -> str:
     return f"sr:memo:{name}"

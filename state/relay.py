@@ -18,7 +18,7 @@ from engine.machine.questions import NotOpen
 from engine.machine.run import Run
 from engine.models.client import Models
 from engine.people import Person, Place
-from engine.refusal import Refused
+from engine.refusal import Refused, TooMany
 from engine.rules import TERMINAL, Rules
 from engine.secrets import Secrets
 from engine.skills.catalog import Catalog
@@ -247,7 +247,7 @@ class Relay:
             pipe.incr(key)
             _, count = await pipe.execute()
         if count > self.starts_per_minute:
-            raise Refused(
+            raise TooMany(
                 f"You have started {self.starts_per_minute} runs within a minute, which is the "
                 "limit. Try again in a minute."
             )

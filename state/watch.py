@@ -38,7 +38,7 @@ class Watch:
         self._waiters: set[_Waiter] = set()
         self._reader: asyncio.Task[None] | None = None
         #: A stream of this process's own. Adding to it ends the read, so a new waiter can join.
-        self._bell = keys.memo(f"bell:{secrets.token_hex(8)}")
+        self._bell = keys.bell(secrets.token_hex(8))
         self._rung = False
         self._closed = False
 

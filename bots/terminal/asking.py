@@ -20,7 +20,12 @@ from engine.suggest import suggest_or_list
 
 CANCEL = "cancel"
 _HOW_TO_CHOOSE = f'Type an option\'s number or its whole label, or "{CANCEL}".'
-_TYPE_HINTS = {"number": "a number", "boolean": "yes or no", "array": "comma-separated"}
+_TYPE_HINTS = {
+    "number": "a number",
+    "boolean": "yes or no",
+    "array": "comma-separated",
+    "object": "JSON",
+}
 
 
 class NoAnswer(Exception):

@@ -313,10 +313,6 @@ class Skill(_Keys):
     def _positions(self) -> dict[str, int]:
         return {step.id: position for position, step in enumerate(self.steps)}
 
-    @property
-    def needs_model(self) -> bool:
-        return any(step.type == "llm" for step in self.steps)
-
     def index(self, step_id: str) -> int:
         return self._positions[step_id]
 

@@ -7,7 +7,6 @@ import sys
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Any
 
 from redis.exceptions import RedisError
 
@@ -17,10 +16,7 @@ from bots.terminal.player import Player
 from bots.terminal.surface import Terminal
 from engine.envelope import envelope
 from engine.machine.run import Status
-from engine.skills.arguments import parse_words
-from engine.skills.catalog import Catalog, find_skills
-from engine.skills.model import Skill
-from skillrelay.commands.start import REDIS_LOST, REFUSED, refuse, refusing
+from skillrelay.commands.start import REDIS_LOST, REFUSED, refusing
 from skillrelay.settings import Settings
 from skillrelay.wiring import wired
 from state.connection import Unavailable
@@ -35,21 +31,6 @@ EXIT_CODES: dict[Status, int] = {
     "aborted": 4,
     "cancelled": 4,
 }
-
-
-def find_skill(settings: Settings, name: str, words: Sequence[str]) -> tuple[Skill, dict[str, Any]]:
-    """The skill with this id, or else at this path, and the inputs that the words give."""
-    catalog = Catalog(settings.skill_folders)
-    path = Path(name)
-    with refusing():
-        if all(loaded.id != name for loaded in catalog.all()):
-            if find_skills(path) in ([path], [path.parent]):
-                catalog = Catalog([path])
-                name = catalog.all()[0].id
-            elif "/" in name:
-                refuse(f"There is no skill.yaml in {name}. Give a skill's folder, or its id.")
-        skill = catalog.get(name)
-        return skill, parse_words(skill.inputs, words)
 
 
 class Sitting:

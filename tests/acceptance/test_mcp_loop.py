@@ -94,7 +94,7 @@ async def test_each_call_of_one_reply_is_decided_on_its_own(bot, ana, model, tra
     assert tracker.calls() == [("search_issues", SEARCH[1]), ("create_issue", {"title": "Oil it"})]
     _, last = model.requests
     rejected, found, created, revised = results(last)
-    assert "rejected" in rejected and "Found 2" in found and "Created issue 1" in created
+    assert "Rejected" in rejected and "Found 2" in found and "Created issue 1" in created
     assert "rejected" in revised and "Too drastic" in revised
 
 
