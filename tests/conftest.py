@@ -11,6 +11,8 @@ from tests.harness.samples import SAMPLES
 from tests.harness.slack_chat import SlackChat
 from tests.harness.teams_chat import TeamsChat
 
+pytest_plugins = ["tests.harness.browser"]
+
 clean_environment()
 
 

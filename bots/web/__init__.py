@@ -1,0 +1,1 @@
+"""Pages for a browser: the live graph and the local chat."""
