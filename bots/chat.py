@@ -12,6 +12,7 @@ from redis.exceptions import RedisError
 
 from bots import listings, question_cards
 from bots.commands import Commands
+from bots.links import Links
 from bots.request import NotConfirmed, Request
 from bots.surface import Busy, SendError, Surface
 from bots.views import Action, Form, View
@@ -38,7 +39,10 @@ class Chat:
     `NotConfirmed`.
     """
 
-    def __init__(self, relay: Relay, surfaces: Mapping[str, Surface]) -> None:
+    def __init__(
+        self, relay: Relay, surfaces: Mapping[str, Surface], links: Links | None = None
+    ) -> None:
+        self._links = links
         self._relay = relay
         self._surfaces = surfaces
         self._whispering: set[asyncio.Task[None]] = set()

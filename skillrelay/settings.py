@@ -25,6 +25,9 @@ CONFIG_FILE = Path("skillrelay.yaml")
 ENV_FILE = Path(".env")
 
 _VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_PUBLIC_URL = re.compile(
+    r"https?://([\w.-]+|\[[0-9a-f:]+\])(:\d{1,5})?(/[\w.~%/-]*)?", re.IGNORECASE
+)
 
 
 class SettingsError(Exception):
@@ -63,6 +66,7 @@ class _Configuration(Governance):
 
     skills: list[Path] = Field(default=[Path("skills")], min_length=1)
     data: Path = Path(".skillrelay")
+    public_url: str | None = None
     question_timeout: Duration = parse_duration("7d")
     retention: Duration = parse_duration("30d")
     models: ModelSettings = ModelSettings()
@@ -73,6 +77,16 @@ class _Configuration(Governance):
     allow_outside_workspace_writes: bool = False
     tool_timeout: Duration = parse_duration("60s")
     mcp_servers: dict[str, McpServer] = Field(default_factory=dict)
+
+    @field_validator("public_url")
+    @classmethod
+    def _is_an_address(cls, url: str | None) -> str | None:
+        if url is not None and not _PUBLIC_URL.fullmatch(url):
+            raise ValueError(
+                "Write the address at which browsers reach the bot, such as "
+                "https://bot.example.com, with no password, ? or # in it"
+            )
+        return url and url.rstrip("/")
 
 
 class Settings(_Configuration):

@@ -18,6 +18,11 @@ class Memo:
         px = None if seconds is None else max(1, int(seconds * 1000))
         await self._redis.set(keys.memo(name), value, px=px)
 
+    async def settle(self, name: str, value: str) -> str:
+        """Keep the value for good, unless there is one already. Returns the one that is kept."""
+        await self._redis.set(keys.memo(name), value, nx=True)
+        return await self.get(name) or value
+
     async def pause(self, name: str, seconds: float) -> None:
         await self.put(f"pause:{name}", "", seconds)
 

@@ -1,0 +1,79 @@
+"""A graph in Graphviz's language. Its ids and classes reach the SVG, for a page to style."""
+
+import html
+from itertools import pairwise
+
+from engine.graph.labels import edge_lines, wrapped
+from engine.graph.model import Edge, Graph, Node
+
+_HEAD = """\
+digraph skill {
+  graph [fontname="Helvetica", fontsize=11, fontcolor="#57606a", pad=0.25,
+         nodesep=0.45, ranksep=0.28, newrank=true]
+  node [fontname="Helvetica", fontsize=13, fontcolor="#1f2328", shape=box,
+        style="rounded,filled", width=1.9, height=0.6, margin="0.2,0.09", penwidth=1.2]
+  edge [fontname="Helvetica", fontsize=11, fontcolor="#424a53", color="#8c959f",
+        arrowsize=0.7, penwidth=1.2]"""
+_STAGE = 'class="stage", labeljust=l, style="rounded,filled", color="#d8dee4", fillcolor="#f6f8fa"'
+_TERMINAL = 'color="#57606a", fillcolor="#eaeef2", width=0.9, height=0.36, margin="0.1,0.04"'
+_NODES = {
+    "start": _TERMINAL,
+    "end": _TERMINAL,
+    "llm": 'color="#8172d5", fillcolor="#f3f0ff"',
+    "confirmation": 'color="#c28a1b", fillcolor="#fff8e5"',
+    "tool": 'color="#2f9479", fillcolor="#e8f8f2"',
+    "skill": 'color="#4485d1", fillcolor="#eaf3ff"',
+}
+_WARNING = 'color="#c4554d", fontcolor="#a8362e"'
+_EDGES = {
+    "goto": 'color="#6e5fc9"',
+    "else": "style=dashed",
+    "abort": f"style=dashed, {_WARNING}",
+    "error": f"style=dotted, {_WARNING}",
+    "reject": f"style=dotted, {_WARNING}",
+}
+#: Keeps the steps in one column, in the order in which they are written.
+_SPINE = "weight=100"
+
+
+def to_dot(graph: Graph) -> str:
+    lines = [_HEAD]
+    for n, (stage, nodes) in enumerate(graph.stages):
+        if stage is None:
+            lines += [f"  {_node(node)}" for node in nodes]
+            continue
+        lines.append(f"  subgraph cluster_{n} {{")
+        lines.append(f'    graph [id="stage-{n}", label=<{_text(wrapped(stage))}>, {_STAGE}]')
+        lines += [*(f"    {_node(node)}" for node in nodes), "  }"]
+    gaps = dict.fromkeys(pairwise(node.id for node in graph.nodes))
+    for edge in graph.edges:
+        lines.append(f"  {_edge(edge, on_spine=(edge.source, edge.target) in gaps)}")
+        gaps.pop((edge.source, edge.target), None)
+    lines += [f'  "{above}" -> "{below}" [style=invis, {_SPINE}]' for above, below in gaps]
+    return "\n".join([*lines, "}", ""])
+
+
+def _node(node: Node) -> str:
+    label = _text(wrapped(node.label))
+    if node.caption:
+        caption = _text(wrapped(node.caption))
+        label += f'<br/><font point-size="10" color="#57606a">{caption}</font>'
+    look = _NODES[node.type]
+    return f'"{node.id}" [id="{node.id}", class="{node.type}", label=<{label}>, {look}]'
+
+
+def _edge(edge: Edge, *, on_spine: bool) -> str:
+    # The spaces keep the words off the line.
+    label = _text([f"  {line}  " for line in edge_lines(edge)])
+    attributes = (
+        f'id="{edge.id}", class="{edge.kind}"',
+        label and f"label=<{label}>",
+        _EDGES.get(edge.kind),
+        _SPINE if on_spine else None,
+    )
+    return f'"{edge.source}" -> "{edge.target}" [{", ".join(filter(None, attributes))}]'
+
+
+def _text(lines: list[str]) -> str:
+    # Graphviz expands \N and the like even in an HTML label.
+    return "<br/>".join(html.escape(line).replace("\\", "\\\\") for line in lines)

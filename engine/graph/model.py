@@ -1,0 +1,137 @@
+"""The graph of one skill. A skill that it calls is one node, and has a graph of its own."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import Literal
+
+from engine.approvals.terms import Route
+from engine.skills.model import Option, Skill, Step
+
+START, END = "start", "end"
+
+Kind = Literal["sequential", "goto", "abort", "conditional", "else", "error", "reject"]
+
+_WORDS = {"else": "else", "error": "on error", "reject": "if rejected"}
+
+
+@dataclass(frozen=True)
+class Node:
+    #: `start`, `end` or `step-<step id>`.
+    id: str
+    step: str | None
+    #: The step's type, or `start` or `end`.
+    type: str
+    label: str
+    stage: str | None = None
+    #: The skill that the step calls.
+    ref: str | None = None
+    #: The step's type, with its model, tools or skill.
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Edge:
+    id: str
+    #: Both are ids of nodes.
+    source: str
+    target: str
+    kind: Kind
+    #: The labels of the options that lead this way.
+    options: tuple[str, ...] = ()
+    #: conditional: what must hold for the target to run.
+    condition: str | None = None
+    #: else: the id of the node that is skipped.
+    past: str | None = None
+
+    @property
+    def labels(self) -> list[str]:
+        words = f"if {self.condition}" if self.condition else _WORDS.get(self.kind)
+        return [*self.options, *([words] if words else [])]
+
+
+@dataclass(frozen=True)
+class Graph:
+    #: `start`, the steps in order, `end`.
+    nodes: tuple[Node, ...]
+    edges: tuple[Edge, ...]
+
+    @property
+    def stages(self) -> list[tuple[str | None, list[Node]]]:
+        """Every node, in groups of neighbours with the same stage."""
+        return [(stage, list(nodes)) for stage, nodes in groupby(self.nodes, lambda n: n.stage)]
+
+
+def node_id(step_id: str) -> str:
+    return f"step-{step_id}"
+
+
+def graph_of(skill: Skill) -> Graph:
+    nodes = (
+        Node(START, None, START, "Start"),
+        *(_node(skill, step) for step in skill.steps),
+        Node(END, None, END, "End"),
+    )
+    steps = [(step, nodes[i + 2].id) for i, step in enumerate(skill.steps)]
+    edges = [Edge("", START, nodes[1].id, "sequential")]
+    for step, following in steps:
+        edges += _ways_out(step, following)
+    for step, following in steps:
+        if condition := _condition(step):
+            edges = _guard(edges, node_id(step.id), condition, following)
+    position = {node.id: i for i, node in enumerate(nodes)}
+    edges.sort(key=lambda edge: position[edge.source])
+    return Graph(nodes, tuple(replace(edge, id=f"edge-{n}") for n, edge in enumerate(edges)))
+
+
+def _node(skill: Skill, step: Step) -> Node:
+    uses = [skill.model_for(step) if step.type == "llm" else None, step.ref]
+    uses += [skill.tool_for(name)[0] for name in (step.tool, *step.tools) if name]
+    each = "for each" if step.for_each is not None else None
+    caption = " · ".join(filter(None, (step.type, each, *uses)))
+    label, stage = (step.name or "").strip() or step.id, (step.stage or "").strip() or None
+    return Node(node_id(step.id), step.id, step.type, label, stage, step.ref, caption)
+
+
+def _ways_out(step: Step, following: str) -> Iterator[Edge]:
+    source = node_id(step.id)
+
+    def target(route: Option | Route) -> str:
+        if route.action == "goto":
+            return node_id(route.goto_step or "")
+        return END if route.action == "abort" else following
+
+    shared: dict[tuple[str, bool], list[Option]] = {}
+    for option in step.options:
+        shared.setdefault((target(option), option.action == "abort"), []).append(option)
+    for (to, aborts), options in shared.items():
+        kind: Kind = "goto" if all(o.action == "goto" for o in options) else "sequential"
+        yield Edge("", source, to, "abort" if aborts else kind, tuple(o.label for o in options))
+    if not shared:
+        yield Edge("", source, following, "sequential")
+    # Any step can end the run by failing, so that goes without saying.
+    if step.error_handler and step.error_handler.action != "abort":
+        yield Edge("", source, target(step.error_handler), "error")
+    for to in dict.fromkeys(target(s.on_reject) for _, s in step.stages if s.on_reject):
+        yield Edge("", source, to, "reject")
+
+
+def _condition(step: Step) -> str:
+    verbs = {"completed": "completed", "failed": "failed", "any": "ran"}
+    needs = [f"{need.step} {verbs[need.status]}" for need in step.dependencies]
+    when = (step.when or "").strip()
+    return " and ".join([*needs, f"({when})" if needs else when] if when else needs)
+
+
+def _guard(edges: list[Edge], node: str, condition: str, following: str) -> list[Edge]:
+    """Put the condition on the way into a step that may be skipped, and add the ways past it."""
+    into = [edge for edge in edges if edge.target == node]
+    # An else that follows an else is drawn only if no other is: n such steps would need n² edges.
+    direct = [edge for edge in into if edge.kind != "else"] or into
+    sources = dict.fromkeys(edge.source for edge in direct)
+    return [
+        replace(edge, kind="conditional", condition=condition)
+        if edge.target == node and edge.kind == "sequential"
+        else edge
+        for edge in edges
+    ] + [Edge("", source, following, "else", past=node) for source in sources]
