@@ -108,7 +108,6 @@ async def test_a_name_without_a_provider_gets_the_spelling(server):
         (fake.refusal("Not that."), "refused to answer.*Not that"),
         (fake.filtered(), "refused to answer"),
         (" \n", "empty reply"),
-        (fake.tool_calls(("search", {})), "empty reply"),
         (fake.error(404, "No such model."), "was not found"),
         (fake.error(400, "Odd request."), "rejected the request.*Details: Odd request"),
         (fake.error(400, "This model's maximum context length is 8 tokens"), "prompt this long"),
@@ -147,9 +146,14 @@ async def test_a_retry_waits_as_long_as_the_provider_asks(server):
     assert arrivals[1] - arrivals[0] >= 1
 
 
+async def test_a_reply_of_tool_calls_alone_is_not_empty(server):
+    server.script(fake.tool_calls(("search", {})))
+    assert [call.name for call in (await complete()).calls] == ["search"]
+
+
 async def test_a_silent_model_times_out(server):
     server.hold()
-    assert "within 0.3 seconds. Retry, or raise models.timeout" in await failure(timeout="0.3s")
+    assert "within 0.3 seconds. Retry, or raise the step's timeout" in await failure(timeout="0.3s")
 
 
 async def test_an_unreachable_server_is_not_called_a_server_error(server):

@@ -26,13 +26,14 @@ def load(manifest):
         folder = Path(parent, "demo")
         folder.mkdir()
         (folder / "skill.yaml").write_text(yaml.safe_dump({"name": "Demo", **manifest}))
+        (folder / "example.md").write_text("Like {{ this }}")
         return load_skill(folder)
 
 
-def skill_of(*steps, **keys):
+def skill_of(*steps, called=(), **keys):
     loaded = load({"steps": list(steps), **keys})
     assert loaded.skill, loaded.problems
-    return loaded.skill
+    return loaded.skill.calling({s.id: s for child in called for s in child.with_called})
 
 
 def llm(id, message="Go", **keys):
@@ -47,15 +48,19 @@ def tool(id, name="put", params=None, **keys):
     return {"id": id, "type": "tool", "tool": name, "params": params or {"n": 1}, **keys}
 
 
+def call(id, ref="kid", **keys):
+    return {"id": id, "type": "skill", "ref": ref, **keys}
+
+
 def option(label, action="continue", goto=None):
     return {"label": label, "action": action} | ({"goto_step": goto} if goto else {})
 
 
 class Bench:
-    def __init__(self, skill, given=None, rules=None, placed=True):
+    def __init__(self, skill, given=None, rules=None, placed=True, by=ANA, **keys):
         self.skill, self.rules, self.now = skill, rules or Rules(), 1_700_000_000.0
         self.run, effects = transitions.start(
-            skill, "r1", given or {}, ANA, CHANNEL, self.now, self.rules
+            skill, "r1", given or {}, by, CHANNEL, self.now, self.rules, **keys
         )
         self.effects, self.sent = list(effects), []
         if placed:

@@ -5,49 +5,87 @@ from contextlib import suppress
 
 import pytest
 
+from engine.approvals.policies import Policy
 from engine.machine import events
 from engine.machine.effects import CallModel, CallTool, PrepareCall
 from engine.refusal import Refused
-from tests.machine.bench import ANA, BO, THREAD, Bench, confirm, llm, option, skill_of, tool
+from engine.rules import Rules
+from tests.machine.bench import ANA, BO, THREAD, Bench, call, confirm, llm, option, skill_of, tool
 
 
-def random_skill(rng):
-    ids = [f"s{n}" for n in range(rng.randint(1, 5))]
-    steps = []
-    for position, id in enumerate(ids):
-        keys = {"output": f"o{position}"}
-        if position:
-            earlier = rng.randrange(position)
-            keys |= rng.choice([{}, {}, {"when": f"o{earlier}"}, {"requires": [ids[earlier]]}])
-        jump = option("Jump", "goto", rng.choice(ids))
-        steps.append(
-            rng.choice(
-                [
-                    tool(id, rng.choice(["put", "put?", "nick", "get"]), **keys),
-                    tool(id, approval={"editable": ["n"]}, **keys),
-                    llm(id, tools=["put", "get"], **keys),
-                    confirm(id, options=[option("On"), jump], **keys),
-                ]
-            )
-        )
+def some(rng, **choices):
+    return {key: rng.choice(values) for key, values in choices.items() if rng.random() < 0.25}
+
+
+def random_step(rng, ids, position, child):
+    id, earlier = ids[position], rng.randrange(position or 1)
+    routes = [{"action": "abort"}, {"action": "continue"}]
+    routes.append({"action": "goto", "goto_step": rng.choice(ids)})
+    keys = {"output": f"o{position}"} | some(
+        rng,
+        name=["Named"],
+        stage=["One", "Two"],
+        tags=[["t"]],
+        metadata=[{"k": 1}],
+        timeout=["90s"],
+        error_handler=routes,
+        impact_level=["low", "medium", "high", "critical"],
+        requires_approval=[True],
+        approval=[{"editable": ["n"]}, *({"on_reject": route} for route in routes)],
+    )
+    if position:
+        on = {"step": ids[earlier], "status": rng.choice(["completed", "failed", "any"])}
+        conditions = [{"when": f"o{earlier}"}, {"requires": [ids[earlier]]}, {"depends_on": [on]}]
+        keys |= rng.choice([{}] * 5 + conditions)
+    if rng.random() < 0.15:
+        keys.pop("approval", None)
+        return confirm(id, options=[option("On"), option("Jump", "goto", rng.choice(ids))], **keys)
+    keys |= some(rng, for_each=[[], [1, 2], [1, 1, 3], [1, 2, 3]], run_mode=["propose"])
+    if rng.random() < 0.5:
+        keys["retry_policy"] = {"max_attempts": 3, "delay": "20s", "backoff": 2}
+    if child and rng.random() < 0.5:
+        formats = ["flat", "envelope", "conversational_output"]
+        return call(id, child.id, response_format=rng.choice(formats), **keys)
+    if rng.random() < 0.3:
+        keys |= some(rng, output_schema=[{"type": "boolean"}], examples=[[{"file": "example.md"}]])
+        return llm(id, tools=["put", "get"], **keys)
+    params = {"n": "{{ item }}" if "for_each" in keys else 1}
+    return tool(id, rng.choice(["put", "put?", "nick", "get"]), params) | keys
+
+
+def random_skill(rng, depth):
+    child = random_skill(rng, depth - 1) if depth else None
+    ids = [f"s{depth}{n}" for n in range(rng.randint(1, 3))]
+    output = some(rng, to=["file:a.md"], data=[{"a": 1}], schema=[{"required": ["a"]}])
     return skill_of(
-        *steps,
+        *(random_step(rng, ids, position, child) for position in range(len(ids))),
+        id=f"skill{depth}",
+        called=[child] if child else [],
         tools={"aliases": {"nick": "put"}},
         on_error=rng.choice(["abort", "continue"]),
-        output=rng.choice([{}, {"summary": "Done", "to": "file:a.md"}]),
+        output={"summary": "Done", **output},
     )
 
 
 class World:
-    def __init__(self, rng):
-        self.rng, self.bench = rng, Bench(random_skill(rng))
-        self.granted, self.in_flight, self.cards, self.writes = [], [], [], 0
+    def __init__(self, rng, policies=()):
+        skill = random_skill(rng, rng.randint(0, 2))
+        self.rng, self.lifted = rng, bool(policies)
+        self.bench = Bench(skill, rules=Rules(admins=(BO.key,), policies=policies))
+        self.steps = {step.id: step for one in skill.with_called for step in one.steps}
+        self.granted, self.in_flight, self.cards, self.writes = [], [], [], []
+        self.sent_from, self.errored, self.origins = set(), set(), {}
+
+    def approver(self, step_id):
+        step = self.steps.get(step_id)
+        return BO if step and step.impact_level == "critical" else ANA
 
     def move(self):
         bench, rng = self.bench, self.rng
         if bench.run.question:
             self.cards.append(bench.run.question)
         usual = self.work if bench.work else self.press if bench.run.question else self.retry
+        usual = self.tick if bench.run.sleep_until else usual
         rare = [self.press, self.retry, self.repeat_work, self.deliver, self.deliver, self.tick]
         with suppress(Refused):
             rng.choice([usual] * 14 + rare + [self.cancel] * (rng.random() < 0.2))()
@@ -58,12 +96,17 @@ class World:
             return
         card = self.cards[-1] if rng.random() < 0.8 else rng.choice(self.cards)
         position = rng.choice([0, 0, *range(len(card.choices))])
-        choice, person = card.choices[position], rng.choice([ANA, ANA, ANA, BO])
+        step_id = card.step.split("/")[-1]
+        approver = self.approver(step_id)
+        choice, person = card.choices[position], rng.choice([approver] * 4 + [ANA, BO])
         values = {field.name: "7" for field in choice.fields}
         self.bench.send(events.Answered(person, THREAD, card.number, position, values))
-        if person == ANA and card.kind == "approval" and choice.label in ("Approve", "Edit"):
-            edits = dict.fromkeys(values, 7)
-            self.granted.append(card.call.exactly() | {"arguments": card.call.arguments | edits})
+        if choice.label == "Run it again":
+            self.sent_from.discard(self.position())
+        if person == approver and card.call and choice.label in ("Approve", "Edit"):
+            for shown in (card.call, *card.more_calls):
+                arguments = shown.arguments | dict.fromkeys(values, 7)
+                self.granted.append((step_id, shown.tool.name, arguments))
 
     def work(self):
         bench, rng = self.bench, self.rng
@@ -85,10 +128,28 @@ class World:
     def send(self, work):
         if self.bench.begin(work, token=str(self.rng.random())):
             self.in_flight.append(work.id)
+            self.origins[work.id] = self.position()
             if not work.call.tool.read_only:
-                assert work.call.exactly() in self.granted
-                self.granted.remove(work.call.exactly())
-                self.writes += 1
+                self.count(work.call)
+
+    def position(self):
+        """For each frame: its step, which visit to it this is, and which item."""
+        found = []
+        for frame in self.bench.run.frames:
+            id = next(id for id, state in frame.steps.items() if state.status == "active")
+            found.append((id, frame.visits[id], len(frame.visit.results)))
+        return tuple(found)
+
+    def count(self, sent):
+        position = self.position()
+        step_id = position[-1][0]
+        if not self.lifted:
+            assert (step_id, sent.tool.name, sent.arguments) in self.granted
+            self.granted.remove((step_id, sent.tool.name, sent.arguments))
+        if step_id not in self.steps or self.steps[step_id].type == "tool":
+            assert position not in self.sent_from
+        self.sent_from.add(position)
+        self.writes.append(position)
 
     def repeat_work(self):
         if earlier := [e for e in self.bench.effects if isinstance(e, CallTool)]:
@@ -97,10 +158,15 @@ class World:
     def deliver(self):
         if self.in_flight:
             effect = self.in_flight.pop(self.rng.randrange(len(self.in_flight)))
-            self.bench.finish(effect, is_error=self.rng.random() < 0.2)
+            if is_error := self.rng.random() < 0.2:
+                self.errored.add(self.origins[effect])
+            self.bench.finish(effect, is_error=is_error)
 
     def retry(self):
         self.bench.send(events.Retried(ANA))
+        # A person may have a write that answered with an error sent again.
+        self.sent_from -= self.errored
+        self.errored = set()
 
     def cancel(self):
         self.bench.send(events.Cancelled(ANA))
@@ -109,14 +175,20 @@ class World:
         self.bench.wait(self.rng.choice([60] * 9 + [self.bench.rules.question_timeout]))
 
 
-@pytest.mark.parametrize("batch", range(3))
-def test_every_write_uses_up_one_approval_of_exactly_that_call(batch):
-    writes = 0
+@pytest.mark.parametrize(("batch", "policies"), [(0, ()), (1, ()), (2, (Policy(approval="none"),))])
+def test_every_write_uses_up_one_approval_of_exactly_that_call_and_none_is_repeated(
+    policies, batch
+):
+    writes = []
     for seed in range(batch * 100, batch * 100 + 100):
-        world = World(random.Random(seed))
-        for _ in range(60):
+        world = World(random.Random(seed), policies)
+        for _ in range(70):
             world.move()
             run = world.bench.run
-            assert run.ended or run.wake_at or run.awaiting, f"seed {seed} is stuck"
+            waits = [run.question, run.awaiting, run.sleep_until]
+            assert sum(map(bool, waits)) == (0 if run.ended else 1), f"seed {seed} is stuck"
+            assert run.ended or run.awaiting or run.wake_at, f"seed {seed} is never woken"
         writes += world.writes
-    assert writes > 50
+    assert len(writes) > 50
+    assert sum(len(position) > 1 for position in writes) > 10, "too few writes of children"
+    assert sum(position[-1][2] > 0 for position in writes) > 5, "too few writes of later items"
