@@ -87,7 +87,7 @@ def standing(run: Run, question: Question, poll: Poll) -> list[Paragraph]:
         if names := [vote.person.name for vote in poll.votes if vote.choice == position]:
             lines.append(say(f"✓ {choice.label}: {', '.join(names)}"))
     for need in poll.needs:
-        who, quorum = access.describe(need, run.requester), need.terms.quorum
+        who, quorum = access.describe(need, run.on_behalf_of or run.requester), need.terms.quorum
         count = "" if question.kind == "confirmation" else f", {len(need.voters)} so far"
         lines.append(aside(f"Needs {quorum} of {who}{count}." if quorum > 1 else f"Needs {who}."))
     return [*lines, aside(f"Open until {moment(question.expires_at)}.")]
@@ -131,8 +131,8 @@ def form(
 
 
 def _default_as_typed(value: Any) -> str:
-    if isinstance(value, dict):
+    if isinstance(value, list | tuple) and all(isinstance(v, str) and "," not in v for v in value):
+        return ", ".join(value)
+    if isinstance(value, dict | list | tuple):
         return as_typed(value)
-    if isinstance(value, list | tuple):
-        return ", ".join(map(_default_as_typed, value))
     return str(value).lower() if isinstance(value, bool) else str(value)

@@ -57,6 +57,9 @@ def _sharing(turn: Turn) -> list[Call]:
         for later in more[: limits.CALLS_PER_CARD - 1]:
             if later.call is None or (room := room - _size(later.call)) < 0:
                 break
+            if any(vote not in later.ballot.votes for vote in first.ballot.votes):
+                # Someone has voted on a card that did not show it.
+                break
             found.append(later.call)
     return found
 
@@ -124,6 +127,8 @@ def take_vote(turn: Turn, question: Question, choice: Choice, answer: Answered) 
 
 def _approve(turn: Turn, question: Question, person: Person) -> None:
     needs = polls.cast(turn, Vote(person=person))
+    for later in turn.visit.calls[1 : 1 + len(question.more_calls)]:
+        later.ballot = polls.ballot(turn).model_copy(deep=True)
     if not needs:
         _approved(turn)
     elif polls.were_asked(question, needs):
@@ -137,9 +142,6 @@ def _approve(turn: Turn, question: Question, person: Person) -> None:
 def _approved(turn: Turn) -> None:
     voters = polls.ballot(turn).voters()
     polls.decide(turn, "approved", voters)
-    shared = len(turn.run.question.more_calls) if turn.run.question else 0
-    for later in turn.visit.calls[1 : 1 + shared]:
-        later.ballot = polls.ballot(turn).model_copy(deep=True)
     flow.close_question(turn, Settlement(how="approved", by=voters))
 
 

@@ -1,8 +1,9 @@
 """Asking a person, and what their answer does."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, get_args
 
+from engine.approvals.terms import Impact
 from engine.machine import context, flow, polls
 from engine.machine.effects import QuestionCard
 from engine.machine.events import Answered
@@ -27,13 +28,15 @@ class FormNeeded(Refused):
 
 def ask(turn: Turn, kind: Kind, text: str, choices: list[Choice], **shown: Any) -> None:
     run = turn.run
+    steps = turn.steps[: None if turn.step_id else -1]
+    impacts = [step.impact_level for step in steps if step.impact_level]
     question = Question(
         number=run.questions + 1,
         kind=kind,
-        step="/".join(s.id for s in turn.steps[: None if turn.step_id else -1]) or None,
+        step="/".join(step.id for step in steps) or None,
         text=text,
         choices=choices,
-        impact=turn.step.impact_level if turn.step_id else None,
+        impact=max(impacts, key=get_args(Impact).index, default=None),
         **shown,
         expires_at=turn.now + turn.rules.question_timeout,
     )

@@ -113,7 +113,7 @@ class Turn:
         self, what: str, step: str | None = None, /, by: Sequence[Person] = (), **detail: Any
     ) -> None:
         self.run.records += 1
-        if self.step_id and step in (None, self.step_id):
+        if (step or self.step_id) == self.step.id:
             labels = {"tags": list(self.step.tags), "metadata": self.step.metadata}
             detail |= {name: value for name, value in labels.items() if value}
         self.effects.append(
