@@ -73,7 +73,7 @@ def check_may_answer(
     if not any(tally.qualifies(need, person, by_name=by_name) for need in needs):
         if any(tally.qualifies(need, person) for need in needs):
             raise Refused("This can be answered only in the conversation where it was asked.")
-        who = " and ".join(describe(need, run.requester) for need in needs)
+        who = " and ".join(describe(need, run.on_behalf_of or run.requester) for need in needs)
         own = "You cannot approve your own request. " if is_requester else ""
         raise Refused(f"{own}Only {who} may vote on this.")
     if tally.identity_matters:

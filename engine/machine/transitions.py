@@ -66,7 +66,7 @@ def start(
         requester=requester,
         on_behalf_of=on_behalf_of,
         place=place,
-        private=skill.visibility == "private",
+        private=any(each.visibility == "private" for each in skill.with_called),
         context=context.wanted(skill, given),
         message=message,
         started_at=now,
@@ -133,8 +133,10 @@ def _work_failed(turn: Turn, event: events.WorkFailed) -> None:
     elif not turn.accept(event.effect):
         return
     elif pending:
+        turn.record("read_failed", message=event.message)
         pending.result = ToolResult(text=event.message, is_error=True)
     else:
+        turn.record("model_failed", message=event.message)
         raise StepFailure(event.message)
 
 
@@ -197,6 +199,7 @@ def _answered(turn: Turn, answer: events.Answered) -> None:
     if choice.fields and answer.values is None:
         raise questions.FormNeeded(choice)
     turn.attended()
+    turn.record("chose", by=[person], label=choice.label, values=dict(answer.values or {}))
     if question.kind == "inputs":
         questions.take_inputs(turn, choice, answer)
     elif question.kind == "confirmation":

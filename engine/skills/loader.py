@@ -107,7 +107,7 @@ def _without_foreign_keys(step: Step, position: int, report: Report) -> Step:
             report.error(at, f'"{key}" is for llm steps. A tool step calls its one "tool".')
         else:
             report.warn(at, f'"{key}" does nothing on a step of type {step.type}. Remove it.')
-    return Step(**{key: getattr(step, key) for key in step.model_fields_set - foreign})
+    return Step.model_construct(**{key: getattr(step, key) for key in step.model_fields_set - foreign})
 
 
 def _with_typed_fields(step: Step, position: int, report: Report) -> Step:

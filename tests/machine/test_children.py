@@ -139,3 +139,9 @@ def test_a_timeout_neither_interrupts_a_write_nor_skips_its_unknown_outcome():
     bench.fail()
     bench.wait(120)
     assert bench.run.question.kind == "outcome"
+
+
+def test_a_private_child_makes_the_whole_run_private():
+    child = skill_of(llm("a"), visibility="private")
+    parent = skill_of(llm("a")).model_copy(update={"called": {"child": child}})
+    assert Bench(parent).run.private
