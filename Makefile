@@ -17,6 +17,7 @@ test: $(INSTALLED) $(if $(shell command -v npm),$(TEAMS_SCHEMAS))
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/skillrelay test skills
 	$(BIN)/pytest -n 3
 
 bench: $(INSTALLED)

@@ -13,6 +13,7 @@ from state.commit import Change
 
 #: Records that hold a step's content, and no decision. They stay in the run's history only.
 _UNAUDITED = {"placed", "context", "asked", "prompt", "reply", "read", "schema_checked"}
+_UNAUDITED |= {"chose", "prepared", "not_sent", "read_failed", "model_failed"}
 _PAGE = 500
 
 

@@ -52,6 +52,7 @@ def prepared(turn: Turn, event: events.CallPrepared) -> None:
     if not (turn.accept(event.effect) and pending):
         return
     call, shown = event.call, pending.before_edit
+    turn.record("prepared", **call.tool.model_dump(exclude={"description"}))
     if shown and (reason := approvals.too_long_to_show(call)):
         _undo_edit(turn, pending, shown, reason)
         return
@@ -105,6 +106,8 @@ def refused(turn: Turn, event: events.CallRefused) -> None:
             pending.unknown, run.awaiting = None, event.effect
     if not (turn.accept(event.effect) and pending):
         return
+    if not turn.visit.focus:
+        turn.record("not_sent", why=event.why, message=event.message)
     if event.why == "outdated":
         turn.post(Remark(text=event.message))
         turn.count_step()
@@ -121,6 +124,8 @@ def returned(turn: Turn, event: events.CallReturned) -> None:
     sending = run.sendings.pop(event.effect, None)
     pending = _owner(turn, event.effect)
     outcome: dict[str, Any] = {"is_error": result.is_error, "result": result.text}
+    if result.value not in (None, result.text):
+        outcome["value"] = result.value
     if sending:
         turn.record("write_finished", sending.step, tool=sending.tool, **outcome)
         if not result.is_error:

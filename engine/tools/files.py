@@ -34,7 +34,7 @@ def _takes(**descriptions: str) -> dict[str, Any]:
     }
 
 
-_TOOLS = [
+FILE_TOOLS = [
     Tool(
         name=CREATE_FILE,
         description="Writes a text file, making its folders and overwriting any file of that name.",
@@ -53,7 +53,7 @@ _TOOLS = [
 class FileTools(Provider):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__("skiller")
-        self.tools = {tool.name: tool for tool in _TOOLS}
+        self.tools = {tool.name: tool for tool in FILE_TOOLS}
         self._workspace = workspace
 
     async def preview(self, tool: Tool, arguments: dict[str, Any]) -> FileChange:

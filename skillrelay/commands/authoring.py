@@ -38,6 +38,9 @@ def new(
     with refusing():
         folder.mkdir(parents=True)
         (folder / MANIFEST).write_text(f'name: "{title}"\n{starter}', encoding="utf-8")
+        (folder / "tests").mkdir()
+        test = Path(__file__).with_name("starter_test.yaml").read_bytes()
+        (folder / "tests" / "second-draft.yaml").write_bytes(test)
     print(f"Wrote {_short(folder / MANIFEST)}. Edit it, then:")
     print(f"  skillrelay check {_short(folder)}\n  skillrelay run {_short(folder)}")
 

@@ -1,0 +1,208 @@
+"""A run's history, written as a test that replays it."""
+
+import json
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from engine.approvals.roster import is_slack_group
+from engine.approvals.terms import listed
+from engine.machine.effects import Record
+from engine.machine.run import Run
+from engine.people import Person
+from engine.refusal import Refused
+from engine.replies import parse_reply
+from engine.rules import API, Rules
+from engine.skills.model import Skill
+from engine.testing.differences import path_of, step_of, writes_of
+from engine.testing.writing import to_yaml
+from engine.tools.files import FILE_TOOLS
+
+_Keys = dict[str, Any]
+
+
+def export(skill: Skill, run: Run, records: Sequence[Record], rules: Rules) -> str:
+    if run.status == "running":
+        raise Refused("That run is at work. Export it once it waits for someone or has ended.")
+    cast = _Cast(run.requester, rules)
+    transcript = _Transcript(run, cast)
+    for record in records:
+        transcript.add(record)
+    circumstances = {
+        "id": run.id,
+        "requester": cast.name(run.requester),
+        "on_behalf_of": run.on_behalf_of and cast.name(run.on_behalf_of),
+        "surface": run.place.surface,
+        "conversation": run.place.conversation,
+        "link": run.link,
+        "start_time": int(run.started_at * 1000),
+    }
+    source = skill.model_dump_json(exclude_defaults=True)
+    if "workspaceFolder" in source or "availableMcps" in source:
+        circumstances |= {"workspace": rules.workspace, "servers": rules.servers}
+    chain = [one.id for one in skill.with_called]
+    policies = [
+        policy.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+        for policy in rules.policies
+        if policy.restricts(chain)
+    ]
+    people = cast.people()
+    expect = {"status": run.status, "path": path_of(records), "writes": writes_of(records)}
+    expect |= _present({"data": run.data, "summary": run.summary})
+    test: _Keys = {
+        "inputs": _given(skill, run, records),
+        "replies": transcript.replies,
+        "tools": transcript.tools,
+        "answers": transcript.answers,
+        "expect": expect,
+        "run": _present(circumstances),
+        "people": people,
+        "admins": rules.admins,
+        "policies": policies,
+        "toolbox": transcript.toolbox,
+    }
+    test["groups"] = cast.groups(source + json.dumps(test, ensure_ascii=False))
+    # Left out, `admins` would mean everyone.
+    kept = {key: value for key, value in test.items() if value or key == "admins"}
+    return f"# Run {run.id} of {skill.id} {skill.version}.\n{to_yaml(kept)}"
+
+
+def _present(keys: _Keys) -> _Keys:
+    return {key: value for key, value in keys.items() if value is not None}
+
+
+def _given(skill: Skill, run: Run, records: Sequence[Record]) -> _Keys:
+    """Without what was asked for or left to its default, so that the replay does the same."""
+    given = dict(records[0].detail["inputs"])
+    for item in skill.inputs:
+        if not item.prompt and given.get(item.name) == item.default:
+            given.pop(item.name, None)
+    asked = set(run.frames[0].missing)
+    for record in records:
+        if record.what == "context":
+            given |= record.detail["values"]
+        elif record.what == "inputs" and not record.within:
+            asked |= record.detail["values"].keys()
+    return _present({name: value for name, value in given.items() if name not in asked})
+
+
+class _Cast:
+    """The people who took part, each under one name whichever account they used."""
+
+    def __init__(self, requester: Person, rules: Rules) -> None:
+        self._requester, self._rules = requester, rules
+        self._named: dict[str, Person] = {}
+        self.name(requester)
+
+    def name(self, person: Person) -> str:
+        roster = self._rules.roster
+        for name, known in self._named.items():
+            if roster.same(person, known):
+                groups = tuple({*known.groups, *person.groups})
+                self._named[name] = known.model_copy(update={"groups": groups})
+                return name
+        configured = sorted(roster.aliases(person) & roster.people.keys())
+        name = configured[0] if configured else re.sub(r"\W+", "-", person.name.lower()) or "person"
+        while name in self._named or (not configured and roster.is_known(name)):
+            name += "-2"
+        self._named[name] = person
+        return name
+
+    def people(self) -> _Keys:
+        found = {
+            name: person.model_dump(include={"id", "name", "email", "surface"}, exclude_none=True)
+            for name, person in self._named.items()
+        }
+        token = self._rules.tokens.get(self._requester.id)
+        if self._requester.surface == API and token and token.approvers:
+            found[self.name(self._requester)]["approvers"] = listed(token.approvers)
+        return found
+
+    def groups(self, text: str) -> _Keys:
+        """Only those that `text` mentions, and only their members who took part."""
+        roster = self._rules.roster
+        addresses = {a for entry in roster.people.values() for a in entry.addresses}
+        addresses |= {member for group in roster.groups.values() for member in group}
+        of_platform = {g for p in self._named.values() for g in p.groups if is_slack_group(g)}
+        return {
+            principal: [
+                name
+                for name, person in self._named.items()
+                if roster.includes([principal], person, self._requester)
+            ]
+            for principal in sorted({*roster.groups, *roster.people, *addresses, *of_platform})
+            if f'"{principal}"' in text
+            and principal not in (*self._named, "requester", "anyone")
+            and not any(principal == person.key for person in self._named.values())
+        }
+
+
+class _Transcript:
+    """What the outside world did, by the records."""
+
+    def __init__(self, run: Run, cast: _Cast) -> None:
+        self._started, self._cast = int(run.started_at * 1000), cast
+        self.replies: dict[str, list[_Keys]] = {}
+        self.tools: dict[str, list[_Keys]] = {}
+        self.answers: list[_Keys] = []
+        self.toolbox: _Keys = {}
+        self._prompt: str | None = None
+        self._question: str | None = None
+
+    def add(self, record: Record) -> None:
+        detail = record.detail
+        match record.what:
+            case "prompt":
+                self._prompt = detail["text"]
+            case "asked":
+                self._question = detail["text"] if detail["kind"] == "confirmation" else None
+            case "prepared" if all(tool.name != detail["name"] for tool in FILE_TOOLS):
+                facts = {"read_only": detail["read_only"], "schema": detail["parameters"]}
+                self.toolbox[detail["name"]] = facts
+            case "reply":
+                calls = [_call(call["name"], call["arguments"]) for call in detail["calls"]]
+                self._reply(
+                    record, text=detail["text"], calls=calls or None, tokens=detail["tokens"]
+                )
+            case "model_failed":
+                self._reply(record, fail=detail["message"])
+            case "read" | "write_finished" if detail["is_error"]:
+                self._outcome(record, fail=detail["result"])
+            case "read" | "write_finished":
+                self._outcome(record, text=detail["result"], data=detail.get("value"))
+            case "read_failed" | "write_unknown":
+                self._outcome(record, lost=detail.get("message") or detail["reason"])
+            case "not_sent":
+                self._outcome(record, **{detail["why"]: detail["message"]})
+            case "chose":
+                self._answer(record, choose=detail["label"], values=detail["values"] or None)
+            case "expired":
+                self._answer(record, do="expire")
+            case "withdrawn" if "out of time" in detail.get("reason", ""):
+                self._answer(record, do="expire")
+            case "ended" if detail["reason"] == "cancelled":
+                self._answer(record, do="cancel")
+            case "retried":
+                self._answer(record, do="retry")
+
+    def _entry(self, record: Record, keys: _Keys) -> _Keys:
+        ms = int(record.at * 1000) - self._started
+        return _present(keys | {"at": f"{ms / 1000:.3f}s" if ms > 0 else None})
+
+    def _reply(self, record: Record, **keys: Any) -> None:
+        entry = self._entry(record, {"prompt": self._prompt, **keys})
+        self.replies.setdefault(step_of(record), []).append(entry)
+        self._prompt = None
+
+    def _outcome(self, record: Record, **keys: Any) -> None:
+        self.tools.setdefault(step_of(record), []).append(self._entry(record, keys))
+
+    def _answer(self, record: Record, **keys: Any) -> None:
+        by = self._cast.name(record.by[0]) if record.by else None
+        self.answers.append(self._entry(record, {"question": self._question, **keys, "by": by}))
+        self._question = None
+
+
+def _call(name: str, arguments: str) -> _Keys:
+    parsed = parse_reply(arguments, reads_fields=False)
+    return {"tool": name, "arguments": parsed if isinstance(parsed, dict) else arguments}

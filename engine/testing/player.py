@@ -1,0 +1,262 @@
+"""Plays one test: the real machine, with the script in place of models, tools, people and time."""
+
+import json
+import re
+from collections.abc import Awaitable, Callable, Sequence
+
+from engine.machine import events, transitions
+from engine.machine.effects import CallModel, CallTool, Effect, PrepareCall, Record, Work
+from engine.machine.run import Question
+from engine.machine.turn import Turn
+from engine.models.types import Completion, ToolCall
+from engine.refusal import Refused
+from engine.skills.model import Skill
+from engine.suggest import suggest_or_list
+from engine.testing.differences import difference, differences
+from engine.testing.model import Answer, Entry, Outcome, Reply, SkillTest
+from engine.testing.script import Mismatch, Script
+from engine.testing.world import World
+from engine.tools.fitting import fit
+from engine.tools.types import CREATE_FILE, REPLACE_IN_FILE, Call, FileChange, ToolError, ToolResult
+from engine.yaml_reader import KeyPath
+
+#: Answers a model call in place of the test's replies.
+Model = Callable[[CallModel], Awaitable[events.Event]]
+
+
+class Player:
+    def __init__(self, skill: Skill, test: SkillTest) -> None:
+        self._skill, self._test = skill, test
+        self._world, self._script = World(skill, test), Script(test)
+        # Mid-millisecond, so that no rounding moves a timestamp.
+        self._start = self._now = (test.run.start_time + 0.5) / 1000
+        self._work: dict[int, Work] = {}
+        self.records: list[Record] = []
+
+    async def play(self, model: Model | None = None) -> list[Mismatch]:
+        try:
+            self._begin()
+            while await self._move(model):
+                pass
+        except Mismatch as mismatch:
+            return [mismatch]
+        run = self._run
+        root = run.model_copy(update={"frames": run.frames[:1]})
+        scope = Turn(self._skill, root, self._now, self._world.rules).scope()
+        unused = [m for m in self._script.unused() if not (model and m.where[0] == "replies")]
+        return [*differences(self._test.expect, run, self.records, scope), *unused]
+
+    def _begin(self) -> None:
+        world, given = self._world, self._test.run
+        try:
+            self._run, effects = transitions.start(
+                self._skill,
+                given.id,
+                self._test.inputs,
+                world.requester,
+                world.place,
+                self._now,
+                world.rules,
+                on_behalf_of=world.people.get(given.on_behalf_of or ""),
+            )
+        except Refused as refusal:
+            raise Mismatch(("inputs",), f"The run was refused. {refusal}") from None
+        self._keep(effects)
+        self._send(events.Placed(world.place, world.thread, given.link))
+
+    def _send(self, event: events.Event) -> None:
+        rules = self._world.rules
+        self._run, effects = transitions.advance(self._skill, self._run, event, self._now, rules)
+        self._keep(effects)
+
+    def _keep(self, effects: Sequence[Effect]) -> None:
+        self.records += [effect for effect in effects if isinstance(effect, Record)]
+        self._work |= {effect.id: effect for effect in effects if isinstance(effect, Work)}
+
+    async def _move(self, model: Model | None) -> bool:
+        """Supplies what the run waits for. False once there is nothing more to do."""
+        run, answer = self._run, self._script.peek("answers")
+        assert answer is None or isinstance(answer, Answer)
+        work = self._work.get(run.awaiting or 0)
+        if answer and self._is_time_for(answer):
+            self._answer(answer, self._script.take("answers"))
+        elif isinstance(work, CallModel) and model:
+            self._send(await model(work))
+        elif isinstance(work, CallModel):
+            self._reply(work)
+        elif isinstance(work, PrepareCall):
+            self._prepare(work)
+        elif isinstance(work, CallTool):
+            self._call(work)
+        elif run.question and self._test.expect.status != "waiting":
+            raise Mismatch(("answers",), f"An answer is missing. {_describe(run.question)}")
+        elif run.question or run.wake_at is None:
+            return False
+        else:
+            self._tick()
+        return True
+
+    def _is_time_for(self, answer: Answer) -> bool:
+        run = self._run
+        if run.ended:
+            return answer.do == "retry"
+        if run.question or answer.do != "cancel" or not answer.at:
+            return run.question is not None
+        # Only a cancel that has a time can interrupt a delay, a model or a tool.
+        if run.sleep_until:
+            return self._start + answer.at < run.sleep_until
+        work = self._work.get(run.awaiting or 0)
+        queue = "replies" if isinstance(work, CallModel) else "tools"
+        coming = self._script.peek(queue, self._step)
+        return self._script.is_due(answer) and not (coming and self._script.is_due(coming))
+
+    @property
+    def _step(self) -> str:
+        steps = Turn(self._skill, self._run, self._now, self._world.rules).steps
+        return "/".join(step.id for step in steps)
+
+    def _tick(self) -> None:
+        self._now = max(self._now, self._run.wake_at or 0)
+        self._send(events.Tick())
+
+    def _wait_for(self, entry: Entry) -> None:
+        """Moves the clock to the entry's time, through every timer on the way."""
+        until = self._start + (entry.at or 0)
+        while self._run.wake_at is not None and self._run.wake_at <= until:
+            self._tick()
+        self._now = max(self._now, until)
+
+    def _reply(self, work: CallModel) -> None:
+        step = self._step
+        reply = self._script.peek("replies", step)
+        if not isinstance(reply, Reply):
+            last = next(r for r in reversed(self.records) if r.what in ("prompt", "reply"))
+            again = " It is asked again after its last reply." if last.what == "reply" else ""
+            message = f'A reply is missing: step "{step}" calls the model.{again} Add one.'
+            raise Mismatch(("replies", step), message)
+        where = self._script.take("replies", step)
+        prompt = next(r for r in reversed(self.records) if r.what == "prompt").detail["text"]
+        if reply.prompt not in (None, prompt):
+            raise Mismatch((*where, "prompt"), difference("The prompt", reply.prompt, prompt))
+        self._wait_for(reply)
+        if reply.fail is not None:
+            self._send(events.WorkFailed(work.id, reply.fail))
+            return
+        calls = [
+            ToolCall(id=f"call-{n}", name=call.tool, arguments=_as_text(call.arguments))
+            for n, call in enumerate(reply.calls)
+        ]
+        text = reply.text if reply.data is None else json.dumps(reply.data, ensure_ascii=False)
+        completion = Completion(text=text, model="script", tokens=reply.tokens, calls=calls)
+        offered = {}
+        for wanted in work.tools:
+            full = self._world.tool(wanted).name
+            offered |= dict.fromkeys([wanted, full, re.sub(r"[^\w-]", "_", full)[:64]], full)
+        self._send(events.ModelReplied(work.id, completion, offered))
+
+    def _refuses(self, work: Work) -> bool:
+        """Whether the script has this call go unsent. If so, the run has been told."""
+        outcome = self._script.peek("tools", self._step)
+        reasons: tuple[events.Why, ...] = ("absent", "invalid", "outdated")
+        for why in reasons[: 2 if isinstance(work, PrepareCall) else 3]:
+            if outcome and getattr(outcome, why) is not None and self._script.is_due(outcome):
+                self._script.take("tools", self._step)
+                self._wait_for(outcome)
+                self._send(events.CallRefused(work.id, "", getattr(outcome, why), why))
+                return True
+        return False
+
+    def _prepare(self, work: PrepareCall) -> None:
+        visit = self._run.frames[-1].visit
+        # A call that is prepared ahead of its turn must not take an earlier one's outcome.
+        if not (visit and visit.focus) and self._refuses(work):
+            return
+        tool = self._world.tool(work.name)
+        try:
+            call = Call(tool=tool, arguments=fit(work.arguments, tool.parameters))
+        except ToolError as error:
+            self._send(events.CallRefused(work.id, "", str(error), "invalid"))
+            return
+        if tool.name == REPLACE_IN_FILE:
+            # As with a real file, whoever edits such a call must then approve what it changes.
+            call.change = FileChange(summary="", diff="")
+        self._send(events.CallPrepared(work.id, call))
+
+    def _call(self, work: CallTool) -> None:
+        if self._refuses(work):
+            return
+        step, call = self._step, work.call
+        self._send(events.CallStarting(work.id, "test", call.tool.read_only))
+        if not self._run.may_send(work.id, "test"):
+            return
+        outcome = self._script.peek("tools", step)
+        if isinstance(outcome, Outcome):
+            self._script.take("tools", step)
+        elif call.tool.name == CREATE_FILE:
+            outcome = Outcome(text=f"Created file at {call.arguments['filePath']}")
+        else:
+            message = f'A result is missing: step "{step}" calls {call.tool.name}. Add one.'
+            raise Mismatch(("tools", step), message)
+        self._wait_for(outcome)
+        if outcome.lost is not None:
+            self._send(events.WorkFailed(work.id, outcome.lost))
+        elif outcome.fail is not None:
+            self._send(events.CallReturned(work.id, ToolResult(text=outcome.fail, is_error=True)))
+        else:
+            value = outcome.text if outcome.data is None else outcome.data
+            text = _as_text(value) if outcome.text is None else outcome.text
+            self._send(events.CallReturned(work.id, ToolResult(text=text, value=value)))
+
+    def _answer(self, answer: Answer, where: KeyPath) -> None:
+        question = self._run.question
+        if question and answer.question not in (None, question.text):
+            message = difference("The question", answer.question, question.text)
+            raise Mismatch((*where, "question"), message)
+        if answer.do == "expire":
+            while question and self._is_open(question):
+                self._tick()
+            return
+        self._wait_for(answer)
+        if question and not (answer.do or self._is_open(question)):
+            raise Mismatch(where, "The question expired before this answer's time.")
+        try:
+            self._send(self._deed(answer, where))
+        except Refused as refusal:
+            if answer.refused is None or answer.refused not in str(refusal):
+                raise Mismatch(where, f"This answer was refused. {refusal}") from None
+        else:
+            if answer.refused is not None:
+                raise Mismatch((*where, "refused"), "This answer was accepted, not refused.")
+
+    def _is_open(self, question: Question) -> bool:
+        return bool(self._run.question and self._run.question.number == question.number)
+
+    def _deed(self, answer: Answer, where: KeyPath) -> events.Event:
+        person = self._world.people[answer.by or self._test.run.requester]
+        if answer.do:
+            return events.Cancelled(person) if answer.do == "cancel" else events.Retried(person)
+        question = self._run.question
+        assert question
+        labels = [choice.label for choice in question.choices]
+        label = labels[0] if answer.choose is None and len(labels) == 1 else answer.choose
+        if label not in labels:
+            fault = f'There is no option "{label}".' if label else 'This answer needs "choose".'
+            raise Mismatch(where, f"{fault} {_describe(question)}")
+        position = labels.index(label)
+        fields = [field.name for field in question.choices[position].fields]
+        for name in answer.values or ():
+            if name not in fields:
+                hint = suggest_or_list(name, fields)
+                raise Mismatch((*where, "values", name), f'“{label}” has no field "{name}".{hint}')
+        values = (answer.values or {}) if fields else None
+        return events.Answered(person, self._world.thread, question.number, position, values)
+
+
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _describe(question: Question) -> str:
+    who = f'Step "{question.step}"' if question.step else "The run"
+    asks = f"for approval of {question.call.tool.name}" if question.call else f"“{question.text}”"
+    return f"{who} asks {asks}, with the options: {', '.join(c.label for c in question.choices)}."

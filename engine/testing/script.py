@@ -1,0 +1,52 @@
+"""A test's replies, tool results and answers, handed out in order."""
+
+from collections import deque
+
+from engine.testing.model import Answer, Entry, Outcome, Reply, SkillTest
+from engine.yaml_reader import KeyPath
+
+
+class Mismatch(Exception):
+    """The run and the test differ. `where` is the part of the test that is at fault."""
+
+    def __init__(self, where: KeyPath, message: str) -> None:
+        super().__init__(message)
+        self.where = where
+
+
+class Script:
+    """A queue is named by its path in the file, such as ("replies", "ask")."""
+
+    def __init__(self, test: SkillTest) -> None:
+        self._queues: dict[KeyPath, deque[tuple[int, Reply | Outcome | Answer]]] = {}
+        for step, replies in test.replies.items():
+            spelt = (Reply(text=r) if isinstance(r, str) else r for r in replies)
+            self._queues["replies", step] = deque(enumerate(spelt))
+        for step, outcomes in test.tools.items():
+            results = (Outcome(text=o) if isinstance(o, str) else o for o in outcomes)
+            self._queues["tools", step] = deque(enumerate(results))
+        self._queues["answers",] = deque(enumerate(test.answers))
+
+    def peek(self, *queue: str) -> Reply | Outcome | Answer | None:
+        entries = self._queues.get(queue)
+        return entries[0][1] if entries else None
+
+    def take(self, *queue: str) -> KeyPath:
+        """Uses up the next entry, and says where in the file it is."""
+        return (*queue, self._queues[queue].popleft()[0])
+
+    def is_due(self, entry: Entry) -> bool:
+        """Whether nothing else is scripted for an earlier time."""
+        times = (entries[0][1].at for entries in self._queues.values() if entries)
+        return not any(at and entry.at and at < entry.at for at in times)
+
+    def unused(self) -> list[Mismatch]:
+        return [
+            Mismatch(
+                (*queue, entries[0][0]),
+                f"{len(entries)} of {'.'.join(map(str, queue))} went unused, from this one on. "
+                "Remove what the run does not need.",
+            )
+            for queue, entries in self._queues.items()
+            if entries
+        ]

@@ -1,0 +1,96 @@
+"""The people, rules and tools that a test's run finds in place of a configuration."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from engine.approvals.policies import Token
+from engine.approvals.roster import Roster, normal
+from engine.approvals.terms import ANYONE, REQUESTER, stages_of
+from engine.people import Person, Place
+from engine.rules import Rules
+from engine.skills.model import Skill
+from engine.testing.model import SkillTest, Someone, ToolFacts
+from engine.tools.files import FILE_TOOLS
+from engine.tools.types import Tool
+
+#: In every group, for the members whom a test has no use for. To the machine it is a platform's
+#: group, whose size it cannot know, so a test need not name a whole quorum to reject a request.
+_OTHERS = "slack:S*"
+
+
+@dataclass(frozen=True)
+class _OpenRoster(Roster):
+    """A name that the test does not declare is a group of all its people."""
+
+    everyone: frozenset[str] = frozenset()
+
+    def is_known(self, principal: str) -> bool:
+        return True
+
+    def is_listed(self, principal: str) -> bool:
+        if principal == REQUESTER or not super().is_known(principal):
+            return True
+        return principal != ANYONE and any(
+            principal in (name, *members) for name, members in self.groups.items()
+        )
+
+    def expand(self, principals: Iterable[str]) -> set[str]:
+        found = super().expand(principals)
+        undeclared = {name for name in found - self.everyone if not Roster.is_known(self, name)}
+        return found - undeclared | {*self.everyone, _OTHERS} if undeclared else found
+
+    def can_tell_apart(self, one: Person, other: Person) -> bool:
+        return True
+
+
+class World:
+    def __init__(self, skill: Skill, test: SkillTest) -> None:
+        self._test = test
+        run = test.run
+        self.place = Place(surface=run.surface, conversation=run.conversation)
+        self.thread = self.place.model_copy(update={"thread": run.id})
+        members = [m for group in test.groups.values() for m in group if not Roster().is_known(m)]
+        names = [run.requester, run.on_behalf_of, *test.people, *(a.by for a in test.answers)]
+        names += [member for member in members if member not in test.groups]
+        self.people = {name: self._person(name) for name in names if name}
+        self.requester = self.people[run.requester]
+        self.rules = self._rules(skill)
+        self._tools = {tool.name: tool for tool in FILE_TOOLS} | {
+            name: Tool(name=name, parameters=facts.json_schema, read_only=facts.read_only)
+            for name, facts in test.toolbox.items()
+        }
+
+    def _person(self, name: str) -> Person:
+        given = self._test.people.get(name) or Someone()
+        surface = given.surface or self._test.run.surface
+        return Person(
+            surface=surface, id=given.id or name, name=given.name or name, email=given.email
+        )
+
+    def _rules(self, skill: Skill) -> Rules:
+        test = self._test
+        keys = {name: normal(person.key) for name, person in self.people.items()}
+        groups: dict[str, tuple[str, ...]] = {name: (key,) for name, key in keys.items()}
+        groups |= {name: (*members, _OTHERS) for name, members in test.groups.items()}
+        approvals = [step.approval for one in skill.with_called for step in one.steps]
+        stages = [
+            s for a in [*approvals, *(p.approval for p in test.policies)] for s in stages_of(a)
+        ]
+        stand_ins = (test.people.get(test.run.requester) or Someone()).approvers
+        token = Token(token="-" * 16, skills=("*",), approvers=stand_ins or None)
+        return Rules(
+            policies=test.policies,
+            roster=_OpenRoster(groups=groups, everyone=frozenset(keys.values())),
+            admins=test.admins,
+            destinations={stage.to: self.place for stage in stages if stage.to},
+            tokens={self.requester.id: token},
+            workspace=test.run.workspace,
+            servers=test.run.servers,
+        )
+
+    def tool(self, name: str) -> Tool:
+        """By full or bare name. One that the test does not describe writes, and takes anything."""
+        described = self._tools.get(name) or next(
+            (tool for full, tool in self._tools.items() if full.endswith(f"_{name}")), None
+        )
+        return described or Tool(name=name, parameters=ToolFacts().json_schema)

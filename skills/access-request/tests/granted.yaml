@@ -1,0 +1,13 @@
+inputs: {system: Billing, level: read, duration: 1 day, reason: To trace a refund.}
+groups:
+  access-approvers: [me, ana, bo]
+answers:
+  - {choose: Approve, refused: your own request}
+  - {choose: Approve, by: cy, refused: Only access-approvers}
+  - {choose: Approve, by: ana}
+  - {choose: Approve, by: bo}
+expect:
+  writes: [skiller_createFile]
+  that:
+    - summary contains 'ana and bo approved read access to Billing'
+    - writes[0].arguments.content contains 'To trace a refund.'

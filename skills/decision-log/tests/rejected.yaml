@@ -1,0 +1,3 @@
+inputs: {title: Use Redis, decision: It is durable.}
+answers: [{choose: Reject}]
+expect: {status: aborted, writes: []}
