@@ -1,0 +1,58 @@
+// What a visit shows for each kind of record: a title, a note beside it, and text beneath.
+
+const list = new Intl.ListFormat("en");
+const json = (value) => (Object.keys(value ?? {}).length ? JSON.stringify(value, null, 2) : "");
+const failure = (title, text) => ({ title, text, failed: true, gist: text });
+const act = (title, text) => ({ title, text, gist: title });
+const vote = (d, who) => act(`${who} ${d.label ? `chose “${d.label}”` : "approved"}`, json(d.fields));
+const result = (d) => ({ title: d.is_error ? "Tool error" : "Result", text: d.result, failed: d.is_error });
+const call = (title, d) => ({ title, note: d.tool, text: json(d.arguments), gist: d.tool });
+
+const ENDED = {
+  completed: () => act("The run completed"),
+  failed: (d) => failure("The run failed", d.message),
+  abort_option: (d, who) => act(`${who} stopped the run`),
+  rejected: (d, who) => act(`Rejected by ${who}`),
+  expired: () => act("Nobody answered in time"),
+  cancelled: (d, who) => act(`${who} cancelled the run`),
+};
+
+const LINES = {
+  started: (d, who) => act(`Started by ${who}`, json(d.inputs)),
+  child_started: (d) => ({ title: "Called", note: d.skill, text: json(d.inputs) }),
+  child_finished: () => act("Handed its result back"),
+  inputs: (d) => ({ title: "Inputs", text: json(d.values) }),
+  prompt: (d) => ({ title: "Prompt", text: d.text }),
+  reply: (d) => ({
+    title: "Reply",
+    note: d.tokens ? `${d.model} · ${d.tokens} tokens` : d.model,
+    text: [d.text, ...d.calls.map((c) => `${c.name}(${c.arguments})`)].filter(Boolean).join("\n"),
+    gist: d.text.slice(0, 120),
+  }),
+  schema_checked: (d) => !d.matches && failure("The reply did not match the schema"),
+  asked: (d) => ({ title: d.kind === "approval" ? "Approval asked for" : "Question", text: d.text }),
+  answered: (d, who) => (d.label ? vote(d, who) : act(`${who} filled it in`)),
+  voted: vote,
+  approved: (d, who) => act(`Approved by ${who}`),
+  rejected: (d, who) => act(`Rejected by ${who}`, [d.reason, json(d.arguments)].filter(Boolean).join("\n")),
+  edited: (d, who) => act(`Edited by ${who}`, json(d.edited)),
+  expired: ENDED.expired,
+  withdrawn: (d) => ({ title: "The question was withdrawn", text: d.reason }),
+  reminded: () => ({ title: "A reminder was sent" }),
+  escalated: () => ({ title: "More people were asked" }),
+  read: (d) => [call("Tool call", d), result(d)],
+  write_started: (d) => call("Write", d),
+  write_finished: result,
+  write_unknown: (d) => failure("Outcome unknown", d.reason),
+  not_sent: (d) => failure("The call was not sent", d.message),
+  write_not_sent: (d) => failure("The write was not sent", d.reason),
+  read_failed: (d) => failure("The call failed", d.message),
+  step_retrying: (d) => failure(`Failed; attempt ${d.attempt} follows`, d.message),
+  step_skipped: (d) => ({ title: "Skipped", text: d.reason, gist: d.reason }),
+  step_failed: (d) => failure("Failed", d.message),
+  retried: (d, who) => act(`${who} retried the run`),
+  ended: (d, who) => ENDED[d.reason](d, who),
+};
+
+export const linesFor = ({ what, detail, by }) =>
+  [LINES[what]?.(detail, list.format(by))].flat().filter(Boolean);

@@ -1,0 +1,48 @@
+// Following the run's history. Whatever ends a connection, the next one goes on from the last record.
+
+const RETRY_MS = 1000;
+// The server sends something every 15 seconds, so a longer silence is a dead connection.
+const SILENCE_MS = 40000;
+
+export const address = (part, more = "") => `${location.pathname}/${part}${location.search}${more}`;
+
+/** Calls `take(records)` for each batch, and `tell` with "live", "lost" or "expired". */
+export function follow(take, tell) {
+  let after = "0-0";
+  let source, timer;
+
+  function stop() {
+    source?.close();
+    clearTimeout(timer);
+  }
+
+  function connect() {
+    stop();
+    // A browser allows few connections to a host, so a hidden tab gives its own up.
+    if (document.hidden) return;
+    source = new EventSource(address("events", `&after=${after}`));
+    timer = setTimeout(lost, SILENCE_MS);
+    source.onerror = lost;
+    source.onmessage = (event) => {
+      clearTimeout(timer);
+      timer = setTimeout(lost, SILENCE_MS);
+      after = event.lastEventId;
+      take(JSON.parse(event.data));
+      tell("live");
+    };
+  }
+
+  async function lost() {
+    stop();
+    tell("lost");
+    // An EventSource does not say why it failed.
+    const asking = { method: "HEAD", signal: AbortSignal.timeout(SILENCE_MS) };
+    const reply = await fetch(address("events"), asking).catch(() => null);
+    stop();
+    if (reply?.status === 403) tell("expired");
+    else timer = setTimeout(connect, RETRY_MS);
+  }
+
+  document.addEventListener("visibilitychange", connect);
+  connect();
+}
