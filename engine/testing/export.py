@@ -28,7 +28,7 @@ def export(skill: Skill, run: Run, records: Sequence[Record], rules: Rules) -> s
     transcript = _Transcript(run, cast)
     for record in records:
         transcript.add(record)
-    circumstances = {
+    circumstances: _Keys = {
         "id": run.id,
         "requester": cast.name(run.requester),
         "on_behalf_of": run.on_behalf_of and cast.name(run.on_behalf_of),

@@ -148,7 +148,7 @@ class Player:
         ]
         text = reply.text if reply.data is None else json.dumps(reply.data, ensure_ascii=False)
         completion = Completion(text=text, model="script", tokens=reply.tokens, calls=calls)
-        offered = {}
+        offered: dict[str, str] = {}
         for wanted in work.tools:
             full = self._world.tool(wanted).name
             offered |= dict.fromkeys([wanted, full, re.sub(r"[^\w-]", "_", full)[:64]], full)

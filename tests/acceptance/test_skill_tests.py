@@ -42,8 +42,8 @@ async def test_the_bundled_skills_tests_pass_and_reach_everything(cli):
 
 
 async def test_a_new_skill_has_a_test_that_passes_and_names_what_it_misses(cli):
-    await cli("new", "note")
-    done = await cli("test", "skills/note")
+    assert (await cli("new", "memo")).exit_code == 0
+    done = await cli("test", "skills/memo")
     assert "1 passed, 0 failed" in done.stdout
     assert "No test reaches option “Discard”" in done.stdout
 
