@@ -59,7 +59,7 @@ export class Drawing {
       edge.classList.toggle("taken", taken > 0);
       if (fired.has(id)) edge.classList.add("firing");
       // A step's own count already says how often the way into it was taken.
-      if (edge.querySelector(":scope > text")) setCount(edge, taken, () => along(edge));
+      if (edge.querySelector(":scope > text")) setCount(edge, taken, () => besideLabel(edge));
     }
   }
 
@@ -107,9 +107,9 @@ function decorate(node, { x, y, width, height }) {
   fill(node, { role: "button" }, fill(sign("pending"), { transform: corner }));
 }
 
-function along(edge) {
-  const line = edge.querySelector("path");
-  return line.getPointAtLength(line.getTotalLength() * 0.22);
+function besideLabel(edge) {
+  const { x, y, width, height } = edge.querySelector(":scope > text").getBBox();
+  return { x: x + width + 14, y: y + height / 2 };
 }
 
 function setCount(element, count, place) {
