@@ -2,7 +2,7 @@
 
 import { STATES, fill, sign, svg } from "./graph-elements.js";
 
-const READABLE = 0.85;
+const READABLE = 1;
 const NATURAL = 1.3;
 const ARROWS = { ArrowDown: 1, ArrowRight: 1, ArrowUp: -1, ArrowLeft: -1 };
 
@@ -20,6 +20,7 @@ export class Drawing {
     const nodes = [...this.nodes.values()];
     const boxes = nodes.map((node) => node.getBBox());
     nodes.forEach((node, index) => {
+      node.parentNode.append(node); // above the edges, and in the order of the steps
       decorate(node, boxes[index]);
       node.onclick = () => select(node.id);
       node.onkeydown = (event) => {

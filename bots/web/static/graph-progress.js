@@ -139,6 +139,9 @@ export class Progress {
     }
     const visit = node.visits.at(-1);
     visit?.lines.push(...linesFor(record));
+    if (what.startsWith("child_")) {
+      frame.caller.frame.node(frame.caller.id).visits.at(-1).lines.push(...linesFor(record));
+    }
     if (visit && detail.how && detail.label) visit.choice = detail.label;
   }
 

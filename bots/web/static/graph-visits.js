@@ -9,7 +9,7 @@ export const calendar = new Intl.DateTimeFormat(undefined, { dateStyle: "medium"
 export class Visits {
   constructor() {
     byId("earlier").onclick = () => {
-      this.oldest = Math.max(0, this.oldest - 5 * PAGE);
+      this.limit += 5 * PAGE;
       this.show(this.visits);
     };
   }
@@ -19,17 +19,21 @@ export class Visits {
     if (visits !== this.visits) {
       this.visits = visits;
       this.rows = new Map();
-      this.oldest = null;
+      this.limit = PAGE;
       list.replaceChildren();
     }
-    // Catching up may bring hundreds of visits at once.
-    if (this.oldest === null || visits.length - this.oldest - this.rows.size > 5 * PAGE) {
-      this.oldest = Math.max(0, visits.length - PAGE);
-      this.rows.clear();
-      list.replaceChildren();
+    let oldest = Math.max(0, visits.length - this.limit);
+    for (const [index, row] of this.rows) {
+      // A visit that someone is reading is not folded away.
+      if (row.touched && row.element.open) oldest = Math.min(oldest, index);
+    }
+    for (const [index, row] of this.rows) {
+      if (index >= oldest) continue;
+      row.element.remove();
+      this.rows.delete(index);
     }
     let below = null;
-    for (let index = this.oldest; index < visits.length; index++) {
+    for (let index = oldest; index < visits.length; index++) {
       if (!this.rows.has(index)) {
         this.rows.set(index, new Row(visits[index], index + 1));
         list.insertBefore(this.rows.get(index).element, below);
@@ -38,8 +42,8 @@ export class Visits {
       below = this.rows.get(index).element;
     }
     byId("unvisited").hidden = visits.length > 0;
-    byId("earlier").hidden = this.oldest === 0;
-    byId("earlier").textContent = `Show earlier visits (${this.oldest})`;
+    byId("earlier").hidden = oldest === 0;
+    byId("earlier").textContent = `Show earlier visits (${oldest})`;
   }
 }
 

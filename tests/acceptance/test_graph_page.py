@@ -1,0 +1,213 @@
+"""The live graph, in a real Chromium."""
+
+import json
+import re
+import time
+
+import aiohttp
+import pytest
+from playwright.async_api import expect
+
+from bots.links import Links
+from skillrelay.settings import load_settings
+from skillrelay.wiring import wired
+from tests.acceptance.test_game import GUESS_NOW, guess, turn
+
+MARKUP = "<img src=x onerror=alert(1)><script>alert(2)</script>"
+NOTE_FIRINGS = """() => {
+  window.fired = [];
+  document.addEventListener("animationstart", ({ animationName, target }) => {
+    if (animationName === "fire") fired.push(target.parentNode.id);
+  });
+}"""
+
+
+@pytest.fixture
+async def bot(deployment):
+    deployment.configure(public_url="https://relay.example")
+    return await deployment.serve()
+
+
+@pytest.fixture
+def link(redis, bot):
+    def make(thread, seconds=3600, replica=bot):
+        links = Links(redis, replica.url, clock=lambda: time.time() - 3600 + seconds)
+        return links.url_for(thread.run_id)
+
+    return make
+
+
+def question(id, *options, **keys):
+    step = {"id": id, "type": "confirmation", "message": f"{id}?", **keys}
+    return step | {"options": list(options or [{"label": "Go", "action": "continue"}])}
+
+
+def edge(page, label):
+    return page.locator(".edge", has_text=label)
+
+
+async def states(page, **wanted):
+    for id, state in wanted.items():
+        node = page.locator(f"#{id}" if id in ("start", "end") else f"#step-{id}")
+        await expect(node).to_have_attribute("data-state", state)
+
+
+async def test_mind_reader_shows_each_state_and_edge_as_it_happens(page, bot, ana, model):
+    first = model.hold(json.dumps(turn(1)))
+    model.script(turn(2), turn(3), guess("otter"))
+    thread = await ana.start("mind-reader")
+    reply = await ana.reply_to(ana.person.press(thread.run_card, "Graph"))
+    await page.goto(bot.url + re.search(r"/runs/\w+\?t=[\w.]+", str(vars(reply)))[0])
+    await states(page, start="awaiting-input", ask="pending", end="pending")
+    await page.evaluate(NOTE_FIRINGS)
+
+    await thread.choose("an animal")
+    await states(page, start="completed", ask="active", answer="pending")
+    first.release()
+    await states(page, ask="completed", answer="awaiting-input")
+    await expect(page.locator("#details")).to_contain_text("Is it question-1?")
+    loop = edge(page, "Sometimes")
+    await expect(loop).not_to_contain_class("taken")
+
+    await thread.choose("Yes")
+    await expect(loop).to_contain_class("taken")
+    await page.wait_for_function("id => fired.includes(id)", arg=await loop.get_attribute("id"))
+    await thread.choose("No")
+    await expect(loop.locator(".count")).to_have_text("×2")
+    await expect(page.locator("#step-ask .count")).to_have_text("×3")
+    await thread.choose(GUESS_NOW)
+    await states(page, answer="completed", guess="completed", verdict="awaiting-input")
+    await expect(edge(page, "guess now")).to_contain_class("taken")
+    await thread.choose("Yes! 🎉 You got it")
+    await states(page, verdict="completed", end="completed")
+    await expect(page.locator("#status")).to_have_text("Completed")
+    await expect(page.locator(".edge:not(.taken)")).to_have_text([re.compile("Nope"), "Stop here"])
+
+    await page.locator("#step-ask").click()
+    latest = page.locator(".visit[open]")
+    for shown in ("Visit 3", "notes-2", "Is it question-3?", model.requests[0]["model"]):
+        await expect(latest).to_contain_text(shown)
+    await page.keyboard.press("ArrowDown")
+    await page.keyboard.press("Enter")
+    await expect(page.locator(".visit summary").last).to_contain_text(
+        f"{ana.person.name} chose “Yes”"
+    )
+
+
+async def test_children_skips_failures_and_tool_calls_show_and_markup_stays_text(
+    page, deployment, link, ana, model
+):
+    inner = question("inner", {"label": MARKUP, "action": "continue"})
+    deployment.skill("child", {"name": MARKUP, "steps": [inner]})
+    file = {"filePath": "note.md", "content": "Hello"}
+    steps = [
+        {"id": "think", "type": "llm", "name": MARKUP, "stage": MARKUP, "message": MARKUP},
+        question("never", when="false"),
+        {"id": "call", "type": "skill", "ref": "child"},
+        {"id": "save", "type": "tool", "tool": "skiller_createFile", "params": file},
+        {"id": "fail", "type": "llm", "message": "Reply.", "output_schema": {"type": "object"}},
+    ]
+    deployment.skill("parent", {"name": MARKUP, "steps": steps})
+    model.script(f"Reply: {MARKUP}", *["not JSON"] * 3)
+    thread = await ana.start("parent")
+    await page.goto(await link(thread) + "&embed=1")
+    await states(page, start="completed", inner="awaiting-input")
+    await page.locator("#path button").click()
+    await states(page, think="completed", never="skipped", call="awaiting-input", save="pending")
+    await expect(edge(page, "else")).to_contain_class("taken")
+    await expect(edge(page, "if false")).not_to_contain_class("taken")
+
+    await page.locator("#step-think").click()
+    await expect(page.locator(".visit pre")).to_have_text([MARKUP, f"Reply: {MARKUP}"])
+    await expect(page.locator("h1, h2")).to_have_text([MARKUP, MARKUP])
+    await expect(page.locator("#canvas .cluster")).to_contain_text("<img src=x")
+    assert await page.locator("body :is(img, image, script)").count() == 0
+
+    await thread.choose(MARKUP)
+    await states(page, call="completed", save="awaiting-input")
+    await thread.choose("Approve")
+    await states(page, save="completed", fail="error", end="pending")
+    await page.get_by_role("button", name="Follow the run").click()
+    await expect(page.locator(".visit")).to_contain_text("The run failed")
+    await page.locator("#step-save").click()
+    written = re.compile("Approved by.*skiller_createFile.*note.md.*Result", re.DOTALL)
+    await expect(page.locator(".visit")).to_contain_text(written)
+    await page.locator("#step-call").click()
+    await page.locator("#open-child").click()
+    await states(page, inner="completed", end="completed")
+
+
+async def test_the_page_catches_up_from_another_replica_and_says_when_its_link_expires(
+    page, deployment, link, redis, ana
+):
+    deployment.skill("three", {"name": "Three", "steps": [question(id) for id in "abc"]})
+    other = await deployment.serve()
+    thread = await ana.start("three")
+    leaving = await deployment.serve(role="web")
+    ana.alternate(other)
+    await page.goto(await link(thread, replica=leaving))
+    await states(page, a="awaiting-input")
+    await leaving.stop()
+    await expect(page.locator("#connection")).to_have_text("Reconnecting…")
+    await thread.choose("Go")
+    await thread.question("b?")
+
+    def balance(route):
+        return route.continue_(url=route.request.url.replace(leaving.url, other.url))
+
+    await page.route("**/events?*", balance)
+    await states(page, a="completed", b="awaiting-input")
+    await page.locator("#step-a").click()
+    await expect(page.locator(".visit")).to_have_count(1)
+
+    await redis.flushall()  # the signing key goes with it
+    await other.stop()
+    other = await deployment.serve()
+    await expect(page.get_by_role("alert")).to_contain_text("This link has expired")
+
+
+async def test_a_wrong_expired_or_other_runs_link_gets_nothing(deployment, link, ana):
+    deployment.skill("one", {"name": "Confidential", "steps": [question("a")]})
+    thread, other = await ana.start("one"), await ana.start("one")
+    address, token = (await link(thread)).split("?")
+    refused = [(await link(thread, -1)).split("?")[1], (await link(other)).split("?")[1]]
+    async with aiohttp.ClientSession() as session:
+        for part in ("", "/graph", "/events"):
+            for query in (*refused, token[:-1], "t=é", ""):
+                async with session.get(f"{address}{part}?{query}") as reply:
+                    assert reply.status == 403
+                    assert "Confidential" not in await reply.text()
+            async with session.head(f"{address}{part}?{token}") as reply:
+                assert reply.status == 200
+                assert reply.headers["Referrer-Policy"] == "no-referrer"
+                assert "default-src 'none'" in reply.headers["Content-Security-Policy"]
+            async with session.post(f"{address}{part}?{token}") as reply:
+                assert reply.status == 405
+
+        async with session.get((await link(thread, 2)).replace("?", "/events?")) as reply:
+            until_it_expired = await reply.text()
+    assert "a?" in until_it_expired
+    assert "U0ANA" not in until_it_expired.replace(ana.person.name, "")
+
+
+async def test_sixty_steps_and_two_hundred_turns_stay_readable(page, deployment, link, ana):
+    again = {"action": "goto", "goto_step": "turn"}
+    steps = [question(f"s{n}", when="false", stage=f"Stage {n // 10}") for n in range(59)]
+    steps.append(question("turn", {"label": "Again", **again}))
+    deployment.skill("long", {"name": "Long", "steps": steps})
+    thread = await ana.start("long")
+    await thread.question()
+    async with wired(load_settings(deployment.config)) as app:  # far quicker than through Slack
+        run = await app.relay.read(thread.run_id)
+        for number in range(1, 200):
+            await app.relay.answer(run.id, run.requester, run.thread, number, 0)
+
+    await page.goto(await link(thread))
+    await expect(page.locator("#step-turn .count")).to_have_text("×200")
+    await expect(page.locator("#step-turn")).to_be_in_viewport(ratio=0.9)
+    assert (await page.locator("#step-s0 text").first.bounding_box())["height"] >= 11
+    await expect(page.locator(".visit")).to_have_count(20)
+    await expect(page.locator(".visit[open]")).to_have_count(1)
+    for _ in range(2):
+        await page.get_by_role("button", name="Show earlier visits").click()
+    await expect(page.locator(".visit")).to_have_count(200)
