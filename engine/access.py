@@ -63,9 +63,10 @@ def check_may_answer(
         raise Refused("A run is answered in the terminal only if it was started there.")
     if person.surface == API and not (is_requester and question.is_open_to_tokens):
         raise Refused("A token cannot vote. A person must answer this question, in chat.")
-    if question.kind == "inputs":
+    if question.kind in ("inputs", "price"):
         if not is_requester:
-            raise Refused(f"Only {run.requester.name}, who started this run, can give its inputs.")
+            what = "give its inputs" if question.kind == "inputs" else "pay for it"
+            raise Refused(f"Only {run.requester.name}, who started this run, can {what}.")
         return
     if is_requester and choice.verb == "reject":
         return

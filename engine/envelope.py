@@ -15,7 +15,7 @@ def envelope(skill: Skill, run: Run) -> dict[str, Any]:
         "question": question
         and {
             "id": str(question.number),
-            "kind": question.kind,
+            "kind": "confirmation" if question.kind == "price" else question.kind,
             "text": question.text,
             "options": [choice.label for choice in question.choices],
         },
@@ -39,5 +39,5 @@ def _completed(skill: Skill, run: Run, frame: Frame, data: Any, usage: Usage) ->
         "error": None,
         "ended": {"reason": "completed", "by": None},
         "question": None,
-        "usage": {"credits": usage.tokens / 1000, "model_calls": usage.model_calls},
+        "usage": {"credits": usage.credits, "model_calls": usage.model_calls},
     }

@@ -18,7 +18,7 @@ SCOPE_NAMES = frozenset(
 )
 
 # Names that Skiller lacks. A skill's own input or output of the same name comes first.
-ADDED_NAMES = frozenset({"run", "approvals", "errors"})
+ADDED_NAMES = frozenset({"run", "approvals", "errors", "memory"})
 
 # What a skill step may call inputs, outputs and run, unless the skill has such names of its own.
 CALLER_NAMES = {"runtime_vars": "inputs", "prior_outputs": "outputs", "client_context": "run"}

@@ -16,6 +16,8 @@ from skillrelay.settings import Settings
 from state.commit import Committer
 from state.connection import connect
 from state.identities import Identities
+from state.ledger import Ledger
+from state.memory import Memory
 from state.outbox import Handler, Job, Later
 from state.pace import Pace
 from state.relay import Relay
@@ -88,6 +90,8 @@ async def wired(
             toolbox=toolbox,
             identities=Identities(settings.roster),
             rules=settings.rules,
+            ledger=Ledger(connection.redis, settings.budgets),
+            memory=Memory(connection.redis),
             secrets=settings.secrets,
             starts_per_minute=settings.starts_per_minute,
         )

@@ -12,7 +12,17 @@ from state import keys
 from state.commit import Change
 
 #: Records that hold a step's content, and no decision. They stay in the run's history only.
-_UNAUDITED = {"placed", "context", "asked", "prompt", "reply", "read", "schema_checked"}
+_UNAUDITED = {
+    "placed",
+    "context",
+    "asked",
+    "prompt",
+    "reply",
+    "read",
+    "schema_checked",
+    "charged",
+    "retrieved",
+}
 _UNAUDITED |= {"chose", "prepared", "not_sent", "read_failed", "model_failed"}
 _PAGE = 500
 

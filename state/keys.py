@@ -3,6 +3,8 @@
 A run's format covers the keys beside it (posts, edits, cards), which only its jobs read.
 """
 
+from datetime import date
+
 FORMAT = 1
 
 #: Sorted set: job -> when to hand it to a worker. The outbox and the timers.
@@ -13,6 +15,10 @@ ENDED = "sr:ended"
 WAITED_GROUPS = "sr:groups"
 #: Stream: the audit log.
 AUDIT = "sr:audit"
+#: Hash: memory collection -> a token that changes with its content.
+COLLECTIONS = "sr:collections"
+#: Hashes of counters, which have their format's number in their names.
+BALANCES, ENTITLEMENTS, EARNINGS = "sr:balances:1", "sr:entitlements:1", "sr:earnings:1"
 
 
 class NewerFormat(Exception):
@@ -82,6 +88,16 @@ def handled(request: str) -> str:
 def bell(process: str) -> str:
     """Stream that expires: adding to it ends one process's blocking read of histories."""
     return f"sr:bell:{process}"
+
+
+def usage(day: date) -> str:
+    """Hash that expires: one UTC day's counts of model use."""
+    return f"sr:usage:1:{day}"
+
+
+def memory(collection: str) -> str:
+    """Hash: source -> its format and passages."""
+    return f"sr:memory:{collection}"
 
 
 def memo(name: str) -> str:

@@ -28,6 +28,8 @@ from engine.tools.types import CREATE_FILE, REPLACE_IN_FILE, Tool, ToolError
 from state import keys, mailbox
 from state.commit import Change, Conflict
 from state.identities import Identities
+from state.ledger import Ledger
+from state.memory import Memory
 from state.store import NoSuchRun, Store, Stored
 
 #: Platforms redeliver an event for up to a day.
@@ -42,6 +44,8 @@ class Relay:
     models: Models
     toolbox: Toolbox
     identities: Identities
+    ledger: Ledger
+    memory: Memory
     rules: Rules
     secrets: Secrets
     starts_per_minute: int
@@ -67,11 +71,15 @@ class Relay:
         given = self.secrets.scrub(dict(given))
         person = await self._as_requester(person, skill)
         behalf = await self.identities.named(on_behalf_of) if on_behalf_of else None
+        owed = await self.ledger.owed(self.rules.roster.account(person), skill.prices)
         run, effects = transitions.start(
-            skill, run_id, given, person, place, time.time(), self.rules, message, behalf
+            skill, run_id, given, person, place, time.time(), self.rules, message, behalf, owed
         )
         for each in skill.with_called:
             await self._check_can_run(each)
+        asks_model = any(step.type == "llm" for each in skill.with_called for step in each.steps)
+        if asks_model and (reason := await self.ledger.over_budget(run)):
+            raise Refused(reason)
         await self._count_start(person)
         change = Change()
         if handle:
@@ -228,7 +236,9 @@ class Relay:
 
     async def _check_can_run(self, skill: Skill) -> None:
         for step in skill.steps:
-            if step.type == "llm" and (reason := self.models.unavailable(skill.model_for(step))):
+            if step.type == "llm" and (
+                reason := self.models.unavailable(skill.model_for(step), skill.mode_for(step))
+            ):
                 raise Refused(reason)
         try:
             # A server that is slow to connect is left to the step that needs it.

@@ -13,7 +13,7 @@ from engine.machine.run import Run, Settlement
 from engine.refusal import Refused
 from engine.rules import TERMINAL
 from engine.skills.model import Skill
-from state import audit, indexes, keys, outbox
+from state import audit, indexes, keys, ledger, outbox
 from state.commit import Change, Committer
 from state.outbox import Job
 
@@ -111,6 +111,7 @@ def _queue(change: Change, run: Run, effect: Effect) -> None:
         position = f"{effect.question}-{effect.number}"
         change.add("XADD", keys.history(run.id), position, "format", keys.FORMAT, "json", text)
         audit.write(change, run, effect)
+        ledger.write(change, run, effect)
     elif isinstance(effect, Post):
         change.add("RPUSH", keys.posts(run.id), text)
         change.wake(job_of(run, outbox.POST))

@@ -9,10 +9,11 @@ import structlog
 from redis.exceptions import RedisError
 
 from engine.machine import events
-from engine.machine.effects import CallModel, PrepareCall, Work
+from engine.machine.effects import CallModel, PrepareCall, Purchase, Retrieve, Work
 from engine.machine.run import Run
 from engine.models.offer import offer_tools
 from engine.models.types import Completion, ModelError
+from engine.refusal import Refused
 from engine.tools.types import ToolError
 from state import keys, outbox
 from state.outbox import Job
@@ -57,7 +58,22 @@ class Performer:
         if run.awaiting != work.id or work.id in run.sendings:
             return events.WorkFailed(work.id, "The process that was sending it stopped.")
         if isinstance(work, CallModel):
+            if reason := await self._relay.ledger.over_budget(run, run.model_calls[work.id]):
+                return events.WorkFailed(work.id, reason, final=True)
             return await self._call_model(work)
+        if isinstance(work, Purchase):
+            try:
+                return events.Purchased(
+                    work.id, await self._relay.ledger.purchase(run, work.prices)
+                )
+            except Refused as refusal:
+                return events.WorkFailed(work.id, str(refusal), final=True)
+        if isinstance(work, Retrieve):
+            search = self._relay.memory.search
+            found = {
+                q.collection: await search(q.collection, q.text, q.limit) for q in work.queries
+            }
+            return events.Retrieved(work.id, self._relay.secrets.scrub(found))
         if isinstance(work, PrepareCall):
             return await self._tools.prepare(work)
         return await self._tools.call(work, partial(self._report, job))
@@ -69,7 +85,8 @@ class Performer:
             request = work.request.model_copy(update={"tools": offer.definitions})
             completion = await relay.models.complete(request)
         except (ModelError, ToolError) as error:
-            return events.WorkFailed(work.id, relay.secrets.scrub(str(error)))
+            spend = error.spend if isinstance(error, ModelError) else None
+            return events.WorkFailed(work.id, relay.secrets.scrub(str(error)), spend)
         completion = Completion.model_validate(relay.secrets.scrub(completion.model_dump()))
         absent = relay.secrets.scrub(offer.absent)
         return events.ModelReplied(work.id, completion, offer.names, absent)

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from engine.approvals.policies import Policy, Token
 from engine.approvals.roster import Accounts, Roster
 from engine.approvals.terms import ANYONE, DM, REQUESTER, listed, stages_of
+from engine.credits import Budget
 from engine.people import Place
 from engine.suggest import suggest, suggest_or_list
 from engine.yaml_reader import KeyPath
@@ -39,6 +40,7 @@ class Governance(BaseModel):
     admins: tuple[str, ...] = ()
     destinations: dict[str, Destination] = {}
     policies: tuple[Policy, ...] = ()
+    budgets: tuple[Budget, ...] = ()
     api_tokens: dict[str, Token] = {}
 
     @property
@@ -62,6 +64,7 @@ class Governance(BaseModel):
         for position, policy in enumerate(self.policies):
             at = ("policies", position)
             yield from self._unknown((*at, "run_by"), listed(policy.run_by))
+            yield from self._unknown((*at, "remember"), listed(policy.remember))
             for stage in stages_of(policy.approval):
                 yield from self._unknown((*at, "approval"), stage.everyone)
                 yield from self._unknown_place((*at, "approval"), stage.to, DM)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from engine.approvals.policies import Policy
+from engine.approvals.policies import Policy, matches
 from engine.approvals.terms import ANYONE, Approval, Requirement, listed, stages_of
 from engine.rules import Rules
 from engine.skills.model import Step
@@ -103,6 +103,15 @@ def run_by(chain: Sequence[str], rules: Rules, tool: Tool | None = None) -> list
         and rule.restricts(chain)
         and (rule.covers(tool.name, tool.read_only) if tool else not rule.tools)
     ]
+
+
+def why_not_read(collection: str, chain: Sequence[str], rules: Rules) -> str | None:
+    if any(matches(collection, rule.memory) and rule.grants(chain) for rule in rules.policies):
+        return None
+    return (
+        f'No policy grants the memory collection "{collection}". The operator can add: '
+        f"{{skills: [{', '.join(dict.fromkeys(chain))}], memory: [{collection}]}}"
+    )
 
 
 def editable(needed: Sequence[Requirement], names: Sequence[str], by_default: bool) -> list[str]:

@@ -22,12 +22,18 @@ class Policy(BaseModel):
     impact: Annotated[tuple[Impact, ...], Field(min_length=1)] | Impact | None = None
     approval: Literal["none"] | Stages | None = None
     run_by: Principals | None = None
+    #: Collections that the matching skills may read.
+    memory: tuple[str, ...] = ()
+    #: Who may add to those from chat, besides admins.
+    remember: Principals | None = None
 
     @model_validator(mode="after")
     def _does_something(self) -> Self:
-        if self.approval is None and self.run_by is None:
-            raise ValueError('This rule does nothing. Give it "approval" or "run_by"')
-        if self.impact and (self.approval == "none" or self.run_by):
+        if self.approval is None and self.run_by is None and not self.memory:
+            raise ValueError('This rule does nothing. Give it "approval", "run_by" or "memory"')
+        if self.remember and not self.memory:
+            raise ValueError('"remember" needs "memory", the collections that it is about')
+        if self.impact and (self.approval == "none" or self.run_by or self.memory):
             raise ValueError('A rule on "impact" can only add an approval')
         return self
 

@@ -82,6 +82,10 @@ class Roster:
             found |= {name, *self.people[name].addresses}
         return found
 
+    def account(self, person: Person) -> str:
+        """Their name in `people`, so that both platforms share one balance; else their id."""
+        return min(self.aliases(person) & self.people.keys(), default=person.key)
+
     def same(self, one: Person, other: Person) -> bool:
         return one.key == other.key or not self.aliases(one).isdisjoint(self.aliases(other))
 

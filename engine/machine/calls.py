@@ -10,7 +10,7 @@ the run meanwhile. That is what keeps it from being sent twice, and its result f
 from typing import Any
 
 from engine import access
-from engine.machine import approvals, events, flow, polls
+from engine.machine import approvals, events, flow, lifecycle, polls
 from engine.machine.effects import CallTool, PrepareCall, Remark, Written
 from engine.machine.questions import ask
 from engine.machine.run import Ballot, Choice, PendingCall, Sending, Settlement
@@ -28,6 +28,11 @@ _OUTCOMES = [
 def move(turn: Turn, pending: PendingCall) -> None:
     """Ask for whatever stands between a call and its result."""
     call = pending.call
+    if call:
+        names = [turn.skill.tool_for(name)[0] for name in turn.step.tools]
+        # A model's call has the full name, where the step may have the bare one.
+        bare = [name for name in names if call.tool.name.endswith(f"_{name}")]
+        lifecycle.check_permitted(turn, "tools", call.tool.name, pending.name, *bare)
     if call is None:
         turn.work(PrepareCall(id=turn.next_id(), name=pending.name, arguments=pending.arguments))
     elif pending.unknown:

@@ -4,38 +4,27 @@ from typing import Any
 
 from engine import access
 from engine.envelope import child_envelope
-from engine.machine import flow
-from engine.machine.run import Frame, Visit
+from engine.machine import flow, lifecycle
+from engine.machine.run import Visit
 from engine.machine.turn import RunFailure, StepFailure, Turn
 from engine.refusal import Refused
-from engine.skills.inputs import prepare
-from engine.skills.model import Skill
 
 
 def move(turn: Turn, visit: Visit) -> None:
     run, step = turn.run, turn.step
     skill = turn.root.called[step.ref or ""]
+    lifecycle.check_permitted(turn, "skills", skill.id, step.ref or "")
     # A refusal is not the step's failure, which `on_error` could move past.
     if reason := access.why_not_run(run.requester, [*turn.chain, skill.id], turn.rules):
         raise RunFailure(reason)
     try:
-        frame = open_frame(skill, turn.evaluate(step.inputs, "inputs"), turn.is_attended)
+        frame = lifecycle.open_frame(skill, turn.evaluate(step.inputs, "inputs"), turn.is_attended)
     except Refused as refusal:
         raise StepFailure(f"{skill.id} cannot start. {refusal}") from None
     frame.ref, frame.usage_before = step.ref, run.usage.model_copy()
     visit.deadline = turn.now + step.timeout if step.timeout else None
     run.frames.append(frame)
     turn.record("child_started", skill=skill.id, version=skill.version, inputs=dict(frame.inputs))
-
-
-def open_frame(skill: Skill, given: dict[str, Any], can_ask: bool) -> Frame:
-    """How every skill starts, called or not. A program is refused what a person is asked for."""
-    inputs, to_ask = prepare(skill.inputs, given)
-    if can_ask:
-        return Frame(inputs=inputs, missing=[field.name for field in to_ask])
-    if lacking := [field.name for field in to_ask if field.name not in inputs]:
-        raise Refused(" ".join(f'The input "{name}" is required.' for name in lacking))
-    return Frame(inputs=inputs)
 
 
 def hand_back(turn: Turn, data: Any) -> None:

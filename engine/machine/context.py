@@ -16,6 +16,7 @@ def wanted(skill: Skill, given: Mapping[str, Any]) -> dict[str, str]:
     return {
         item.name: item.chat_source
         for item in skill.inputs
+        if (not skill.permissions or item.chat_source in skill.permissions.context)
         if item.chat_source and given.get(item.name) in (None, "") and item.default is None
     }
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
+from engine.credits import Price
 from engine.machine.run import Ending, Failure, Question
 from engine.models.types import ModelRequest
 from engine.people import Person
@@ -35,6 +36,26 @@ class CallTool(BaseModel):
     id: int
     call: Call
     timeout: float | None = None
+
+
+class Purchase(BaseModel):
+    """Debit the requester and grant what they pay for, at most once for a run."""
+
+    kind: Literal["purchase"] = "purchase"
+    id: int
+    prices: list[Price]
+
+
+class Query(BaseModel):
+    collection: str
+    text: str
+    limit: int
+
+
+class Retrieve(BaseModel):
+    kind: Literal["retrieve"] = "retrieve"
+    id: int
+    queries: list[Query]
 
 
 class RunCard(BaseModel):
@@ -132,5 +153,5 @@ class Record(BaseModel):
     detail: dict[str, Any] = Field(default_factory=dict)
 
 
-Work = CallModel | PrepareCall | CallTool
+Work = CallModel | PrepareCall | CallTool | Purchase | Retrieve
 Effect = Work | Post | Edit | Record

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
-from engine.models.types import Completion
+from engine.credits import Price
+from engine.models.types import Completion, Spend
 from engine.people import Person, Place
 from engine.tools.types import Call, ToolResult
 
@@ -97,6 +98,23 @@ class WorkFailed:
 
     effect: int
     message: str
+    #: What a model's unusable reply cost.
+    spend: Spend | None = None
+    #: Whether it ends the run whatever `on_error` says, as a spent budget does.
+    final: bool = False
+
+
+@dataclass(frozen=True)
+class Purchased:
+    effect: int
+    paid: Sequence[Price]
+
+
+@dataclass(frozen=True)
+class Retrieved:
+    effect: int
+    #: By collection, best first. Each has `text` and `source`.
+    passages: Mapping[str, list[dict[str, Any]]]
 
 
 @dataclass(frozen=True)
@@ -124,6 +142,8 @@ Event = (
     | CallRefused
     | CallReturned
     | WorkFailed
+    | Purchased
+    | Retrieved
     | Tick
     | Cancelled
     | Retried

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from engine import limits
-from engine.machine import calls, flow, tool_loop
+from engine.machine import calls, flow, lifecycle, tool_loop
 from engine.machine.effects import CallModel, Remark, Result
 from engine.machine.events import ModelReplied
 from engine.machine.run import Visit
@@ -41,10 +41,11 @@ def _call_model(turn: Turn, visit: Visit) -> None:
             f"The model was still calling tools after {limits.MODEL_REQUESTS} requests, which is "
             "the limit. Retry to let it go on, or narrow the prompt."
         )
+    lifecycle.check_limit(turn)
     visit.requests += 1
     mode = step.tool_mode or ("required" if len(step.tools) == 1 else "auto")
     request = ModelRequest(
-        model=skill.model_for(step),
+        **lifecycle.select_model(turn),
         messages=list(visit.messages),
         must_call=mode == "required" and len(visit.messages) == visit.opening,
         json_schema=step.output_schema,
@@ -52,13 +53,14 @@ def _call_model(turn: Turn, visit: Visit) -> None:
     )
     tools = dict(map(skill.tool_for, step.tools))
     turn.work(CallModel(id=turn.next_id(), request=request, tools=tools))
+    turn.run.model_calls[turn.run.effects] = skill.id
 
 
 def take_reply(turn: Turn, visit: Visit, event: ModelReplied) -> None:
     run, step, completion = turn.run, turn.step, event.completion
-    run.usage.model_calls += 1
-    run.usage.tokens += completion.tokens
-    turn.record("reply", **completion.model_dump(include={"text", "model", "tokens", "calls"}))
+    visit.model = completion.model
+    tokens = completion.spend.tokens if completion.spend else 0
+    turn.record("reply", tokens=tokens, **completion.model_dump(include={"text", "model", "calls"}))
     for note in (completion.note, *event.absent):
         if note and note not in run.notes:
             run.notes.append(note)
@@ -111,7 +113,7 @@ def _by_schema(reply: str, schema: dict[str, Any]) -> Any:
 
 def _check_schema(turn: Turn, visit: Visit, reply: str, schema: dict[str, Any]) -> None:
     faults = " ".join(mismatches(_by_schema(reply, schema), schema))
-    turn.record("schema_checked", matches=not faults)
+    turn.record("schema_checked", skill=turn.skill.id, model=turn.visit.model, matches=not faults)
     if faults:
         # For the next attempt, if there is one.
         visit.messages += [

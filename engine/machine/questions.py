@@ -40,7 +40,9 @@ def ask(turn: Turn, kind: Kind, text: str, choices: list[Choice], **shown: Any) 
         **shown,
         expires_at=turn.now + turn.rules.question_timeout,
     )
-    if kind != "inputs":
+    if kind in ("inputs", "price"):
+        question.is_open_to_tokens = True
+    else:
         polls.open_poll(turn, question)
     run.questions, run.question, run.status = question.number, question, "waiting"
     turn.record("asked", kind=kind, text=text)

@@ -6,12 +6,13 @@ from pydantic import BaseModel, Field
 
 from engine.approvals.tally import Need
 from engine.approvals.terms import Approval
+from engine.credits import Price
 from engine.people import Person, Place
 from engine.skills.model import Input
 from engine.tools.types import Call, ToolResult
 
 Status = Literal["running", "waiting", "completed", "aborted", "cancelled", "failed"]
-Kind = Literal["inputs", "confirmation", "approval", "outcome"]
+Kind = Literal["inputs", "confirmation", "approval", "outcome", "price"]
 StepStatus = Literal["active", "completed", "skipped", "failed"]
 
 
@@ -169,6 +170,7 @@ class Visit(BaseModel):
     messages: list[dict[str, Any]] = Field(default_factory=list)
     #: How many of the messages are the examples and the prompt.
     opening: int = 0
+    model: str | None = None
     asked_again: bool = False
     requests: int = 0
     #: The one under way is at `focus`: the first, unless a later one is being prepared.
@@ -190,9 +192,10 @@ class Visit(BaseModel):
 class Usage(BaseModel):
     model_calls: int = 0
     tokens: int = 0
+    credits: float = 0
 
     def since(self, earlier: "Usage") -> "Usage":
-        return Usage(**{name: value - getattr(earlier, name) for name, value in self})
+        return Usage(**{name: round(value - getattr(earlier, name), 6) for name, value in self})
 
 
 class Frame(BaseModel):
@@ -207,6 +210,8 @@ class Frame(BaseModel):
     outputs: dict[str, Any] = Field(default_factory=dict)
     approvals: dict[str, dict[str, Any]] = Field(default_factory=dict)
     errors: dict[str, dict[str, str]] = Field(default_factory=dict)
+    #: The passages of each collection, once they are retrieved.
+    memory: dict[str, list[dict[str, Any]]] | None = None
     summary: str | None = None
     index: int = 0
     steps: dict[str, StepState] = Field(default_factory=dict)
@@ -235,6 +240,8 @@ class Run(BaseModel):
     skill: str
     title: str
     requester: Person
+    #: Whose use and balance it counts as.
+    account: str
     on_behalf_of: Person | None = None
     #: Where the run card is, or is about to be.
     place: Place
@@ -262,6 +269,12 @@ class Run(BaseModel):
     sleep_until: float | None = None
     #: By effect: the writes that have started and have no result yet.
     sendings: dict[int, Sending] = Field(default_factory=dict)
+
+    #: By effect: the model calls that have not been charged, each with its skill's id.
+    model_calls: dict[int, str] = Field(default_factory=dict)
+    #: What the requester must pay before the first step, and whether they have agreed to.
+    owed: list[Price] = Field(default_factory=list)
+    buying: bool = False
 
     questions: int = 0
     effects: int = 0

@@ -6,15 +6,14 @@ from engine.machine import (
     confirmation,
     failures,
     flow,
+    lifecycle,
     llm,
     polls,
-    questions,
     tool_step,
 )
 from engine.machine.run import Ballot, Ending, PendingCall, StepState, Visit
 from engine.machine.turn import SINK, StepFailure, Turn
 from engine.templates import holds
-from engine.tools.fitting import mismatches
 from engine.tools.types import CREATE_FILE
 
 _MOVES = {
@@ -35,8 +34,8 @@ def drive(turn: Turn) -> None:
 def _move(turn: Turn) -> None:
     """Do the one thing that the record says is next. Events only ever add facts to the record."""
     frame, visit = turn.frame, turn.frame.visit
-    if frame.missing:
-        questions.ask_for_inputs(turn)
+    if not lifecycle.is_prepared(turn):
+        lifecycle.prepare(turn)
     elif visit is None:
         (_enter if frame.index < len(turn.skill.steps) else _finish)(turn)
     elif visit.begun and not visit.done:
@@ -87,10 +86,7 @@ def _begin(turn: Turn, visit: Visit) -> None:
 def _finish(turn: Turn) -> None:
     """The data is checked first, so that a result that is refused reaches no sink."""
     run, frame, output = turn.run, turn.frame, turn.skill.output
-    data = frame.outputs if output.data is None else turn.evaluate(output.data, "output.data")
-    if output.json_schema is not None and (faults := mismatches(data, output.json_schema)):
-        turn.record("output_mismatch", faults=faults)
-        raise StepFailure(f"Its data does not match output.schema. {' '.join(faults)}")
+    data = lifecycle.validate_output(turn)
     if SINK.id not in frame.steps and output.summary:
         frame.summary = turn.render(output.summary, "summary")
         if arguments := tool_step.sink_arguments(turn, frame.summary):

@@ -19,15 +19,17 @@ from collections.abc import Mapping, Sequence
 from typing import Any, assert_never
 
 from engine import access
+from engine.approvals import gate
+from engine.credits import Price
 from engine.machine import (
     approvals,
     calls,
-    child,
     confirmation,
     context,
     events,
     failures,
     flow,
+    lifecycle,
     llm,
     polls,
     questions,
@@ -53,10 +55,14 @@ def start(
     rules: Rules,
     message: str | None = None,
     on_behalf_of: Person | None = None,
+    owed: Sequence[Price] = (),
 ) -> tuple[Run, Sequence[Effect]]:
     access.check_admitted(requester, rules)
     if reason := access.why_not_run(requester, [skill.id], rules):
         raise Refused(reason)
+    for wanted in skill.memory:
+        if reason := gate.why_not_read(wanted.collection, [skill.id], rules):
+            raise Refused(reason)
     is_attended = requester.surface != API
     run = Run(
         id=run_id,
@@ -65,13 +71,15 @@ def start(
         title=skill.name,
         requester=requester,
         on_behalf_of=on_behalf_of,
+        account=rules.roster.account(requester),
+        owed=list(owed),
         place=place,
         private=any(each.visibility == "private" for each in skill.with_called),
         context=context.wanted(skill, given),
         message=message,
         started_at=now,
         attended_at=now,
-        frames=[child.open_frame(skill, dict(given), is_attended)],
+        frames=[lifecycle.open_frame(skill, dict(given), is_attended)],
     )
     turn = Turn(skill, run, now, rules)
     behalf: dict[str, Any] = {"on_behalf_of": on_behalf_of.id} if on_behalf_of else {}
@@ -103,7 +111,12 @@ def _apply(turn: Turn, event: events.Event) -> None:
             _undeliverable(turn, event)
         case events.Answered():
             _answered(turn, event)
+        case events.Purchased():
+            lifecycle.purchased(turn, event)
+        case events.Retrieved():
+            lifecycle.retrieved(turn, event)
         case events.ModelReplied():
+            lifecycle.charge(turn, event.effect, event.completion.spend)
             if turn.accept(event.effect) and turn.frame.visit:
                 llm.take_reply(turn, turn.frame.visit, event)
         case events.CallPrepared():
@@ -128,10 +141,13 @@ def _apply(turn: Turn, event: events.Event) -> None:
 
 def _work_failed(turn: Turn, event: events.WorkFailed) -> None:
     pending = turn.pending_call
+    lifecycle.charge(turn, event.effect, event.spend)
     if event.effect in turn.run.sendings:
         calls.lost(turn, event.effect, event.message)
     elif not turn.accept(event.effect):
         return
+    elif event.final:
+        raise RunFailure(event.message)
     elif pending:
         turn.record("read_failed", message=event.message)
         pending.result = ToolResult(text=event.message, is_error=True)
@@ -202,6 +218,8 @@ def _answered(turn: Turn, answer: events.Answered) -> None:
     turn.record("chose", by=[person], label=choice.label, values=dict(answer.values or {}))
     if question.kind == "inputs":
         questions.take_inputs(turn, choice, answer)
+    elif question.kind == "price":
+        lifecycle.take_price(turn, choice, person)
     elif question.kind == "confirmation":
         confirmation.take(turn, question, answer)
     elif question.kind == "approval":

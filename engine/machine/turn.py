@@ -153,6 +153,7 @@ class Turn:
             },
             "approvals": frame.approvals,
             "errors": frame.errors,
+            "memory": frame.memory or {},
             "skill": {"id": skill.id, "name": skill.name, "version": skill.version},
             "currentStep": frame.index,
             "totalSteps": len(skill.steps),

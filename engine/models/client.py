@@ -6,12 +6,13 @@ import gc
 import json
 import os
 import random
+import time
 from typing import Any
 
 from engine.durations import describe
 from engine.models import failures
 from engine.models.settings import ModelRoute, ModelSettings
-from engine.models.types import Completion, ModelError, ModelRequest, ToolCall
+from engine.models.types import Completion, Mode, ModelError, ModelRequest, Spend, ToolCall
 from engine.secrets import Secrets, secrets_in_environment
 
 ATTEMPTS = 3
@@ -46,9 +47,14 @@ class Models:
         self._litellm: Any = None
         self._importing = asyncio.Lock()
 
-    def unavailable(self, name: str | None) -> str | None:
-        """What to set when no model would serve a step that asks for `name`."""
-        return None if self.settings.default or name in self.settings.available else _NO_MODEL
+    def unavailable(self, name: str | None, mode: Mode | None = None) -> str | None:
+        """What to set when no model would serve a step that asks for this."""
+        return None if self._choose(name, mode) else _NO_MODEL
+
+    def _choose(self, name: str | None, mode: Mode | None) -> str | None:
+        if mode and mode in self.settings.modes:
+            return self.settings.modes[mode]
+        return name if name in self.settings.available else self.settings.default
 
     async def warm(self) -> None:
         """Import litellm, which takes seconds, without holding up the event loop."""
@@ -58,17 +64,30 @@ class Models:
 
     async def complete(self, request: ModelRequest) -> Completion:
         """The model's whole reply, or a ModelError."""
-        name = request.model if request.model in self.settings.available else None
-        name = name or self.settings.default
+        name = self._choose(request.model, request.mode)
         if not name:
             raise ModelError(_NO_MODEL)
         route = self.settings.available.get(name) or ModelRoute(model=name)
         await self.warm()
+        started = time.monotonic()
         response = await self._call(route, request)
+        tokens = getattr(getattr(response, "usage", None), "total_tokens", 0) or 0
+        spend = Spend(
+            model=route.model,
+            tokens=tokens,
+            credits=round(tokens * route.credits_per_1k_tokens / 1000, 6),
+            money=getattr(response, "_hidden_params", {}).get("response_cost") or None,
+            ms=int((time.monotonic() - started) * 1000),
+        )
         note = None
-        if request.model and request.model not in (name, route.model):
+        by_mode = request.mode in self.settings.modes
+        if request.model and request.model not in (name, route.model) and not by_mode:
             note = f"The model {request.model} is not available here, so {name} was used."
-        message = self._message(route, response)
+        try:
+            message = self._message(route, response)
+        except ModelError as error:
+            error.spend = spend
+            raise
         return Completion(
             text=message.content or "",
             calls=[
@@ -78,7 +97,7 @@ class Models:
             thinking=getattr(message, "thinking_blocks", None) or [],
             model=route.model,
             note=note,
-            tokens=getattr(getattr(response, "usage", None), "total_tokens", 0) or 0,
+            spend=spend,
         )
 
     def _provider(self, route: ModelRoute) -> str:
@@ -99,7 +118,7 @@ class Models:
 
     async def _call(self, route: ModelRoute, request: ModelRequest) -> Any:
         provider = self._provider(route)
-        options = {key: value for key, value in route.model_dump().items() if value}
+        options = {k: v for k, v in route if v and k != "credits_per_1k_tokens"}
         if request.tools:
             options["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
             options["tool_choice"] = "required" if request.must_call else "auto"

@@ -1,13 +1,27 @@
 """What goes into a model call and what comes out."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel
+
+Mode = Literal["fast", "balanced", "best"]
+
+
+class Spend(BaseModel):
+    """What one call cost."""
+
+    model: str
+    tokens: int = 0
+    credits: float = 0
+    #: In US dollars, where litellm knows the price.
+    money: float | None = None
+    ms: int = 0
 
 
 class ModelRequest(BaseModel):
     model: str | None = None
     """The name that the skill asked for; None means the default."""
+    mode: Mode | None = None
     messages: list[dict[str, Any]]
     tools: list[dict[str, Any]] = []
     """Each with a name, a description and parameters."""
@@ -28,7 +42,7 @@ class Completion(BaseModel):
     model: str
     note: str | None = None
     """Set when the skill asked for a model that is not available, so the default was used."""
-    tokens: int = 0
+    spend: Spend | None = None
     calls: list[ToolCall] = []
     thinking: list[dict[str, Any]] = []
     """Some providers want these blocks back with the results of the calls."""
@@ -44,3 +58,6 @@ class Completion(BaseModel):
 
 class ModelError(Exception):
     """A call that gave no usable reply. The message names the cause and the remedy."""
+
+    #: Set if a reply came, and so was paid for.
+    spend: Spend | None = None

@@ -8,7 +8,9 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from engine.approvals.terms import Approval, Impact, Route, Stages, stages_of
+from engine.credits import Price, Pricing
 from engine.durations import Duration
+from engine.models.types import Mode
 from engine.yaml_reader import INTERNAL, KeyPath
 
 IDENTIFIER = r"^[A-Za-z][A-Za-z0-9_-]*$"
@@ -240,6 +242,8 @@ class Models(_Keys):
     """The model id for steps that name none."""
     aliases: dict[str, str] = Field(default_factory=dict)
     """Short names for model ids."""
+    mode: Mode | None = None
+    """fast, balanced or best: the operator's choice of model, ahead of `default`."""
 
 
 class Tools(_Keys):
@@ -260,6 +264,37 @@ class Output(_Keys):
     """What programs and calling skills get. Text is a template. By default, all the outputs."""
     json_schema: dict[str, Any] | None = Field(default=None, alias="schema")
     """A JSON Schema that the data must match, or the run fails."""
+
+
+class Permissions(_Keys):
+    """All that the skill may use. Each entry may be a pattern, such as tracker_*."""
+
+    tools: tuple[str, ...] = ()
+    """Tools, after aliases. The file: sink is skiller_createFile."""
+    skills: tuple[str, ...] = ()
+    """Ids of the skills that it calls."""
+    context: tuple[Literal["thread", "message"], ...] = ()
+    """What its inputs read from the chat."""
+    memory: tuple[str, ...] = ()
+    """Memory collections."""
+
+
+class Recall(_Keys):
+    """Passages to retrieve before the first step, read as memory.<collection>."""
+
+    collection: str = Field(pattern=IDENTIFIER)
+    """A collection that a policy grants: a letter, then letters, digits, _ or -."""
+    query: str
+    """A template for the words to search for."""
+    limit: int = Field(default=5, ge=1, le=50)
+    """The most passages."""
+
+
+class Limits(_Keys):
+    """Bounds on one run."""
+
+    credits: float | None = Field(default=None, gt=0)
+    """No model is called once the run has used this many."""
 
 
 class Skill(_Keys):
@@ -292,6 +327,14 @@ class Skill(_Keys):
     output: Output = Output()
     """What a completed run ends with."""
 
+    permissions: Permissions | None = None
+    """With this, anything else is refused. Without it, they are what the steps name."""
+    memory: tuple[Recall, ...] = Field(default=(), max_length=10)
+    """What to retrieve before the first step."""
+    limits: Limits = Limits()
+    """Bounds on one run."""
+    pricing: Pricing = Pricing()
+    """What a person pays for it."""
     called: dict[str, "Skill"] = Field(default_factory=dict, json_schema_extra=INTERNAL)
     """By `ref`: every skill that this one calls at any depth, as it was when the run started."""
 
@@ -321,6 +364,15 @@ class Skill(_Keys):
         if step.model:
             return self.models.aliases.get(step.model, step.model)
         return self.models.default
+
+    def mode_for(self, step: Step) -> Mode | None:
+        return None if step.model else self.models.mode
+
+    @property
+    def prices(self) -> list[Price]:
+        """Its own and its children's, or calling a skill would be a way not to pay for it."""
+        priced = {s.id: s.pricing for s in reversed(self.with_called) if s.pricing.plan != "free"}
+        return [Price(skill=id, **dict(pricing)) for id, pricing in priced.items()]
 
     def tool_for(self, reference: str) -> tuple[str, bool]:
         """The tool's name after aliases, and whether it is optional."""

@@ -8,7 +8,7 @@ from engine.machine import events, transitions
 from engine.machine.effects import CallModel, CallTool, Effect, PrepareCall, Record, Work
 from engine.machine.run import Question
 from engine.machine.turn import Turn
-from engine.models.types import Completion, ToolCall
+from engine.models.types import Completion, Spend, ToolCall
 from engine.refusal import Refused
 from engine.skills.model import Skill
 from engine.suggest import suggest_or_list
@@ -147,7 +147,8 @@ class Player:
             for n, call in enumerate(reply.calls)
         ]
         text = reply.text if reply.data is None else json.dumps(reply.data, ensure_ascii=False)
-        completion = Completion(text=text, model="script", tokens=reply.tokens, calls=calls)
+        spend = Spend(model="script", tokens=reply.tokens, credits=reply.tokens / 1000)
+        completion = Completion(text=text, model="script", spend=spend, calls=calls)
         offered: dict[str, str] = {}
         for wanted in work.tools:
             full = self._world.tool(wanted).name

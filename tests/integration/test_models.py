@@ -38,7 +38,7 @@ async def test_a_reply_comes_back_with_its_model_and_tokens(server):
     completion = await complete()
     assert (completion.text, completion.model) == ("A cat.", "openai/fake-model")
     assert completion.note is None
-    assert completion.tokens > 0
+    assert completion.spend.tokens > 0
     assert server.requests == [{"model": "fake-model", "messages": MESSAGES}]
 
 

@@ -8,7 +8,7 @@ import yaml
 
 from engine.machine import events, transitions
 from engine.machine.effects import CallModel, CallTool, Post, PrepareCall, Record
-from engine.models.types import Completion, ToolCall
+from engine.models.types import Completion, Spend, ToolCall
 from engine.people import Person, Place
 from engine.rules import Rules
 from engine.skills.loader import load_skill
@@ -72,7 +72,9 @@ class Bench:
         return effects
 
     def reply(self, text):
-        completion = Completion(text=text, model="m", note=None, tokens=10)
+        completion = Completion(
+            text=text, model="m", spend=Spend(model="m", tokens=10, credits=0.01)
+        )
         return self.send(events.ModelReplied(self.run.awaiting, completion))
 
     def fail(self, message="It broke."):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from engine.machine import events, transitions
 from engine.machine.effects import CallModel, Edit, QuestionCard, Record
 from engine.machine.run import Run
-from engine.models.types import Completion
+from engine.models.types import Completion, Spend
 from engine.refusal import Refused
 from tests.machine.bench import ANA, BO, CHANNEL, THREAD, Bench, confirm, llm, option, skill_of
 
@@ -46,7 +46,7 @@ def draw_event(data, bench):
     answer = events.Answered(
         person, THREAD, question, data.draw(st.sampled_from([0, 0, 1, 1, 2, 3]))
     )
-    reply = events.ModelReplied(effect, Completion(text=text, model="m", note=None, tokens=1))
+    reply = events.ModelReplied(effect, Completion(text=text, model="m", spend=Spend(model="m")))
     rare = [
         events.WorkFailed(effect, "It broke."),
         events.Retried(person),

@@ -1,0 +1,79 @@
+"""Cutting text into passages, and ranking them with SQLite's full-text search."""
+
+import sqlite3
+import threading
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import regex
+from markdown_it import MarkdownIt
+
+PASSAGE_CHARACTERS = 1200
+QUERY_WORDS = 64
+
+_WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+")
+# These scripts put no spaces between words, so each character is searched as one.
+_UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]")
+
+
+def cut(text: str) -> list[dict[str, str]]:
+    """Whole paragraphs where they fit, each passage with the heading that it stands under."""
+    lines = text.splitlines()
+    tokens = MarkdownIt().parse("\n".join(lines))
+    headings = {
+        token.map[0]: tokens[position + 1].content
+        for position, token in enumerate(tokens)
+        if token.type == "heading_open" and token.map
+    }
+    starts = sorted({0, *headings})
+    return [
+        {"heading": headings.get(start, ""), "text": passage}
+        for start, end in zip(starts, [*starts[1:], len(lines)], strict=True)
+        for passage in _fitted("\n".join(lines[start:end]).strip())
+    ]
+
+
+def _fitted(text: str) -> Iterator[str]:
+    at = 0
+    while at < len(text):
+        end = at + PASSAGE_CHARACTERS
+        if end < len(text):
+            breaks = (text.rfind(mark, at + 200, end) for mark in ("\n\n", "\n", ". ", " "))
+            end = next((found + 1 for found in breaks if found > 0), end)
+        if passage := text[at:end].strip():
+            yield passage
+        at = end
+
+
+class Index:
+    """Safe to use from threads, in which SQLite releases the interpreter's lock."""
+
+    def __init__(self, passages: Iterable[dict[str, str]]) -> None:
+        self._passages = list(passages)
+        self._lock = threading.Lock()
+        self._db = sqlite3.connect(":memory:", check_same_thread=False)
+        self._db.execute(
+            "CREATE VIRTUAL TABLE passages USING fts5(heading, text, content='', "
+            "tokenize='porter unicode61 remove_diacritics 2')"
+        )
+        self._db.executemany(
+            "INSERT INTO passages(rowid, heading, text) VALUES (?, ?, ?)",
+            ((n, _spaced(p["heading"]), _spaced(p["text"])) for n, p in enumerate(self._passages)),
+        )
+
+    def search(self, query: str, limit: int) -> list[dict[str, Any]]:
+        """Best first, by BM25. The query is only words: none of it is syntax."""
+        words = list(dict.fromkeys(_WORD.findall(_spaced(query).lower())))[:QUERY_WORDS]
+        if not words:
+            return []
+        with self._lock:
+            rows = self._db.execute(
+                "SELECT rowid FROM passages WHERE passages MATCH ? "
+                "ORDER BY bm25(passages, 2, 1) LIMIT ?",
+                (" OR ".join(f'"{word}"' for word in words), limit),
+            ).fetchall()
+        return [dict(self._passages[number]) for (number,) in rows]
+
+
+def _spaced(text: str) -> str:
+    return text if text.isascii() else _UNSPACED.sub(r" \g<0> ", text)
