@@ -6,11 +6,16 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 Plan = Literal["free", "credit_premium", "one_time", "subscription"]
 SUBSCRIPTION_DAYS = 30
+#: The largest price or grant.
+MOST = 1_000_000_000
+
+
+def number(amount: float) -> str:
+    return f"{amount:,.6f}".rstrip("0").rstrip(".")
 
 
 def show(credits: float) -> str:
-    number = f"{credits:,.6f}".rstrip("0").rstrip(".")
-    return f"{number} credit{'' if number == '1' else 's'}"
+    return f"{number(credits)} credit{'' if number(credits) == '1' else 's'}"
 
 
 class Pricing(BaseModel):
@@ -20,12 +25,12 @@ class Pricing(BaseModel):
 
     plan: Plan = "free"
     """credit_premium is paid for each run, one_time once, and subscription for each 30 days."""
-    credits: float = Field(default=0, ge=0, le=1e9)
+    credits: float = Field(default=0, ge=0, le=MOST)
     """The price."""
 
     @model_validator(mode="after")
     def _agrees(self) -> Self:
-        if (self.plan == "free") != (self.credits == 0):
+        if (self.plan == "free") != (round(self.credits, 6) == 0):
             raise ValueError('A free plan has no "credits", and any other needs more than 0')
         return self
 
@@ -48,5 +53,5 @@ class Budget(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     per: Literal["person", "conversation", "skill", "all"]
-    credits: float = Field(ge=0)
+    credits: float = Field(ge=0, allow_inf_nan=False)
     period: Literal["day", "week", "month"] = "day"

@@ -6,13 +6,13 @@ Amounts are stored in millionths, so that they add up exactly.
 import json
 import time
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, date, datetime, timedelta
 from typing import Any, cast
 
 from redis.asyncio import Redis
 
-from engine.credits import SUBSCRIPTION_DAYS, Budget, Price, show
+from engine.credits import MOST, SUBSCRIPTION_DAYS, Budget, Price, show
 from engine.machine.effects import Record
 from engine.machine.run import Run
 from engine.refusal import Refused
@@ -22,6 +22,9 @@ from state.commit import Change
 UNIT = 1_000_000
 #: How long each day's counts are kept.
 USAGE_DAYS = 400
+DIMENSIONS = ("person", "skill", "model")
+
+Row = dict[str, Any]
 
 _PURCHASE = """
 local run, balances, entitlements, earnings = unpack(KEYS)
@@ -50,8 +53,9 @@ return paid
 
 _GRANT = """
 if tonumber(redis.call('HGET', KEYS[1], ARGV[1]) or 0) + tonumber(ARGV[2]) < 0 then return false end
+local balance = redis.call('HINCRBY', KEYS[1], ARGV[1], ARGV[2])
 redis.call('XADD', KEYS[2], '*', 'format', ARGV[3], 'json', ARGV[4])
-return redis.call('HINCRBY', KEYS[1], ARGV[1], ARGV[2])
+return balance
 """
 
 _FOR_EVER = 2**40
@@ -59,15 +63,9 @@ _FOR_EVER = 2**40
 
 def write(change: Change, run: Run, record: Record) -> None:
     """Count a call or a schema check, in the commit that records it."""
-    detail = record.detail
-    if record.what == "charged":
-        credits, money = _units(detail["credits"]), detail["money"]
-        counts = {"calls": 1, "tokens": detail["tokens"], "credits": credits, "ms": detail["ms"]}
-        counts |= {"priced": 1, "money": _units(money)} if money is not None else {}
-    elif record.what == "schema_checked":
-        credits, counts = 0, {"matched" if detail["matches"] else "mismatched": 1}
-    else:
+    if not (counts := _counts(record)):
         return
+    detail, credits = record.detail, counts.get("credits")
     key = keys.usage(_day(record.at))
     for measure, amount in counts.items():
         row = _field("use", run.account, detail["skill"], detail.get("model") or "", measure)
@@ -75,6 +73,39 @@ def write(change: Change, run: Run, record: Record) -> None:
     for per, whom in _payers(run, detail["skill"]) if credits else ():
         change.add("HINCRBY", key, _field(per, whom), credits)
     change.add("EXPIRE", key, USAGE_DAYS * 86400)
+
+
+def _counts(record: Record) -> dict[str, int]:
+    detail = record.detail
+    if record.what == "schema_checked":
+        return {"matched" if detail["matches"] else "mismatched": 1}
+    if record.what != "charged":
+        return {}
+    counts = {"calls": 1, "tokens": detail["tokens"], "ms": detail["ms"]}
+    money = {} if detail["money"] is None else {"priced": 1, "money": _units(detail["money"])}
+    return counts | {"credits": _units(detail["credits"])} | money
+
+
+def usage_in(history: Iterable[Record]) -> list[Row]:
+    """One run's use: a row for each skill, step and model, in the order of first use."""
+    groups: dict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
+    for record in history:
+        if counts := _counts(record):
+            names = (record.detail["skill"], record.step or "", record.detail.get("model") or "")
+            groups[names].update(counts)
+    return [_row(("skill", "step", "model"), names, counts) for names, counts in groups.items()]
+
+
+def _row(by: Sequence[str], names: Sequence[str], counts: Counter[str]) -> Row:
+    return {column: name or None for column, name in zip(by, names, strict=True)} | {
+        "calls": counts["calls"],
+        "tokens": counts["tokens"],
+        "credits": counts["credits"] / UNIT,
+        "money": counts["money"] / UNIT if counts["priced"] else None,
+        "latency_ms": round(counts["ms"] / counts["calls"]) if counts["calls"] else None,
+        "schema_matched": counts["matched"],
+        "schema_mismatched": counts["mismatched"],
+    }
 
 
 def _payers(run: Run, *skills: str) -> list[tuple[str, str]]:
@@ -100,7 +131,7 @@ class Ledger:
                     whose = {"person": run.requester.name, "conversation": "this conversation"}
                     return (
                         f"The budget of {show(budget.credits)} a {budget.period} for "
-                        f"{whose.get(per, whom or 'everyone')} is spent. Try again next "
+                        f"{whose.get(per, whom or 'everyone')} is spent. Try again in the next "
                         f"{budget.period} (UTC), or have the operator raise it under budgets."
                     )
         return None
@@ -113,25 +144,20 @@ class Ledger:
                 pipe.hget(keys.usage(today - timedelta(back)), _field(budget.per, whom))
             return sum(int(amount or 0) for amount in await pipe.execute()) / UNIT
 
-    async def usage(self, days: int) -> list[dict[str, Any]]:
-        """A row for each person, skill and model, over the last days and today."""
+    async def usage(self, days: int, by: Sequence[str], person: str | None = None) -> list[Row]:
+        """Use in the last `days` days, today included, added up by some of `DIMENSIONS`."""
         today = _day(time.time())
         async with self._redis.pipeline(transaction=False) as pipe:
             for back in range(min(days, USAGE_DAYS)):
                 pipe.hgetall(keys.usage(today - timedelta(back)))
             counted = await pipe.execute()
-        rows: dict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
+        groups: dict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
         for field, amount in (item for day in counted for item in day.items()):
             kind, *names = json.loads(field)
-            if kind == "use":
-                rows[tuple(names[:3])][names[3]] += int(amount)
-        return [
-            {"person": person, "skill": skill, "model": model or None}
-            | {name: row[name] for name in ("calls", "tokens", "ms", "matched", "mismatched")}
-            | {"credits": row["credits"] / UNIT}
-            | {"money": row["money"] / UNIT if row["priced"] else None}
-            for (person, skill, model), row in sorted(rows.items())
-        ]
+            if kind == "use" and person in (None, names[0]):
+                group = tuple(names[DIMENSIONS.index(column)] for column in by)
+                groups[group][names[-1]] += int(amount)
+        return [_row(by, names, groups[names]) for names in sorted(groups)]
 
     async def owed(self, account: str, prices: Sequence[Price]) -> list[Price]:
         """What is not yet paid for. Refuses if the balance would not cover it."""
@@ -156,7 +182,7 @@ class Ledger:
             {
                 "skill": price.skill,
                 "field": _field(run.account, price.skill),
-                "amount": str(max(1, _units(price.credits))),
+                "amount": str(_units(price.credits)),
                 "lasts": str(lasts.get(price.plan, "")),
             }
             for price in prices
@@ -176,6 +202,8 @@ class Ledger:
 
     async def grant(self, account: str, credits: float) -> float:
         """Add to a balance, or with a negative amount take from it. Returns the new one."""
+        if not 1 / UNIT <= abs(credits) <= MOST:
+            raise Refused(f"Give an amount from 0.000001 to {MOST:,}, or its negative.")
         entry = {"run": None, "skill": None, "at": time.time(), "what": "granted", "step": None}
         text = json.dumps(entry | {"by": [], "detail": {"to": account, "credits": credits}})
         names, amount = [keys.BALANCES, keys.AUDIT], _units(credits)
