@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 TEAMS_SCHEMAS := tests/schemas/teams
 
-.PHONY: run setup test bench requirements
+.PHONY: run setup test test-model bench requirements
 
 run: $(INSTALLED)
 	@$(BIN)/skillrelay serve
@@ -19,6 +19,10 @@ test: $(INSTALLED) $(if $(shell command -v npm),$(TEAMS_SCHEMAS))
 	$(BIN)/lint-imports
 	$(BIN)/skillrelay test skills
 	$(BIN)/pytest -n 3
+
+# Needs MODEL_URL and MODEL_NAME: see docs/testing-skills.md.
+test-model: $(INSTALLED)
+	$(BIN)/pytest -s tests/optional/test_real_model.py
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from engine.approvals.roster import is_slack_group
@@ -24,9 +24,11 @@ _Keys = dict[str, Any]
 def export(skill: Skill, run: Run, records: Sequence[Record], rules: Rules) -> str:
     if run.status == "running":
         raise Refused("That run is at work. Export it once it waits for someone or has ended.")
+    if run.owed:
+        raise Refused("That run has not been paid for, so it has taken no step. Export another.")
     cast = _Cast(run.requester, rules)
     transcript = _Transcript(run, cast)
-    for record in records:
+    for record in _without_purchase(records):
         transcript.add(record)
     circumstances: _Keys = {
         "id": run.id,
@@ -44,7 +46,7 @@ def export(skill: Skill, run: Run, records: Sequence[Record], rules: Rules) -> s
     policies = [
         policy.model_dump(mode="json", by_alias=True, exclude_defaults=True)
         for policy in rules.policies
-        if policy.restricts(chain)
+        if policy.restricts(chain) and (policy.approval is not None or policy.run_by is not None)
     ]
     people = cast.people()
     expect = {"status": run.status, "path": path_of(records), "writes": writes_of(records)}
@@ -54,6 +56,7 @@ def export(skill: Skill, run: Run, records: Sequence[Record], rules: Rules) -> s
         "replies": transcript.replies,
         "tools": transcript.tools,
         "answers": transcript.answers,
+        "memory": transcript.memory[0] if len(transcript.memory) == 1 else transcript.memory,
         "expect": expect,
         "run": _present(circumstances),
         "people": people,
@@ -65,6 +68,18 @@ def export(skill: Skill, run: Run, records: Sequence[Record], rules: Rules) -> s
     # Left out, `admins` would mean everyone.
     kept = {key: value for key, value in test.items() if value or key == "admins"}
     return f"# Run {run.id} of {skill.id} {skill.version}.\n{to_yaml(kept)}"
+
+
+def _without_purchase(records: Sequence[Record]) -> Iterator[Record]:
+    """A test asks no price, so it has no use for the answer, or for a retry of the payment."""
+    buying = False
+    for record in records:
+        if record.what == "asked" and record.detail["kind"] == "price":
+            buying = True
+        elif record.what == "purchased":
+            buying = False
+        elif not buying:
+            yield record
 
 
 def _present(keys: _Keys) -> _Keys:
@@ -145,7 +160,9 @@ class _Transcript:
         self.replies: dict[str, list[_Keys]] = {}
         self.tools: dict[str, list[_Keys]] = {}
         self.answers: list[_Keys] = []
+        self.memory: list[_Keys] = []
         self.toolbox: _Keys = {}
+        self._spend: _Keys = {}
         self._prompt: str | None = None
         self._question: str | None = None
 
@@ -154,6 +171,12 @@ class _Transcript:
         match record.what:
             case "prompt":
                 self._prompt = detail["text"]
+            case "retrieved":
+                self.memory.append(detail["passages"])
+            case "charged":
+                self._spend = {"tokens": detail["tokens"]}
+                if detail["credits"] != detail["tokens"] / 1000:
+                    self._spend["credits"] = detail["credits"]
             case "asked":
                 self._question = detail["text"] if detail["kind"] == "confirmation" else None
             case "prepared" if all(tool.name != detail["name"] for tool in FILE_TOOLS):
@@ -161,9 +184,7 @@ class _Transcript:
                 self.toolbox[detail["name"]] = facts
             case "reply":
                 calls = [_call(call["name"], call["arguments"]) for call in detail["calls"]]
-                self._reply(
-                    record, text=detail["text"], calls=calls or None, tokens=detail["tokens"]
-                )
+                self._reply(record, text=detail["text"], calls=calls or None)
             case "model_failed":
                 self._reply(record, fail=detail["message"])
             case "read" | "write_finished" if detail["is_error"]:
@@ -190,9 +211,9 @@ class _Transcript:
         return _present(keys | {"at": f"{ms / 1000:.3f}s" if ms > 0 else None})
 
     def _reply(self, record: Record, **keys: Any) -> None:
-        entry = self._entry(record, {"prompt": self._prompt, **keys})
+        entry = self._entry(record, {"prompt": self._prompt, **keys, **self._spend})
         self.replies.setdefault(step_of(record), []).append(entry)
-        self._prompt = None
+        self._prompt, self._spend = None, {}
 
     def _outcome(self, record: Record, **keys: Any) -> None:
         self.tools.setdefault(step_of(record), []).append(self._entry(record, keys))

@@ -37,6 +37,8 @@ class Reply(Entry):
     fail: str | None = None
     prompt: str | None = None
     tokens: int = 0
+    #: One for each 1,000 tokens, unless given.
+    credits: float | None = Field(default=None, ge=0)
 
     @model_validator(mode="after")
     def _is_one_thing(self) -> Self:
@@ -71,6 +73,16 @@ class Answer(Entry):
     @model_validator(mode="after")
     def _is_one_thing(self) -> Self:
         return self._one_of("choose" if self.values is None else "values", "do")
+
+
+class Passage(_Keys):
+    text: str
+    heading: str = ""
+    source: str = "test"
+
+
+#: What one retrieval finds, by collection.
+Found = dict[str, tuple[Passage | str, ...]]
 
 
 class Write(_Keys):
@@ -124,6 +136,7 @@ class Circumstances(_Keys):
 
 
 class ToolFacts(_Keys):
+    description: str = ""
     read_only: bool = False
     json_schema: dict[str, Any] = Field(default={"type": "object"}, alias="schema")
 
@@ -133,7 +146,11 @@ class SkillTest(_Keys):
     replies: dict[str, tuple[Reply | str, ...]] = Field(default_factory=dict)
     tools: dict[str, tuple[Outcome | str, ...]] = Field(default_factory=dict)
     answers: tuple[Answer, ...] = ()
+    #: The same for every retrieval, or one for each in order.
+    memory: Found | tuple[Found, ...] = Field(default_factory=dict)
     expect: Expect
+    #: False if it rests on replies that a real model would not give.
+    live: bool = True
 
     run: Circumstances = Circumstances()
     people: dict[str, Someone] = Field(default_factory=dict)
@@ -141,3 +158,8 @@ class SkillTest(_Keys):
     admins: tuple[str, ...] = ("admins",)
     policies: tuple[Policy, ...] = ()
     toolbox: dict[str, ToolFacts] = Field(default_factory=dict)
+
+    @property
+    def suits_a_real_model(self) -> bool:
+        replies = (reply for step in self.replies.values() for reply in step)
+        return self.live and not any(isinstance(r, Reply) and r.fail is not None for r in replies)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 
 from engine.machine import events, transitions
-from engine.machine.effects import CallModel, CallTool, Effect, PrepareCall, Record, Work
+from engine.machine.effects import CallModel, CallTool, Effect, PrepareCall, Record, Retrieve, Work
 from engine.machine.run import Question
 from engine.machine.turn import Turn
 from engine.models.types import Completion, Spend, ToolCall
@@ -13,7 +13,7 @@ from engine.refusal import Refused
 from engine.skills.model import Skill
 from engine.suggest import suggest_or_list
 from engine.testing.differences import difference, differences
-from engine.testing.model import Answer, Entry, Outcome, Reply, SkillTest
+from engine.testing.model import Answer, Entry, Outcome, Passage, Reply, SkillTest
 from engine.testing.script import Mismatch, Script
 from engine.testing.world import World
 from engine.tools.fitting import fit
@@ -21,7 +21,7 @@ from engine.tools.types import CREATE_FILE, REPLACE_IN_FILE, Call, FileChange, T
 from engine.yaml_reader import KeyPath
 
 #: Answers a model call in place of the test's replies.
-Model = Callable[[CallModel], Awaitable[events.Event]]
+Model = Callable[[CallModel, World], Awaitable[events.Event]]
 
 
 class Player:
@@ -81,9 +81,11 @@ class Player:
         if answer and self._is_time_for(answer):
             self._answer(answer, self._script.take("answers"))
         elif isinstance(work, CallModel) and model:
-            self._send(await model(work))
+            await self._ask(model, work)
         elif isinstance(work, CallModel):
             self._reply(work)
+        elif isinstance(work, Retrieve):
+            self._retrieve(work)
         elif isinstance(work, PrepareCall):
             self._prepare(work)
         elif isinstance(work, CallTool):
@@ -126,6 +128,29 @@ class Player:
             self._tick()
         self._now = max(self._now, until)
 
+    def _retrieve(self, work: Retrieve) -> None:
+        found = self._script.retrieve()
+        passages = {
+            query.collection: [
+                (Passage(text=passage) if isinstance(passage, str) else passage).model_dump()
+                for passage in found.get(query.collection, ())[: query.limit]
+            ]
+            for query in work.queries
+        }
+        self._send(events.Retrieved(work.id, passages))
+
+    async def _ask(self, model: Model, work: CallModel) -> None:
+        step = self._step
+        if scripted := self._script.peek("replies", step):
+            # Only its time counts, which the other entries' times rest on.
+            self._script.take("replies", step)
+            self._wait_for(scripted)
+        event = await model(work, self._world)
+        if isinstance(event, events.WorkFailed) and event.spend is None:
+            # Or a skill's `on_error` could pass the test for a model that never answered.
+            raise Mismatch(("replies", step), event.message)
+        self._send(event)
+
     def _reply(self, work: CallModel) -> None:
         step = self._step
         reply = self._script.peek("replies", step)
@@ -139,15 +164,16 @@ class Player:
         if reply.prompt not in (None, prompt):
             raise Mismatch((*where, "prompt"), difference("The prompt", reply.prompt, prompt))
         self._wait_for(reply)
+        credits = reply.tokens / 1000 if reply.credits is None else reply.credits
+        spend = Spend(model="script", tokens=reply.tokens, credits=credits)
         if reply.fail is not None:
-            self._send(events.WorkFailed(work.id, reply.fail))
+            self._send(events.WorkFailed(work.id, reply.fail, spend if reply.tokens else None))
             return
         calls = [
             ToolCall(id=f"call-{n}", name=call.tool, arguments=_as_text(call.arguments))
             for n, call in enumerate(reply.calls)
         ]
         text = reply.text if reply.data is None else json.dumps(reply.data, ensure_ascii=False)
-        spend = Spend(model="script", tokens=reply.tokens, credits=reply.tokens / 1000)
         completion = Completion(text=text, model="script", spend=spend, calls=calls)
         offered: dict[str, str] = {}
         for wanted in work.tools:

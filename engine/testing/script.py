@@ -2,7 +2,7 @@
 
 from collections import deque
 
-from engine.testing.model import Answer, Entry, Outcome, Reply, SkillTest
+from engine.testing.model import Answer, Entry, Found, Outcome, Reply, SkillTest
 from engine.yaml_reader import KeyPath
 
 
@@ -26,6 +26,15 @@ class Script:
             results = (Outcome(text=o) if isinstance(o, str) else o for o in outcomes)
             self._queues["tools", step] = deque(enumerate(results))
         self._queues["answers",] = deque(enumerate(test.answers))
+        self._memory, self._retrievals = test.memory, 0
+
+    def retrieve(self) -> Found:
+        if isinstance(self._memory, dict):
+            return self._memory
+        if self._retrievals == len(self._memory):
+            raise Mismatch(("memory",), "An entry is missing: the run reads memory. Add one.")
+        self._retrievals += 1
+        return self._memory[self._retrievals - 1]
 
     def peek(self, *queue: str) -> Reply | Outcome | Answer | None:
         entries = self._queues.get(queue)
@@ -41,12 +50,15 @@ class Script:
         return not any(at and entry.at and at < entry.at for at in times)
 
     def unused(self) -> list[Mismatch]:
+        left = {queue: [n for n, _ in entries] for queue, entries in self._queues.items()}
+        if isinstance(self._memory, tuple):
+            left["memory",] = list(range(self._retrievals, len(self._memory)))
         return [
             Mismatch(
-                (*queue, entries[0][0]),
+                (*queue, entries[0]),
                 f"{len(entries)} of {'.'.join(map(str, queue))} went unused, from this one on. "
                 "Remove what the run does not need.",
             )
-            for queue, entries in self._queues.items()
+            for queue, entries in left.items()
             if entries
         ]

@@ -1,6 +1,6 @@
 """Running all of a skill's tests, and finding what none of them reaches."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
@@ -25,18 +25,29 @@ class Verdict:
     #: Empty if it passed.
     problems: list[Problem]
     records: list[Record] = field(default_factory=list)
+    #: It was not run, because it does not suit a real model.
+    left_out: bool = False
 
 
-async def run_tests(skill: Skill, files: SkillFiles, model: Model | None = None) -> list[Verdict]:
+def find_tests(files: SkillFiles) -> list[PurePosixPath]:
+    paths = sorted(map(PurePosixPath, files.beside(f"{FOLDER}/*")))
+    return [p for p in paths if p.suffix in (".yaml", ".yml") and not p.name.startswith(".")]
+
+
+async def run_tests(
+    skill: Skill,
+    files: SkillFiles,
+    model: Model | None = None,
+    after_each: Callable[[], None] = lambda: None,
+) -> list[Verdict]:
     verdicts = []
-    for path in sorted(map(PurePosixPath, files.beside(f"{FOLDER}/*"))):
-        if path.suffix not in (".yaml", ".yml") or path.name.startswith("."):
-            continue
+    for path in find_tests(files):
         file = str(files.folder / path)
         try:
             verdicts.append(await run_test(skill, files.read(str(path)), file, model))
         except Unreadable as error:
             verdicts.append(Verdict(file, [Problem(file, None, "error", f"The file {error}")]))
+        after_each()
     return verdicts
 
 
@@ -44,6 +55,8 @@ async def run_test(skill: Skill, text: str, file: str, model: Model | None = Non
     document = read_yaml(text, SkillTest, file)
     if (test := document.value) is None:
         return Verdict(file, document.problems)
+    if model and not test.suits_a_real_model:
+        return Verdict(file, [], left_out=True)
     # Only the skill knows that `version: 1.10` or `zip: 007` is text.
     inputs = dict(test.inputs)
     for item in skill.inputs:
@@ -51,7 +64,8 @@ async def run_test(skill: Skill, text: str, file: str, model: Model | None = Non
         if node and isinstance(node.value, str) and not node.is_null and item.type == "string":
             inputs[item.name] = node.value
     player = Player(skill, test.model_copy(update={"inputs": inputs}))
-    found = list(_unknown_steps(skill, test)) or await player.play(model)
+    found = [*_unknown_steps(skill, test), *_unknown_collections(skill, test)]
+    found = found or await player.play(model)
     problems = [Problem(file, document.line(*m.where), "error", str(m)) for m in found]
     return Verdict(file, problems, player.records)
 
@@ -71,6 +85,15 @@ def _unknown_steps(skill: Skill, test: SkillTest) -> Iterator[Mismatch]:
             if step not in known:
                 hint = suggest_or_list(step, [path for path in known if SINK.id not in path])
                 yield Mismatch((key, step), f'The skill has no step "{step}".{hint}')
+
+
+def _unknown_collections(skill: Skill, test: SkillTest) -> Iterator[Mismatch]:
+    known = sorted({wanted.collection for one in skill.with_called for wanted in one.memory})
+    for found in [test.memory] if isinstance(test.memory, dict) else test.memory:
+        for name in found:
+            if name not in known:
+                hint = suggest_or_list(name, known)
+                yield Mismatch(("memory", name), f'The skill reads no collection "{name}".{hint}')
 
 
 def unreached(skill: Skill, verdicts: Sequence[Verdict]) -> list[str]:

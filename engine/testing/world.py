@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from engine.approvals.policies import Token
+from engine.approvals.policies import Policy, Token
 from engine.approvals.roster import Roster, normal
 from engine.approvals.terms import ANYONE, REQUESTER, stages_of
 from engine.people import Person, Place
@@ -56,7 +56,12 @@ class World:
         self.requester = self.people[run.requester]
         self.rules = self._rules(skill)
         self._tools = {tool.name: tool for tool in FILE_TOOLS} | {
-            name: Tool(name=name, parameters=facts.json_schema, read_only=facts.read_only)
+            name: Tool(
+                name=name,
+                description=facts.description,
+                parameters=facts.json_schema,
+                read_only=facts.read_only,
+            )
             for name, facts in test.toolbox.items()
         }
 
@@ -79,7 +84,7 @@ class World:
         stand_ins = (test.people.get(test.run.requester) or Someone()).approvers
         token = Token(token="-" * 16, skills=("*",), approvers=stand_ins or None)
         return Rules(
-            policies=test.policies,
+            policies=(*test.policies, Policy(memory=("*",))),
             roster=_OpenRoster(groups=groups, everyone=frozenset(keys.values())),
             admins=test.admins,
             destinations={stage.to: self.place for stage in stages if stage.to},
@@ -87,6 +92,10 @@ class World:
             workspace=test.run.workspace,
             servers=test.run.servers,
         )
+
+    async def find(self, name: str) -> Tool:
+        """As a toolbox does."""
+        return self.tool(name)
 
     def tool(self, name: str) -> Tool:
         """By full or bare name. One that the test does not describe writes, and takes anything."""

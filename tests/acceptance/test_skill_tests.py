@@ -4,7 +4,10 @@ import shutil
 from pathlib import Path
 
 import pytest
+import yaml
 
+from state.ledger import Ledger
+from state.memory import Memory
 from tests.acceptance import test_mcp_loop
 from tests.fakes.model import tool_calls
 from tests.harness import team as teamwork
@@ -111,3 +114,60 @@ async def test_an_exported_run_replays_a_quorum_across_platforms(team, cli):
     exported = await cli("export", thread.run_id)
     assert exported.exit_code == 0, exported.output
     assert exported.stdout.count("choose: Approve") == 2
+
+
+ADVISE = """
+    name: Advise
+    pricing: {plan: credit_premium, credits: 5}
+    memory: [{collection: runbooks, query: disk, limit: 1}]
+    steps:
+      - id: advise
+        type: llm
+        message: "Use{% for p in memory.runbooks %} {{ p.text }} ({{ p.source }}){% endfor %}"
+        output: said
+"""
+
+
+@pytest.mark.parametrize(
+    ("memory", "prompt", "said"),
+    [
+        ("{}", "Use", "1 passed"),
+        ("{runbooks: [Trim, Over the limit]}", "Use Trim (test)", "1 passed"),
+        ("[{runbooks: [{text: Trim, source: a.md}]}]", "Use Trim (a.md)", "1 passed"),
+        ("{runbook: [Trim]}", "Use", 'one.yaml:1: The skill reads no collection "runbook"'),
+        ("[]", "Use", "An entry is missing"),
+        ("[{}, {}]", "Use", "1 of memory went unused"),
+    ],
+)
+async def test_memory_is_scripted_and_needs_no_grant_or_payment(
+    deployment, cli, memory, prompt, said
+):
+    deployment.skill("advise", ADVISE)
+    text = f"memory: {memory}\nreplies: {{advise: [{{text: Hi, prompt: {prompt}}}]}}\nexpect: {{}}"
+    done = await run_as_test(cli, deployment.folder / "skills" / "advise", text)
+    assert said in done.stdout, done.output
+
+
+async def test_an_exported_run_has_its_passages_and_credits_but_no_price(
+    deployment, cli, ana, model, redis
+):
+    deployment.skill("advise", ADVISE)
+    dear = {"fast": {"model": "openai/large", "credits_per_1k_tokens": 100}}
+    deployment.env["SKILLRELAY_MODEL"] = "fast"
+    deployment.configure(policies=[{"memory": ["runbooks"]}], models={"available": dear})
+    await Memory(redis).add("runbooks", "disk.md", "# Full\n\nTrim the disk.")
+    await Ledger(redis, ()).grant("slack:U0ANA", 5)
+    await deployment.serve()
+    model.script("Trim it.")
+    thread = await ana.start("advise")
+    await thread.question("5 credits")
+    unpaid = await cli("export", thread.run_id)
+    assert unpaid.exit_code == 2 and "not been paid for" in unpaid.stderr
+    await thread.choose("Buy")
+    await thread.ends("completed")
+    test = yaml.safe_load((await cli("export", thread.run_id)).stdout)
+    reply = test["replies"]["advise"][0]
+    assert "answers" not in test and reply["credits"] == reply["tokens"] / 10
+    folder = deployment.folder / "skills" / "advise"
+    said = await replays_until_changed(cli, folder, thread.run_id, "Use", "Read")
+    assert "Trim the disk. (disk.md)" in said
