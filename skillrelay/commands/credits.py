@@ -5,7 +5,7 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, datetime
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
+T = TypeVar("T")
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 _ACCOUNT = re.compile(r"slack:[UW][A-Z0-9]+|teams:[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -118,7 +119,7 @@ def _account(who: str, settings: "Settings") -> str:
     )
 
 
-def _with_ledger[T](settings: "Settings", act: Callable[["Ledger", "Store"], Awaitable[T]]) -> T:
+def _with_ledger(settings: "Settings", act: Callable[["Ledger", "Store"], Awaitable[T]]) -> T:
     import asyncio
 
     from redis.exceptions import RedisError
