@@ -13,8 +13,10 @@ from redis.exceptions import RedisError
 
 from bots.api import routes as api
 from bots.chat import Chat
+from bots.links import Links
 from bots.programs import Program
 from bots.surface import Surface
+from bots.web import graph_page
 from engine.directory import Directory
 from skillrelay.settings import Environment, Settings
 from skillrelay.wiring import App, wired
@@ -111,7 +113,11 @@ async def serving(
         http.router.add_get("/healthz", _alive)
         http.router.add_get("/readyz", partial(_ready, app))
         if role != "worker":
-            chat = Chat(relay, surfaces)
+            links = None
+            if settings.public_url:
+                links = Links(Memo(relay.store.redis), settings.public_url)
+                http.add_routes(graph_page.routes(relay, app.watch, links))
+            chat = Chat(relay, surfaces, links=links)
             stack.push_async_callback(chat.close)
             for platform in platforms:
                 http.add_routes(await platform.listen(chat))
