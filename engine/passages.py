@@ -2,7 +2,9 @@
 
 import sqlite3
 import threading
+import unicodedata
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import Any
 
 import regex
@@ -10,6 +12,7 @@ from markdown_it import MarkdownIt
 
 PASSAGE_CHARACTERS = 1200
 QUERY_WORDS = 64
+_HEADING = 200
 
 _WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+")
 # These scripts put no spaces between words, so each character is searched as one.
@@ -17,20 +20,27 @@ _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]")
 
 
 def cut(text: str) -> list[dict[str, str]]:
-    """Whole paragraphs where they fit, each passage with the heading that it stands under."""
+    """Whole paragraphs where they fit, each passage with the headings that it stands under."""
     lines = text.splitlines()
-    tokens = MarkdownIt().parse("\n".join(lines))
-    headings = {
-        token.map[0]: tokens[position + 1].content
+    tokens = MarkdownIt().disable("inline").parse("\n".join(lines))
+    # Each is its first line, the line after it, its level and its words.
+    headings = [(0, 0, 0, "")] + [
+        (token.map[0], token.map[1], int(token.tag[1]), tokens[position + 1].content)
         for position, token in enumerate(tokens)
         if token.type == "heading_open" and token.map
-    }
-    starts = sorted({0, *headings})
-    return [
-        {"heading": headings.get(start, ""), "text": passage}
-        for start, end in zip(starts, [*starts[1:], len(lines)], strict=True)
-        for passage in _fitted("\n".join(lines[start:end]).strip())
     ]
+    passages: list[dict[str, str]] = []
+    trail: dict[int, str] = {}
+    for (start, body, level, words), (end, _, next_level, _) in pairwise(
+        [*headings, (len(lines), 0, 0, "")]
+    ):
+        trail = {n: above for n, above in trail.items() if n < level} | {level: words}
+        # A heading with only subheadings below it is found through their passages.
+        if next_level <= level or len(words) > _HEADING or "".join(lines[body:end]).strip():
+            heading = " > ".join(words[:_HEADING] for words in trail.values() if words)
+            section = "\n".join(lines[start:end]).strip()
+            passages += [{"heading": heading, "text": part} for part in _fitted(section)]
+    return passages
 
 
 def _fitted(text: str) -> Iterator[str]:
@@ -76,4 +86,6 @@ class Index:
 
 
 def _spaced(text: str) -> str:
-    return text if text.isascii() else _UNSPACED.sub(r" \g<0> ", text)
+    return (
+        text if text.isascii() else _UNSPACED.sub(r" \g<0> ", unicodedata.normalize("NFKC", text))
+    )

@@ -1,4 +1,4 @@
-"""Approvals that would fail a run under the configuration in force, found before any run."""
+"""Approvals and memory that would fail a run under the configuration, found before any run."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -30,6 +30,11 @@ def review_skill(loaded: Loaded, rules: Rules) -> Loaded:
         (("steps", position, *at), message)
         for position, step in enumerate(loaded.skill.steps if loaded.skill else ())
         for at, message in _step_faults(loaded.id, step, rules)
+    ]
+    faults += [
+        (("memory", position, "collection"), reason)
+        for position, wanted in enumerate(loaded.skill.memory if loaded.skill else ())
+        if (reason := gate.why_not_read(wanted.collection, [loaded.id], rules))
     ]
     return replace(loaded, problems=loaded.problems + _located(loaded.folder / MANIFEST, faults))
 

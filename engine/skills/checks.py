@@ -9,6 +9,7 @@ from engine.skills.contracts import check_schema
 from engine.skills.inputs import convert, fault
 from engine.skills.model import Input, Option, Skill, Step
 from engine.skills.patterns import compile_pattern
+from engine.skills.permissions import check_permissions
 from engine.skills.references import texts_in
 from engine.skills.report import Report
 from engine.skills.step_checks import check_control, check_target
@@ -32,6 +33,7 @@ def check_skill(skill: Skill, report: Report) -> None:
     _check_name(skill.id, ("id",), report)
     _check_unique(skill, report)
     _check_aliases(skill, report)
+    check_permissions(skill, report)
     _check_sink(skill.output.to, report)
     check_schema(skill.output.json_schema, ("output", "schema"), report)
     for position, item in enumerate(skill.inputs):
@@ -71,6 +73,9 @@ def _check_unique(skill: Skill, report: Report) -> None:
             report.error(
                 (section, position, key), f'The {what} "{name}" is used twice. Rename one.'
             )
+    for position, name in _repeats([wanted.collection for wanted in skill.memory]):
+        message = f'The collection "{name}" is listed twice. Join the two queries.'
+        report.error(("memory", position, "collection"), message)
 
 
 def _check_aliases(skill: Skill, report: Report) -> None:

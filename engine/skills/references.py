@@ -67,11 +67,9 @@ def below_output(skill: Skill, variable: Variable, output: str) -> tuple[Any, ..
 
 def check_references(skill: Skill, report: Report) -> None:
     names = _Names(skill)
-    for variable in _parsed(variables, skill.title or "", ("title",), report):
-        if fault := names.fault(variable, len(skill.steps)):
-            report.error(("title",), fault, variable.line)
-        elif names.fault(variable, 0):
-            report.error(("title",), "The title is made before any step runs. Read only inputs.")
+    _check_early(skill, "title", skill.title or "", ("title",), names, report)
+    for position, wanted in enumerate(skill.memory):
+        _check_early(skill, "query", wanted.query, ("memory", position, "query"), names, report)
     for position, step in enumerate(skill.steps):
         at = ("steps", position)
         reach = names.reach[position]
@@ -89,6 +87,20 @@ def check_references(skill: Skill, report: Report) -> None:
             for variable in _parsed(variables, source, path, report):
                 if fault := names.fault(variable, len(skill.steps)):
                     complain(path, fault, variable.line)
+
+
+def _check_early(
+    skill: Skill, what: str, source: str, at: KeyPath, names: "_Names", report: Report
+) -> None:
+    """A template that is rendered before memory is retrieved."""
+    for variable in _parsed(variables, source, at, report):
+        reads_memory = variable.path[0] == "memory" and all(
+            i.name != "memory" for i in skill.inputs
+        )
+        if fault := names.fault(variable, len(skill.steps)):
+            report.error(at, fault, variable.line)
+        elif reads_memory or names.fault(variable, 0):
+            report.error(at, f"The {what} is made before any step runs. Read only inputs.")
 
 
 def _check_when(
@@ -163,6 +175,10 @@ class _Names:
         if root == "run":
             hint = suggest_or_list(name, _RUN_FIELDS)
             return None if name in _RUN_FIELDS else f'"run" has no field "{name}".{hint}'
+        if root == "memory":
+            declared = [wanted.collection for wanted in self._skill.memory]
+            hint = suggest(name, declared) or ' Declare it under "memory".'
+            return None if name in declared else f'The skill retrieves no "{name}".{hint}'
         if name not in self._positions:
             hint = suggest_or_list(name, self._positions)
             return f'"{root}" goes by step id, and there is no step "{name}".{hint}'
