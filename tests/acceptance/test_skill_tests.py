@@ -6,8 +6,6 @@ from pathlib import Path
 import pytest
 import yaml
 
-from state.ledger import Ledger
-from state.memory import Memory
 from tests.acceptance import test_mcp_loop
 from tests.fakes.model import tool_calls
 from tests.harness import team as teamwork
@@ -149,14 +147,16 @@ async def test_memory_is_scripted_and_needs_no_grant_or_payment(
 
 
 async def test_an_exported_run_has_its_passages_and_credits_but_no_price(
-    deployment, cli, ana, model, redis
+    deployment, cli, ana, model
 ):
     deployment.skill("advise", ADVISE)
     dear = {"fast": {"model": "openai/large", "credits_per_1k_tokens": 100}}
     deployment.env["SKILLRELAY_MODEL"] = "fast"
     deployment.configure(policies=[{"memory": ["runbooks"]}], models={"available": dear})
-    await Memory(redis).add("runbooks", "disk.md", "# Full\n\nTrim the disk.")
-    await Ledger(redis, ()).grant("slack:U0ANA", 5)
+    (deployment.folder / "disk.md").write_text("# Full\n\nTrim the disk.")
+    for command in ("memory add runbooks disk.md", "credits grant slack:U0ANA 5"):
+        done = await cli(*command.split())
+        assert done.exit_code == 0, done.output
     await deployment.serve()
     model.script("Trim it.")
     thread = await ana.start("advise")

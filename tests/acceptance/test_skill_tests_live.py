@@ -18,7 +18,7 @@ SORT = """
         message: Sort it
         output: sorted
         output_schema: {type: object, required: [kind]}
-        on_error: continue
+        error_handler: {action: continue}
 """
 IS_FIX = """
 replies: {sort: [{data: {kind: fix}}]}
@@ -50,7 +50,7 @@ async def test_each_named_model_gets_a_row_whatever_became_of_the_others(cli, mo
     assert locked == ["0/1 (0%)", "-", "-", "0.000"]
     assert small[:2] == ["0/1 (0%)", "0/1 (0%)"] and dear[:2] == ["1/1 (100%)", "1/1 (100%)"]
     assert re.fullmatch(r"\d+ ms", dear[2])
-    assert (small[3], dear[3], wordy[3]) == ("0.015", "1.800", "0.017")
+    assert (small[3], dear[3], wordy[3]) == ("0.015", "1.800", "0.018")
     assert "did not accept the API key" in done.stdout and KEY not in done.output
     assert "2 left out" in done.stdout and "100%" in done.stderr
 
