@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
@@ -13,12 +13,14 @@ from redis.exceptions import RedisError
 from bots import listings, question_cards
 from bots.commands import Commands
 from bots.links import Links
+from bots.pictures import Pictures
 from bots.request import NotConfirmed, Request
-from bots.surface import Busy, SendError, Surface
+from bots.surface import Busy, SendError, ShowsPictures, Surface
 from bots.views import Action, Form, View
 from engine import access
 from engine.machine.questions import FormNeeded
 from engine.refusal import InvalidValues, Refused
+from engine.skills.model import Skill
 from state.keys import NewerFormat
 from state.relay import Relay
 
@@ -45,6 +47,7 @@ class Chat:
         self._links = links
         self._relay = relay
         self._surfaces = surfaces
+        self._pictures = Pictures()
         self._whispering: set[asyncio.Task[None]] = set()
 
     async def command(self, request: Request, text: str) -> View | None:
@@ -64,22 +67,39 @@ class Chat:
 
     def whisper(self, request: Request, view: View) -> None:
         """Send a private reply in the background, so that no acknowledgement waits for it."""
-        task = asyncio.create_task(self._whisper(request, view))
-        self._whispering.add(task)
-        task.add_done_callback(self._whispering.discard)
+        self._in_background(self._whisper(request, view))
 
     async def close(self) -> None:
         if self._whispering:
             await asyncio.wait(self._whispering, timeout=_SECONDS)
 
+    def _in_background(self, work: Coroutine[None, None, None]) -> None:
+        task = asyncio.create_task(work)
+        self._whispering.add(task)
+        task.add_done_callback(self._whispering.discard)
+
+    def _send_picture(self, surface: ShowsPictures, request: Request, skill: Skill) -> None:
+        async def send() -> None:
+            if reply := await self._pictures.send(surface, request, skill):
+                await self._whisper(request, reply)
+
+        self._in_background(send())
+
     async def _handle(
         self, request: Request, act: Callable[[Commands], Awaitable[_Reply]], may_start: bool
     ) -> _Reply | View:
-        prefix = self._surfaces[request.place.surface].prefix
+        surface = self._surfaces[request.place.surface]
+        send = (
+            partial(self._send_picture, surface, request)
+            if isinstance(surface, ShowsPictures)
+            else None
+        )
         try:
             access.check_admitted(request.person, self._relay.rules)
             async with asyncio.timeout(request.arrived + _SECONDS - time.monotonic()):
-                return await act(Commands(self._relay, request, prefix))
+                if may_start or act is Commands.home:  # an answer needs no catalog
+                    await self._relay.packages.refresh()
+                return await act(Commands(self._relay, request, surface.prefix, send))
         except Refused as refusal:
             return listings.message(self._relay.secrets.scrub(str(refusal)))
         except (RedisError, TimeoutError, NewerFormat) as error:
@@ -96,12 +116,20 @@ class Chat:
             return await self._answer(request, action, values)
         if action.verb == "show":
             return await commands.show(action.target)
+        if action.verb == "graph":
+            return await self._graph_link(request, action.target)
         if action.verb not in ("cancel", "retry"):
             raise Refused("This version of the bot does not know that button.")
         if not await self._relay.has_handled(request.key):
             act = self._relay.cancel if action.verb == "cancel" else self._relay.retry
             await act(action.target, request.person, request.place, request.key)
         return None
+
+    async def _graph_link(self, request: Request, run_id: str) -> View:
+        run = await self._relay.read_as(run_id, request.person, request.place)
+        if self._links is None:
+            raise Refused("Live graphs are off. The operator can set public_url to turn them on.")
+        return listings.graph_link(run, await self._links.url_for(run.id))
 
     async def _answer(
         self, request: Request, action: Action, values: Mapping[str, str] | None

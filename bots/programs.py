@@ -116,6 +116,7 @@ class Program:
         return [each.skill for each in listed if each.skill and not self._why_not(each.id)]
 
     async def start(self, start: Start, wait: Wait, key: str | None = None) -> Envelope:
+        await self.relay.packages.refresh()
         run = await self.relay.start(
             self._skill(start.skill),
             start.inputs,
@@ -154,14 +155,15 @@ class Program:
     def _why_not(self, skill: str) -> str | None:
         return access.why_not_run(self.person, [skill], self.relay.rules)
 
-    def _skill(self, name: str) -> Skill:
+    def _skill(self, ref: str) -> Skill:
         """No refusal tells of a skill outside the token's list, not even that it exists."""
+        name = ref.partition("@")[0]
         if reason := self._why_not(name):
             raise Denied(HTTPStatus.FORBIDDEN, reason)
         if all(loaded.id != name for loaded in self.relay.catalog.all()):
             hint = suggest_or_list(name, [skill.id for skill in self.skills()])
             raise Denied(HTTPStatus.NOT_FOUND, f'There is no skill "{name}".{hint}')
-        return self.relay.catalog.get(name)
+        return self.relay.catalog.get(ref)
 
     async def _own(self, run_id: str) -> Run:
         return await self.relay.read_as(run_id, self.person, self.place)
@@ -169,9 +171,10 @@ class Program:
     async def _was_started_by(self, run: Run, start: Start) -> bool:
         """Judged from the run itself, so that a refused start leaves its key unused."""
         behalf = run.on_behalf_of.name if run.on_behalf_of else None
-        if (run.skill, behalf) != (start.skill, start.on_behalf_of):
-            return False
         skill = await self.relay.skill_of(run)
+        refs = (skill.id, f"{skill.id}@{skill.version}")
+        if start.skill not in refs or behalf != start.on_behalf_of:
+            return False
         inputs, _ = prepare(skill.inputs, self.relay.secrets.scrub(start.inputs))
         started, *_ = await self.relay.store.history(run.id, question=0)
         return bool(inputs == started.detail["inputs"])

@@ -7,7 +7,23 @@ from typing import Annotated
 
 import typer
 
-from skillrelay.commands import audit, authoring, doctor, init, listing, manifest, mcp, runs, serve
+from skillrelay.commands import (
+    audit,
+    authoring,
+    credits,
+    doctor,
+    export,
+    graph,
+    init,
+    listing,
+    manifest,
+    mcp,
+    memory,
+    packages,
+    runs,
+    serve,
+    testing,
+)
 
 app = typer.Typer(
     name="skillrelay",
@@ -39,12 +55,23 @@ def _options(
 
 _PANELS: dict[str, list[Callable[..., None]]] = {
     "Run skills": [serve.serve, mcp.mcp, runs.run, runs.resume, listing.list_, audit.audit],
-    "Write skills": [authoring.new, authoring.check, authoring.schema],
+    "Write skills": [
+        authoring.new,
+        authoring.check,
+        testing.test,
+        export.export,
+        graph.graph,
+        authoring.schema,
+    ],
+    "Share skills": [packages.inspect, packages.publish, packages.install, packages.uninstall],
     "Set up": [init.init, doctor.doctor, manifest.manifest],
 }
 for _panel, _commands in _PANELS.items():
     for _command in _commands:
         app.command(_command.__name__.rstrip("_"), rich_help_panel=_panel)(_command)
+app.add_typer(memory.app, name="memory", rich_help_panel="Set up")
+app.command(rich_help_panel="Credits")(credits.usage)
+app.add_typer(credits.app, name="credits", rich_help_panel="Credits")
 
 
 def main() -> None:

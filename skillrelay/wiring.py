@@ -12,7 +12,7 @@ from engine.people import Person
 from engine.rules import API
 from engine.skills.catalog import Catalog
 from engine.tools.toolbox import Toolbox
-from skillrelay.settings import Settings
+from skillrelay.settings import BUNDLED, Settings
 from state.commit import Committer
 from state.connection import connect
 from state.identities import Identities
@@ -20,6 +20,7 @@ from state.ledger import Ledger
 from state.memory import Memory
 from state.outbox import Handler, Job, Later
 from state.pace import Pace
+from state.packages import Packages
 from state.relay import Relay
 from state.retention import Retention
 from state.runner import Runner
@@ -83,9 +84,11 @@ async def wired(
         connect=serving,
     )
     async with connect(settings.env.redis_url, settings.data) as connection, toolbox:
+        catalog = Catalog(settings.skills, BUNDLED.resolve())
         relay = Relay(
             store=Store(connection.redis, Committer(connection.redis, pace)),
-            catalog=Catalog(settings.skill_folders),
+            catalog=catalog,
+            packages=Packages(connection.redis, catalog),
             models=Models(settings.models),
             toolbox=toolbox,
             identities=Identities(settings.roster),
@@ -95,5 +98,6 @@ async def wired(
             secrets=settings.secrets,
             starts_per_minute=settings.starts_per_minute,
         )
+        await relay.packages.refresh()
         async with aclosing(Watch(connection.redis)) as watch:
             yield App(settings, relay, pace, connection.url, watch)

@@ -17,8 +17,16 @@ WAITED_GROUPS = "sr:groups"
 AUDIT = "sr:audit"
 #: Hash: memory collection -> a token that changes with its content.
 COLLECTIONS = "sr:collections"
+#: The local chat. Hash: id -> a message, with its format. Counter: the latest change.
+LOCAL_MESSAGES, LOCAL_REVISION = "sr:local:messages", "sr:local:revision"
 #: Hashes of counters, which have their format's number in their names.
 BALANCES, ENTITLEMENTS, EARNINGS = "sr:balances:1", "sr:entitlements:1", "sr:earnings:1"
+#: Hash: id@version -> the format and files of an installed package.
+PACKAGES = "sr:packages"
+#: Hash: id@version -> the digest of its content. It outlives an uninstall.
+PACKAGE_DIGESTS = "sr:packages:digests"
+#: A token that changes with `PACKAGES`.
+PACKAGES_CHANGED = "sr:packages:changed"
 
 
 class NewerFormat(Exception):

@@ -30,6 +30,7 @@ from state.commit import Change, Conflict
 from state.identities import Identities
 from state.ledger import Ledger
 from state.memory import Memory
+from state.packages import Packages
 from state.store import NoSuchRun, Store, Stored
 
 #: Platforms redeliver an event for up to a day.
@@ -41,6 +42,7 @@ _TOOL_WAIT = 0.5
 class Relay:
     store: Store
     catalog: Catalog
+    packages: Packages
     models: Models
     toolbox: Toolbox
     identities: Identities

@@ -1,12 +1,15 @@
 """The files of one skill. The loader reads through `SkillFiles` and touches no disk itself."""
 
+import io
 import os
-from pathlib import Path
+from collections.abc import Iterable
+from pathlib import Path, PurePosixPath
 from typing import Protocol
 
 MANIFEST = "skill.yaml"
 MISNAMED_MANIFEST = "skill.yml"
 MAX_FILE_BYTES = 1_000_000
+LINKED = "is a link, which no package may hold. Copy the file in."
 
 Stamp = tuple[int, ...] | None
 
@@ -50,16 +53,10 @@ class FolderFiles:
                 raise Unreadable("is a link out of the skill's folder. Copy the file in.")
             if not real.is_file():
                 raise Missing("does not exist.")
-            if real.stat().st_size > MAX_FILE_BYTES:
-                raise Unreadable(f"is over {MAX_FILE_BYTES:,} bytes. Shorten it.")
-            text = real.read_text(encoding="utf-8-sig")
-        except UnicodeDecodeError:
-            raise Unreadable("is not UTF-8 text. Save it as UTF-8.") from None
+            check_bytes(real.stat().st_size)
+            return text_of(real.read_bytes())
         except OSError as error:
             raise Unreadable(f"cannot be read: {error.strerror}.") from None
-        if "\0" in text:
-            raise Unreadable("holds NUL characters. Save it as UTF-8 text.")
-        return text
 
     def beside(self, path: str) -> list[str]:
         parent = Path(path).parent
@@ -70,6 +67,26 @@ class FolderFiles:
 
     def changed(self) -> bool:
         return any(_stamp(file) != stamp for file, stamp in self._stamps.items())
+
+
+def check_bytes(size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise Unreadable(f"is over {MAX_FILE_BYTES:,} bytes. Shorten it.")
+
+
+def text_of(data: bytes) -> str:
+    check_bytes(len(data))
+    try:
+        text = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
+    except UnicodeDecodeError:
+        raise Unreadable("is not UTF-8 text. Save it as UTF-8.") from None
+    if "\0" in text:
+        raise Unreadable("holds NUL characters. Save it as UTF-8 text.")
+    return text
+
+
+def siblings(path: str, paths: Iterable[str]) -> list[str]:
+    return [other for other in paths if PurePosixPath(other).parent == PurePosixPath(path).parent]
 
 
 def _stamp(file: Path) -> Stamp:

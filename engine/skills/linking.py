@@ -16,7 +16,7 @@ from engine.yaml_reader import KeyPath
 #: Levels of calls below the skill that was started.
 MAX_CALL_DEPTH = 5
 
-#: The working versions of the skill with an id, newest first. Refuses if there is none.
+#: The working versions that a ref may mean, the one on offer first. Refuses if there is none.
 Versions = Callable[[str], Sequence[Loaded]]
 
 _Fault = tuple[KeyPath, str]
@@ -57,7 +57,7 @@ class _Linker:
                     yield ("steps", position, *at), message
 
     def _follow(self, ref: str, chain: tuple[str, ...]) -> Skill:
-        loaded, child = self._pick(ref)
+        loaded, child = pick(ref, self._versions)
         longer = (*chain, child.id)
         if child.id in chain:
             raise Refused(f"These skills form a cycle: {' → '.join(longer)}. Remove one call.")
@@ -73,16 +73,19 @@ class _Linker:
         self.called[ref] = child
         return child
 
-    def _pick(self, ref: str) -> tuple[Loaded, Skill]:
-        name, _, version = ref.partition("@")
-        found = [(loaded, loaded.skill) for loaded in self._versions(name) if loaded.skill]
-        for loaded, skill in found:
-            if version in ("", skill.version):
-                return loaded, skill
-        have = ", ".join(skill.version for _, skill in found)
-        raise Refused(
-            f'The skill "{name}" is at version {have}, not {version}. Change or remove the version.'
-        )
+
+def pick(ref: str, versions: Versions) -> tuple[Loaded, Skill]:
+    """`ref` is an id, with @version to pin one."""
+    name, _, version = ref.partition("@")
+    found = [(loaded, loaded.skill) for loaded in versions(ref) if loaded.skill]
+    for loaded, skill in found:
+        if version in ("", skill.version):
+            return loaded, skill
+    have = ", ".join(dict.fromkeys(skill.version for _, skill in found))
+    raise Refused(
+        f'The skill "{name}" is at version {have}, not {version}. Change or remove the version, '
+        "or install that one."
+    )
 
 
 def _call_faults(step: Step, child: Skill) -> Iterator[_Fault]:

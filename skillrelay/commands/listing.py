@@ -1,12 +1,15 @@
 """The list command."""
 
+from skillrelay.commands.packages import catalog_for
 from skillrelay.commands.start import Config, settings_for
 
 
 def list_(config: Config = None) -> None:
-    """List the skills on offer."""
+    """List the skills on offer, and the installed versions."""
     from bots.terminal.drawing import console
     from bots.terminal.menu import show_skills
-    from engine.skills.catalog import Catalog
 
-    show_skills(console(), Catalog(settings_for(config).skill_folders).all())
+    catalog = catalog_for(settings_for(config))
+    show_skills(console(), catalog.all())
+    if catalog.installed:
+        print(f"\nInstalled: {', '.join(sorted(catalog.installed))}")

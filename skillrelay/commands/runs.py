@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from skillrelay.commands.packages import catalog_for
 from skillrelay.commands.start import Config, refuse, refusing, settings_for
 
 if TYPE_CHECKING:
@@ -25,7 +26,9 @@ AsJson = Annotated[
 
 
 def run(
-    skill: Annotated[str, typer.Argument(metavar="SKILL", help="A skill's id, or its folder.")],
+    skill: Annotated[
+        str, typer.Argument(metavar="SKILL", help="A skill's id, id@version or folder.")
+    ],
     arguments: Annotated[
         list[str] | None,
         typer.Argument(metavar="ARG", help="Inputs, in order or as name=value."),
@@ -75,9 +78,9 @@ def resume(
 
 def _find(settings: "Settings", name: str) -> "Skill":
     """The skill with this id, or else at this path."""
-    from engine.skills.catalog import Catalog, find_skills, runnable
+    from engine.skills.catalog import find_skills, runnable
 
-    catalog, path = Catalog(settings.skill_folders), Path(name)
+    catalog, path = catalog_for(settings, needed=True), Path(name)
     if all(loaded.id != name for loaded in catalog.all()):
         if find_skills(path) in ([path], [path.parent]):
             return runnable(catalog.at(path)[0])

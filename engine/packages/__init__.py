@@ -1,0 +1,1 @@
+"""Skills as packages: gathered from a source, described, and written as archives."""

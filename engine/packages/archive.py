@@ -1,0 +1,76 @@
+"""A package as a zip file. It is read in memory, and never unpacked onto a disk."""
+
+import io
+import stat
+import zlib
+from pathlib import Path
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
+
+from engine.packages.package import MAX_BYTES, Package, check_path, check_size, gather
+from engine.refusal import Refused
+from engine.skills.files import MANIFEST, Missing, siblings, text_of
+
+_REMEDY = 'Make one with "skillrelay publish FOLDER".'
+_UNIX = 3
+
+
+def pack(package: Package) -> bytes:
+    """The same bytes on any machine: no dates, no owners, and no compressor that could differ."""
+    buffer = io.BytesIO()
+    with ZipFile(buffer, "w") as archive:
+        for path, text in sorted(package.texts.items()):
+            entry = ZipInfo(f"{package.id}/{path}")
+            entry.create_system, entry.external_attr = _UNIX, (stat.S_IFREG | 0o644) << 16
+            archive.writestr(entry, text)
+    return buffer.getvalue()
+
+
+def unpack(file: Path) -> Package:
+    check_size(0, file.stat().st_size - MAX_BYTES)  # as much again for names and headers
+    try:
+        with ZipFile(file) as archive:
+            contents = _contents(archive)
+    except (BadZipFile, EOFError, ValueError, RuntimeError, zlib.error):
+        raise Refused(f"{file.name} is not a package, or is damaged. {_REMEDY}") from None
+    roots = [path.partition("/")[0] for path in contents if path.partition("/")[2] == MANIFEST]
+    if len(roots) != 1:
+        raise Refused(f"{file.name} must hold one folder with a {MANIFEST} in it. {_REMEDY}")
+    return gather(_ArchiveFiles(roots[0], contents))
+
+
+def _contents(archive: ZipFile) -> dict[str, bytes]:
+    entries = archive.infolist()
+    check_size(len(entries), sum(entry.file_size for entry in entries))
+    contents = {}
+    for entry in entries:
+        path = entry.orig_filename
+        check_path(path.removesuffix("/"))
+        if stat.S_IFMT(entry.external_attr >> 16) not in (0, stat.S_IFREG, stat.S_IFDIR):
+            raise Refused(f"{path!r} is a link or a device, which no package may hold. {_REMEDY}")
+        if path in contents:
+            raise Refused(f"{path!r} is in the package twice. {_REMEDY}")
+        # The other methods expand without a bound, whatever size the entry declares.
+        if entry.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
+            raise Refused(f"{path!r} is compressed in a way that packages do not use. {_REMEDY}")
+        with archive.open(entry) as member:
+            contents[path] = member.read(entry.file_size + 1)
+    return contents
+
+
+class _ArchiveFiles:
+    def __init__(self, root: str, contents: dict[str, bytes]) -> None:
+        self.folder = Path(root)
+        inside = f"{root}/"
+        self._contents = {
+            path.removeprefix(inside): data
+            for path, data in contents.items()
+            if path.startswith(inside)
+        }
+
+    def read(self, path: str) -> str:
+        if path not in self._contents:
+            raise Missing("is not in the package.")
+        return text_of(self._contents[path])
+
+    def beside(self, path: str) -> list[str]:
+        return siblings(path, self._contents)

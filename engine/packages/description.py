@@ -1,0 +1,139 @@
+"""What an operator reads before trusting a package."""
+
+import unicodedata
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from engine.approvals.policies import matches
+from engine.approvals.terms import listed
+from engine.approvals.writes import writes_of
+from engine.credits import show
+from engine.packages.package import CHANGELOG, Package
+from engine.rules import Rules
+from engine.skills.catalog import runnable
+from engine.skills.files import MANIFEST
+from engine.skills.loader import Loaded
+from engine.skills.model import Permissions, Skill
+from engine.skills.references import is_template
+from engine.tools.settings import McpServer
+from engine.tools.types import CREATE_FILE
+
+_EMOJI_JOINER = "\u200d"
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    lines: list[str]
+
+    @property
+    def visible_lines(self) -> list[str]:
+        """A package's text can neither start a line of its own nor hide from the reader."""
+        return ["".join(map(_visible, line)) for line in self.lines or ["None."]]
+
+
+def _visible(character: str) -> str:
+    hidden = unicodedata.category(character) in ("Cc", "Cf", "Cs", "Zl", "Zp")
+    return (
+        ascii(character)[1:-1] if hidden and character not in ("\t", _EMOJI_JOINER) else character
+    )
+
+
+def describe(
+    package: Package, linked: Loaded, rules: Rules, servers: Mapping[str, McpServer]
+) -> list[Section]:
+    """The long texts come first, so that what matters most is on screen at the end."""
+    alone = runnable(package.loaded)
+    skill = linked.skill or alone
+    about = [skill.name + (f", by {skill.author}" if skill.author else "")]
+    about += [*skill.description.splitlines(), f"Content: sha256 {package.digest}"]
+    price = [price.describe() for price in skill.prices] or ["Free."]
+    if skill.limits.credits:
+        price.append(f"No model is called once a run has used {show(skill.limits.credits)}.")
+    origin = "as declared" if skill.permissions else "as its steps name them"
+    writes = writes_of(linked if linked.skill else _without_calls(package.loaded), rules, servers)
+    sections = [
+        Section("Manifest", _quoted(package.texts[MANIFEST])),
+        Section("Prompts", list(_prompts(alone))),
+        Section("Changelog", _quoted(package.texts.get(CHANGELOG, ""))),
+        Section(package.ref, about),
+        Section(f"Permissions, {origin}", _permissions(skill)),
+        Section("Writes", [write.message for write in writes]),
+        Section("Price", price),
+    ]
+    if linked.problems:
+        sections.append(Section("Problems", [str(problem) for problem in linked.problems]))
+    return sections
+
+
+def upgrade(skill: Skill, before: Skill) -> Section:
+    had = {entry for each in before.with_called for entry in _entries(each)}
+    has = dict.fromkeys(entry for each in skill.with_called for entry in _entries(each))
+    lines = [f"+ {entry}" for entry in has if entry not in had] or ["No permission is added."]
+    if skill.prices != before.prices:
+        was = "; ".join(price.describe() for price in before.prices) or "free"
+        lines.append(f"The price changes. It was {was}.")
+    return Section(f"Added since {before.version}", lines)
+
+
+def inherited(skill_id: str, rules: Rules) -> Section:
+    """Policies and tokens name skills by id, so whatever takes the id gets what they grant."""
+    lines = []
+    for number, policy in enumerate(rules.policies, 1):
+        if not policy.grants([skill_id]):
+            continue
+        tools = ", ".join(policy.tools or ["any write"])
+        tools += f" except {', '.join(policy.excepting)}" if policy.excepting else ""
+        if policy.approval == "none":
+            lines.append(f"Policy {number}: NO approval is needed for {tools}.")
+        if policy.memory:
+            lines.append(f"Policy {number}: it may read the memory {', '.join(policy.memory)}.")
+        if policy.run_by and policy.skills:
+            lines.append(f"Policy {number}: run by {', '.join(listed(policy.run_by))}.")
+    tokens = [name for name, token in rules.tokens.items() if matches(skill_id, token.skills)]
+    lines += [f"The API token {name} may start it." for name in tokens]
+    return Section(f'Grants that the id "{skill_id}" inherits', lines)
+
+
+def _permissions(skill: Skill) -> list[str]:
+    called = [f"{e} (in {ref})" for ref, child in skill.called.items() for e in _entries(child)]
+    return [*_entries(skill), *called]
+
+
+def _entries(skill: Skill) -> list[str]:
+    permissions = skill.permissions or _named_by_steps(skill)
+    return [f"{kind}: {name}" for kind, names in permissions for name in dict.fromkeys(names)]
+
+
+def _named_by_steps(skill: Skill) -> Permissions:
+    tools = [skill.tool_for(name)[0] for s in skill.steps for name in (s.tool, *s.tools) if name]
+    sink = skill.output.to or ""
+    if sink.startswith("file:") or is_template(sink):
+        tools.append(CREATE_FILE)
+    return Permissions.model_validate(
+        {
+            "tools": tools,
+            "skills": [step.ref.partition("@")[0] for step in skill.steps if step.ref],
+            "context": [item.chat_source for item in skill.inputs if item.chat_source],
+            "memory": [recall.collection for recall in skill.memory],
+        }
+    )
+
+
+def _without_calls(loaded: Loaded) -> Loaded:
+    skill = runnable(loaded)
+    steps = tuple(step.model_copy(update={"ref": None}) for step in skill.steps)
+    return replace(loaded, skill=skill.model_copy(update={"steps": steps}))
+
+
+def _prompts(skill: Skill) -> Iterator[str]:
+    for step in skill.steps:
+        for example in step.examples:
+            yield from (f"{step.id}, an example as {example.role}:", *_quoted(example.text))
+        if step.message:
+            yield from (f"{step.id} ({step.type}):", *_quoted(step.message))
+
+
+def _quoted(text: str) -> list[str]:
+    lines = text.rstrip("\n").split("\n") if text else []
+    return [f"│ {line}" for line in lines]

@@ -1,0 +1,138 @@
+"""A package from a git repository. Nothing is checked out, so no hook or filter can run."""
+
+import os
+import re
+import subprocess
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+
+from engine.packages.package import Package, gather
+from engine.refusal import Refused
+from engine.skills.files import (
+    LINKED,
+    MANIFEST,
+    Missing,
+    Unreadable,
+    check_bytes,
+    siblings,
+    text_of,
+)
+
+_URL = re.compile(r"(https?|ssh|git|file)://[^\s-]\S*|\w[\w.-]*@\w[\w.-]*:[^\s-]\S*")
+_SECONDS = 120
+_MAX_CLONE_BYTES = 200_000_000
+_LINK_MODE = "120000"
+
+
+def is_git_url(source: str) -> bool:
+    return bool(_URL.fullmatch(source))
+
+
+def fetch(source: str) -> Package:
+    """`source` is URL, URL#BRANCH, URL#BRANCH:FOLDER or URL#:FOLDER. A tag is as a branch."""
+    url, _, fragment = source.partition("#")
+    branch, _, folder = fragment.partition(":")
+    name = re.split("[/:]", url.rstrip("/").removesuffix(".git").rstrip("/"))[-1]
+    inside = PurePosixPath(folder.strip("/"))
+    with tempfile.TemporaryDirectory(prefix="skillrelay-") as temporary:
+        clone = Path(temporary, "clone")
+        _clone(url, branch, clone)
+        files = _GitFiles(clone, inside, inside.name or name)
+        if MANIFEST not in files.beside(MANIFEST):
+            raise Refused(
+                f"There is no {MANIFEST} at that place in the repository. "
+                "Name the skill's folder after the URL: URL#BRANCH:FOLDER."
+            )
+        return gather(files)
+
+
+def _environment() -> dict[str, str]:
+    # Inside a git hook, these point at the user's own repository.
+    own = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
+    kept = {name: value for name, value in os.environ.items() if name not in own}
+    return kept | {"GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file", "GIT_TERMINAL_PROMPT": "0"}
+
+
+def _clone(url: str, branch: str, clone: Path) -> None:
+    command = ["git", "-c", f"core.hooksPath={os.devnull}", "clone", "--quiet", "--bare"]
+    command += ["--depth=1", "--template=", *([f"--branch={branch}"] if branch else [])]
+    log = clone.with_name("log")
+    with log.open("wb") as output:
+        try:
+            process = subprocess.Popen(
+                [*command, "--", url, str(clone)],
+                env=_environment(),
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+            )
+        except FileNotFoundError:
+            raise Refused(
+                "A git URL needs git. Install it, or give a folder or a package."
+            ) from None
+    try:
+        _wait(process, clone.parent)
+    finally:
+        process.terminate()
+        process.wait()
+    if process.returncode:
+        said = re.sub(r"//[^/\s]*@", "//", log.read_text(errors="replace").strip())[-500:]
+        raise Refused(f"git could not fetch it. Check the URL and your access. git said:\n{said}")
+
+
+def _wait(process: "subprocess.Popen[bytes]", folder: Path) -> None:
+    deadline = time.monotonic() + _SECONDS
+    while time.monotonic() < deadline and _size(folder) <= _MAX_CLONE_BYTES:
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(0.2)
+            return
+    raise Refused(
+        f"The repository is over {_MAX_CLONE_BYTES:,} bytes, or took over {_SECONDS} seconds to "
+        "fetch. Clone it yourself and give the skill's folder."
+    )
+
+
+def _size(folder: Path) -> int:
+    with suppress(FileNotFoundError):  # git renames files as it goes
+        return sum(file.stat().st_size for file in folder.rglob("*"))
+    return 0
+
+
+class _GitFiles:
+    """Lists one folder at a time, as a small repository can describe an endless tree."""
+
+    def __init__(self, clone: Path, inside: PurePosixPath, name: str) -> None:
+        self.folder = Path(name)
+        self._clone, self._inside = clone, inside
+
+    def read(self, path: str) -> str:
+        entry = self._entries(path).get(path)
+        if entry is None or entry[1] != "blob":
+            raise Missing("is not in the repository.")
+        mode, _, blob, size = entry
+        if mode == _LINK_MODE:
+            raise Unreadable(LINKED)
+        check_bytes(int(size))
+        return text_of(self._git("cat-file", "blob", blob))
+
+    def beside(self, path: str) -> list[str]:
+        return siblings(path, self._entries(path))
+
+    def _entries(self, beside: str) -> dict[str, list[str]]:
+        parent = PurePosixPath(beside).parent
+        tree = "/".join((self._inside / parent).parts)
+        try:
+            listed = self._git("ls-tree", "-l", "-z", f"HEAD:{tree}").decode(errors="replace")
+        except Unreadable:
+            return {}
+        rows = (row.partition("\t") for row in listed.split("\0") if row)
+        return {str(parent / name): facts.split() for facts, _, name in rows}
+
+    def _git(self, *words: str) -> bytes:
+        command = ["git", f"--git-dir={self._clone}", *words]
+        done = subprocess.run(command, env=_environment(), capture_output=True)
+        if done.returncode:
+            raise Unreadable("cannot be read from the repository.")
+        return done.stdout

@@ -1,0 +1,116 @@
+"""One version of a skill, with the text of every file that it needs."""
+
+import hashlib
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+from engine.refusal import Refused
+from engine.skills.catalog import runnable
+from engine.skills.files import Missing, SkillFiles, Unreadable, siblings
+from engine.skills.loader import Loaded, load_files
+from engine.testing.suite import FOLDER as TESTS
+
+CHANGELOG = "CHANGELOG.md"
+MAX_FILES = 500
+MAX_BYTES = 5_000_000
+
+_DOCUMENTS = (CHANGELOG, "README.md", "LICENSE", "LICENSE.md", "LICENSE.txt")
+_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
+
+
+@dataclass(frozen=True)
+class Package:
+    """It is its own `SkillFiles`."""
+
+    id: str
+    version: str
+    texts: Mapping[str, str]
+
+    @property
+    def ref(self) -> str:
+        return f"{self.id}@{self.version}"
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.ref, self.id)
+
+    def read(self, path: str) -> str:
+        if path not in self.texts:
+            raise Missing("is not in the package.")
+        return self.texts[path]
+
+    def beside(self, path: str) -> list[str]:
+        return siblings(path, self.texts)
+
+    @cached_property
+    def loaded(self) -> Loaded:
+        return load_files(self)
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(json.dumps(dict(self.texts), sort_keys=True).encode()).hexdigest()
+
+    @property
+    def has_changelog_entry(self) -> bool:
+        heading = rf"^#+ (.*[^\w.\n])?v?{re.escape(self.version)}(?![\w]|[.-]\w)"
+        return bool(re.search(heading, self.texts.get(CHANGELOG, ""), re.MULTILINE))
+
+
+def gather(files: SkillFiles) -> Package:
+    """Takes what the skill reads, its tests and its documents, so no stray secret goes along."""
+    taken = _Taken(files)
+    skill = runnable(load_files(taken))
+    if not _ID.fullmatch(skill.id):
+        raise Refused(
+            f'"{skill.id}" cannot name a package. Set "id" in skill.yaml to at most 100 letters, '
+            "digits, dots, - and _."
+        )
+    tests = [PurePosixPath(path) for path in sorted(files.beside(f"{TESTS}/*"))]
+    tests = [p for p in tests if p.suffix in (".yaml", ".yml") and not p.name.startswith(".")]
+    for path in (*_DOCUMENTS, *map(str, tests)):
+        try:
+            taken.read(path)
+        except Missing:
+            continue
+        except Unreadable as error:
+            raise Refused(f'The file "{path}" {error}') from None
+    return Package(skill.id, skill.version, taken.texts)
+
+
+def check_path(path: str) -> None:
+    if {"", ".", ".."} & set(path.split("/")) or re.search(r"[\\\x00-\x1f]|^[A-Za-z]:", path):
+        raise Refused(
+            f"The path {path!r} could lead out of the package. "
+            "A package holds only plain paths inside the skill's folder."
+        )
+
+
+def check_size(files: int, size: int) -> None:
+    if files > MAX_FILES or size > MAX_BYTES:
+        raise Refused(
+            f"This is too large for a package, which holds at most {MAX_FILES} files and "
+            f"{MAX_BYTES:,} bytes. Remove or shorten some files."
+        )
+
+
+class _Taken:
+    def __init__(self, files: SkillFiles) -> None:
+        self._files = files
+        self._size = 0
+        self.folder = files.folder
+        self.beside = files.beside
+        self.texts: dict[str, str] = {}
+
+    def read(self, path: str) -> str:
+        if path not in self.texts:
+            if any(part.startswith(".") for part in path.split("/")):
+                raise Unreadable("is hidden, and no package holds a dot-file. Rename it.")
+            check_path(path)
+            self.texts[path] = self._files.read(path)
+            self._size += len(self.texts[path].encode())
+            check_size(len(self.texts), self._size)
+        return self.texts[path]

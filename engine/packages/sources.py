@@ -1,0 +1,38 @@
+"""What `inspect`, `install` and `publish` take: a folder, a package or a git URL."""
+
+from pathlib import Path
+
+from engine.packages.archive import unpack
+from engine.packages.git import fetch, is_git_url
+from engine.packages.package import Package, gather
+from engine.refusal import Refused
+from engine.skills.catalog import find_skills
+from engine.skills.files import LINKED, MANIFEST, FolderFiles, Unreadable
+
+
+def package_at(source: str) -> Package:
+    if is_git_url(source):
+        return fetch(source)
+    if folder := skill_folder(source):
+        return gather(_UnlinkedFiles(folder))
+    if Path(source).is_file():
+        return unpack(Path(source))
+    raise Refused(
+        f"There is no skill at {source}. Give a folder that holds {MANIFEST}, a package, "
+        "or a git URL."
+    )
+
+
+def skill_folder(source: str) -> Path | None:
+    path = Path(source)
+    found = find_skills(path)
+    return found[0] if found in ([path], [path.parent]) else None
+
+
+class _UnlinkedFiles(FolderFiles):
+    """Even a link within the folder could put its .env into a package."""
+
+    def read(self, path: str) -> str:
+        if any((self.folder / part).is_symlink() for part in (path, *Path(path).parents[:-1])):
+            raise Unreadable(LINKED)
+        return super().read(path)

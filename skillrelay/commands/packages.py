@@ -1,0 +1,241 @@
+"""Commands for skills as packages: inspect, publish, install and uninstall."""
+
+import sys
+from collections.abc import Awaitable, Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
+import typer
+
+from skillrelay.commands.start import REDIS_LOST, Config, refuse, refusing, settings_for
+
+if TYPE_CHECKING:
+    from engine.packages.description import Section
+    from engine.packages.package import Package
+    from engine.skills.catalog import Catalog
+    from engine.skills.loader import Loaded
+    from skillrelay.settings import Settings
+    from state.packages import Packages
+
+Source = Annotated[
+    str,
+    typer.Argument(
+        metavar="SOURCE", help="A skill's folder, a package, or a git URL[#BRANCH[:FOLDER]]."
+    ),
+]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
+
+
+def inspect(source: Source, config: Config = None) -> None:
+    """Show what a skill says and can do, without running any of it."""
+    from engine.packages.description import describe
+    from engine.packages.sources import package_at, skill_folder
+
+    settings = settings_for(config)
+    with refusing():
+        package = package_at(source)
+    linked = _linked(package, settings, skill_folder(source))
+    _show(describe(package, linked, settings.rules, settings.mcp_servers))
+
+
+def publish(
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="The skill's folder.")],
+    config: Config = None,
+) -> None:
+    """Check and test a skill, and write its package here. Exits 1 if it is not ready."""
+    import asyncio
+
+    from engine.packages.archive import pack, unpack
+    from engine.packages.package import CHANGELOG
+    from engine.packages.sources import package_at, skill_folder
+    from engine.refusal import Refused
+    from engine.skills.catalog import runnable
+    from engine.testing.suite import run_tests
+
+    settings = settings_for(config)
+    found = skill_folder(str(folder))
+    if found is None:
+        refuse(f"There is no skill.yaml in {folder}. Give one skill's folder.")
+    try:
+        package = package_at(str(found))
+        linked = _linked(package, settings, found)
+        skill = runnable(linked)
+    except Refused as refusal:
+        _not_ready([str(refusal)])
+    # From the package, so that what is tested is what is written.
+    verdicts = asyncio.run(run_tests(skill, package))
+    faults = [str(problem) for verdict in verdicts for problem in verdict.problems]
+    if not package.has_changelog_entry:
+        faults.append(f'{CHANGELOG} needs an entry under a heading such as "## {package.version}".')
+    if faults:
+        _not_ready(faults)
+    file = Path(f"{package.id}-{package.version}.zip")
+    with refusing():
+        if not file.exists():
+            file.write_bytes(pack(package))
+        elif unpack(file).digest != package.digest:
+            _not_ready([f'{file} has other content. Raise "version", or delete it if unshared.'])
+    for problem in linked.problems:
+        _say(str(problem))
+    _say(f"Tests passed: {len(verdicts)}." if verdicts else "The skill has no tests.")
+    _say(f"Wrote {file} with {', '.join(sorted(package.texts))}.")
+
+
+def install(source: Source, yes: Yes = False, config: Config = None) -> None:
+    """Show a skill as inspect does, ask, and store it in Redis for every replica."""
+    from engine.packages.description import describe, inherited, upgrade
+    from engine.packages.sources import package_at
+    from engine.skills.catalog import runnable
+
+    settings = settings_for(config)
+    with refusing():
+        package = package_at(source)
+        catalog = _with_packages(settings, lambda packages: packages.check_version(package))
+        for own in catalog.in_folders():
+            if own.id == package.id:
+                refuse(
+                    f'The skill in {own.folder} has the id "{own.id}", and would hide this one. '
+                    "Move that folder away, or change one of the ids."
+                )
+        linked = _reviewed(catalog.link(package.loaded, beside=False), settings)
+        skill = runnable(linked)
+    sections = describe(package, linked, settings.rules, settings.mcp_servers)
+    offered = [loaded.skill for loaded in catalog.all() if loaded.id == package.id]
+    sections += [upgrade(skill, before) for before in offered if before]
+    _show([*sections, inherited(package.id, settings.rules)])
+    if package.ref in catalog.installed:
+        _say(f"{package.ref} is already installed.")
+        return
+    if offered and all(loaded.id != package.id for loaded in catalog.installed.values()):
+        _say(f'It takes the place of the bundled skill "{package.id}".')
+    _confirm(f"Install {package.ref}?", yes)
+    _with_packages(settings, lambda packages: packages.install(package))
+    _say(f"Installed {package.ref}.")
+
+
+def uninstall(
+    name: Annotated[
+        str, typer.Argument(metavar="NAME[@VERSION]", help="Without a version, all of them.")
+    ],
+    yes: Yes = False,
+    config: Config = None,
+) -> None:
+    """Remove an installed skill. Runs that have started can still finish."""
+    from engine.suggest import suggest_or_list
+
+    settings = settings_for(config)
+    catalog = catalog_for(settings, needed=True)
+    refs = [ref for ref, loaded in catalog.installed.items() if name in (ref, loaded.id)]
+    if not refs:
+        refuse(f'"{name}" is not installed.{suggest_or_list(name, catalog.installed)}')
+    callers = [
+        f"{loaded.id}@{loaded.skill.version} {'pins' if '@' in written else 'calls'} {written}."
+        for ref in refs
+        for loaded, written in catalog.callers(ref)
+        if loaded.skill
+    ]
+    for line in callers:
+        _say(line)
+    if callers or len(refs) > 1:
+        warning = "Those skills may no longer start. " if callers else ""
+        _confirm(f"{warning}Uninstall {', '.join(refs)}?", yes)
+    _with_packages(settings, lambda packages: packages.uninstall(refs))
+    _say(f"Uninstalled {', '.join(refs)}. Runs that have started can still finish.")
+
+
+def catalog_for(settings: "Settings", needed: bool = False) -> "Catalog":
+    """With the installed skills. Unless they are `needed`, a Redis that is down only warns."""
+    from contextlib import suppress
+
+    # Nothing is installed in an embedded server that has never run, so it need not be started.
+    if settings.env.redis_url or (settings.data / "redis").exists():
+        with suppress(*(() if needed else (typer.Exit,))):
+            return _with_packages(settings)
+        print("So installed skills are left out.", file=sys.stderr)
+    return _folders(settings)
+
+
+def _folders(settings: "Settings") -> "Catalog":
+    from engine.skills.catalog import Catalog
+    from skillrelay.settings import BUNDLED
+
+    return Catalog(settings.skills, BUNDLED.resolve())
+
+
+def _with_packages(
+    settings: "Settings", act: "Callable[[Packages], Awaitable[None]] | None" = None
+) -> "Catalog":
+    """The catalog as it is after `act`."""
+    import asyncio
+
+    from redis.exceptions import RedisError
+
+    from state.connection import Unavailable, connect
+    from state.packages import Packages
+
+    async def connected() -> None:
+        async with connect(settings.env.redis_url, settings.data) as connection:
+            packages = Packages(connection.redis, catalog)
+            if act:
+                await act(packages)
+            await packages.refresh()
+
+    catalog = _folders(settings)
+    try:
+        with refusing(Unavailable):
+            asyncio.run(connected())
+    except RedisError:
+        refuse(REDIS_LOST)
+    return catalog
+
+
+def _linked(package: "Package", settings: "Settings", folder: Path | None) -> "Loaded":
+    """Redis is asked only for a skill that calls others."""
+    from dataclasses import replace
+
+    loaded = replace(package.loaded, folder=folder) if folder else package.loaded
+    if loaded.skill and any(step.ref for step in loaded.skill.steps):
+        loaded = catalog_for(settings).link(loaded, beside=folder is not None)
+    return _reviewed(loaded, settings)
+
+
+def _reviewed(loaded: "Loaded", settings: "Settings") -> "Loaded":
+    from engine.approvals.review import review_skill
+
+    return review_skill(loaded, settings.rules)
+
+
+def _confirm(question: str, yes: bool) -> None:
+    from contextlib import suppress
+
+    from bots.terminal.drawing import console
+    from bots.terminal.keyboard import has_keyboard, read_line
+
+    if yes:
+        return
+    if not has_keyboard():
+        refuse(f"{question} There is no terminal to ask in, so nothing changed. Add --yes.")
+    with suppress(EOFError):
+        if read_line(console(), f"{question} (y/N) › ").casefold() in ("y", "yes"):
+            return
+    refuse("Nothing changed.")
+
+
+def _show(sections: "Iterable[Section]") -> None:
+    from bots.terminal.drawing import console, literal
+
+    out = console()
+    for section in sections:
+        out.print(literal(section.title, "bold magenta"))
+        print(*(f"  {line}" for line in section.visible_lines), sep="\n", end="\n\n")
+
+
+def _say(text: str) -> None:
+    from bots.terminal.drawing import printable
+
+    print(printable(text))
+
+
+def _not_ready(faults: list[str]) -> NoReturn:
+    _say("\n".join([*faults, "Nothing was published."]))
+    raise typer.Exit(1)
