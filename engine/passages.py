@@ -13,6 +13,7 @@ from markdown_it import MarkdownIt
 PASSAGE_CHARACTERS = 1200
 QUERY_WORDS = 64
 _HEADING = 200
+_MATCHES_SCORED = 4000
 
 _WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+")
 # These scripts put no spaces between words, so each character is searched as one.
@@ -74,15 +75,27 @@ class Index:
     def search(self, query: str, limit: int) -> list[dict[str, Any]]:
         """Best first, by BM25. The query is only words: none of it is syntax."""
         words = list(dict.fromkeys(_WORD.findall(_spaced(query).lower())))[:QUERY_WORDS]
-        if not words:
-            return []
         with self._lock:
+            if not (telling := self._telling(f'"{word}"' for word in words)):
+                return []
             rows = self._db.execute(
                 "SELECT rowid FROM passages WHERE passages MATCH ? "
                 "ORDER BY bm25(passages, 2, 1) LIMIT ?",
-                (" OR ".join(f'"{word}"' for word in words), limit),
+                (" OR ".join(telling), limit),
             ).fetchall()
         return [dict(self._passages[number]) for (number,) in rows]
+
+    def _telling(self, terms: Iterable[str]) -> list[str]:
+        """The rarest. Scoring takes time for each match, and common words barely change a rank."""
+        count = "SELECT count(*) FROM passages WHERE passages MATCH ?"
+        counted = sorted((self._db.execute(count, (term,)).fetchone()[0], term) for term in terms)
+        kept: list[str] = []
+        total = 0
+        for matches, term in counted:
+            total += matches
+            if matches and (total <= _MATCHES_SCORED or not kept):
+                kept.append(term)
+        return kept
 
 
 def _spaced(text: str) -> str:
