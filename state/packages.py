@@ -37,7 +37,9 @@ class Packages:
         if await self._redis.get(keys.PACKAGES_CHANGED) == self._seen:
             return
         async with self._refreshing, self._redis.pipeline() as pipe:
-            pipe.get(keys.PACKAGES_CHANGED).hkeys(keys.PACKAGES).hgetall(keys.PACKAGE_DIGESTS)
+            pipe.get(keys.PACKAGES_CHANGED)
+            pipe.hkeys(keys.PACKAGES)
+            pipe.hgetall(keys.PACKAGE_DIGESTS)
             token, refs, digests = await pipe.execute()
             current = {}
             for ref in refs:
@@ -67,7 +69,8 @@ class Packages:
     async def uninstall(self, refs: list[str]) -> None:
         """Runs have their own copy of the skill. The digests stay, so a pin keeps its meaning."""
         async with self._redis.pipeline() as pipe:
-            pipe.hdel(keys.PACKAGES, *refs).set(keys.PACKAGES_CHANGED, secrets.token_hex(8))
+            pipe.hdel(keys.PACKAGES, *refs)
+            pipe.set(keys.PACKAGES_CHANGED, secrets.token_hex(8))
             await pipe.execute()
 
 

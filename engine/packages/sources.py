@@ -33,6 +33,7 @@ class _UnlinkedFiles(FolderFiles):
     """Even a link within the folder could put its .env into a package."""
 
     def read(self, path: str) -> str:
-        if any((self.folder / part).is_symlink() for part in (path, *Path(path).parents[:-1])):
+        parts = (Path(path), *Path(path).parents[:-1])
+        if any((self.folder / part).is_symlink() for part in parts):
             raise Unreadable(LINKED)
         return super().read(path)
