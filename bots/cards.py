@@ -43,12 +43,18 @@ _SUMMARY_CHARACTERS = 300
 
 
 def draw(
-    skill: Skill, run: Run, notice: Notice, prefix: str, called: Sequence[Person] = ()
+    skill: Skill,
+    run: Run,
+    notice: Notice,
+    prefix: str,
+    called: Sequence[Person] = (),
+    *,
+    graph: bool = False,
 ) -> View:
     """`prefix` is what people type before a command on the surface that will show this."""
     match notice:
         case RunCard():
-            return run_card(skill, run)
+            return run_card(skill, run, graph=graph)
         case QuestionCard():
             return question_card(run, notice.question, called)
         case Nudge():
@@ -71,7 +77,8 @@ def draw(
             assert_never(notice)
 
 
-def run_card(skill: Skill, run: Run) -> View:
+def run_card(skill: Skill, run: Run, *, graph: bool = False) -> View:
+    """`graph` is whether it has a Graph button."""
     footer = [aside(_progress(skill, run)), say(*state_of(skill, run))]
     if run.summary and run.summary.strip():
         footer.append(aside(excerpt(run.summary)))
@@ -79,7 +86,7 @@ def run_card(skill: Skill, run: Run) -> View:
         f"{run.title}, started by {run.requester.name}",
         (Heading(run.title), aside(f"Started by {run.requester.name} · run ", Mono(run.id))),
         tuple(footer),
-        _run_buttons(run),
+        _run_buttons(run) + ((Button("Graph", Action("graph", run.id)),) if graph else ()),
     )
 
 
@@ -98,7 +105,11 @@ def state_of(skill: Skill, run: Run) -> tuple[Inline, ...]:
     if run.question:
         what = "approval" if run.question.kind == "approval" else "an answer"
         poll = run.question.poll
-        who = " and ".join(describe(need, run.requester) for need in poll.needs) if poll else ""
+        who = (
+            " and ".join(describe(need, run.on_behalf_of or run.requester) for need in poll.needs)
+            if poll
+            else ""
+        )
         where = f", asked in {', '.join(poll.to)}" if poll and poll.to else ""
         return (Strong("Waiting"), f" for {what}" + (f" from {who}" if who else "") + where)
     if run.sleep_until:

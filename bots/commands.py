@@ -6,7 +6,9 @@ from typing import Any
 
 from bots import cards, listings
 from bots.question_cards import question_card
+from bots.remember import remember
 from bots.request import Request
+from bots.usage import usage_view
 from bots.views import View, say
 from engine.machine.run import Run, Status
 from engine.refusal import Refused
@@ -24,6 +26,8 @@ class Commands:
     request: Request
     #: What people type before a command on this surface.
     prefix: str
+    #: Sends a picture of a skill's graph after the acknowledgement. None where there can be none.
+    send_picture: Callable[[Skill], None] | None = None
 
     async def dispatch(self, text: str) -> View | None:
         word, rest = _first_word(text)
@@ -33,7 +37,7 @@ class Commands:
             return await command(self, rest)
         if word.startswith("#"):
             return await self.call(word[1:], rest)
-        if word not in {loaded.id for loaded in self.relay.catalog.all()}:
+        if word.partition("@")[0] not in {loaded.id for loaded in self.relay.catalog.all()}:
             if pointer := await self._pointer():
                 return pointer
             if hint := suggest(word.lower(), _COMMANDS):
@@ -87,6 +91,15 @@ class Commands:
             raise Refused(f"Name a skill: {self.prefix}info NAME")
         return listings.skill_info(self.relay.catalog.get(rest))
 
+    async def graph(self, rest: str) -> View | None:
+        if not rest:
+            raise Refused(f"Name a skill: {self.prefix}graph NAME")
+        skill = self.relay.catalog.get(rest)
+        if self.send_picture is None:
+            return listings.skill_graph(skill)
+        self.send_picture(skill)
+        return None
+
     async def runs(self, rest: str) -> View:
         runs = await lists.live_first(self.relay, indexes.in_conversation(self.request.place))
         return listings.run_list("Runs here", runs, "Nothing has run in this conversation.")
@@ -109,6 +122,12 @@ class Commands:
         roster = self.relay.rules.roster
         person = await self.relay.identities.complete(self.request.person, roster.groups)
         return listings.whoami(person, roster)
+
+    async def remember(self, rest: str) -> View:
+        return await remember(self.relay, self.request, *_first_word(rest), self.prefix)
+
+    async def usage(self, rest: str) -> View:
+        return await usage_view(self.relay, self.request.person, self.request.place)
 
     async def where(self, rest: str) -> View:
         return listings.where(self.request.place)
@@ -185,12 +204,15 @@ _COMMANDS: dict[str, Callable[[Commands, str], Awaitable[View | None]]] = {
     "list": Commands.skills,
     "help": Commands.help,
     "info": Commands.info,
+    "graph": Commands.graph,
     "tools": Commands.tools,
     "models": Commands.models,
     "runs": Commands.runs,
     "inbox": Commands.inbox,
     "whoami": Commands.whoami,
+    "usage": Commands.usage,
     "where": Commands.where,
+    "remember": Commands.remember,
     "status": Commands.status,
     "cancel": Commands.cancel,
     "retry": Commands.retry,

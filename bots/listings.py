@@ -18,22 +18,27 @@ from bots.views import (
     say,
 )
 from engine.approvals.roster import Roster
+from engine.graph import graph_of
 from engine.machine.run import Run
 from engine.models.settings import ModelSettings
 from engine.people import Person, Place
 from engine.skills.loader import Loaded
 from engine.skills.model import Input, Skill
+from engine.skills.permissions import permissions_of
 from engine.tools.types import Tool
 from state.lists import MOST
 
 _HELP = {
     "NAME [name=value …]": "start a skill",
     "list": "the skills",
-    "info NAME": "a skill's inputs and steps",
+    "info NAME": "a skill's inputs, steps, permissions and price",
+    "graph NAME": "the ways through a skill's steps",
     "#TOOL [name=value …]": "call one tool, such as #createFile",
     "tools [WORD]": "the tools",
     "models": "the models",
+    "remember COLLECTION TEXT": "add a note to a memory collection",
     "inbox": "what waits for you",
+    "usage": "your use, balance and budgets",
     "whoami": "your ids, for the configuration",
     "where": "this conversation's id",
     "runs": "this conversation's runs",
@@ -81,7 +86,42 @@ def skill_info(skill: Skill) -> View:
         for number, step in enumerate(skill.steps, 1)
     ]
     body.append(say("\n".join(steps)))
+    body += [say(Strong("Permissions")), say("\n".join(_permissions(skill)) or "None")]
+    body += [say(Strong("Price")), say("\n".join(p.describe() for p in skill.prices) or "Free")]
     return View(skill.name, tuple(body), buttons=(_run_button(skill),))
+
+
+def _permissions(skill: Skill) -> list[str]:
+    """Its children's too, since they act for the same person."""
+    return [
+        f"{kind}{'' if each is skill else f' (through {each.id})'}: {', '.join(names)}"
+        for each in skill.with_called
+        for kind, names in permissions_of(each)
+        if names
+    ]
+
+
+def skill_graph(skill: Skill) -> View:
+    """The graph in words, for where there is no picture."""
+    graph = graph_of(skill)
+    names = {node.id: node.label for node in graph.nodes}
+    body: list[Block] = [Heading(skill.name)]
+    for stage, nodes in graph.stages:
+        for node in nodes:
+            ways = [
+                f"\n→ {names[edge.target]}" + (f": {' · '.join(edge.labels)}" if edge.labels else "")
+                for edge in graph.edges
+                if edge.source == node.id
+            ]
+            about = f"  {node.caption}" + (f", in {stage}" if stage else "") if node.step else ""
+            if ways:
+                body.append(say(Strong(node.label), about + "".join(ways)))
+    return View(f"{skill.name}: graph", tuple(body))
+
+
+def graph_link(run: Run, url: str) -> View:
+    note = aside("It works for one hour. Anyone who has it can read this run's prompts and replies.")
+    return View(f"{run.title}: graph", (say(Link("Open the graph", url), f" of {run.title}"), note))
 
 
 def _run_button(skill: Skill) -> Button:

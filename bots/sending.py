@@ -15,6 +15,7 @@ from bots.views import View
 from engine.machine.effects import Notice
 from engine.machine.run import Run
 from engine.people import Person, Place
+from engine.rules import TERMINAL
 from state.keys import NewerFormat
 from state.mailbox import Mailboxes
 from state.pace import Pace
@@ -61,8 +62,10 @@ class Sender:
         self, run: Run, notice: Notice, place: Place, called: Sequence[Person] = ()
     ) -> Sequence[View]:
         surface, skill = self.surface(place), await self.relay.skill_of(run)
+        graph = self.relay.rules.live_graphs and place.surface != TERMINAL
         with faults_rejected(run):
-            return surface.split(cards.draw(skill, run, notice, surface.prefix, called))
+            view = cards.draw(skill, run, notice, surface.prefix, called, graph=graph)
+            return surface.split(view)
 
 
 def digest(view: View) -> str:

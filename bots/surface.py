@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from pydantic import BaseModel
 
@@ -83,3 +83,9 @@ class Surface(Protocol):
 
     async def read(self, place: Place, message: str | None) -> Transcript | None:
         """The thread so far, or just one message in it. None if the platform does not allow it."""
+
+
+@runtime_checkable
+class ShowsPictures(Surface, Protocol):
+    async def show_picture(self, place: Place, view: View, name: str, png: bytes) -> None:
+        """Post a picture, with a short view as its comment."""

@@ -9,7 +9,7 @@ from engine.approvals.terms import REQUESTER
 from engine.machine.run import Choice, Question, Run
 from engine.people import Person, Place
 from engine.refusal import Refused
-from engine.rules import API, TERMINAL, Rules
+from engine.rules import API, LOCAL, TERMINAL, Rules
 from engine.tools.types import Tool
 
 
@@ -59,8 +59,8 @@ def check_may_answer(
     """`needs` is what the question still needs, by the rules now in force."""
     roster = tally.roster
     is_requester = roster.same(person, run.requester)
-    if (person.surface == TERMINAL) != (run.requester.surface == TERMINAL):
-        raise Refused("A run is answered in the terminal only if it was started there.")
+    if not shares_world(run, person):
+        raise Refused("A run in the terminal or the local chat is answered only where it started.")
     if person.surface == API and not (is_requester and question.is_open_to_tokens):
         raise Refused("A token cannot vote. A person must answer this question, in chat.")
     if question.kind in ("inputs", "price"):
@@ -94,8 +94,14 @@ def describe(need: Need, requester: Person) -> str:
     return ", ".join(names) + but
 
 
+def shares_world(run: Run, person: Person) -> bool:
+    """Nobody vouches for people in the terminal or the local chat, so each is kept to itself."""
+    surfaces = {person.surface, run.requester.surface}
+    return len(surfaces) == 1 or surfaces.isdisjoint((TERMINAL, LOCAL))
+
+
 def _is_party(run: Run, person: Person, principals: Sequence[str], rules: Rules) -> bool:
-    if person.surface == API or TERMINAL in (person.surface, run.requester.surface):
+    if person.surface in (API, TERMINAL) or not shares_world(run, person):
         return person.key == run.requester.key
     return rules.roster.includes([REQUESTER, *principals], person, run.requester)
 

@@ -10,6 +10,8 @@ from engine.people import Place
 
 #: The surface whose runs have their own queue and only ever one person.
 TERMINAL = "terminal"
+#: The chat page for trying skills, whose people anyone at the keyboard can play.
+LOCAL = "local"
 #: The surface of programs, over HTTP or MCP. A token's name is its person's id.
 API = "api"
 
@@ -26,6 +28,8 @@ class Rules:
     #: What templates read as `workspaceFolder` and `availableMcps`.
     workspace: str = ""
     servers: tuple[str, ...] = ()
+    #: Whether browsers can reach the bot, so that a run card offers its graph.
+    live_graphs: bool = False
 
     @property
     def principals(self) -> set[str]:

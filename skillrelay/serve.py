@@ -16,8 +16,10 @@ from bots.chat import Chat
 from bots.links import Links
 from bots.programs import Program
 from bots.surface import Surface
-from bots.web import graph_page
+from bots.web import graph_page, local_page
 from engine.directory import Directory
+from engine.rules import LOCAL
+from skillrelay.local import LocalChat, announce, for_local_chat
 from skillrelay.settings import Environment, Settings
 from skillrelay.wiring import App, wired
 from state.connection import durability_warnings
@@ -31,6 +33,8 @@ log = structlog.get_logger()
 class Server:
     port: int
     app: App
+    #: The local chat's address, if it is on.
+    url: str | None = None
 
 
 @dataclass(frozen=True)
@@ -72,6 +76,8 @@ async def serve(settings: Settings, host: str, port: int, role: str) -> None:
     async with serving(settings, host=host, port=port, role=role) as server:
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+        if server.url:
+            await announce(server.url)
         log.info("ready", host=host, port=server.port, role=role)
         await stopping.wait()
         log.info("stopping")
@@ -96,12 +102,19 @@ async def serving(
     settings: Settings, *, host: str, port: int, role: str = "all", pace: Pace | None = None
 ) -> AsyncIterator[Server]:
     """Stops in the reverse order: first taking requests, then working, then Redis."""
+    is_local = not has_callers(settings)
+    if is_local:
+        settings = for_local_chat(settings, host, role)
     async with AsyncExitStack() as stack:
         app = await stack.enter_async_context(wired(settings, pace, serving=True))
         relay = app.relay
         stack.callback(asyncio.create_task(_warn(app)).cancel)
         platforms = await _platforms(stack, app)
         surfaces = {platform.surface.name: platform.surface for platform in platforms}
+        local = await LocalChat.open(app) if is_local else None
+        if local:
+            surfaces[LOCAL] = local.surface
+            relay.identities.add(LOCAL, local.surface)
         queues = app.queues(surfaces)
         await stack.enter_async_context(queues.open())
         if role != "web":
@@ -109,15 +122,16 @@ async def serving(
                 await relay.models.warm()
             await stack.enter_async_context(queues.working(app.retention))
 
-        http = web.Application()
+        http = web.Application(middlewares=[local_page.guard] if local else [])
         http.router.add_get("/healthz", _alive)
         http.router.add_get("/readyz", partial(_ready, app))
         if role != "worker":
-            links = None
-            if settings.public_url:
-                links = Links(Memo(relay.store.redis), settings.public_url)
+            base = "" if local else settings.public_url
+            links = None if base is None else Links(relay.store.redis, base)
+            chat = Chat(relay, surfaces, links)
+            if links:
                 http.add_routes(graph_page.routes(relay, app.watch, links))
-            chat = Chat(relay, surfaces, links=links)
+                http.add_routes(local.routes(chat, links) if local else [])
             stack.push_async_callback(chat.close)
             for platform in platforms:
                 http.add_routes(await platform.listen(chat))
@@ -128,7 +142,8 @@ async def serving(
         await runner.setup()
         stack.push_async_callback(runner.cleanup)
         await web.TCPSite(runner, host, port).start()
-        yield Server(runner.addresses[0][1], app)
+        port, name = runner.addresses[0][1], f"[{host}]" if ":" in host else host
+        yield Server(port, app, f"http://{name}:{port}/?token={local.token}" if local else None)
 
 
 def _program_routes(app: App) -> list[web.RouteDef]:

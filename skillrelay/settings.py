@@ -14,6 +14,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from engine.approvals.configuration import Governance
 from engine.durations import Duration, parse_duration
 from engine.models.settings import ModelSettings
+from engine.people import Place
 from engine.problems import Problem
 from engine.rules import Rules
 from engine.secrets import Secrets, secrets_in_environment, secrets_in_url
@@ -97,6 +98,8 @@ class Settings(_Configuration):
     file: Path
     env_file: Path
     env: Environment
+    #: Where every destination leads, in the local chat.
+    only_place: Place | None = None
     secrets: Secrets = Field(repr=False)
 
     @property
@@ -109,9 +112,12 @@ class Settings(_Configuration):
             roster=self.roster,
             tokens=self.api_tokens,
             admins=self.admins,
-            destinations={name: entry.place for name, entry in self.destinations.items()},
+            destinations={
+                n: self.only_place or entry.place for n, entry in self.destinations.items()
+            },
             workspace=str(self.workspace),
             servers=("skiller", *self.mcp_servers),
+            live_graphs=self.public_url is not None,
         )
 
     @property

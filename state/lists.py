@@ -3,6 +3,7 @@
 from contextlib import suppress
 from typing import cast
 
+from engine import access
 from engine.approvals.tally import Tally
 from engine.machine.run import Run
 from engine.people import Person
@@ -46,6 +47,8 @@ async def inbox(relay: Relay, person: Person) -> list[Run]:
     names = map(indexes.waiting_for, [*roster.aliases(person), *person.groups, *ours])
 
     def waits(run: Run) -> bool:
+        if not access.shares_world(run, person):
+            return False
         poll = run.question.poll if run.question else None
         if poll is None:
             return run.question is not None

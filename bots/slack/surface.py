@@ -14,7 +14,6 @@ from bots.slack.richtext import Json
 from bots.surface import Posted, Rejected, SendError, Transcript, Unreachable
 from bots.views import View, aside
 from engine.people import Person, Place
-from engine.tools.types import WrittenFile
 
 _POST_EVENT = "skillrelay_post"
 _NO_UNFURLING = {"unfurl_links": False, "unfurl_media": False}
@@ -54,8 +53,9 @@ class SlackSurface:
     async def post(self, place: Place, view: View, key: str) -> Posted:
         # Slack takes no empty file.
         if view.file and view.file.content:
+            name, content = view.file.name, view.file.content.encode(errors="replace")
             with suppress(Unreachable, Rejected):
-                return await self._upload(place, view, view.file, key)
+                return await self._upload(place, view, name, content, _mark(key))
             view = replace(view, footer=(*view.footer, _NOT_UPLOADED))
         reply = await self._api.call(
             "chat.postMessage",
@@ -126,12 +126,16 @@ class SlackSurface:
     async def read(self, place: Place, message: str | None) -> Transcript | None:
         return await threads.read(self._api, self._directory, place, message)
 
-    async def _upload(self, place: Place, view: View, file: WrittenFile, key: str) -> Posted:
-        content = file.content.encode(errors="replace")
+    async def show_picture(self, place: Place, view: View, name: str, png: bytes) -> None:
+        await self._upload(place, view, name, png)
+
+    async def _upload(
+        self, place: Place, view: View, name: str, content: bytes, mark: str = ""
+    ) -> Posted:
         for _ in range(_UPLOAD_TRIES):
             slot = await self._api.call(
                 "files.getUploadURLExternal",
-                filename=file.name.rpartition("/")[2],
+                filename=name.rpartition("/")[2],
                 length=len(content),
             )
             if await self._api.upload(slot["upload_url"], content):
@@ -141,7 +145,7 @@ class SlackSurface:
             raise Unreachable("Slack's file host did not take the file.")
         await self._api.call(
             "files.completeUploadExternal",
-            files=[{"id": slot["file_id"], "title": file.name + _mark(key)}],
+            files=[{"id": slot["file_id"], "title": name + mark}],
             channel_id=place.conversation,
             thread_ts=place.thread,
             # Not initial_comment, in which Slack would look for mentions, links and emphasis.

@@ -7,7 +7,7 @@ from skillrelay.commands.start import Config, settings_for
 def list_(config: Config = None) -> None:
     """List the skills on offer, and the installed versions."""
     from bots.terminal.drawing import console
-    from bots.terminal.menu import show_skills
+    from bots.terminal.skill_list import show_skills
 
     catalog = catalog_for(settings_for(config))
     show_skills(console(), catalog.all())

@@ -116,11 +116,10 @@ async def test_the_slack_manifest_is_for_socket_mode_or_for_a_url(cli):
     assert (await cli("manifest", "slack", "--url", "bot.test")).exit_code == 2
 
 
-async def test_serve_with_no_platform_and_no_keyboard_lists_the_skills(cli, deployment):
+async def test_serve_with_no_platform_and_a_role_says_what_to_do(cli, deployment):
     deployment.env = {}
-    done = await cli("serve")
-    assert done.exit_code == 0
-    assert "mind-reader" in done.stdout and "skillrelay init" in done.stdout
+    done = await cli("serve", "--role", "web")
+    assert done.exit_code == 2 and "skillrelay init" in done.stderr
 
 
 async def test_serve_says_why_it_cannot_start(cli, deployment):

@@ -28,7 +28,7 @@ def run_id(screen):
     return re.search(r"run (\w{12})", screen.text)[1]
 
 
-async def test_a_newcomer_plays_mind_reader_from_the_menu(tty, deployment, model):
+async def test_a_newcomer_plays_mind_reader_at_the_keyboard(tty, deployment, model):
     deployment.env = model.env
     first = model.hold({"notes": "n", "question": "Is it furry?"})
     model.script(
@@ -37,8 +37,7 @@ async def test_a_newcomer_plays_mind_reader_from_the_menu(tty, deployment, model
         {"notes": "n", "question": "Does it purr?"},
         {"guess": "a cat", "why": "Purrs."},
     )
-    screen = tty("serve")
-    await screen.answer("skillrelay init", "mind-reader\n")
+    screen = tty("run", "mind-reader")
     await screen.answer("[anything]", "\n")
     await screen.shows("Choosing a question")
     first.release()
@@ -50,7 +49,6 @@ async def test_a_newcomer_plays_mind_reader_from_the_menu(tty, deployment, model
     await screen.answer("Does it purr?", "4\n")
     await screen.answer("Is it a cat?", "1\n")
     await screen.shows("Thanks for playing")
-    await screen.answer("Run which skill?", CTRL_D)
     assert await screen.exit_code() == 0
     assert "The player answered: No" in model.prompts[1]
 

@@ -1,0 +1,26 @@
+"""The skills on offer."""
+
+from collections.abc import Sequence
+
+from rich.console import Console
+from rich.table import Table
+
+from bots.terminal.drawing import literal
+from engine.skills.loader import Loaded
+
+
+def show_skills(console: Console, skills: Sequence[Loaded]) -> None:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(no_wrap=True)
+    table.add_column(overflow="fold")
+    for loaded in skills:
+        name = literal(loaded.id, "bold cyan")
+        if loaded.skill:
+            about = literal(" ".join((loaded.skill.description or loaded.skill.name).split()))
+        else:
+            about = literal(f"Broken. To see why: skillrelay check {loaded.folder}", "red")
+        table.add_row(name, about)
+    if not console.is_terminal:
+        # One line for each skill, for grep.
+        console.width = 10_000
+    console.print(table)
