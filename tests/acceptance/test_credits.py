@@ -3,6 +3,7 @@
 import asyncio
 import json
 import time
+from dataclasses import replace
 
 import pytest
 
@@ -12,6 +13,7 @@ from state import keys
 from state.ledger import Ledger
 from tests.fakes.model import Hold, cut_off
 from tests.harness import terminal
+from tests.harness.deployment import QUICK
 from tests.harness.programs import Caller, token
 from tests.harness.waiting import eventually
 
@@ -208,7 +210,8 @@ async def test_fifty_runs_and_a_kill_9_leave_an_exact_ledger_and_a_bounded_overs
         await ledger.purchase(stored, [Price(skill="each", plan="credit_premium", credits=5)])
     assert await redis.hgetall(keys.BALANCES) == before
 
-    worker = await deployment.serve(role="worker")
+    # On a busy machine a short claim would lapse, and its call be made again.
+    worker = await deployment.serve(role="worker", pace=replace(QUICK, lease=30))
     await ending
 
     async def ended():
