@@ -56,9 +56,9 @@ async def _clicks(rig, memory):
     rig.deployment.configure(policies=[{"memory": ["runbooks"]}])
     await rig.replica.stop()
     rig.replica = await rig.deployment.spawn()
-    games = await start_games(rig, 10)
+    games = await start_games(rig, 25)
     for label, is_busy in (("memory idle", False), ("indexing and searching", True)):
-        clicking = asyncio.create_task(click(games, per_second=10, seconds=6))
+        clicking = asyncio.create_task(click(games, per_second=5, seconds=6))
         runs = 0
         while is_busy and not clicking.done():
             await _recall(rig, memory)

@@ -1,5 +1,6 @@
 """Cutting text into passages, and ranking them with SQLite's full-text search."""
 
+import json
 import sqlite3
 import threading
 import unicodedata
@@ -13,6 +14,7 @@ from markdown_it import MarkdownIt
 PASSAGE_CHARACTERS = 1200
 QUERY_WORDS = 64
 _HEADING = 200
+_BATCH = 500
 _MATCHES_SCORED = 4000
 
 _WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+")
@@ -67,10 +69,14 @@ class Index:
             "CREATE VIRTUAL TABLE passages USING fts5(heading, text, content='', "
             "tokenize='porter unicode61 remove_diacritics 2')"
         )
-        self._db.executemany(
-            "INSERT INTO passages(rowid, heading, text) VALUES (?, ?, ?)",
-            ((n, _spaced(p["heading"]), _spaced(p["text"])) for n, p in enumerate(self._passages)),
-        )
+        # Many rows to a statement: taking the interpreter's lock for each would hold up clicks.
+        for first in range(0, len(self._passages), _BATCH):
+            batch = self._passages[first : first + _BATCH]
+            self._db.execute(
+                "INSERT INTO passages(rowid, heading, text) SELECT ? + key, "
+                "json_extract(value, '$[0]'), json_extract(value, '$[1]') FROM json_each(?)",
+                (first, json.dumps([[_spaced(p["heading"]), _spaced(p["text"])] for p in batch])),
+            )
 
     def search(self, query: str, limit: int) -> list[dict[str, Any]]:
         """Best first, by BM25. The query is only words: none of it is syntax."""
