@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from bots.sending import Sender, read_copies
 from bots.surface import Unreachable
 from engine.approvals.terms import REQUESTER
-from engine.machine.effects import Notice, Nudge, QuestionCard, RunCard
+from engine.machine.effects import Dispatch, Notice, Nudge, QuestionCard, RunCard
 from engine.machine.run import Poll, Run
 from engine.people import Person, Place
 from engine.rules import API
@@ -25,6 +25,8 @@ async def targets(sender: Sender, box: Mailbox, notice: Notice) -> list[Target]:
     run = box.run
     if isinstance(notice, RunCard):
         return [Target(place=await _safe_place(sender, run))]
+    if isinstance(notice, Dispatch):
+        return [Target(place=notice.place, name=notice.to)]
     if run.thread is None:
         raise Unreachable("The run has no thread.")
     found = [Target(place=run.thread)]

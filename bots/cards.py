@@ -22,6 +22,7 @@ from bots.views import (
 )
 from engine.access import describe
 from engine.machine.effects import (
+    Dispatch,
     Farewell,
     Notice,
     Nudge,
@@ -71,6 +72,10 @@ def draw(
                 else (Mono(notice.tool), " is done.")
             )
             return View(f"{run.title}: written", (say("✓ ", *done),), file=notice.file)
+        case Dispatch(is_summary=True):
+            return View(run.title, (Markdown(notice.text), aside(f"{run.title} · ", Mono(run.id))))
+        case Dispatch():
+            return View(f"{run.skill} failed", (say(notice.text),))
         case Farewell():
             return _farewell(run, notice, prefix)
         case _:
@@ -79,7 +84,8 @@ def draw(
 
 def run_card(skill: Skill, run: Run, *, graph: bool = False) -> View:
     """`graph` is whether it has a Graph button."""
-    footer = [aside(_progress(skill, run)), say(*state_of(skill, run))]
+    footer = [aside(run.occasion)] if run.occasion else []
+    footer += [aside(_progress(skill, run)), say(*state_of(skill, run))]
     if run.summary and run.summary.strip():
         footer.append(aside(excerpt(run.summary)))
     return View(
@@ -91,9 +97,9 @@ def run_card(skill: Skill, run: Run, *, graph: bool = False) -> View:
 
 
 def _run_buttons(run: Run) -> tuple[Button, ...]:
-    if run.status == "failed":
+    if run.status == "failed" and (not run.closing or run.closing.unfinished):
         return (Button("Retry", Action("retry", run.id), "primary"),)
-    return () if run.ended else (Button("Cancel", Action("cancel", run.id)),)
+    return () if run.ended or run.closing else (Button("Cancel", Action("cancel", run.id)),)
 
 
 def state_of(skill: Skill, run: Run) -> tuple[Inline, ...]:
@@ -112,6 +118,8 @@ def state_of(skill: Skill, run: Run) -> tuple[Inline, ...]:
         )
         where = f", asked in {', '.join(poll.to)}" if poll and poll.to else ""
         return (Strong("Waiting"), f" for {what}" + (f" from {who}" if who else "") + where)
+    if run.closing and not run.question:
+        return (Strong("Cleaning up"),)
     if run.sleep_until:
         return (Strong("Paused"), f" until {moment(run.sleep_until)}")
     frame = run.frames[0]

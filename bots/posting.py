@@ -11,7 +11,7 @@ from bots.sending import Sender, Shown, digest, faults_rejected, write_copies
 from bots.surface import Busy, Posted, Rejected, SendError, Unconfirmed
 from bots.views import View
 from engine.machine import events
-from engine.machine.effects import Farewell, Notice, Post, QuestionCard, Remark, RunCard
+from engine.machine.effects import Dispatch, Farewell, Notice, Post, QuestionCard, Remark, RunCard
 from engine.machine.run import Run
 from state.mailbox import HANDLE, PROGRESS, Mailbox
 from state.outbox import Later
@@ -162,8 +162,13 @@ class Poster(Sender):
         patience = _PATIENCE_ELSEWHERE if elsewhere else _PATIENCE
         await self._try_again_later(run, progress, error, patience)
         log.warning("post given up", run=run.id, notice=notice.kind, reason=reason)
-        if elsewhere or isinstance(notice, RunCard | QuestionCard):
+        if elsewhere and isinstance(notice, Dispatch) and run.thread and progress.targets:
+            progress.targets.append(Target(place=run.thread))
+            text = f"This could not be posted in {elsewhere}. {reason}"
+            await self.relay.apply(run.id, events.Misdirected(text))
+        elif elsewhere or isinstance(notice, RunCard | QuestionCard):
             progress.missed.append(f"For {elsewhere}: {reason}" if elsewhere else reason)
+        if elsewhere or isinstance(notice, RunCard | QuestionCard):
             return
         # The requester still hears of it, privately.
         if isinstance(error, Rejected) and not (isinstance(notice, Farewell) and notice.failure):

@@ -25,6 +25,7 @@ class Rules:
     admins: tuple[str, ...] = ()
     destinations: Mapping[str, Place] = field(default_factory=dict)
     tokens: Mapping[str, Token] = field(default_factory=dict)
+    notify_failures: str | None = None
     #: What templates read as `workspaceFolder` and `availableMcps`.
     workspace: str = ""
     servers: tuple[str, ...] = ()

@@ -111,6 +111,7 @@ class Settings(_Configuration):
             policies=self.policies,
             roster=self.roster,
             tokens=self.api_tokens,
+            notify_failures=self.notify_failures,
             admins=self.admins,
             destinations={
                 n: self.only_place or entry.place for n, entry in self.destinations.items()

@@ -62,6 +62,7 @@ class Relay:
         handle: str | None = None,
         message: str | None = None,
         on_behalf_of: str | None = None,
+        occasion: str | None = None,
     ) -> Run:
         """Starting again with the same `key` returns the first run.
 
@@ -75,14 +76,25 @@ class Relay:
         behalf = await self.identities.named(on_behalf_of) if on_behalf_of else None
         owed = await self.ledger.owed(self.rules.roster.account(person), skill.prices)
         run, effects = transitions.start(
-            skill, run_id, given, person, place, time.time(), self.rules, message, behalf, owed
+            skill,
+            run_id,
+            given,
+            person,
+            place,
+            time.time(),
+            self.rules,
+            message,
+            behalf,
+            owed,
+            occasion,
         )
         for each in skill.with_called:
             await self._check_can_run(each)
         asks_model = any(step.type == "llm" for each in skill.with_called for step in each.steps)
         if asks_model and (reason := await self.ledger.over_budget(run)):
             raise Refused(reason)
-        await self._count_start(person)
+        if not occasion:
+            await self._count_start(person)
         change = Change()
         if handle:
             mailbox.keep_handle(change, run_id, handle)

@@ -46,6 +46,7 @@ _RUN_TOOLS = [
 
 def server_for(program: Program) -> Server[Any]:
     async def list_tools(context: object, params: object) -> types.ListToolsResult:
+        await program.relay.packages.refresh()
         skills = [skill for skill in program.skills() if skill.id not in (_READ, _ANSWER)]
         return types.ListToolsResult(tools=[*map(_tool, skills), *_RUN_TOOLS])
 

@@ -39,6 +39,7 @@ class Governance(BaseModel):
     groups: dict[str, tuple[str, ...]] = {}
     admins: tuple[str, ...] = ()
     destinations: dict[str, Destination] = {}
+    notify_failures: str | None = None
     policies: tuple[Policy, ...] = ()
     budgets: tuple[Budget, ...] = ()
     api_tokens: dict[str, Token] = {}
@@ -55,6 +56,7 @@ class Governance(BaseModel):
         yield from self._unknown(("admins",), self.admins, special=False)
         for name, members in self.groups.items():
             yield from self._unknown(("groups", name), members, special=False)
+        yield from self._unknown_place(("notify_failures",), self.notify_failures)
         for name, token in self.api_tokens.items():
             here = ("api_tokens", name)
             yield from self._unknown(here, listed(token.approvers), special=False)

@@ -1,6 +1,6 @@
 """The confirmation step."""
 
-from engine.machine import flow, polls
+from engine.machine import ending, flow, polls
 from engine.machine.events import Answered
 from engine.machine.questions import ask
 from engine.machine.run import Choice, Ending, Question, Settlement, Visit, Vote
@@ -30,7 +30,7 @@ def take(turn: Turn, question: Question, answer: Answered) -> None:
         settlement = Settlement(how="answered", label=option.label, by=[person])
         flow.close_question(turn, settlement, fields=fields)
         flow.leave_step(turn, "completed")
-        flow.end_run(turn, Ending(reason="abort_option", by=person))
+        ending.end_run(turn, Ending(reason="abort_option", by=person))
         return
     needs = polls.cast(turn, Vote(person=person, choice=answer.choice))
     voters = polls.ballot(turn).voters(answer.choice)

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from engine.credits import Price
 from engine.machine.run import Ending, Failure, Question
 from engine.models.types import ModelRequest
-from engine.people import Person
+from engine.people import Person, Place
 from engine.tools.types import Call, WrittenFile
 
 
@@ -110,6 +110,16 @@ class Written(BaseModel):
     file: WrittenFile | None = None
 
 
+class Dispatch(BaseModel):
+    """For a destination, and for the run's thread only if it cannot be posted there."""
+
+    kind: Literal["dispatch"] = "dispatch"
+    to: str
+    place: Place
+    text: str
+    is_summary: bool = False
+
+
 class Farewell(BaseModel):
     """How the run ended. It is a copy because Retry can revive the run before it is shown."""
 
@@ -123,7 +133,7 @@ class Farewell(BaseModel):
 
 Card = Annotated[RunCard | QuestionCard, Field(discriminator="kind")]
 Notice = Annotated[
-    RunCard | QuestionCard | Nudge | Result | Remark | Written | Farewell,
+    RunCard | QuestionCard | Nudge | Result | Remark | Written | Dispatch | Farewell,
     Field(discriminator="kind"),
 ]
 

@@ -39,6 +39,13 @@ class Undeliverable:
 
 
 @dataclass(frozen=True)
+class Misdirected:
+    """What was for a destination has gone to the run's thread."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
 class Answered:
     person: Person
     place: Place
@@ -135,6 +142,7 @@ class Retried:
 Event = (
     Placed
     | Undeliverable
+    | Misdirected
     | Answered
     | ModelReplied
     | CallPrepared

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from engine import limits
 from engine.approvals.terms import Route
 from engine.durations import describe
-from engine.machine import flow
+from engine.machine import ending, flow
 from engine.machine.effects import Remark
 from engine.machine.run import Ending, Failure, Settlement, StepState
 from engine.machine.turn import SINK, RunFailure, StepFailure, Turn
@@ -30,7 +30,7 @@ def fail_step(turn: Turn, failure: StepFailure, innermost: int) -> None:
     run, message = turn.run, str(failure)
     for depth in range(innermost, -1, -1):
         frame, step = run.frames[depth], turn.steps[depth]
-        if frame.visit is None or step is SINK:
+        if frame.visit is None or step is SINK or not ending.may_handle_failure(turn):
             continue
         policy = step.retry_policy
         if policy and failure.repeatable and frame.visit.attempt < policy.max_attempts:
@@ -99,5 +99,5 @@ def fail_run(turn: Turn, message: str) -> None:
         if frame.visit:
             frame.steps[step.id] = StepState(status="failed")
             path.append(step.id)
-    turn.run.failure = Failure(step="/".join(path) or None, message=message)
-    flow.end_run(turn, Ending(reason="failed"))
+    failure = Failure(step="/".join(path) or None, message=message)
+    ending.end_run(turn, Ending(reason="failed"), failure)

@@ -1,22 +1,15 @@
-"""Moving between steps, and ending a run."""
+"""Moving between steps."""
 
 import json
 from typing import Any
 
 from engine import limits
 from engine.approvals.terms import Route
-from engine.machine.effects import Farewell, QuestionCard
-from engine.machine.run import Ending, Settlement, Status, StepState, StepStatus
+from engine.machine.effects import Dispatch, QuestionCard
+from engine.machine.run import Failure, Frame, Settlement, StepState, StepStatus
 from engine.machine.turn import SINK, StepFailure, Turn
-
-#: Seconds after a person's last action from which they are no longer taken to be watching.
-_WATCHED = 60
-
-_STATUS: dict[str, Status] = {
-    "completed": "completed",
-    "cancelled": "cancelled",
-    "failed": "failed",
-}
+from engine.rules import LOCAL, TERMINAL
+from engine.skills.model import Step
 
 
 def produce(turn: Turn, result: Any) -> None:
@@ -48,6 +41,12 @@ def move_past(turn: Turn, status: StepStatus, route: Route, **detail: Any) -> No
     """Leave a step that was not done."""
     # A later step must not take an earlier visit's output for this one's.
     turn.frame.outputs.pop(turn.step.output or "", None)
+    closing = turn.run.closing
+    if turn.step.always:
+        failure = Failure(step=turn.step.id, message=" ".join(detail.values()))
+        report_failure(turn, failure, is_clean_up=True)
+        if closing:
+            closing.unfinished, status = failure, "failed"
     leave_step(turn, status, **detail)
     if route.goto_step:
         go_to(turn, route.goto_step)
@@ -65,6 +64,9 @@ def leave_step(turn: Turn, status: StepStatus, **detail: Any) -> None:
 def go_to(turn: Turn, step_id: str) -> None:
     """Outputs are kept, which is how a loop remembers."""
     frame = turn.frame
+    if turn.run.closing and not any(f.visit for f in turn.run.frames):
+        # Only clean-up is left, and going back would repeat it.
+        return
     frame.index = turn.skill.index(step_id)
     turn.record("step_jumped", step_id)
     for step in turn.skill.steps[frame.index :]:
@@ -87,16 +89,26 @@ def close_question(turn: Turn, settlement: Settlement, **detail: Any) -> None:
     turn.run.status = "running"
 
 
-def end_run(turn: Turn, ending: Ending) -> None:
-    run = turn.run
-    close_question(turn, Settlement(how="withdrawn"))
-    run.awaiting = run.sleep_until = None
-    run.status = _STATUS.get(ending.reason, "aborted")
-    run.ended = ending
-    run.ended_at = turn.now
-    failure = run.failure.message if run.failure else None
-    turn.record("ended", by=[ending.by] if ending.by else [], reason=ending.reason, message=failure)
-    late = turn.now - run.attended_at > _WATCHED
-    # The sink gets the summary in place of the thread, unless it failed.
-    summary = None if SINK.id in run.frames[0].steps and not failure else run.summary
-    turn.post(Farewell(ended=ending, summary=summary, failure=run.failure, late=late))
+def unmet(step: Step, frame: Frame) -> str | None:
+    """Which of a step's dependencies is not met, if any."""
+    for needed in step.dependencies:
+        state = frame.steps.get(needed.step)
+        wanted = ("completed", "failed") if needed.status == "any" else (needed.status,)
+        if state is None or state.status not in wanted:
+            verb = {"completed": "complete", "failed": "fail", "any": "run"}[needed.status]
+            return f'step "{needed.step}" did not {verb}'
+    return None
+
+
+def report_failure(turn: Turn, failure: Failure, *, is_clean_up: bool = False) -> None:
+    """To `notify_failures`. It gets the cause only if nobody may be there to read it elsewhere."""
+    run, name = turn.run, turn.rules.notify_failures
+    if not name or run.requester.surface in (TERMINAL, LOCAL):
+        return
+    what = "The clean-up of" if is_clean_up else "A run of"
+    text = f"{what} {run.skill} failed (run {run.id}, started by {run.requester.name})."
+    if (is_clean_up or run.occasion or not turn.is_attended) and not run.private:
+        text += f" {failure.describe()}"
+    elif failure.step:
+        text += f' It was at step "{failure.step}".'
+    turn.post(Dispatch(to=name, place=turn.rules.destinations[name], text=text))

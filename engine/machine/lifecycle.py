@@ -17,7 +17,7 @@ from typing import Any
 from engine.approvals import gate
 from engine.approvals.policies import matches
 from engine.credits import show
-from engine.machine import events, flow, questions
+from engine.machine import ending, events, flow, questions
 from engine.machine.effects import Purchase, Query, Retrieve
 from engine.machine.run import Choice, Ending, Frame, Settlement
 from engine.machine.turn import RunFailure, StepFailure, Turn
@@ -62,7 +62,7 @@ def prepare(turn: Turn) -> None:
 def take_price(turn: Turn, choice: Choice, person: Person) -> None:
     flow.close_question(turn, Settlement(how="answered", label=choice.label, by=[person]))
     if choice.verb == "reject":
-        flow.end_run(turn, Ending(reason="abort_option", by=person))
+        ending.end_run(turn, Ending(reason="abort_option", by=person))
     else:
         turn.run.buying = True
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from engine.approvals.tally import Need, Tally
 from engine.approvals.terms import ANYONE, DM, REQUESTER, Approval, Route
-from engine.machine import flow
+from engine.machine import ending, flow
 from engine.machine.effects import Nudge, QuestionCard
 from engine.machine.requirements import required
 from engine.machine.run import Ballot, Ending, Poll, Question, Settlement, Vote
@@ -155,7 +155,7 @@ def reject(turn: Turn, settlement: Settlement) -> None:
         pending.result = ToolResult(text=text, is_error=True)
     elif route is None or route.action == "abort":
         by = settlement.by[0] if settlement.by else None
-        flow.end_run(turn, Ending(reason="rejected" if by else "expired", by=by))
+        ending.end_run(turn, Ending(reason="rejected" if by else "expired", by=by))
     else:
         flow.move_past(turn, "skipped", route, reason=settlement.describe())
 

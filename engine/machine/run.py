@@ -164,6 +164,8 @@ class Visit(BaseModel):
     #: `for_each`'s list, and the results so far: one in all if there is no list.
     items: list[Any] | None = None
     results: list[Any] = Field(default_factory=list)
+    #: When a wait step ends.
+    until: float | None = None
     attempt: int = 1
     #: When a skill step's attempt runs out of time.
     deadline: float | None = None
@@ -233,6 +235,17 @@ class Failure(BaseModel):
         return f"{subject} failed. {self.message}"
 
 
+class Closing(BaseModel):
+    """A run that is over but for its clean-up, and how it will end."""
+
+    ending: Ending
+    failure: Failure | None = None
+    #: A clean-up step's own failure, which Retry takes up again.
+    unfinished: Failure | None = None
+    #: The children's frames that are done with, innermost first.
+    left: list[Frame] = Field(default_factory=list)
+
+
 class Run(BaseModel):
     id: str
     #: The digest of the skill's content at the start.
@@ -249,6 +262,8 @@ class Run(BaseModel):
     thread: Place | None = None
     link: str | None = None
     private: bool = False
+    #: What started it, if no person or program did: a schedule, and whether it is late.
+    occasion: str | None = None
     #: Until it is placed: the inputs to read from the chat, with their sources.
     context: dict[str, str] = Field(default_factory=dict)
     #: The message that it was started on.
@@ -284,6 +299,7 @@ class Run(BaseModel):
 
     data: Any = None
     failure: Failure | None = None
+    closing: Closing | None = None
     ended: Ending | None = None
     ended_at: float | None = None
 

@@ -4,13 +4,16 @@ from engine.machine import (
     approvals,
     child,
     confirmation,
+    ending,
     failures,
     flow,
     lifecycle,
     llm,
     polls,
     tool_step,
+    wait,
 )
+from engine.machine.effects import Dispatch, Remark
 from engine.machine.run import Ballot, Ending, PendingCall, StepState, Visit
 from engine.machine.turn import SINK, StepFailure, Turn
 from engine.templates import holds
@@ -21,6 +24,7 @@ _MOVES = {
     "confirmation": confirmation.move,
     "tool": tool_step.move,
     "skill": child.move,
+    "wait": wait.move,
 }
 
 
@@ -34,7 +38,10 @@ def drive(turn: Turn) -> None:
 def _move(turn: Turn) -> None:
     """Do the one thing that the record says is next. Events only ever add facts to the record."""
     frame, visit = turn.frame, turn.frame.visit
-    if not lifecycle.is_prepared(turn):
+    if turn.run.closing and not ending.goes_on(turn):
+        if ending.next_clean_up(turn):
+            _enter(turn)
+    elif not lifecycle.is_prepared(turn):
         lifecycle.prepare(turn)
     elif visit is None:
         (_enter if frame.index < len(turn.skill.steps) else _finish)(turn)
@@ -62,12 +69,8 @@ def _enter(turn: Turn) -> None:
 
 def _reason_to_skip(turn: Turn) -> str | None:
     step = turn.step
-    for needed in step.dependencies:
-        state = turn.frame.steps.get(needed.step)
-        wanted = ("completed", "failed") if needed.status == "any" else (needed.status,)
-        if state is None or state.status not in wanted:
-            verb = {"completed": "complete", "failed": "fail", "any": "run"}[needed.status]
-            return f'step "{needed.step}" did not {verb}'
+    if reason := flow.unmet(step, turn.frame):
+        return reason
     if step.when and not holds(step.when, turn.scope()):
         return f"{step.when} is false"
     return None
@@ -89,6 +92,7 @@ def _finish(turn: Turn) -> None:
     data = lifecycle.validate_output(turn)
     if SINK.id not in frame.steps and output.summary:
         frame.summary = turn.render(output.summary, "summary")
+        _dispatch(turn, frame.summary)
         if arguments := tool_step.sink_arguments(turn, frame.summary):
             _enter(turn)
             turn.visit.begun = True
@@ -98,4 +102,16 @@ def _finish(turn: Turn) -> None:
         child.hand_back(turn, data)
     else:
         run.data = data
-        flow.end_run(turn, Ending(reason="completed"))
+        ending.end_run(turn, Ending(reason="completed"))
+
+
+def _dispatch(turn: Turn, summary: str) -> None:
+    """Send the summary to a destination, if that is the sink. One that is unknown is no loss."""
+    kind, _, name = (part.strip() for part in tool_step.sink(turn).partition(":"))
+    if kind != "destination" or not summary.strip():
+        return
+    if place := turn.rules.destinations.get(name):
+        turn.frame.steps[SINK.id] = StepState(status="completed")
+        turn.post(Dispatch(to=name, place=place, text=summary, is_summary=True))
+    else:
+        turn.post(Remark(text=f'There is no destination "{name}", so the summary stays here.'))

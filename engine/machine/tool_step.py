@@ -68,9 +68,13 @@ def _failure(visit: Visit, pending: PendingCall, reason: str) -> StepFailure:
     return StepFailure(f"The tool {pending.name} said: {reason}", repeatable=is_read)
 
 
+def sink(turn: Turn) -> str:
+    return turn.render(turn.skill.output.to or "", "output.to", RunFailure, strict=False).strip()
+
+
 def sink_arguments(turn: Turn, summary: str) -> dict[str, Any] | None:
     """What to write, if the summary goes to a file."""
-    target = turn.render(turn.skill.output.to or "", "output.to", RunFailure, strict=False).strip()
+    target = sink(turn)
     if not (target.startswith("file:") and summary.strip()):
         return None
     fenced = _WHOLE_FENCE.fullmatch(summary)

@@ -5,6 +5,7 @@
     running    -> completed   the last step is left and the summary rendered
     waiting    -> aborted     an abort option, a rejection, or the question expires
     either     -> cancelled   a person cancels
+    running    -> running     any of those endings first runs the `always` steps that it owes
     either     -> failed      a step fails, or a question cannot be shown
     failed     -> running     a person retries
 
@@ -26,6 +27,7 @@ from engine.machine import (
     calls,
     confirmation,
     context,
+    ending,
     events,
     failures,
     flow,
@@ -56,6 +58,7 @@ def start(
     message: str | None = None,
     on_behalf_of: Person | None = None,
     owed: Sequence[Price] = (),
+    occasion: str | None = None,
 ) -> tuple[Run, Sequence[Effect]]:
     access.check_admitted(requester, rules)
     if reason := access.why_not_run(requester, [skill.id], rules):
@@ -73,6 +76,7 @@ def start(
         on_behalf_of=on_behalf_of,
         account=rules.roster.account(requester),
         owed=list(owed),
+        occasion=occasion,
         place=place,
         private=any(each.visibility == "private" for each in skill.with_called),
         context=context.wanted(skill, given),
@@ -83,7 +87,8 @@ def start(
     )
     turn = Turn(skill, run, now, rules)
     behalf: dict[str, Any] = {"on_behalf_of": on_behalf_of.id} if on_behalf_of else {}
-    turn.record("started", by=[requester], inputs=dict(turn.frame.inputs), **behalf)
+    why: dict[str, Any] = {"occasion": occasion} if occasion else {}
+    turn.record("started", by=[requester], inputs=dict(turn.frame.inputs), **behalf, **why)
     context.retitle(turn)
     turn.post(RunCard())
     return run, turn.effects
@@ -109,6 +114,9 @@ def _apply(turn: Turn, event: events.Event) -> None:
             _placed(turn, event)
         case events.Undeliverable():
             _undeliverable(turn, event)
+        case events.Misdirected():
+            turn.record("misdirected", reason=event.reason)
+            turn.post(Remark(text=event.reason, alert=True))
         case events.Answered():
             _answered(turn, event)
         case events.Purchased():
@@ -246,7 +254,7 @@ def _tick(turn: Turn) -> None:
         polls.reject(turn, Settlement(how="expired"))
     else:
         flow.close_question(turn, Settlement(how="expired"))
-        flow.end_run(turn, Ending(reason="expired"))
+        ending.end_run(turn, Ending(reason="expired"))
 
 
 def _cancelled(turn: Turn, person: Person) -> None:
@@ -255,7 +263,7 @@ def _cancelled(turn: Turn, person: Person) -> None:
     if run.ended:
         raise Refused(f"That run has already ended: its status is {run.status}.")
     turn.attended()
-    flow.end_run(turn, Ending(reason="cancelled", by=person))
+    ending.cancel(turn, Ending(reason="cancelled", by=person))
 
 
 def _retried(turn: Turn, person: Person) -> None:
@@ -265,6 +273,8 @@ def _retried(turn: Turn, person: Person) -> None:
         raise Refused(f"Only a failed run can be retried, and that one is {run.status}.")
     turn.attended()
     run.status, run.failure, run.ended, run.ended_at = "running", None, None, None
+    if run.closing:
+        ending.reopen(turn, run.closing)
     failures.refresh(turn, 0, turn.now)
     turn.record("retried", by=[person])
     turn.post(Remark(text=f"{person.name} retried the run.") if run.thread else RunCard())

@@ -108,9 +108,14 @@ def _cycle(aliases: Mapping[str, str]) -> list[str]:
 
 
 def _check_sink(sink: str | None, report: Report) -> None:
-    if sink is None or sink in _SINKS or "{{" in sink or re.match(r"file:\s*\S", sink):
+    if (
+        sink is None
+        or sink in _SINKS
+        or "{{" in sink
+        or re.match(r"(file|destination):\s*\S", sink)
+    ):
         return
-    hint = suggest_or_list(sink, ("file:PATH", *_SINKS))
+    hint = suggest_or_list(sink, ("file:PATH", "destination:NAME", *_SINKS))
     report.error(("output", "to"), f'"output.to" cannot be "{sink}".{hint}')
 
 

@@ -101,13 +101,15 @@ def _complete(skill: Skill, skill_id: str, files: SkillFiles, report: Report) ->
 
 def _without_foreign_keys(step: Step, position: int, report: Report) -> Step:
     foreign = step.model_fields_set & (_TYPED_KEYS - KEYS_BY_STEP_TYPE[step.type])
-    for key in sorted(foreign):
+    for key in sorted(Step.model_fields[name].alias or name for name in foreign):
         at = ("steps", position, key)
         if step.type == "tool" and key in ("tools", "tool_mode") and getattr(step, key):
             report.error(at, f'"{key}" is for llm steps. A tool step calls its one "tool".')
         else:
             report.warn(at, f'"{key}" does nothing on a step of type {step.type}. Remove it.')
-    return Step.model_construct(**{key: getattr(step, key) for key in step.model_fields_set - foreign})
+    return Step.model_construct(
+        **{key: getattr(step, key) for key in step.model_fields_set - foreign}
+    )
 
 
 def _with_typed_fields(step: Step, position: int, report: Report) -> Step:

@@ -36,6 +36,7 @@ KEYS_BY_STEP_TYPE = {
     "llm": {"file", "message", "model", "tools", "tool_mode", "output_schema", "examples"},
     "confirmation": {"file", "message", "options"},
     "tool": {"tool", "params"},
+    "wait": {"duration"},
     "skill": {"ref", "inputs", "response_format"},
 }
 
@@ -134,8 +135,9 @@ class Step(_Keys):
 
     id: str = Field(pattern=IDENTIFIER)
     """The step's name, unique in the skill: a letter, then letters, digits, _ or -."""
-    type: Literal["llm", "confirmation", "tool", "skill"]
-    """llm calls a model, confirmation asks a person, tool calls a tool, skill runs a skill."""
+    type: Literal["llm", "confirmation", "tool", "skill", "wait"]
+    """llm calls a model, confirmation asks a person, tool calls a tool, skill runs a skill,
+    and wait lets time pass."""
     name: str | None = None
     """What people see in place of the id."""
     stage: str | None = None
@@ -176,6 +178,10 @@ class Step(_Keys):
     """llm: a JSON Schema that the reply must match."""
     examples: tuple[Example, ...] = Field(default=(), max_length=20)
     """llm: messages that are put before the prompt."""
+    always: bool = False
+    """Whether it also runs when the run is cancelled, aborted or fails, if `depends_on` is met."""
+    duration: str | None = Field(default=None, alias="for")
+    """wait: how long, such as 4h. May be a template."""
     ref: str | None = None
     """skill: the id of the skill to run, with @version to pin one."""
     inputs: dict[str, Any] = Field(default_factory=dict)

@@ -30,6 +30,7 @@ def templates_of(step: Step) -> Iterator[tuple[KeyPath, str]]:
     """Every template of a step, with its path below the step."""
     for key in ("for_each", "message", "params", "inputs"):
         yield from texts_in(getattr(step, key), (key,))
+    yield from texts_in(step.duration, ("for",))
     for at, stage in step.stages:
         yield from texts_in(stage.approvers, (*at, "approvers"))
         yield from texts_in(stage.message, (*at, "message"))

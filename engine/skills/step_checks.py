@@ -2,6 +2,7 @@
 
 import re
 
+from engine.durations import parse_duration
 from engine.skills.model import Skill, Step
 from engine.skills.references import is_template
 from engine.skills.report import Report
@@ -19,6 +20,8 @@ def check_control(skill: Skill, position: int, report: Report) -> None:
     elif step.for_each is not None and not _may_be_list(step.for_each):
         message = '"for_each" must be a list, or one template such as "{{ inputs.names }}".'
         report.error((*at, "for_each"), message)
+    if step.type == "wait":
+        _check_wait(step, at, report)
     if step.type == "skill" and step.ref is None:
         report.error(at, f'The step "{step.id}" needs "ref": the id of the skill to run.')
     elif step.ref is not None and (
@@ -70,3 +73,15 @@ def _check_confirmation(step: Step, at: KeyPath, report: Report) -> None:
     ):
         if is_set:
             report.error((*at, key), f'"{key}" cannot work on a confirmation. {remedy}')
+
+
+def _check_wait(step: Step, at: KeyPath, report: Report) -> None:
+    if step.timeout:
+        report.error((*at, "timeout"), '"timeout" cannot work on a wait. Its length is "for".')
+    if step.duration is None:
+        report.error(at, f'The step "{step.id}" needs "for": how long to wait, such as 4h.')
+    elif not is_template(step.duration):
+        try:
+            parse_duration(step.duration)
+        except ValueError as error:
+            report.error((*at, "for"), str(error))

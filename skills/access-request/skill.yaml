@@ -1,8 +1,9 @@
 name: Access request
 description: >-
-  Asks two approvers, not you, for access to a system, and records the grant in a file. Needs no
-  model. First name the approvers in skillrelay.yaml, as in
-  "groups: {access-approvers: [a@example.com, b@example.com, c@example.com]}".
+  Asks two approvers, not you, for access to a system, records the grant in a file, and revokes it
+  when the time is up. Needs no model. First name the approvers in skillrelay.yaml, as in
+  "groups: {access-approvers: [a@example.com, b@example.com, c@example.com]}". To revoke without
+  asking, add the policy "{tools: [skiller_replaceInFile], skills: [access-request], approval: none}".
 version: 1.0.0
 title: "Access to {{ inputs.system }}"
 
@@ -22,7 +23,7 @@ inputs:
 
 steps:
   # This records the grant and changes no permission. To grant the access too, copy this folder
-  # into your skills and call your own tool here, under the same approval.
+  # into your skills and call your own tools here and in `revoke`, as docs/recipes.md shows.
   - id: grant
     type: tool
     description: Recording the grant
@@ -37,6 +38,7 @@ steps:
         # Access to {{ inputs.system | normalize_whitespace | strip }}
 
         - For: {{ run.requester.name | normalize_whitespace }} ({{ run.surface }}:{{ run.requester.id }})
+        - Status: granted
         - Level: {{ inputs.level }}
         - Duration: {{ inputs.duration }}, from approval
         - Requested: {{ startTime | date: "%Y-%m-%d %H:%M" }} UTC
@@ -53,9 +55,26 @@ steps:
       remind_after: 4h
       timeout: 24h
 
+  - id: hold
+    type: wait
+    description: Access is granted
+    for: '{{ inputs.duration | remove: "s" | replace: " hour", "h" | replace: " day", "d" }}'
+
+  # Also after Cancel, which is how to end the access early.
+  - id: revoke
+    type: tool
+    description: Recording the revocation
+    always: true
+    depends_on: grant
+    tool: skiller_replaceInFile
+    params:
+      filePath: "{{ approvals.grant.params.filePath }}"
+      search: "- Status: granted\n- Level:"
+      replace: "- Status: revoked\n- Level:"
+
 output:
   summary: >-
-    {{ approvals.grant.voters | map: "name" | array_to_sentence_string }} approved
-    {{ inputs.level }} access to {{ inputs.system | normalize_whitespace | strip }} for
-    {{ run.requester.name }}, for {{ inputs.duration }}. The record is
+    The {{ inputs.level }} access to {{ inputs.system | normalize_whitespace | strip }} that
+    {{ approvals.grant.voters | map: "name" | array_to_sentence_string }} approved for
+    {{ run.requester.name }} has ended after {{ inputs.duration }}. The record is
     `{{ approvals.grant.params.filePath }}`.

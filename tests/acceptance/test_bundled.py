@@ -11,6 +11,8 @@ async def test_access_is_recorded_after_two_approvers_other_than_oneself(deploym
     cy = SlackChat(ana.slack.person("U0CY"))
     approvers = [f"slack:{chat.person.id}" for chat in (ana, bo, cy)]
     deployment.configure(groups={"access-approvers": approvers})
+    revoking = {"tools": ["skiller_replaceInFile"], "skills": ["access-request"]}
+    deployment.configure(policies=[revoking | {"approval": "none"}])
     await deployment.serve()
     thread = await ana.start("access-request")
     await thread.fill({"system": "Billing DB", "reason": "To trace a refund"})
@@ -22,11 +24,15 @@ async def test_access_is_recorded_after_two_approvers_other_than_oneself(deploym
     assert written(deployment) == []
     await cy.person.press(card, "Approve")
 
-    await thread.ends("completed")
+    await ana.until(lambda: "until" in thread.run_card.words and written(deployment))
     [record] = written(deployment)
     assert record.startswith("# Access to Billing DB\n") and "- Level: read\n" in record
     assert ana.person.id in record and thread.run_id in record
-    await thread.shows(f"{bo.person.name} and {cy.person.name} approved read access")
+    await thread.shows(f"Approved by {bo.person.name} and {cy.person.name}")
+
+    await ana.person.press(thread.run_card, "Cancel")
+    await thread.ends("cancelled")
+    assert written(deployment) == [record.replace("Status: granted", "Status: revoked")]
 
 
 async def test_a_thread_is_redrafted_until_one_approve_writes_it(deployment, ana, bo, model):

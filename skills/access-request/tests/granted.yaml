@@ -6,8 +6,10 @@ answers:
   - {choose: Approve, by: cy, refused: Only access-approvers}
   - {choose: Approve, by: ana}
   - {choose: Approve, by: bo}
+  - {choose: Approve}
 expect:
-  writes: [skiller_createFile]
+  writes: [skiller_createFile, skiller_replaceInFile]
+  path: [grant, hold, revoke]
   that:
-    - summary contains 'ana and bo approved read access to Billing'
+    - summary contains 'Billing that ana and bo approved'
     - writes[0].arguments.content contains 'To trace a refund.'
