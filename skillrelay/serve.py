@@ -91,7 +91,7 @@ async def serve_mcp(settings: Settings, token: str) -> None:
         app = await stack.enter_async_context(wired(settings))
         program = Program(app.relay, app.watch, token)
         surfaces = {p.surface.name: p.surface for p in await _platforms(stack, app)}
-        queues = app.queues(surfaces, only_for=program.person)
+        queues = app.queues(surfaces, only_for=lambda who: who.key == program.person.key)
         await stack.enter_async_context(queues.open())
         await stack.enter_async_context(queues.working(app.retention))
         await serve_stdio(program)
@@ -115,7 +115,8 @@ async def serving(
         if local:
             surfaces[LOCAL] = local.surface
             relay.identities.add(LOCAL, local.surface)
-        queues = app.queues(surfaces)
+        # The local chat's stand-ins and rules must not touch real runs in the same data folder.
+        queues = app.queues(surfaces, (lambda who: who.surface == LOCAL) if local else None)
         await stack.enter_async_context(queues.open())
         if role != "web":
             if relay.models.unavailable(None) is None:

@@ -1,7 +1,7 @@
 """Putting the parts together from the settings."""
 
 import os
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass
 
@@ -29,6 +29,9 @@ from state.watch import Watch
 from state.work import Performer
 from state.workers import Queues
 
+#: Whether a process works on this requester's runs.
+Serves = Callable[[Person], bool]
+
 
 @dataclass(frozen=True)
 class App:
@@ -47,7 +50,7 @@ class App:
         work = Performer(self.relay, self.pace).perform
         return Runner(self.relay.store, self.pace, self.retention, work, show)
 
-    def queues(self, surfaces: Mapping[str, Surface], only_for: Person | None = None) -> Queues:
+    def queues(self, surfaces: Mapping[str, Surface], only_for: Serves | None = None) -> Queues:
         # It brings in aiohttp, which the terminal starts quicker without.
         from bots.programs import SilentSurface
 
@@ -57,12 +60,12 @@ class App:
             work, show = self._only_for(only_for, work), self._only_for(only_for, show)
         return Queues(self.redis_url, self.relay.store, self.pace, work, show)
 
-    def _only_for(self, requester: Person, handler: Handler) -> Handler:
-        """For a process that may be killed at any moment, and so must not send others' writes."""
+    def _only_for(self, serves: Serves, handler: Handler) -> Handler:
+        """For a process that must leave other people's runs alone."""
 
         async def perform(job: Job) -> None:
             with suppress(NoSuchRun):
-                if (await self.relay.read(job.run)).requester.key != requester.key:
+                if not serves((await self.relay.read(job.run)).requester):
                     raise Later(self.pace.backoff)
             await handler(job)
 

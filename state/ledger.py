@@ -65,7 +65,7 @@ def write(change: Change, run: Run, record: Record) -> None:
     """Count a call or a schema check, in the commit that records it."""
     if not (counts := _counts(record)):
         return
-    detail, credits = record.detail, counts.get("credits")
+    detail, credits = record.detail, counts.get("credits", 0)
     key = keys.usage(_day(record.at))
     for measure, amount in counts.items():
         row = _field("use", run.account, detail["skill"], detail.get("model") or "", measure)

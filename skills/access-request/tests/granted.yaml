@@ -1,6 +1,8 @@
 inputs: {system: Billing, level: read, duration: 1 day, reason: To trace a refund.}
 groups:
   access-approvers: [me, ana, bo]
+tools:
+  revoke: [Replaced.]
 answers:
   - {choose: Approve, refused: your own request}
   - {choose: Approve, by: cy, refused: Only access-approvers}
