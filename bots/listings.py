@@ -109,7 +109,8 @@ def skill_graph(skill: Skill) -> View:
     for stage, nodes in graph.stages:
         for node in nodes:
             ways = [
-                f"\n→ {names[edge.target]}" + (f": {' · '.join(edge.labels)}" if edge.labels else "")
+                f"\n→ {names[edge.target]}"
+                + (f": {' · '.join(edge.labels)}" if edge.labels else "")
                 for edge in graph.edges
                 if edge.source == node.id
             ]
@@ -120,7 +121,9 @@ def skill_graph(skill: Skill) -> View:
 
 
 def graph_link(run: Run, url: str) -> View:
-    note = aside("It works for one hour. Anyone who has it can read this run's prompts and replies.")
+    note = aside(
+        "It works for one hour. Anyone who has it can read this run's prompts and replies."
+    )
     return View(f"{run.title}: graph", (say(Link("Open the graph", url), f" of {run.title}"), note))
 
 

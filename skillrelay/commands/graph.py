@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from skillrelay.commands.runs import find_skill
 from skillrelay.commands.start import Config, refuse, refusing, settings_for
 
 
@@ -17,32 +18,39 @@ class Format(StrEnum):
     PNG = "png"
 
 
+_BY_ENDING = {".dot": Format.DOT, ".gv": Format.DOT, ".svg": Format.SVG, ".png": Format.PNG}
+
+
 def graph(
-    skill: Annotated[str, typer.Argument(metavar="SKILL", help="A skill's id or its folder.")],
+    skill: Annotated[str, typer.Argument(metavar="SKILL", help="A skill's id, or its folder.")],
     kind: Annotated[
         Format | None,
-        typer.Option("--format", help="By default the output file's ending, or else mermaid."),
+        typer.Option(
+            "--format",
+            case_sensitive=False,
+            help="By default what FILE's ending says, or mermaid. svg and png need Graphviz.",
+        ),
     ] = None,
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="A file to write.")] = None,
+    file: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write to this file.")
+    ] = None,
     config: Config = None,
 ) -> None:
-    """Draw a skill's steps and the ways between them. svg and png need Graphviz."""
+    """Draw a skill's steps and the ways between them."""
     import asyncio
 
     from engine.graph import graph_of, picture, to_dot, to_mermaid
-    from engine.skills.catalog import runnable
-    from skillrelay.commands.packages import catalog_for
 
-    ending = output.suffix.removeprefix(".").lower() if output else ""
-    kind = kind or next((known for known in Format if known == ending), Format.MERMAID)
-    if kind == Format.PNG and not output and sys.stdout.isatty():
-        refuse("A PNG cannot be shown here. Name a file with -o.")
-    catalog = catalog_for(settings_for(config))
+    kind = kind or _BY_ENDING.get(file.suffix.lower() if file else "", Format.MERMAID)
+    if kind is Format.PNG and not file and sys.stdout.isatty():
+        refuse("A terminal cannot show a PNG. Add -o graph.png")
     with refusing():
-        found = [] if skill in {loaded.id for loaded in catalog.all()} else catalog.at(Path(skill))
-        drawn = graph_of(runnable(found[0]) if len(found) == 1 else catalog.get(skill))
+        found = graph_of(find_skill(settings_for(config), skill))
         if kind in (Format.SVG, Format.PNG):
-            content = asyncio.run(picture.draw(drawn, "svg" if kind == Format.SVG else "png"))
+            drawn = asyncio.run(picture.draw(found, "svg" if kind is Format.SVG else "png"))
         else:
-            content = (to_dot if kind == Format.DOT else to_mermaid)(drawn).encode()
-        (output.write_bytes if output else sys.stdout.buffer.write)(content)
+            drawn = (to_dot if kind is Format.DOT else to_mermaid)(found).encode()
+        if file:
+            file.write_bytes(drawn)
+        else:
+            sys.stdout.buffer.write(drawn)

@@ -47,7 +47,7 @@ def run(
     _check_text(*(arguments or []), *(choose or []))
     settings = settings_for(config)
     with refusing():
-        found = _find(settings, skill)
+        found = find_skill(settings, skill)
         given = parse_words(found.inputs, arguments or [])
     sitting = Sitting(settings, config, choose or [], as_json)
     raise typer.Exit(sitting.play(lambda player: player.start(found, given)))
@@ -76,7 +76,7 @@ def resume(
     raise typer.Exit(sitting.play(lambda player: player.resume(run_id, retry, cancel)))
 
 
-def _find(settings: "Settings", name: str) -> "Skill":
+def find_skill(settings: "Settings", name: str) -> "Skill":
     """The skill with this id, or else at this path."""
     from engine.skills.catalog import find_skills, runnable
 
