@@ -1,5 +1,6 @@
 """`graph` on the command line and in chat, and the run card's Graph button."""
 
+import logging
 import re
 
 import pytest
@@ -18,6 +19,7 @@ IN_WORDS = "→ ask: Yes · No · Sometimes / Not sure"
 @pytest.fixture
 def graph(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(logging.root, "handlers", [])
     return lambda *words: CliRunner().invoke(app, ["graph", *words])
 
 
