@@ -45,7 +45,7 @@ def graph(
     if kind is Format.PNG and not file and sys.stdout.isatty():
         refuse("A terminal cannot show a PNG. Add -o graph.png")
     with refusing():
-        found = graph_of(find_skill(settings_for(config), skill))
+        found = graph_of(find_skill(settings_for(config), skill, needs_redis=False))
         if kind in (Format.SVG, Format.PNG):
             drawn = asyncio.run(picture.draw(found, "svg" if kind is Format.SVG else "png"))
         else:

@@ -76,11 +76,11 @@ def resume(
     raise typer.Exit(sitting.play(lambda player: player.resume(run_id, retry, cancel)))
 
 
-def find_skill(settings: "Settings", name: str) -> "Skill":
+def find_skill(settings: "Settings", name: str, *, needs_redis: bool = True) -> "Skill":
     """The skill with this id, or else at this path."""
     from engine.skills.catalog import find_skills, runnable
 
-    catalog, path = catalog_for(settings, needed=True), Path(name)
+    catalog, path = catalog_for(settings, needed=needs_redis), Path(name)
     if all(loaded.id != name for loaded in catalog.all()):
         if find_skills(path) in ([path], [path.parent]):
             return runnable(catalog.at(path)[0])
