@@ -18,6 +18,7 @@ from engine.people import Place
 from engine.problems import Problem
 from engine.rules import Rules
 from engine.secrets import Secrets, secrets_in_environment, secrets_in_url
+from engine.tools.http_settings import HttpTool, ToolName
 from engine.tools.settings import McpServer
 from engine.yaml_reader import read_yaml
 
@@ -78,6 +79,7 @@ class _Configuration(Governance):
     allow_outside_workspace_writes: bool = False
     tool_timeout: Duration = parse_duration("60s")
     mcp_servers: dict[str, McpServer] = Field(default_factory=dict)
+    http_tools: dict[ToolName, HttpTool] = Field(default_factory=dict)
 
     @field_validator("public_url")
     @classmethod
@@ -148,6 +150,7 @@ def load_settings(config: Path | None = None) -> Settings:
     secrets += [entry.token for entry in values.api_tokens.values()]
     for server in values.mcp_servers.values():
         secrets += server.secrets()
+    secrets += [text for tool in values.http_tools.values() for text in tool.secrets()]
 
     def locate(path: Path) -> Path:
         # Path.expanduser raises for a folder such as "~old".

@@ -85,6 +85,7 @@ async def wired(
         protected=settings.protected,
         timeout=settings.tool_timeout,
         connect=serving,
+        http_tools=settings.http_tools,
     )
     async with connect(settings.env.redis_url, settings.data) as connection, toolbox:
         catalog = Catalog(settings.skills, BUNDLED.resolve())

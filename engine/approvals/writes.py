@@ -14,6 +14,7 @@ from engine.skills.loader import Loaded
 from engine.skills.model import Skill, Step
 from engine.skills.references import is_template
 from engine.tools.files import FILE_TOOLS
+from engine.tools.http_settings import HttpTool
 from engine.tools.settings import McpServer
 from engine.tools.types import Tool
 from engine.yaml_reader import KeyPath
@@ -39,13 +40,18 @@ class _Use:
     name: str
 
 
-def writes_of(loaded: Loaded, rules: Rules, servers: Mapping[str, McpServer]) -> list[Write]:
+def writes_of(
+    loaded: Loaded,
+    rules: Rules,
+    servers: Mapping[str, McpServer],
+    http_tools: Mapping[str, HttpTool] | None = None,
+) -> list[Write]:
     if loaded.skill is None:
         return []
     return [
         Write(str(loaded.folder / MANIFEST), loaded.line(use.at), "info", message)
         for use in _uses(loaded.skill, loaded.skill.called)
-        if (message := _describe(use, rules, servers))
+        if (message := _describe(use, rules, _candidates(use.name, servers, http_tools or {})))
     ]
 
 
@@ -62,10 +68,14 @@ def _uses(skill: Skill, called: Mapping[str, Skill]) -> Iterator[_Use]:
         yield _Use(("output", "to"), (SINK,), (skill.id,), SINK.tool or "")
 
 
-def _candidates(name: str, servers: Mapping[str, McpServer]) -> list[Tool]:
+def _candidates(
+    name: str, servers: Mapping[str, McpServer], http_tools: Mapping[str, HttpTool]
+) -> list[Tool]:
     """What the name may turn out to mean, in the toolbox's order: built in, full, then bare."""
     if built_in := [tool for tool in FILE_TOOLS if tool.name in (name, f"skiller_{name}")]:
         return built_in
+    if name in http_tools:
+        return [http_tools[name].as_tool(name)]
     meanings = [(s, name.removeprefix(f"{s}_")) for s in servers if name.startswith(f"{s}_")]
     return [
         Tool(name=f"{server}_{bare}", parameters={}, read_only=servers[server].reads_only(bare))
@@ -73,12 +83,11 @@ def _candidates(name: str, servers: Mapping[str, McpServer]) -> list[Tool]:
     ]
 
 
-def _describe(use: _Use, rules: Rules, servers: Mapping[str, McpServer]) -> str | None:
+def _describe(use: _Use, rules: Rules, tools: Sequence[Tool]) -> str | None:
     path = "/".join(step.id for step in use.steps)
     within = f" (in {use.chain[-1]})" if use.chain[1:] else ""
     verb = "lets the model write" if use.steps[-1].type == "llm" else "can write"
     opening = f'"{path}"{within} {verb} with'
-    tools = _candidates(use.name, servers)
     if not tools:
         needs = _needs(Tool(name=use.name, parameters={}), use, rules)
         return f"{opening} {use.name}, which no configured server offers. By that name it {needs}"

@@ -15,7 +15,8 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
 from engine.secrets import Secrets
-from engine.tools.mcp_results import failure, read_result
+from engine.tools.mcp_results import read_result
+from engine.tools.results import failure
 from engine.tools.settings import McpServer
 from engine.tools.types import OutcomeUnknown, ToolError, ToolResult
 

@@ -4,14 +4,10 @@ import json
 
 from mcp import types
 
-from engine.limits import OUTPUT_SIZE
 from engine.replies import parse_reply
 from engine.secrets import Secrets
+from engine.tools.results import bounded, failure
 from engine.tools.types import ToolResult
-
-
-def failure(reason: str) -> ToolResult:
-    return ToolResult(text=reason, is_error=True)
 
 
 def read_result(result: types.CallToolResult, secrets: Secrets) -> ToolResult:
@@ -21,11 +17,11 @@ def read_result(result: types.CallToolResult, secrets: Secrets) -> ToolResult:
     source = text if data is None else secrets.scrub(json.dumps(data, ensure_ascii=False))
     text = text if text.strip() else source
     if result.is_error:
-        return failure(_bounded(text.strip()) or "The tool failed and gave no reason.")
+        return failure(bounded(text.strip()) or "The tool failed and gave no reason.")
     # Not an error even if it is too long: the tool has run, and must not be run again for that.
     # What JSON cannot store, such as NaN, stays text.
-    value = parse_reply(_bounded(source), reads_fields=False)
-    return ToolResult(text=_bounded(text), value=value)
+    value = parse_reply(bounded(source), reads_fields=False)
+    return ToolResult(text=bounded(text), value=value)
 
 
 def _text(part: types.ContentBlock) -> str:
@@ -38,11 +34,3 @@ def _text(part: types.ContentBlock) -> str:
     if isinstance(part.resource, types.TextResourceContents):
         return part.resource.text
     return f"[file left out: {part.resource.uri}]"
-
-
-def _bounded(text: str) -> str:
-    """Short enough to store as JSON: a write that has happened must not fail over its result."""
-    kept = text[:OUTPUT_SIZE]
-    while (over := len(json.dumps(kept, ensure_ascii=False)) - OUTPUT_SIZE + 100) > 0:
-        kept = kept[: -max(over // 6, 100)]
-    return text if kept == text else f"{kept}…[truncated {len(text) - len(kept)} chars]"

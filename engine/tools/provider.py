@@ -17,6 +17,9 @@ class Provider(ABC):
     def full_name(self, bare_name: str) -> str:
         return f"{self.name}_{bare_name}"
 
+    def may_offer(self, full_name: str) -> bool:
+        return full_name.startswith(f"{self.name}_")
+
     def start(self) -> None:
         """Connects in the background, and stays connected."""
         return

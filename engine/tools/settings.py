@@ -1,6 +1,7 @@
 """One entry of the configuration's `mcp_servers`."""
 
 import re
+from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
 from itertools import pairwise
 from typing import Self
@@ -15,7 +16,17 @@ _CREDENTIAL = re.compile(
     r"|(^|[_-])(pass|pat|auth|dsn))$",
     re.IGNORECASE,
 )
-_PLAIN_HEADERS = {"accept", "accept-language", "content-type", "user-agent"}
+_PLAIN_HEADER = re.compile(r"accept(-\w+)?|content-type|user-agent|.*-version", re.IGNORECASE)
+
+
+def secrets_in_headers(headers: Mapping[str, str]) -> Iterator[str]:
+    for name, text in headers.items():
+        yield from secrets_in_url(text)
+        if not _PLAIN_HEADER.fullmatch(name):
+            yield text
+            # A server that echoes a credential leaves out its scheme or name: "Bearer X", "id=X".
+            yield from re.findall(r"^[\w-]+ +(\S+)$", text)
+            yield from re.findall(r'\w="?([^\s";,]+)', text)
 
 
 class McpServer(BaseModel):
@@ -67,8 +78,8 @@ class McpServer(BaseModel):
             ),
         ]
         found = [value for name, value in named if value and _CREDENTIAL.search(name)]
-        found += [text for name, text in self.headers.items() if name.lower() not in _PLAIN_HEADERS]
-        for text in [self.url or "", *self.args, *self.env.values(), *self.headers.values()]:
+        found += secrets_in_headers(self.headers)
+        for text in [self.url or "", *self.args, *self.env.values()]:
             found += secrets_in_url(text)
             found += re.findall(r"\b(?:Bearer|Basic|Token) +(\S+)$", text, re.IGNORECASE)
         return found

@@ -9,6 +9,8 @@ from typing import Any, Self
 from engine.suggest import suggest
 from engine.tools.files import FileTools
 from engine.tools.fitting import fit
+from engine.tools.http_settings import HttpTool
+from engine.tools.http_tools import HttpTools
 from engine.tools.mcp_tools import McpTools
 from engine.tools.provider import Provider
 from engine.tools.settings import McpServer
@@ -16,6 +18,7 @@ from engine.tools.types import Call, NoSuchTool, Tool, ToolError, ToolResult
 from engine.tools.workspace import Workspace
 
 _Offer = tuple[Provider, Tool]
+_KEYS = '"mcp_servers" or "http_tools"'
 
 
 class Toolbox:
@@ -28,6 +31,7 @@ class Toolbox:
         protected: Sequence[Path],
         timeout: float,
         connect: bool = True,
+        http_tools: Mapping[str, HttpTool] | None = None,
     ) -> None:
         """With `connect` false, a server is connected to only when it is first needed."""
         #: How long a call may take. The caller applies it, so as to still hear of a late result.
@@ -37,6 +41,7 @@ class Toolbox:
         self._providers: list[Provider] = [
             self._files,
             *(McpTools(name, server) for name, server in servers.items()),
+            HttpTools(http_tools or {}),
         ]
 
     async def __aenter__(self) -> Self:
@@ -92,7 +97,7 @@ class Toolbox:
         # Never by bare name: an approved call goes to the tool on the card, or nowhere.
         if offer := await self._by_full_name(call.tool.name):
             return offer[0]
-        raise NoSuchTool(f'The tool "{call.tool.name}" is no longer offered. Check "mcp_servers".')
+        raise NoSuchTool(f'The tool "{call.tool.name}" is no longer offered. Check {_KEYS}.')
 
     async def _find(self, name: str) -> _Offer:
         if _offers([self._files], self._files.full_name(name)):
@@ -101,7 +106,7 @@ class Toolbox:
         return await self._by_full_name(name) or await self._by_bare_name(name)
 
     async def _by_full_name(self, name: str) -> _Offer | None:
-        owners = [provider for provider in self._providers if name.startswith(f"{provider.name}_")]
+        owners = [provider for provider in self._providers if provider.may_offer(name)]
         if any(not provider.trouble for provider, _ in _offers(owners, name)):
             await _refresh(p for p in owners if p.tools is None and not p.trouble)
         else:
@@ -138,7 +143,7 @@ class Toolbox:
             for full in provider.tools or {}
             for spelling in (full, full.removeprefix(f"{provider.name}_"))
         ]
-        remedy = suggest(name, spellings) or ' Check its name, and "mcp_servers".'
+        remedy = suggest(name, spellings) or f" Check its name, and {_KEYS}."
         troubles = [provider.trouble for provider in self._providers if provider.trouble]
         raise NoSuchTool(" ".join([f'There is no tool "{name}".{remedy}', *troubles]))
 
@@ -158,4 +163,4 @@ def _offers(providers: Iterable[Provider], full_name: str) -> list[_Offer]:
 
 def _collision(name: str, offers: list[_Offer]) -> str:
     servers = " and ".join(f'"{provider.name}"' for provider, _ in offers)
-    return f'{servers} each have a tool whose full name is "{name}". Rename one in "mcp_servers".'
+    return f'{servers} each have a tool whose full name is "{name}". Rename one in {_KEYS}.'

@@ -68,7 +68,8 @@ def check(
         checked = [review_skill(one, rules) for one in loaded]
         of_policies = review_policies(config or CONFIG_FILE, rules)
     findings: list[tuple[Loaded, list[Problem | Write]]] = [
-        (one, [*one.problems, *writes_of(one, rules, settings.mcp_servers)]) for one in checked
+        (one, [*one.problems, *writes_of(one, rules, settings.mcp_servers, settings.http_tools)])
+        for one in checked
     ]
     if as_json:
         found = [{"skill": one.id, **asdict(p)} for one, entries in findings for p in entries]

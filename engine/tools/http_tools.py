@@ -1,0 +1,118 @@
+"""The REST calls that the operator has declared, and what each failure says about a call."""
+
+import asyncio
+import json
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from engine.limits import OUTPUT_SIZE
+from engine.replies import parse_reply
+from engine.secrets import Secrets
+from engine.tools.http_request import request_for
+from engine.tools.http_settings import HttpTool
+from engine.tools.provider import Provider
+from engine.tools.results import bounded, failure
+from engine.tools.types import Call, OutcomeUnknown, Tool, ToolError, ToolResult
+
+if TYPE_CHECKING:
+    import httpx
+
+CONNECT_SECONDS = 10
+#: Room for a whole result in any script.
+MAX_BYTES = 4 * OUTPUT_SIZE
+MAX_REASON = 500
+
+
+class HttpTools(Provider):
+    def __init__(self, declared: Mapping[str, HttpTool]) -> None:
+        super().__init__("http_tools")
+        self._declared = declared
+        self._secrets = Secrets(text for tool in declared.values() for text in tool.secrets())
+        self.tools = {name: tool.as_tool(name) for name, tool in declared.items()}
+
+    def full_name(self, bare_name: str) -> str:
+        return bare_name
+
+    def may_offer(self, full_name: str) -> bool:
+        return full_name in self._declared
+
+    async def preview(self, tool: Tool, arguments: dict[str, Any]) -> None:
+        """Nobody is asked to approve a call that could not be sent."""
+        request_for(self._declared[tool.name], arguments)
+
+    async def ready(self, call: Call) -> None:
+        await self.preview(call.tool, call.arguments)
+
+    async def send(self, call: Call) -> ToolResult:
+        # Messages name the tool and never its URL, which for a webhook is the secret.
+        name = call.tool.name
+        client = await asyncio.to_thread(_client)
+        import httpx
+
+        declared = self._declared[name]
+        url, body = request_for(declared, call.arguments)
+        content = bytearray()
+        try:
+            async with (
+                client,
+                client.stream(declared.method, url, headers=declared.headers, json=body) as reply,
+            ):
+                async for chunk in reply.aiter_bytes():
+                    content += chunk
+                    if len(content) > MAX_BYTES:
+                        break
+        except (
+            httpx.InvalidURL,
+            httpx.ConnectError,
+            httpx.ConnectTimeout,
+            httpx.ProxyError,
+        ) as error:
+            raise ToolError(
+                f"{name} was not sent: no connection could be made ({self._reason(error)}). "
+                'Check that its server works, and its "url" in "http_tools".'
+            ) from None
+        except httpx.HTTPError as error:
+            raise OutcomeUnknown(f"{name} gave no result: {self._reason(error)}.") from None
+        return await asyncio.to_thread(self._result, name, reply, content)
+
+    def _result(self, name: str, reply: "httpx.Response", content: bytearray) -> ToolResult:
+        # Before any cut of ours, which could leave half of a secret that nothing would recognise.
+        text = self._secrets.scrub(content[:MAX_BYTES].decode("utf-8-sig", errors="replace"))
+        whole = len(content) <= MAX_BYTES
+        value = parse_reply(text, reads_fields=False) if whole else text
+        if (scrubbed := self._secrets.scrub(value)) != value:
+            # JSON has more ways to spell a secret than can be looked for in its text.
+            value, text = scrubbed, json.dumps(scrubbed, ensure_ascii=False)
+        status = f"HTTP {reply.status_code}"
+        if reply.is_success:
+            if (kept := bounded(text, whole=whole)) != text:
+                value = kept
+            return ToolResult(text=kept if kept.strip() else status, value=value)
+        if reply.status_code == 504:
+            # The server behind the gateway may still be at work.
+            raise OutcomeUnknown(f"{name} gave no result: its gateway timed out ({status}).")
+        if reply.is_redirect:
+            return failure(
+                f"{name} answered with a redirect ({status}), which is not followed. "
+                'Write the final address as its "url" in "http_tools".'
+            )
+        said = " ".join(text.split())
+        said = said if len(said) <= MAX_REASON else f"{said[:MAX_REASON]}…"
+        return failure(f"{name} answered {status}" + (f": {said}" if said else "."))
+
+    def _reason(self, error: Exception) -> str:
+        reason = self._secrets.scrub(str(error)).rstrip(".")[:MAX_REASON]
+        return reason or type(error).__name__
+
+
+def _client() -> "httpx.AsyncClient":
+    """One for each call. It carries no cookie over, and no connection that may have gone stale."""
+    # The import and the certificates would each hold up the event loop.
+    import httpx
+
+    return httpx.AsyncClient(
+        # A small compressed reply could unpack to far more than MAX_BYTES at once.
+        headers={"Accept-Encoding": "identity", "User-Agent": "skillrelay"},
+        timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),
+        follow_redirects=False,
+    )
