@@ -85,7 +85,9 @@ class LocalChat:
         """As they are now. A group that one names and nobody configured gets stand-ins."""
         await self.app.relay.packages.refresh()
         found, settings = self.app.relay.catalog.all(), self.app.settings
-        steps = [step for loaded in found if loaded.skill for step in loaded.skill.steps]
+        # A pin can reach an installed version that is not on offer.
+        reachable = (*found, *self.app.relay.catalog.installed.values())
+        steps = [step for loaded in reachable if loaded.skill for step in loaded.skill.steps]
         for name in {n for step in steps for _, stage in step.stages for n in stage.everyone}:
             if "{" not in name and not self.app.relay.rules.roster.is_known(name):
                 settings.groups[name] = tuple(_STAND_INS)

@@ -19,8 +19,8 @@ from bots.web.local_surface import PLACE, LocalSurface, described
 from engine.skills.loader import Loaded
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
-#: Under the time that a stopping server waits for its requests.
-_POLL_SECONDS = 2
+#: Short, because a stopping server waits for it, and an edited skill shows only after it.
+_POLL_SECONDS = 0.5
 _NO_TOKEN = "Open the address that skillrelay printed. It holds the key to this page."
 
 
@@ -109,7 +109,11 @@ class LocalPage:
         return await self._surface.changes(int(request.query["after"]), _POLL_SECONDS)
 
     async def _graph(self, request: web.Request) -> str:
-        return await self._links.url_for(request.match_info["run"])
+        """The data folder may hold real runs too."""
+        run = request.match_info["run"]
+        if not await self._surface.shows(run):
+            raise web.HTTPNotFound(text="No such run was started in the local chat.")
+        return await self._links.url_for(run)
 
     async def _act(self, http: web.Request) -> dict[str, Any] | None:
         act = _Act.model_validate_json(await http.read())

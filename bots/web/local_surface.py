@@ -79,7 +79,12 @@ class LocalSurface:
                 found = await self._messages(after)
         return found
 
+    async def shows(self, run_id: str) -> bool:
+        return any(message["run"] == run_id for message in await self._messages())
+
     async def _messages(self, after: int = 0) -> list[Json]:
+        if int(await self._redis.get(keys.LOCAL_REVISION) or 0) <= after:
+            return []
         stored = map(json.loads, await self._redis.hvals(keys.LOCAL_MESSAGES))
         found = [m for m in stored if m["format"] <= keys.FORMAT and m["revision"] > after]
         return sorted(found, key=lambda message: message["id"])

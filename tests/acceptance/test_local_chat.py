@@ -67,7 +67,8 @@ async def test_switching_people_reaches_a_quorum_and_an_edit_shows_its_errors(ba
     approval = {"approvers": ["leads"], "quorum": 2, "allow_self": False}
     step = {"id": "ask", "type": "confirmation", "message": MARKUP, "approval": approval}
     bare.skill("ship", {"name": "Ship", "steps": [step]})
-    await page.goto(await address(await bare.serve(), bare.folder))
+    replica = await bare.serve()
+    await page.goto(await address(replica, bare.folder))
     await press(page, "Run Ship")
     await press(page, "Continue")
     await expect(page.locator("#private")).to_contain_text("your own request")
@@ -79,6 +80,12 @@ async def test_switching_people_reaches_a_quorum_and_an_edit_shows_its_errors(ba
 
     bare.skill("ship", {"name": "Ship", "steps": [step | {"mesage": "Hi"}]})
     await expect(page.locator("#skills .error")).to_contain_text('Did you mean "message"?')
+
+    await replica.stop()
+    await page.get_by_label("Command").fill("ship it")
+    await press(page, "Send")
+    await expect(page.locator("#private")).to_contain_text("not confirmed")
+    await expect(page.get_by_label("Command")).to_have_value("ship it")
 
 
 async def test_it_needs_its_token_and_refuses_other_origins_and_hosts(bare):
@@ -100,6 +107,7 @@ async def test_it_needs_its_token_and_refuses_other_origins_and_hosts(bare):
             await status(skills, **bearer, Origin="http://other.example"),
             await status(url, Host="other.example"),
         } == {403}
+        assert await status(f"{replica.url}/chat/graph/started-elsewhere", **bearer) == 404
 
 
 async def test_it_is_off_with_a_platform_or_a_redis_url(deployment, redis_url, tmp_path_factory):

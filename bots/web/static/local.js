@@ -43,8 +43,13 @@ async function act(request) {
   try {
     reply = await call("/chat/act", { person: $("person").value, ...request });
   } catch {
-    const text = "That was not confirmed; trying again is safe.";
-    if (dialog.open) return dialog.firstChild.append(el("p", { className: "error" }, text));
+    const text = "That was not confirmed. If nothing comes of it, try again.";
+    // What was typed stays, to be sent again.
+    if (request.text) $("command").value ||= request.text;
+    if (dialog.open) {
+      $("unconfirmed")?.remove();
+      return dialog.firstChild.append(el("p", { className: "error", id: "unconfirmed", role: "alert" }, text));
+    }
     reply = { blocks: [{ is: "Paragraph", parts: [{ text }] }], buttons: [] };
   }
   if (!reply?.form) {
