@@ -17,8 +17,11 @@ def show_skills(console: Console, skills: Sequence[Loaded]) -> None:
         name = literal(loaded.id, "bold cyan")
         if loaded.skill:
             about = literal(" ".join((loaded.skill.description or loaded.skill.name).split()))
-        else:
+        elif loaded.folder.is_dir():
             about = literal(f"Broken. To see why: skillrelay check {loaded.folder}", "red")
+        else:  # installed, so there is no folder to check
+            why = next(problem for problem in loaded.problems if problem.level == "error")
+            about = literal(f"Broken. {' '.join(why.message.split())}", "red")
         table.add_row(name, about)
     if not console.is_terminal:
         # One line for each skill, for grep.

@@ -46,7 +46,7 @@ def describe(
     alone = runnable(package.loaded)
     skill = linked.skill or alone
     about = [skill.name + (f", by {skill.author}" if skill.author else "")]
-    about += [*skill.description.splitlines(), f"Content: sha256 {package.digest}"]
+    about += [*_quoted(skill.description), f"Content: sha256 {package.digest}"]
     price = [price.describe() for price in skill.prices] or ["Free."]
     if skill.limits.credits:
         price.append(f"No model is called once a run has used {show(skill.limits.credits)}.")

@@ -1,7 +1,9 @@
 """What `doctor` tries. A fault in one part never hides the others."""
 
 import tempfile
+import time
 from collections.abc import AsyncIterator
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +13,10 @@ from bots.teams.tokens import Credentials, TeamsSetupError
 from bots.terminal.drawing import console, verdict
 from engine.models.client import Models
 from engine.models.types import ModelError, ModelRequest
+from engine.refusal import Refused
+from engine.schedules import Schedule
 from engine.skills.catalog import Catalog
+from engine.skills.inputs import prepare
 from engine.tools.types import ToolError
 from skillrelay.commands.start import QUIET
 from skillrelay.logs import configure_logs
@@ -51,6 +56,7 @@ async def examine(config: Path | None) -> bool:
         "Slack": _slack,
         "Teams": _teams,
         "Destination": _destinations,
+        "Schedule": _schedules,
     }
     for part, tried in parts.items():
         with out.status(part):
@@ -62,7 +68,12 @@ async def examine(config: Path | None) -> bool:
 
 
 async def _skills(settings: Settings) -> AsyncIterator[Finding]:
-    listed = Catalog(settings.skill_folders).all()
+    try:
+        async with wired(settings) as app:
+            listed = app.relay.catalog.all()
+    except Unavailable:
+        listed = Catalog(settings.skill_folders).all()
+        yield Finding(None, "installed ones are left out until Redis answers")
     yield Finding(True, f"{sum(loaded.skill is not None for loaded in listed)} ready")
     for loaded in listed:
         for problem in loaded.problems:
@@ -171,6 +182,30 @@ async def _destinations(settings: Settings) -> AsyncIterator[Finding]:
         reach = _reach_slack if place.surface == "slack" else _reach_teams
         good, text = await reach(settings, place.conversation)
         yield Finding(good, f"{name}: {text}")
+
+
+async def _schedules(settings: Settings) -> AsyncIterator[Finding]:
+    if not settings.schedules:
+        return
+    try:
+        async with wired(settings) as app:
+            findings = [_schedule(each, app.relay.catalog) for each in settings.schedules]
+    except Unavailable:
+        findings = [Finding(None, "not tried until Redis answers")]
+    for finding in findings:
+        yield finding
+
+
+def _schedule(schedule: Schedule, catalog: Catalog) -> Finding:
+    try:
+        _, to_ask = prepare(catalog.get(schedule.skill).inputs, schedule.inputs)
+    except Refused as refusal:
+        return Finding(False, f"{schedule.skill} cannot start. {refusal}")
+    firings = ", ".join(map(schedule.local, islice(schedule.firings(time.time()), 3)))
+    text = f"{schedule.skill} in {schedule.to}, next: {firings}"
+    if names := ", ".join(item.name for item in to_ask):
+        return Finding(None, f"{text}. Each run will ask for {names}, unless `inputs` gives it.")
+    return Finding(True, text)
 
 
 async def _reach_slack(settings: Settings, channel: str) -> tuple[bool | None, str]:
