@@ -7,6 +7,7 @@ from bots.sending import Sender, Shown, digest, read_copies, write_copies
 from bots.surface import Busy, Rejected, Unconfirmed, Unreachable
 from bots.views import View
 from engine.machine.effects import QuestionCard, RunCard
+from state import metrics
 from state.mailbox import Mailbox
 from state.outbox import Later
 
@@ -67,7 +68,8 @@ class Editor(Sender):
     async def _edit_copy(self, box: Mailbox, card: RunCard | QuestionCard, shown: Shown) -> None:
         page = await self._last_page(box, card, shown)
         try:
-            await self.surface(shown.posted.place).edit(shown.posted, page)
+            with metrics.timed(metrics.PLATFORM_CALLS, shown.posted.place.surface, "edit"):
+                await self.surface(shown.posted.place).edit(shown.posted, page)
         except Rejected:
             if shown.simplified:
                 raise

@@ -13,6 +13,7 @@ from bots.views import View
 from engine.machine import events
 from engine.machine.effects import Dispatch, Farewell, Notice, Post, QuestionCard, Remark, RunCard
 from engine.machine.run import Run
+from state import metrics
 from state.mailbox import HANDLE, PROGRESS, Mailbox
 from state.outbox import Later
 
@@ -138,7 +139,8 @@ class Poster(Sender):
         progress.maybe_sent = True
         await self.mailboxes.note(run, PROGRESS, progress.model_dump_json())
         try:
-            return await surface.post(target.place, page, key)
+            with metrics.timed(metrics.PLATFORM_CALLS, surface.name, "post"):
+                return await surface.post(target.place, page, key)
         except Busy:
             progress.maybe_sent = before
             raise

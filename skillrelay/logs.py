@@ -2,6 +2,8 @@
 
 import logging
 import sys
+from collections.abc import Callable
+from typing import Any
 
 import structlog
 from structlog.typing import EventDict, Processor, WrappedLogger
@@ -9,33 +11,39 @@ from structlog.typing import EventDict, Processor, WrappedLogger
 from engine.secrets import Secrets
 
 # These report every task, request or frame, with prompts and people's text in it.
-_CHATTY = (
-    *(
-        "docket",
-        "aiohttp.access",
-        "asyncio",
-        "httpx",
-        "httpx2",
-        "httpcore2",
-        "mcp",
-        "httpcore",
-        "openai",
-    ),
-    *("slack_bolt", "slack_sdk", "markdown_it", "redis"),
-)
+_CHATTY = ["docket", "aiohttp.access", "asyncio", "httpx", "httpx2", "httpcore", "httpcore2", "mcp"]
+_CHATTY += ["openai", "slack_bolt", "slack_sdk", "markdown_it", "redis"]
 # litellm gives these its own handlers, which do not scrub. Its failures reach us as exceptions.
 _SILENCED = ("LiteLLM", "LiteLLM Router", "LiteLLM Proxy")
 
 
-def configure_logs(secrets: Secrets, level: int | str = logging.INFO) -> None:
-    """Send every log line to standard error. Calling it again replaces the earlier set-up."""
-    render = structlog.dev.ConsoleRenderer(
+def configure_logs(
+    secrets: Secrets, level: int | str = logging.INFO, *, serving: bool = False
+) -> None:
+    """Send every log line to standard error. Calling it again replaces the earlier set-up.
+
+    A server's lines are JSON, unless a person is reading them at a terminal.
+    """
+    render: Callable[[WrappedLogger, str, EventDict], Any] = structlog.dev.ConsoleRenderer(
         colors=sys.stderr.isatty(), exception_formatter=structlog.dev.plain_traceback
     )
+    last: list[Processor] = []
+    if serving:
+        from state.metrics import ERRORS
+
+        def counted(logger: WrappedLogger, method: str, event: EventDict) -> EventDict:
+            if event["level"] not in ("debug", "info"):
+                ERRORS.labels(event["level"]).inc()
+            return event
+
+        last.append(counted)
+        if not sys.stderr.isatty():
+            last.append(structlog.processors.format_exc_info)
+            render = structlog.processors.JSONRenderer(default=str)
 
     def scrubbed(logger: WrappedLogger, method: str, event: EventDict) -> str:
         # Before rendering, which escapes text; and after, for tracebacks and objects' reprs.
-        return secrets.scrub(render(logger, method, secrets.scrub(event)))
+        return secrets.scrub(str(render(logger, method, secrets.scrub(event))))
 
     common: list[Processor] = [
         structlog.contextvars.merge_contextvars,
@@ -55,7 +63,11 @@ def configure_logs(secrets: Secrets, level: int | str = logging.INFO) -> None:
     handler.setFormatter(
         structlog.stdlib.ProcessorFormatter(
             foreign_pre_chain=[*common, structlog.stdlib.add_logger_name],
-            processors=[structlog.stdlib.ProcessorFormatter.remove_processors_meta, scrubbed],
+            processors=[
+                structlog.stdlib.ProcessorFormatter.remove_processors_meta,
+                *last,
+                scrubbed,
+            ],
         )
     )
     logging.basicConfig(

@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ import structlog
 from aiohttp import web
 from redis.exceptions import RedisError
 
+from bots.alerts import alert
 from bots.api import routes as api
 from bots.chat import Chat
 from bots.links import Links
@@ -19,12 +21,14 @@ from bots.surface import Surface
 from bots.web import graph_page, local_page
 from engine.directory import Directory
 from engine.rules import LOCAL
+from skillrelay import probes
 from skillrelay.local import LocalChat, announce, for_local_chat
 from skillrelay.settings import Environment, Settings
 from skillrelay.wiring import App, wired
 from state.connection import durability_warnings
 from state.memo import Memo
 from state.pace import Pace
+from state.scheduler import Clock, Scheduler
 
 log = structlog.get_logger()
 
@@ -99,7 +103,13 @@ async def serve_mcp(settings: Settings, token: str) -> None:
 
 @asynccontextmanager
 async def serving(
-    settings: Settings, *, host: str, port: int, role: str = "all", pace: Pace | None = None
+    settings: Settings,
+    *,
+    host: str,
+    port: int,
+    role: str = "all",
+    pace: Pace | None = None,
+    clock: Clock = time.time,
 ) -> AsyncIterator[Server]:
     """Stops in the reverse order: first taking requests, then working, then Redis."""
     is_local = not has_callers(settings)
@@ -122,10 +132,13 @@ async def serving(
             if relay.models.unavailable(None) is None:
                 await relay.models.warm()
             await stack.enter_async_context(queues.working(app.retention))
+            if not local:
+                tell = partial(alert, surfaces)
+                scheduler = Scheduler(relay, settings.schedules, app.pace, clock, tell)
+                await stack.enter_async_context(scheduler.running())
 
         http = web.Application(middlewares=[local_page.guard] if local else [])
-        http.router.add_get("/healthz", _alive)
-        http.router.add_get("/readyz", partial(_ready, app))
+        http.add_routes(probes.routes(relay.store.redis))
         if role != "worker":
             base = "" if local else settings.public_url
             links = None if base is None else Links(relay.store.redis, base)
@@ -215,15 +228,3 @@ async def _warn(app: App) -> None:
             log.warning(str(problem))
     for warning in await app.relay.policy_warnings():
         log.warning(warning)
-
-
-async def _alive(request: web.Request) -> web.Response:
-    return web.Response(text="ok")
-
-
-async def _ready(app: App, request: web.Request) -> web.Response:
-    try:
-        await asyncio.wait_for(app.relay.store.redis.ping(), 1)
-    except (RedisError, TimeoutError):
-        return web.Response(status=503, text="Redis does not answer")
-    return web.Response(text="ok")

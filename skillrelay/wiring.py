@@ -76,8 +76,11 @@ class App:
 async def wired(
     settings: Settings, pace: Pace | None = None, *, serving: bool = False
 ) -> AsyncIterator[App]:
-    # Internal: tests of a killed process shorten the lease, so as not to wait for it.
-    pace = pace or Pace(lease=float(os.environ.get("SKILLRELAY_LEASE", Pace.lease)))
+    # Internal: tests of a process that stops shorten these, so as not to wait for them.
+    pace = pace or Pace(
+        lease=float(os.environ.get("SKILLRELAY_LEASE", Pace.lease)),
+        drain=float(os.environ.get("SKILLRELAY_DRAIN", Pace.drain)),
+    )
     toolbox = Toolbox(
         settings.mcp_servers,
         settings.workspace,

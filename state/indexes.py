@@ -59,6 +59,9 @@ def live(index: str) -> str:
 
 def update(change: Change, before: Run | None, after: Run | None) -> None:
     old, new = (holding(run) if run else {} for run in (before, after))
+    was, is_now = (bool(run and run.question) for run in (before, after))
+    if was != is_now:
+        change.add("INCRBY", keys.WAITING, is_now - was)
     if before:
         for index in old.keys() - new.keys():
             change.add("ZREM", index, before.id)

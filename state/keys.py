@@ -13,10 +13,14 @@ DUE = "sr:due"
 ENDED = "sr:ended"
 #: Set: the Slack groups that questions have waited for, so that `inbox` knows which to look up.
 WAITED_GROUPS = "sr:groups"
+#: Counter: the runs that wait for a person.
+WAITING = "sr:waiting"
 #: Stream: the audit log.
 AUDIT = "sr:audit"
 #: Hash: memory collection -> a token that changes with its content.
 COLLECTIONS = "sr:collections"
+#: Hash: schedule -> how far its firings have been dealt with. Its format is in its name.
+SCHEDULES = "sr:schedules:1"
 #: The local chat. Hash: id -> a message, with its format. Counter: the latest change.
 LOCAL_MESSAGES, LOCAL_REVISION = "sr:local:messages", "sr:local:revision"
 #: Hashes of counters, which have their format's number in their names.

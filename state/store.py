@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
+import structlog
 from pydantic import TypeAdapter
 from redis.asyncio import Redis
 
@@ -13,10 +14,21 @@ from engine.machine.run import Run, Settlement
 from engine.refusal import Refused
 from engine.rules import TERMINAL
 from engine.skills.model import Skill
-from state import audit, indexes, keys, ledger, outbox
+from state import audit, indexes, keys, ledger, metrics, outbox
 from state.commit import Change, Committer
 from state.outbox import Job
 
+log = structlog.get_logger()
+
+_LOGGED = {
+    "started",
+    "approved",
+    "rejected",
+    "write_started",
+    "write_finished",
+    "write_unknown",
+    "ended",
+}
 _SKILLS_CACHED = 256
 _WORK: TypeAdapter[Work] = TypeAdapter(Work)
 
@@ -103,6 +115,12 @@ class Store:
             change.add("ZADD", timer.due, run.wake_at, str(timer))
         indexes.update(change, before.run if before else None, run)
         await self.committer.commit(change, run.id, before.version if before else 0)
+        metrics.committed(before.run if before else None, run, effects)
+        for effect in effects:
+            if isinstance(effect, Record) and effect.what in _LOGGED:
+                log.info(
+                    effect.what, run=run.id, skill=run.skill, step=effect.step, status=run.status
+                )
 
 
 def _queue(change: Change, run: Run, effect: Effect) -> None:

@@ -2,7 +2,10 @@
 
 import asyncio
 import secrets
+import time
 from collections.abc import Awaitable, Callable
+
+import structlog
 
 from engine.durations import describe
 from engine.machine import events
@@ -12,6 +15,8 @@ from engine.secrets import Secrets
 from engine.tools.toolbox import Toolbox
 from engine.tools.types import Call, NoSuchTool, OutcomeUnknown, Outdated, ToolError, ToolResult
 
+log = structlog.get_logger()
+
 #: How many more time-outs to listen for the result of a write that has timed out.
 _LISTEN = 10
 
@@ -19,7 +24,9 @@ Report = Callable[[events.Event], Awaitable[Run]]
 
 
 class ToolWork:
-    def __init__(self, toolbox: Toolbox, secrets: Secrets) -> None:
+    def __init__(self, toolbox: Toolbox, secrets: Secrets, grace: float) -> None:
+        """`grace` is how long a write that is sent may keep a stopping process."""
+        self._grace = grace
         self._toolbox = toolbox
         self._secrets = secrets
         self._listening: set[asyncio.Task[None]] = set()
@@ -49,7 +56,7 @@ class ToolWork:
         timeout = work.timeout or toolbox.timeout
         task = asyncio.create_task(self._send(work.id, work.call, token))
         try:
-            return await asyncio.wait_for(asyncio.shield(task), timeout)
+            return await self._result(task, timeout, run.id if work.id in run.sendings else None)
         except TimeoutError:
             if work.id in run.sendings:
                 listener = asyncio.create_task(self._listen(task, report))
@@ -59,6 +66,21 @@ class ToolWork:
                 task.cancel()
             text = f"{tool.name} did not answer within {describe(timeout)}."
             return events.WorkFailed(work.id, text)
+
+    async def _result(
+        self, task: asyncio.Task[events.Event], timeout: float, writing: str | None
+    ) -> events.Event:
+        """`writing` is the run's id if this is a write, which no other process could take over."""
+        deadline, stopping = time.monotonic() + timeout, False
+        while True:
+            try:
+                return await asyncio.wait_for(asyncio.shield(task), deadline - time.monotonic())
+            except asyncio.CancelledError:
+                if not writing or task.cancelled():
+                    raise
+                if not stopping:
+                    log.info("waiting for a write before stopping", run=writing)
+                    deadline, stopping = min(deadline, time.monotonic() + self._grace), True
 
     async def _send(self, effect: int, call: Call, token: str) -> events.Event:
         try:

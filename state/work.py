@@ -15,7 +15,7 @@ from engine.models.offer import offer_tools
 from engine.models.types import Completion, ModelError
 from engine.refusal import Refused
 from engine.tools.types import ToolError
-from state import keys, outbox
+from state import keys, metrics, outbox
 from state.outbox import Job
 from state.pace import Pace
 from state.relay import Relay
@@ -32,7 +32,7 @@ class Performer:
     def __init__(self, relay: Relay, pace: Pace) -> None:
         self._relay = relay
         self._pace = pace
-        self._tools = ToolWork(relay.toolbox, relay.secrets)
+        self._tools = ToolWork(relay.toolbox, relay.secrets, pace.drain * 6)
 
     async def perform(self, job: Job) -> None:
         with suppress(NoSuchRun):
@@ -83,7 +83,8 @@ class Performer:
         try:
             offer = await offer_tools(relay.toolbox, work.tools)
             request = work.request.model_copy(update={"tools": offer.definitions})
-            completion = await relay.models.complete(request)
+            with metrics.timed(metrics.MODEL_CALLS):
+                completion = await relay.models.complete(request)
         except (ModelError, ToolError) as error:
             spend = error.spend if isinstance(error, ModelError) else None
             return events.WorkFailed(work.id, relay.secrets.scrub(str(error)), spend)

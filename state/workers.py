@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+import time
 from collections.abc import AsyncIterator, Coroutine, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from datetime import timedelta
@@ -11,8 +12,8 @@ import structlog
 from docket import Docket, Worker
 from redis.exceptions import RedisError
 
-from state import keys, outbox
-from state.outbox import Handler, Job, Outbox
+from state import keys, metrics, outbox
+from state.outbox import Handler, Job, Later, Outbox
 from state.pace import Pace
 from state.retention import Retention
 from state.store import Store
@@ -84,10 +85,14 @@ class Queues:
                     await asyncio.wait(tasks, timeout=patience)
                     patience = 1
 
-    async def _perform(self, member: str) -> None:
+    async def _perform(self, member: str, handed_over: float) -> None:
+        metrics.QUEUE_DELAY.observe(max(0, time.time() - handed_over))
         job = Job.parse(member)
         try:
             await self._outbox.perform(job, self._handlers[_queue_of(job)])
+        except Later:
+            # Only a timer's gets this far. It stays overdue, and so comes round again.
+            return
         except (RedisError, TimeoutError, keys.NewerFormat) as error:
             log.warning("job left for later", run=job.run, job=job.name, reason=str(error))
         except Exception:
@@ -99,7 +104,7 @@ class Queues:
         for job in jobs:
             taken = self._taken.get(_queue_of(job))
             if taken is not None and len(taken) < _CONCURRENCY:
-                _spawn(taken, self._perform(str(job)))
+                _spawn(taken, self._perform(str(job), time.time()))
             else:
                 queued.append(job)
         if queued:
@@ -112,7 +117,7 @@ class Queues:
             for job in jobs:
                 async with asyncio.timeout(_HAND_OVER_SECONDS):
                     docket = self._dockets[_queue_of(job)]
-                    await docket.add("perform", key=f"{job}:{occasion}")(str(job))
+                    await docket.add("perform", key=f"{job}:{occasion}")(str(job), time.time())
 
     async def _sweep(self, retention: Retention) -> None:
         while outbox.not_cancelled():

@@ -6,10 +6,11 @@ from typing import Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from engine.approvals.policies import Policy, Token
-from engine.approvals.roster import Accounts, Roster
+from engine.approvals.roster import Accounts, Roster, is_slack_group
 from engine.approvals.terms import ANYONE, DM, REQUESTER, listed, stages_of
 from engine.credits import Budget
 from engine.people import Place
+from engine.schedules import Schedule
 from engine.suggest import suggest, suggest_or_list
 from engine.yaml_reader import KeyPath
 
@@ -43,6 +44,7 @@ class Governance(BaseModel):
     policies: tuple[Policy, ...] = ()
     budgets: tuple[Budget, ...] = ()
     api_tokens: dict[str, Token] = {}
+    schedules: tuple[Schedule, ...] = ()
 
     @property
     def roster(self) -> Roster:
@@ -63,6 +65,11 @@ class Governance(BaseModel):
             yield from self._unknown_place(here, token.to, DM)
             if sum(other.token == token.token for other in self.api_tokens.values()) > 1:
                 yield here, "Two entries have the same token. Give each its own."
+        for position, schedule in enumerate(self.schedules):
+            yield from self._unknown_place(("schedules", position, "to"), schedule.to)
+            yield from self._unfit_owner(("schedules", position, "owner"), schedule)
+            if schedule in self.schedules[:position]:
+                yield ("schedules", position), "This schedule is there twice. Remove one."
         for position, policy in enumerate(self.policies):
             at = ("policies", position)
             yield from self._unknown((*at, "run_by"), listed(policy.run_by))
@@ -70,6 +77,20 @@ class Governance(BaseModel):
             for stage in stages_of(policy.approval):
                 yield from self._unknown((*at, "approval"), stage.everyone)
                 yield from self._unknown_place((*at, "approval"), stage.to, DM)
+
+    def _unfit_owner(self, at: KeyPath, schedule: Schedule) -> Iterator[tuple[KeyPath, str]]:
+        owner = schedule.owner
+        if unknown := list(self._unknown(at, (owner,), special=False)):
+            yield from unknown
+        elif owner in self.groups or is_slack_group(owner):
+            yield at, f'"{owner}" is a group. Name the one person whom its runs act as.'
+        elif destination := self.destinations.get(schedule.to):
+            surface = destination.place.surface
+            (name,) = self.roster.expand([owner])
+            addresses = self.people[name].addresses if name in self.people else [name]
+            if not any("@" in one or one.startswith(f"{surface}:") for one in addresses):
+                remedy = f"Give their {surface} id or their email in people."
+                yield at, f'"{owner}" has no account where "{schedule.to}" is. {remedy}'
 
     def _unknown(
         self, at: KeyPath, principals: tuple[str, ...], *, special: bool = True

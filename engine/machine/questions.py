@@ -38,6 +38,7 @@ def ask(turn: Turn, kind: Kind, text: str, choices: list[Choice], **shown: Any) 
         choices=choices,
         impact=max(impacts, key=get_args(Impact).index, default=None),
         **shown,
+        asked_at=turn.now,
         expires_at=turn.now + turn.rules.question_timeout,
     )
     if kind in ("inputs", "price"):

@@ -95,6 +95,7 @@ class Question(BaseModel):
     poll: Poll | None = None
     #: False if it has an `approval`, or is one.
     is_open_to_tokens: bool = False
+    asked_at: float
     expires_at: float
     settled: Settlement | None = None
 
@@ -219,6 +220,17 @@ class Frame(BaseModel):
     steps: dict[str, StepState] = Field(default_factory=dict)
     visits: dict[str, int] = Field(default_factory=dict)
     visit: Visit | None = None
+    #: The `always` steps that were owed when a goto reset their dependencies.
+    due: list[str] = Field(default_factory=list)
+    #: Past the last step, with only the `always` steps left that a goto jumped over.
+    finishing: bool = False
+    #: By step: clean-up that failed in a closing run, for Retry to go on with.
+    shelved: dict[str, "Shelved"] = Field(default_factory=dict)
+
+
+class Shelved(BaseModel):
+    visit: Visit
+    children: list[Frame]
 
 
 class Ending(BaseModel):
@@ -306,6 +318,11 @@ class Run(BaseModel):
     @property
     def summary(self) -> str | None:
         return self.frames[0].summary
+
+    @property
+    def is_resumable(self) -> bool:
+        """Whether Retry can follow a failure: not once its clean-up has undone the run."""
+        return not self.closing or bool(self.closing.unfinished)
 
     def deadlines(self) -> dict[int, float]:
         """By frame. None can pass while a write is under way or its outcome is in question."""

@@ -56,5 +56,5 @@ def settings_for(config: Path | None, log_level: int = QUIET) -> "Settings":
 
     with refusing(SettingsError):
         settings = load_settings(config)
-    configure_logs(settings.secrets, log_level)
+    configure_logs(settings.secrets, log_level, serving=log_level < QUIET)
     return settings

@@ -1,0 +1,32 @@
+"""The routes for whoever operates a replica. They alone need no authentication."""
+
+import asyncio
+from contextlib import suppress
+
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from redis.asyncio import Redis
+from redis.exceptions import RedisError
+
+from state import metrics
+
+_SECONDS = 1
+
+
+def routes(redis: Redis) -> list[web.RouteDef]:
+    async def alive(request: web.Request) -> web.Response:
+        return web.Response(text="ok")
+
+    async def ready(request: web.Request) -> web.Response:
+        try:
+            await asyncio.wait_for(redis.ping(), _SECONDS)
+        except (RedisError, TimeoutError):
+            return web.Response(status=503, text="Redis does not answer")
+        return web.Response(text="ok")
+
+    async def measures(request: web.Request) -> web.Response:
+        with suppress(RedisError, TimeoutError):
+            await asyncio.wait_for(metrics.read_gauges(redis), _SECONDS)
+        return web.Response(body=generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})
+
+    return [web.get("/healthz", alive), web.get("/readyz", ready), web.get("/metrics", measures)]

@@ -1,0 +1,28 @@
+"""Replicas whose schedules follow a clock that the test sets."""
+
+import os
+from contextlib import chdir
+from datetime import datetime
+from unittest.mock import patch
+
+from skillrelay.serve import serving
+from skillrelay.settings import load_settings
+from tests.harness.deployment import QUICK
+
+
+class Clock:
+    def __init__(self, deployment, moment):
+        self.deployment = deployment
+        self.set(moment)
+
+    def set(self, moment):
+        self.now = datetime.fromisoformat(moment).timestamp()
+
+    def replica(self, role="all"):
+        """It runs within an `async with`."""
+        self.deployment.enter_context(patch.dict(os.environ, self.deployment.env))
+        self.deployment.enter_context(chdir(self.deployment.folder))
+        settings = load_settings(self.deployment.config)
+        return serving(
+            settings, host="127.0.0.1", port=0, role=role, pace=QUICK, clock=lambda: self.now
+        )
