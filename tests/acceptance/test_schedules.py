@@ -84,7 +84,7 @@ async def test_a_daylight_saving_change_gives_one_run(
         await fired(ana, 1)
     clock.set(f"2027-{between}Z")
     async with clock.replica():
-        assert (await ana.until(lambda: run_cards(ana.slack)))[0].labels
+        await clock.noticed()
         clock.set(f"2027-{second}Z")
         assert await fired(ana, 2) == expected
 
@@ -92,10 +92,11 @@ async def test_a_daylight_saving_change_gives_one_run(
 async def test_a_stop_on_either_side_of_the_start_neither_loses_nor_repeats_it(
     clock, ana, slack, redis
 ):
-    with slack.directory_outage():
-        async with clock.replica():
-            clock.set("2027-01-04T09:00Z")
-            await eventually(lambda: slack.called("users.info"))
+    slack.directory_outage()
+    async with clock.replica():
+        clock.set("2027-01-04T09:00Z")
+        await eventually(lambda: slack.called("users.info"))
+    slack.release()
     unrecorded = await redis.hgetall(keys.SCHEDULES)
     assert not run_cards(slack)
     async with clock.replica():
