@@ -118,9 +118,8 @@ class Store:
         metrics.committed(before.run if before else None, run, effects)
         for effect in effects:
             if isinstance(effect, Record) and effect.what in _LOGGED:
-                log.info(
-                    effect.what, run=run.id, skill=run.skill, step=effect.step, status=run.status
-                )
+                ending = {"status": run.status} if effect.what == "ended" else {}
+                log.info(effect.what, run=run.id, skill=run.skill, step=effect.step, **ending)
 
 
 def _queue(change: Change, run: Run, effect: Effect) -> None:

@@ -1,0 +1,149 @@
+"""A run waiting at each kind of thing, and the means to save Redis's contents and put them back.
+
+    python -m tests.stored.waiting_runs
+
+writes this version's format-N.json. A released file is never written again: every later version
+must resume it as it is.
+"""
+
+import asyncio
+import json
+from contextlib import asynccontextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from redis.asyncio import Redis
+
+from state import keys
+from tests.fakes.model import FakeModel, tool_calls
+from tests.fakes.rest import FakeRest
+from tests.fakes.slack import FakeSlack
+from tests.harness.deployment import Deployment
+from tests.harness.redis_server import RedisServer
+from tests.harness.slack_chat import SlackChat
+from tests.harness.waiting import eventually
+
+FOLDER = Path(__file__).parent
+A_CENTURY = "36500d"
+
+
+def _put(kind, **keys):
+    return {"id": "put", "type": "tool", "tool": "put", "params": {"kind": kind}, **keys}
+
+
+_ASK = {"id": "ask", "type": "confirmation", "message": "Sure?"}
+_TWO = {"approvers": ["leads"], "quorum": 2}
+SKILLS = {
+    "inputs": {
+        "inputs": [{"name": "size", "enum": ["s", "m"]}],
+        "steps": [_ASK | {"when": "size == 's'"}],
+    },
+    "confirmation": {"steps": [_ASK]},
+    "child": {"steps": [{"id": "call", "type": "skill", "ref": "confirmation"}]},
+    "price": {
+        "pricing": {"plan": "one_time", "credits": 2},
+        "steps": [_ASK | {"when": "totalSteps == 0"}],
+    },
+    "quorum": {"steps": [_put("quorum", approval=_TWO)]},
+    "loop": {"steps": [{"id": "act", "type": "llm", "message": "Act", "tools": ["put"]}]},
+    "proposal": {"steps": [{"id": "draft", "type": "llm", "message": "Go", "run_mode": "propose"}]},
+    "outcome": {"steps": [_put("outcome")]},
+    "failed": {"steps": [{"id": "draft", "type": "llm", "message": "Go"}]},
+    "wait": {
+        "steps": [{"id": "hold", "type": "wait", "for": A_CENTURY}, _put("wait", always=True)]
+    },
+}
+
+
+def configure(deployment, rest):
+    deployment.configure(
+        question_timeout=A_CENTURY,
+        retention=A_CENTURY,
+        audit_retention=A_CENTURY,
+        groups={"leads": ["slack:U0ANA", "slack:U0BO"]},
+        policies=[{"tools": ["put"], "skills": ["wait"], "approval": "none"}],
+        http_tools={"put": rest.tool("POST", "/put")},
+    )
+
+
+async def dump(redis):
+    """Everything that does not expire by itself, less the queue's own bookkeeping."""
+    read = {
+        "string": redis.get,
+        "hash": redis.hgetall,
+        "list": lambda key: redis.lrange(key, 0, -1),
+        "set": lambda key: redis.sort(key, alpha=True),
+        "zset": lambda key: redis.zrange(key, 0, -1, withscores=True),
+        "stream": redis.xrange,
+    }
+    kept = [key for key in sorted(await redis.keys("sr:*")) if await redis.ttl(key) == -1]
+    return [[key, kind := await redis.type(key), await read[kind](key)] for key in kept]
+
+
+async def restore(redis, dumped):
+    for key, kind, value in dumped:
+        if kind == "stream":
+            for id, fields in value:
+                await redis.xadd(key, fields, id)
+        elif kind == "hash":
+            await redis.hset(key, mapping=value)
+        elif kind == "zset":
+            await redis.zadd(key, dict(value))
+        elif kind == "string":
+            await redis.set(key, value)
+        else:
+            await (redis.rpush if kind == "list" else redis.sadd)(key, *value)
+
+
+@asynccontextmanager
+async def _world():
+    with TemporaryDirectory() as name, RedisServer(Path(name, "redis")) as server:
+        async with FakeSlack(rate_limits=False) as slack, FakeModel() as model, FakeRest() as rest:
+            env = {"REDIS_URL": server.url} | slack.env() | model.env
+            async with (
+                Deployment(Path(name), env, slack=slack) as deployment,
+                Redis.from_url(server.url, decode_responses=True) as redis,
+            ):
+                yield deployment, model, rest, redis
+
+
+async def _make():
+    from state.ledger import Ledger
+
+    async with _world() as (deployment, model, rest, redis):
+        configure(deployment, rest)
+        for id, skill in SKILLS.items():
+            deployment.skill(id, {"name": id, **skill})
+        await Ledger(redis, ()).grant("slack:U0ANA", 5)
+        await deployment.serve()
+        slack, threads = deployment.slack, {}
+        ana, bo = (SlackChat(slack.person(id)) for id in ("U0ANA", "U0BO"))
+        model.script(tool_calls(("put", {"kind": "loop"})), "A draft")
+        rest.answer("drop")
+        for id in SKILLS:
+            thread = threads[id] = await ana.start(id)
+            if id == "failed":
+                await thread.ends("failed")
+            elif id == "wait":
+                await ana.until(lambda: "until" in threads["wait"].run_card.words)
+            else:
+                await thread.question()
+        await bo.person.press(await threads["quorum"].question(), "Approve")
+        await threads["quorum"].question("1 so far")
+        await threads["outcome"].choose("Approve")
+        await threads["outcome"].question("Outcome unknown")
+
+        async def is_at_rest():
+            return all(job.endswith(":timer") for job in await redis.zrange(keys.DUE, 0, -1))
+
+        await eventually(is_at_rest)
+        return {
+            "runs": {id: thread.ts for id, thread in threads.items()},
+            "slack": [m.as_json() | {"channel": m.channel} for m in slack.messages],
+            "redis": await dump(redis),
+        }
+
+
+if __name__ == "__main__":
+    text = json.dumps(asyncio.run(_make()), ensure_ascii=False)
+    (FOLDER / f"format-{keys.FORMAT}.json").write_text(text + "\n", encoding="utf-8")
