@@ -1,0 +1,134 @@
+"""The platforms of the crash test: they misbehave at random, and give each run its own channel."""
+
+import asyncio
+import copy
+import math
+from collections import Counter, defaultdict
+
+import aiohttp
+
+from tests.fakes.slack import BOT_USER, FakeSlack
+from tests.fakes.teams import FakeTeams
+from tests.fakes.teams.tenant import BOT
+
+_NO_ANSWER = (aiohttp.ClientError, TimeoutError)
+
+
+class Channel:
+    """What the bot has shown in one channel, kept apart so that nobody searches all of them."""
+
+    def __init__(self):
+        self.messages, self.private = [], []
+        #: Each question's first card as it was posted, and all its cards as they are now.
+        self.questions = {}
+
+    def add(self, message, first_button):
+        self.messages.append(message)
+        if first_button and "Cancel" not in message.labels and "Retry" not in message.labels:
+            self.questions.setdefault(first_button, (copy.copy(message), []))[1].append(message)
+
+
+class Unreliable:
+    def misbehave(self, chance, share):
+        """Each fault hits its first chance, so that a short test meets all, and then `share`."""
+        self._armed = []
+        for route in self.ROUTES:
+            for name, how in self.FAULTS.items():
+                options = {"stored": name == "dropped replies"}
+                first = [self.fail(route, how, **options)] if route == self.ROUTES[0] else []
+                later = self.fail(
+                    route, how, when=lambda _: chance.random() < share, times=math.inf, **options
+                )
+                self._armed += [(name, fault) for fault in (*first, later)]
+
+    @property
+    def faults(self):
+        hits = Counter()
+        for name, fault in self._armed:
+            hits[f"{self.NAME} {name}"] += fault.hits
+        return hits
+
+    async def attempt(self, payload, replica, retry=0):
+        """The acknowledgement, if there is one."""
+        try:
+            async with asyncio.timeout(self.WAITS):
+                ack = await self.send(payload, replica, retry)
+        except _NO_ANSWER:
+            return None
+        return ack if ack.status == 200 else None
+
+
+class UnreliableSlack(Unreliable, FakeSlack):
+    NAME, WAITS = "Slack", 3
+    ROUTES = (
+        "chat.postMessage",
+        "chat.update",
+        "conversations.replies",
+        "chat.postEphemeral",
+        "response_url",
+    )
+    FAULTS = {"429s": "ratelimited", "500s": "internal_error", "dropped replies": "drop"}  # noqa: RUF012
+
+    def __init__(self):
+        super().__init__(rate_limits=False)
+        self.shown = defaultdict(Channel)
+
+    def store(self, channel, *content, **details):
+        message = super().store(channel, *content, **details)
+        if message.only_for:
+            self.shown[channel].private.append(message)
+        elif message.user == BOT_USER:
+            buttons = (action.get("value") for _, action in message.choices)
+            self.shown[channel].add(message, next(buttons, None))
+        return message
+
+    async def _answer(self, *request, **details):
+        response = await super()._answer(*request, **details)
+        if '"error": "internal_error"' in response.text:
+            response.set_status(500)
+        return response
+
+    def open(self, member, title):
+        """A new channel, and the event that starts a run there."""
+        person, channel = member.slack.person, self.add_channel()
+        return self.shown[channel], person.event(person.write_mention(f"ticket {title}", channel))
+
+    def click(self, member, card, label):
+        return member.slack.person.click(card, label)
+
+    def send(self, payload, replica, retry):
+        return self.deliver(payload, via=replica.slack_url, retry=retry)
+
+    def told(self, ack):
+        """An answer to a click comes later, as a private message."""
+        return []
+
+
+class UnreliableTeams(Unreliable, FakeTeams):
+    NAME, WAITS = "Teams", 5
+    ROUTES = ("send", "update")
+    FAULTS = {"429s": "Throttled", "500s": "ServiceError", "dropped replies": "drop"}  # noqa: RUF012
+
+    def __init__(self):
+        super().__init__(rate_limits=False)
+        self.shown = defaultdict(Channel)
+
+    def store(self, conversation, **content):
+        message = super().store(conversation, **content)
+        if message.sender == BOT:
+            buttons = (str(action.get("data")) for action in message.actions)
+            self.shown[conversation.partition(";")[0]].add(message, next(buttons, None))
+        return message
+
+    def open(self, member, title):
+        channel = self.channel(title)
+        return self.shown[channel], member.teams.person.message(f"ticket {title}", channel)
+
+    def click(self, member, card, label):
+        return member.teams.person.click(card, label)
+
+    def send(self, payload, replica, retry):
+        return self.deliver(payload, via=replica.teams_url)
+
+    def told(self, ack):
+        return [ack.shown] if ack.shown else []
