@@ -15,6 +15,7 @@ from engine.skills.files import MANIFEST
 from engine.skills.loader import Loaded
 from engine.skills.model import Permissions, Skill
 from engine.skills.references import is_template
+from engine.tools.http_settings import HttpTool
 from engine.tools.settings import McpServer
 from engine.tools.types import CREATE_FILE
 
@@ -40,7 +41,11 @@ def _visible(character: str) -> str:
 
 
 def describe(
-    package: Package, linked: Loaded, rules: Rules, servers: Mapping[str, McpServer]
+    package: Package,
+    linked: Loaded,
+    rules: Rules,
+    servers: Mapping[str, McpServer],
+    http_tools: Mapping[str, HttpTool],
 ) -> list[Section]:
     """The long texts come first, so that what matters most is on screen at the end."""
     alone = runnable(package.loaded)
@@ -51,7 +56,9 @@ def describe(
     if skill.limits.credits:
         price.append(f"No model is called once a run has used {show(skill.limits.credits)}.")
     origin = "as declared" if skill.permissions else "as its steps name them"
-    writes = writes_of(linked if linked.skill else _without_calls(package.loaded), rules, servers)
+    writes = writes_of(
+        linked if linked.skill else _without_calls(package.loaded), rules, servers, http_tools
+    )
     sections = [
         Section("Manifest", _quoted(package.texts[MANIFEST])),
         Section("Prompts", list(_prompts(alone))),

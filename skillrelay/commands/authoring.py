@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from engine.problems import Problem
     from engine.skills.catalog import Catalog
     from engine.skills.loader import Loaded
+    from skillrelay.settings import Settings
 
 
 def new(
@@ -58,13 +59,12 @@ def check(
 
     from engine.approvals.review import review_policies, review_skill
     from engine.approvals.writes import writes_of
-    from engine.skills.catalog import Catalog
     from skillrelay.settings import CONFIG_FILE
 
     settings = settings_for(config)
-    rules, catalog = settings.rules, Catalog(settings.skill_folders)
+    rules = settings.rules
     with refusing():
-        loaded = [one for path in dict.fromkeys(paths) for one in _load(path, catalog)]
+        loaded = load_paths(paths, settings)
         checked = [review_skill(one, rules) for one in loaded]
         of_policies = review_policies(config or CONFIG_FILE, rules)
     findings: list[tuple[Loaded, list[Problem | Write]]] = [
@@ -90,6 +90,22 @@ def schema(config: Config = None) -> None:
 
     settings_for(config)
     print(json.dumps(json_schema(), indent=2))
+
+
+def load_paths(paths: list[Path], settings: "Settings") -> "list[Loaded]":
+    """Redis is asked only for a skill that is sound but for a call that no folder serves."""
+    from engine.skills.catalog import Catalog
+    from engine.skills.files import FolderFiles
+    from engine.skills.loader import load_files
+    from skillrelay.commands.packages import catalog_for
+
+    def among(catalog: Catalog) -> "list[Loaded]":
+        return [one for path in dict.fromkeys(paths) for one in _load(path, catalog)]
+
+    loaded = among(Catalog(settings.skill_folders))
+    if any(not one.skill and load_files(FolderFiles(one.folder)).skill for one in loaded):
+        return among(catalog_for(settings))
+    return loaded
 
 
 def _load(path: Path, catalog: "Catalog") -> "list[Loaded]":

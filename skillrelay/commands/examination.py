@@ -126,12 +126,18 @@ async def _toolbox(relay: Relay, settings: Settings) -> AsyncIterator[Finding]:
     tools = await relay.toolbox.tools()
     troubles = relay.toolbox.troubles()
     for server in ("skiller", *settings.mcp_servers):
-        own = [tool for tool in tools if tool.name.startswith(f"{server}_")]
+        own = [
+            tool
+            for tool in tools
+            if tool.name not in settings.http_tools and tool.name.startswith(f"{server}_")
+        ]
         reads = sum(tool.read_only for tool in own)
         if server in troubles:
             yield Finding(False, troubles[server])
         else:
             yield Finding(True, f"{server} offers {len(own)}, of which {reads} declared read-only")
+    if settings.http_tools:
+        yield Finding(True, f"REST tools, which are not tried: {', '.join(settings.http_tools)}")
     for loaded in relay.catalog.all():
         for name in loaded.skill.required_tools if loaded.skill else ():
             try:

@@ -35,7 +35,7 @@ def inspect(source: Source, config: Config = None) -> None:
     with refusing():
         package = package_at(source)
     linked = _linked(package, settings, skill_folder(source))
-    _show(describe(package, linked, settings.rules, settings.mcp_servers))
+    _show(describe(package, linked, settings.rules, settings.mcp_servers, settings.http_tools))
 
 
 def publish(
@@ -99,7 +99,7 @@ def install(source: Source, yes: Yes = False, config: Config = None) -> None:
                 )
         linked = _reviewed(catalog.link(package.loaded, beside=False), settings)
         skill = runnable(linked)
-    sections = describe(package, linked, settings.rules, settings.mcp_servers)
+    sections = describe(package, linked, settings.rules, settings.mcp_servers, settings.http_tools)
     offered = [loaded.skill for loaded in catalog.all() if loaded.id == package.id]
     sections += [upgrade(skill, before) for before in offered if before]
     _show([*sections, inherited(package.id, settings.rules)])

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from skillrelay.commands.authoring import load_paths
 from skillrelay.commands.start import Config, refuse, refusing, settings_for
 
 if TYPE_CHECKING:
@@ -38,26 +39,9 @@ def test(
         refuse("--models needs --live and at least one name, as in: --live --models A,B")
     settings = settings_for(config)
     with refusing():
-        loaded = _find(list(dict.fromkeys(paths)), settings)
+        loaded = load_paths(list(dict.fromkeys(paths)), settings)
     if not asyncio.run(_compare(loaded, names, settings) if live else _test(loaded)):
         raise typer.Exit(1)
-
-
-def _find(paths: list[Path], settings: "Settings") -> "list[Loaded]":
-    """Redis is asked only for a skill that is sound but for a call that no folder serves."""
-    from engine.skills.catalog import Catalog
-    from engine.skills.files import FolderFiles
-    from engine.skills.loader import load_files
-    from skillrelay.commands.authoring import _load
-    from skillrelay.commands.packages import catalog_for
-
-    def among(catalog: Catalog) -> "list[Loaded]":
-        return [one for path in paths for one in _load(path, catalog)]
-
-    loaded = among(Catalog(settings.skill_folders))
-    if any(not one.skill and load_files(FolderFiles(one.folder)).skill for one in loaded):
-        return among(catalog_for(settings))
-    return loaded
 
 
 async def _test(loaded: "list[Loaded]") -> bool:
