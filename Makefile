@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+RIVAL := .venv/rival
 TEAMS_SCHEMAS := tests/schemas/teams
 
-.PHONY: run setup test test-model bench requirements
+.PHONY: run setup test test-model test-kubernetes bench requirements
 
 run: $(INSTALLED)
 	@$(BIN)/skillrelay serve
@@ -24,7 +25,11 @@ test: $(INSTALLED) $(if $(shell command -v npm),$(TEAMS_SCHEMAS))
 test-model: $(INSTALLED)
 	$(BIN)/pytest -s tests/optional/test_real_model.py
 
-bench: $(INSTALLED)
+# Needs helm, etcd, kube-apiserver and kubectl: see docs/helm.md.
+test-kubernetes: $(INSTALLED)
+	$(BIN)/pytest tests/optional/test_kube_apiserver.py
+
+bench: $(INSTALLED) $(RIVAL)
 	$(BIN)/python -m benchmarks
 
 # Pins whatever pyproject.toml has gained, for every platform. UPGRADE=1 also moves the other pins.
@@ -37,6 +42,11 @@ $(INSTALLED): requirements.txt pyproject.toml | $(BIN)/pip
 	@echo "Installing the pinned requirements into .venv; the first time takes a few minutes."
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check -r requirements.txt -e .
 	@touch $@
+
+# In a folder that only the benchmarks' rival has on its path.
+$(RIVAL): benchmarks/requirements.txt | $(INSTALLED)
+	rm -rf $@
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --target $@ -r $<
 
 # Microsoft publishes the app manifest's schemas on npm only. None of the package's code is run.
 $(TEAMS_SCHEMAS):

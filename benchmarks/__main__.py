@@ -10,10 +10,12 @@ import platform
 import benchmarks
 from tests.harness.machine import clean_environment
 
+_PROGRAMS = {"__main__", "rival_bot"}
+
 
 def available():
-    names = (found.name for found in pkgutil.iter_modules(benchmarks.__path__))
-    modules = {n: importlib.import_module(f"benchmarks.{n}") for n in names if n != "__main__"}
+    names = {found.name for found in pkgutil.iter_modules(benchmarks.__path__)} - _PROGRAMS
+    modules = {name: importlib.import_module(f"benchmarks.{name}") for name in sorted(names)}
     return {name: module for name, module in modules.items() if hasattr(module, "measure")}
 
 

@@ -22,7 +22,7 @@ async def measure():
             report.times("next card, less the model's time", both, median=50)
             report.times("  from the click to the model", before)
             report.times("  from the model to the card", after)
-        # Of the last, busiest round, where neither idling nor ps's rounding counts for much.
+        # Of the last, busiest round, where idling counts for least.
         each = (rig.processor_seconds() - used) / len(turns)
-        print(f"  the replica's processor time for a click: {1000 * each:.0f} ms")
+        print(f"  processor time for a click, with Redis's: {1000 * each:.0f} ms")
         print(f"  clicks that were not confirmed: {sum(game.unconfirmed for game in games)}")

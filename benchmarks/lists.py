@@ -28,6 +28,8 @@ async def store_copies(redis, run_id, count):
 
     Each has its own id, and one of a thousand other people and channels.
     """
+    # A rewrite of the log, set off by the filling, would be timed along with what follows.
+    await redis.config_set("auto-aof-rewrite-percentage", 0)
     stored = await redis.hgetall(keys.run(run_id))
     cards = await redis.hgetall(keys.cards(run_id))
     run = Run.model_validate_json(stored["json"])
@@ -86,8 +88,6 @@ async def _prepare(rig, others):
         original = await _waiting_run(SlackChat(slack.person(), slack.add_channel()))
         await asyncio.sleep(2)  # for its last edit, which every copy would otherwise inherit
         async with Redis.from_url(rig.redis.url, decode_responses=True) as redis:
-            # A rewrite of the log, set off by the filling, would be timed along with the commands.
-            await redis.config_set("auto-aof-rewrite-percentage", 0)
             await store_copies(redis, original, others - 1)
             assert await redis.zcard(keys.DUE) >= others + OWN
     return slack, person, own

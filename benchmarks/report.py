@@ -1,4 +1,4 @@
-"""Prints a set of times as one line."""
+"""Prints figures beside their aims."""
 
 import math
 
@@ -12,3 +12,10 @@ def times(label, seconds, **aims):
     for name, aim in aims.items():
         columns.append(f"aim, {name} under {aim} ms: {'met' if figures[name] < aim else 'MISSED'}")
     print(f"  {label:<36}", *columns, sep="  ", flush=True)
+
+
+def figure(label, value, unit, at_most=None):
+    verdict = ""
+    if at_most is not None:
+        verdict = f"  aim, at most {at_most:.3g}: {'met' if value <= at_most else 'MISSED'}"
+    print(f"  {label:<52}{value:10.3f} {unit}{verdict}", flush=True)

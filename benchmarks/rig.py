@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import subprocess
 import time
 from collections import defaultdict
 from contextlib import asynccontextmanager
@@ -10,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from benchmarks.games import LOOP
 from state.pace import Pace
 from tests.fakes.model import FakeModel
 from tests.fakes.slack import FakeSlack
@@ -39,9 +39,14 @@ class Rig:
     replica: Process
 
     def processor_seconds(self):
-        """What the replica has used so far. Linux's ps counts whole seconds."""
-        used = subprocess.check_output(["ps", "-o", "time=", "-p", str(self.replica.process.pid)])
-        return sum(float(part) * 60**n for n, part in enumerate(reversed(used.split(b":"))))
+        """What the replica and Redis have used so far."""
+        return processor_seconds(self.replica.process) + processor_seconds(self.redis.process)
+
+
+def processor_seconds(process):
+    """Of all its threads, to the nanosecond. Linux only."""
+    threads = Path(f"/proc/{process.pid}/task").glob("*/schedstat")
+    return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
 
 
 @asynccontextmanager
@@ -52,6 +57,7 @@ async def running():
             env = {"REDIS_URL": redis.url, "SKILLRELAY_LEASE": str(Pace().lease)}
             env |= slack.env() | model.env
             async with Deployment(Path(name), env, slack=slack) as deployment:
+                deployment.skill("loop", LOOP)
                 rig = Rig(slack, model, redis, deployment, await deployment.spawn())
                 # The fakes keep all that they see; a pause to scan it would count as the bot's.
                 gc.disable()
