@@ -97,7 +97,7 @@ def run_card(skill: Skill, run: Run, *, graph: bool = False) -> View:
 
 
 def _run_buttons(run: Run) -> tuple[Button, ...]:
-    if run.status == "failed" and (not run.closing or run.closing.unfinished):
+    if run.status == "failed" and run.is_resumable:
         return (Button("Retry", Action("retry", run.id), "primary"),)
     return () if run.ended or run.closing else (Button("Cancel", Action("cancel", run.id)),)
 
@@ -172,8 +172,8 @@ def _farewell(run: Run, farewell: Farewell, prefix: str) -> View:
     if farewell.failure:
         body += [Markdown(farewell.summary)] if farewell.summary else []
         body.append(say(*called, Strong(run.title), ": ", farewell.failure.describe()))
-        command = f"{prefix}retry {run.id}"
-        body.append(aside("To go on from there: ", Mono(command)))
+        if run.is_resumable:
+            body.append(aside("To go on from there: ", Mono(f"{prefix}retry {run.id}")))
     else:
         line: Paragraph = aside(*called, f"{run.title} · {ending}")
         summary = farewell.summary or ""

@@ -148,6 +148,10 @@ def returned(turn: Turn, event: events.CallReturned) -> None:
         flow.close_question(turn, Settlement(how="withdrawn", reason="The result has come."))
         run.awaiting, pending.unknown = None, None
         pending.result = result.model_copy(update={"file": None})
+    elif pending and turn.accept(event.effect):
+        # Its approval is used up, and the earlier sending may still have happened.
+        pending.unknown = "It failed when it was run again, and the first sending has no result."
+        pending.ballot = Ballot()
 
 
 def lost(turn: Turn, effect: int, reason: str) -> None:

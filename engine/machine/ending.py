@@ -25,24 +25,48 @@ def end_run(turn: Turn, ending: Ending, failure: Failure | None = None) -> None:
     run = turn.run
     flow.close_question(turn, Settlement(how="withdrawn"))
     run.awaiting = run.sleep_until = None
-    if step := _cleaning(turn):
-        failure = failure or Failure(step=step.id, message=f"It was not approved: {ending.reason}.")
-        flow.report_failure(turn, failure, is_clean_up=True)
+    if step := turn.cleaning:
+        _fail_clean_up(turn, step, ending, failure)
+        return
+    pending = turn.pending_call
+    if pending and pending.unknown and _has_clean_up(turn):
+        message = "Its write's outcome is unknown, so nothing has undone it. Check it by hand."
+        flow.report_failure(turn, Failure(step=turn.step.id, message=message), is_clean_up=True)
     elif failure and not run.closing:
         flow.report_failure(turn, failure)
     # A run that is stopped before its first step has left nothing behind, and has not paid.
-    has_begun = bool(run.frames[0].visits)
+    if not run.closing and run.frames[0].visits and _owes(turn, run.frames):
+        run.closing = Closing(ending=ending, failure=failure)
     if run.closing:
-        run.closing.unfinished = failure if step else run.closing.unfinished
-    elif (
-        ending.reason != "completed"
-        and has_begun
-        and any(owed(turn, frame) for frame in run.frames)
-    ):
-        run.closing = Closing(ending=ending, failure=failure if ending.reason == "failed" else None)
+        _abandon(turn)
     else:
-        _close(turn, ending, failure if ending.reason == "failed" else None)
+        _close(turn, ending, failure)
+
+
+def _fail_clean_up(turn: Turn, step: Step, ending: Ending, failure: Failure | None) -> None:
+    """One that is not approved has failed too, so that Retry can ask again."""
+    run = turn.run
+    if failure is None:
+        failure = Failure(step=step.id, message=f"It was not approved: {ending.reason}.")
+        flow.forget_votes(run.frames)
+    flow.report_failure(turn, failure, is_clean_up=True)
+    depth = next(n for n, each in enumerate(turn.steps) if each is step and run.frames[n].visit)
+    frame, children = run.frames[depth], run.frames[depth + 1 :]
+    frame.steps[step.id] = StepState(status="failed")
+    if not (run.closing or _owes(turn, run.frames)):
+        _close(turn, Ending(reason="failed"), failure)
         return
+    if not run.closing:
+        is_last = not depth and all(each.always for each in turn.root.steps[frame.index :])
+        short = Failure(message=f'It stopped short when "{step.id}" failed. Start it again.')
+        run.closing = Closing(ending=Ending(reason="completed"), failure=None if is_last else short)
+    run.closing.unfinished = failure
+    if _owes(turn, children):
+        # They are about to undo their progress.
+        children = []
+    else:
+        del run.frames[depth + 1 :]
+    flow.shelve(frame, step, children)
     _abandon(turn)
 
 
@@ -52,42 +76,41 @@ def cancel(turn: Turn, ending: Ending) -> None:
         raise Refused("That run is already ending. Its clean-up cannot be cancelled.")
     pending = turn.pending_call
     in_doubt = run.awaiting in run.sendings or bool(pending and pending.unknown)
-    has_clean_up = any(step.always for f in run.frames for step in turn.skill_of(f).steps)
     # Whether a write under way needs cleaning up after depends on how it goes.
-    if _cleaning(turn) or (in_doubt and has_clean_up):
+    if turn.cleaning or (in_doubt and _has_clean_up(turn)):
         run.closing = Closing(ending=ending)
         turn.record("closing", by=[ending.by] if ending.by else [])
     else:
         end_run(turn, ending)
 
 
-def owed(turn: Turn, frame: Frame) -> list[Step]:
-    """The `always` steps that have not run, and whose dependencies are met."""
-    return [
-        step
-        for step in turn.skill_of(frame).steps
-        if step.always and step.id not in frame.steps and not flow.unmet(step, frame)
-    ]
+def _has_clean_up(turn: Turn) -> bool:
+    return any(step.always for frame in turn.run.frames for step in turn.skill_of(frame).steps)
 
 
-def _cleaning(turn: Turn) -> Step | None:
-    pairs = zip(turn.run.frames, turn.steps, strict=True)
-    return next((step for frame, step in pairs if frame.visit and step.always), None)
+def _owes(turn: Turn, frames: list[Frame]) -> bool:
+    return any(flow.owed(turn, frame) for frame in frames)
+
+
+def would_lose_clean_up(turn: Turn, depth: int) -> bool:
+    """Whether moving past the step at this depth would drop a child's clean-up."""
+    children = turn.run.frames[depth + 1 :]
+    pairs = zip(children, turn.steps[depth + 1 :], strict=True)
+    return _owes(turn, children) or any(frame.visit and step.always for frame, step in pairs)
 
 
 def goes_on(turn: Turn) -> bool:
     """In a closing run: whether the visit under way is a clean-up, or a write to be settled."""
     visit, pending = turn.frame.visit, turn.pending_call
-    if _cleaning(turn):
+    if turn.cleaning or (pending and pending.unknown):
         return True
     if not visit or turn.step.type != "tool":
         return False
-    succeeded = pending and pending.result and not pending.result.is_error
-    return visit.done or bool(succeeded or (pending and pending.unknown))
+    return visit.done or bool(pending and pending.result and not pending.result.is_error)
 
 
 def may_handle_failure(turn: Turn) -> bool:
-    return not turn.run.closing or bool(_cleaning(turn))
+    return not turn.run.closing or bool(turn.cleaning)
 
 
 def next_clean_up(turn: Turn) -> bool:
@@ -95,13 +118,19 @@ def next_clean_up(turn: Turn) -> bool:
     run, closing = turn.run, turn.run.closing
     assert closing
     _abandon(turn)
-    while not (steps := owed(turn, turn.frame)):
+    while not (steps := flow.owed(turn, turn.frame)):
         if len(run.frames) == 1:
             failure = closing.unfinished or closing.failure
-            _close(turn, Ending(reason="failed") if failure else closing.ending, failure)
+            if failure or closing.ending.reason != "completed":
+                _close(turn, Ending(reason="failed") if failure else closing.ending, failure)
+            else:
+                # Only its clean-up had failed, so it still has a summary to give.
+                run.closing, turn.frame.index = None, len(turn.skill.steps)
             return False
         closing.left.append(run.frames.pop())
     turn.frame.index = turn.skill.index(steps[0].id)
+    # The run may be ending because it reached the limit.
+    run.unattended_steps = 0
     return True
 
 
@@ -112,9 +141,8 @@ def reopen(turn: Turn, closing: Closing) -> None:
     turn.run.frames += reversed(closing.left)
     closing.left, closing.unfinished = [], None
     for frame in turn.run.frames:
-        for step in turn.skill_of(frame).steps:
-            if step.always and (state := frame.steps.get(step.id)) and state.status == "failed":
-                del frame.steps[step.id]
+        for step_id in frame.shelved:
+            del frame.steps[step_id]
 
 
 def _abandon(turn: Turn) -> None:

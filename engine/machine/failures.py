@@ -38,8 +38,8 @@ def fail_step(turn: Turn, failure: StepFailure, innermost: int) -> None:
             _try_again(turn, depth, min(delay, limits.RETRY_DELAY), message)
             return
         route = step.error_handler or Route(action=turn.skill_of(frame).on_error)
-        if route.action != "abort":
-            del run.frames[depth + 1 :]
+        if route.action != "abort" and not ending.would_lose_clean_up(turn, depth):
+            children, run.frames = run.frames[depth + 1 :], run.frames[: depth + 1]
             frame.errors[step.id] = {"message": message}
             then = f'at "{route.goto_step}"' if route.goto_step else "without it"
             turn.post(
@@ -47,6 +47,8 @@ def fail_step(turn: Turn, failure: StepFailure, innermost: int) -> None:
             )
             finished = frame.visit.results
             flow.move_past(turn, "failed", route, message=message)
+            if shelved := frame.shelved.get(step.id):
+                shelved.children = children
             # A `for_each` keeps its finished items, unless they had yet to be approved.
             if finished and step.output and (step.type == "tool" or step.run_mode != "propose"):
                 frame.outputs[step.output] = finished

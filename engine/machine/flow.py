@@ -6,7 +6,7 @@ from typing import Any
 from engine import limits
 from engine.approvals.terms import Route
 from engine.machine.effects import Dispatch, QuestionCard
-from engine.machine.run import Failure, Frame, Settlement, StepState, StepStatus
+from engine.machine.run import Ballot, Failure, Frame, Settlement, Shelved, StepState, StepStatus
 from engine.machine.turn import SINK, StepFailure, Turn
 from engine.rules import LOCAL, TERMINAL
 from engine.skills.model import Step
@@ -47,6 +47,7 @@ def move_past(turn: Turn, status: StepStatus, route: Route, **detail: Any) -> No
         report_failure(turn, failure, is_clean_up=True)
         if closing:
             closing.unfinished, status = failure, "failed"
+            shelve(turn.frame, turn.step, [])
     leave_step(turn, status, **detail)
     if route.goto_step:
         go_to(turn, route.goto_step)
@@ -58,16 +59,17 @@ def leave_step(turn: Turn, status: StepStatus, **detail: Any) -> None:
     turn.record(f"step_{status}", turn.step.id, **detail)
     frame.steps[turn.step.id] = StepState(status=status, ms=ms)
     frame.visit = None
-    frame.index += 1
+    frame.index = len(turn.skill.steps) if frame.finishing else frame.index + 1
 
 
 def go_to(turn: Turn, step_id: str) -> None:
     """Outputs are kept, which is how a loop remembers."""
     frame = turn.frame
-    if turn.run.closing and not any(f.visit for f in turn.run.frames):
+    if turn.run.closing and not turn.cleaning:
         # Only clean-up is left, and going back would repeat it.
         return
-    frame.index = turn.skill.index(step_id)
+    frame.index, frame.finishing = turn.skill.index(step_id), False
+    frame.due = [step.id for step in owed(turn, frame) if step.dependencies]
     turn.record("step_jumped", step_id)
     for step in turn.skill.steps[frame.index :]:
         frame.steps.pop(step.id, None)
@@ -89,9 +91,32 @@ def close_question(turn: Turn, settlement: Settlement, **detail: Any) -> None:
     turn.run.status = "running"
 
 
+def owed(turn: Turn, frame: Frame) -> list[Step]:
+    """The `always` steps that have not run, and whose dependencies are met."""
+    return [
+        step
+        for step in turn.skill_of(frame).steps
+        if step.always and step.id not in frame.steps and not unmet(step, frame)
+    ]
+
+
+def shelve(frame: Frame, step: Step, children: list[Frame]) -> None:
+    """Keep a clean-up's progress, so that Retry repeats none of its finished writes."""
+    assert frame.visit
+    forget_votes([frame, *children])
+    frame.shelved[step.id] = Shelved(visit=frame.visit, children=children)
+
+
+def forget_votes(frames: list[Frame]) -> None:
+    for visit in filter(None, (frame.visit for frame in frames)):
+        visit.ballot = Ballot()
+        for pending in visit.calls:
+            pending.ballot = Ballot()
+
+
 def unmet(step: Step, frame: Frame) -> str | None:
     """Which of a step's dependencies is not met, if any."""
-    for needed in step.dependencies:
+    for needed in () if step.id in frame.due else step.dependencies:
         state = frame.steps.get(needed.step)
         wanted = ("completed", "failed") if needed.status == "any" else (needed.status,)
         if state is None or state.status not in wanted:

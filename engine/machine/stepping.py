@@ -44,6 +44,8 @@ def _move(turn: Turn) -> None:
     elif not lifecycle.is_prepared(turn):
         lifecycle.prepare(turn)
     elif visit is None:
+        if frame.index >= len(turn.skill.steps) and (owed := flow.owed(turn, frame)):
+            frame.index, frame.finishing = turn.skill.index(owed[0].id), True
         (_enter if frame.index < len(turn.skill.steps) else _finish)(turn)
     elif visit.begun and not visit.done:
         _MOVES[turn.step.type](turn, visit)
@@ -57,6 +59,11 @@ def _move(turn: Turn) -> None:
 
 def _enter(turn: Turn) -> None:
     step, frame = turn.step, turn.frame
+    if shelved := frame.shelved.pop(step.id, None):
+        frame.visit, depth = shelved.visit, len(turn.run.frames) - 1
+        turn.run.frames += shelved.children
+        failures.refresh(turn, depth, turn.now)
+        return
     if reason := _reason_to_skip(turn):
         flow.leave_step(turn, "skipped", reason=reason)
         return

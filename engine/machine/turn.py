@@ -69,6 +69,12 @@ class Turn:
         return [self._step_of(frame) for frame in self.run.frames]
 
     @property
+    def cleaning(self) -> Step | None:
+        """The outermost `always` step that is under way."""
+        pairs = zip(self.run.frames, self.steps, strict=True)
+        return next((step for frame, step in pairs if frame.visit and step.always), None)
+
+    @property
     def chain(self) -> list[str]:
         """The ids of those frames' skills."""
         return [self.skill_of(frame).id for frame in self.run.frames]

@@ -233,3 +233,17 @@ def test_late_word_that_a_write_was_never_sent_withdraws_the_question():
     bench, effect = unknown()
     bench.send(events.CallRefused(effect, "t", "No connection.", "invalid"))
     assert (bench.run.question, bench.run.frames[0].steps["w"].status) == (None, "failed")
+
+
+def test_a_second_sending_that_fails_while_the_first_is_in_doubt_is_not_sent_a_third_time():
+    bench = Bench(skill_of(tool("write"))).settle()
+    bench.choose("Approve")
+    bench.begin()
+    bench.fail()
+    bench.choose("Run it again")
+    bench.settle().choose("Approve")
+    second = bench.work
+    bench.begin()
+    bench.finish(is_error=True)
+    assert not bench.begin(second)
+    assert bench.run.question.kind == "outcome"

@@ -7,7 +7,7 @@ import pytest
 
 from engine.approvals.policies import Policy
 from engine.machine import events
-from engine.machine.effects import CallModel, CallTool, PrepareCall
+from engine.machine.effects import CallModel, CallTool, PrepareCall, Record
 from engine.refusal import Refused
 from engine.rules import Rules
 from tests.machine.bench import ANA, BO, THREAD, Bench, call, confirm, llm, option, skill_of, tool
@@ -37,6 +37,9 @@ def random_step(rng, ids, position, child):
         on = {"step": ids[earlier], "status": rng.choice(["completed", "failed", "any"])}
         conditions = [{"when": f"o{earlier}"}, {"requires": [ids[earlier]]}, {"depends_on": [on]}]
         keys |= rng.choice([{}] * 5 + conditions)
+    if rng.random() < 0.1:
+        length = rng.choice(["90s", "{{ 2 }}m", "{{ 'soon' }}"])
+        return {"id": id, "type": "wait", "for": length, "output": keys["output"]}
     if rng.random() < 0.15:
         keys.pop("approval", None)
         return confirm(id, options=[option("On"), option("Jump", "goto", rng.choice(ids))], **keys)
@@ -57,8 +60,12 @@ def random_skill(rng, depth):
     child = random_skill(rng, depth - 1) if depth else None
     ids = [f"s{depth}{n}" for n in range(rng.randint(1, 3))]
     output = some(rng, to=["file:a.md"], data=[{"a": 1}], schema=[{"required": ["a"]}])
+    steps = [random_step(rng, ids, position, child) for position in range(len(ids))]
+    for n in range(rng.choice([0, 1, 2])):
+        keys = some(rng, for_each=[[1, 2]], error_handler=[{"action": "continue"}])
+        steps.append(tool(f"undo{depth}{n}", always=True, depends_on=[rng.choice(ids)], **keys))
     return skill_of(
-        *(random_step(rng, ids, position, child) for position in range(len(ids))),
+        *steps,
         id=f"skill{depth}",
         called=[child] if child else [],
         tools={"aliases": {"nick": "put"}},
@@ -136,8 +143,10 @@ class World:
         """For each frame: its step, which visit to it this is, and which item."""
         found = []
         for frame in self.bench.run.frames:
-            id = next(id for id, state in frame.steps.items() if state.status == "active")
-            found.append((id, frame.visits[id], len(frame.visit.results)))
+            # A caller has no visit while its child cleans up.
+            if frame.visit:
+                id = next(id for id, state in frame.steps.items() if state.status == "active")
+                found.append((id, frame.visits[id], len(frame.visit.results)))
         return tuple(found)
 
     def count(self, sent):
@@ -150,6 +159,20 @@ class World:
             assert position not in self.sent_from
         self.sent_from.add(position)
         self.writes.append(position)
+
+    def unattempted(self):
+        """The `always` steps that have not started since their dependency last completed."""
+        owed = set()
+        for record in (e for e in self.bench.effects if isinstance(e, Record)):
+            if record.what == "step_completed":
+                owed |= {
+                    step.id
+                    for step in self.steps.values()
+                    if step.always and step.dependencies[0].step == record.step
+                }
+            elif record.what == "step_started":
+                owed.discard(record.step)
+        return owed
 
     def repeat_work(self):
         if earlier := [e for e in self.bench.effects if isinstance(e, CallTool)]:
@@ -179,7 +202,7 @@ class World:
 def test_every_write_uses_up_one_approval_of_exactly_that_call_and_none_is_repeated(
     policies, batch
 ):
-    writes = []
+    writes, closed = [], 0
     for seed in range(batch * 100, batch * 100 + 100):
         world = World(random.Random(seed), policies)
         for _ in range(70):
@@ -188,7 +211,10 @@ def test_every_write_uses_up_one_approval_of_exactly_that_call_and_none_is_repea
             waits = [run.question, run.awaiting, run.sleep_until]
             assert sum(map(bool, waits)) == (0 if run.ended else 1), f"seed {seed} is stuck"
             assert run.ended or run.awaiting or run.wake_at, f"seed {seed} is never woken"
+        assert not (run.ended and world.unattempted()), f"seed {seed} did not clean up"
         writes += world.writes
+        closed += bool(run.closing)
+    assert closed > 2, "too few runs had to clean up"
     assert len(writes) > 50
     assert sum(len(position) > 1 for position in writes) > 10, "too few writes of children"
     assert sum(position[-1][2] > 0 for position in writes) > 5, "too few writes of later items"
