@@ -1,11 +1,11 @@
 """Who a person is, whose workspace they belong to, and who else can read a channel."""
 
 import asyncio
-import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
+from bots.recent import Recent
 from bots.slack.api import Api, error_code
 from bots.slack.render import SURFACE
 from bots.slack.richtext import Json
@@ -13,8 +13,6 @@ from bots.surface import SendError
 from engine.directory import LookupFailed
 from engine.people import Person
 
-_CACHE_SECONDS = 60
-_CACHE_ENTRIES = 2000
 #: How long a request waits for a fact that decides something, and for one that is only nicer.
 _NEEDED_SECONDS = 1.2
 _OPTIONAL_SECONDS = 0.3
@@ -41,23 +39,14 @@ class Unidentified(Exception):
 
 
 class _Cache:
-    """Look-ups by id. Simultaneous ones share a call, and a failed one is forgotten."""
+    """One kind of look-up, by id."""
 
     def __init__(self, fetch: Callable[[str], Awaitable[Json]]) -> None:
         self._fetch = fetch
-        self._entries: dict[str, tuple[float, asyncio.Future[Json]]] = {}
+        self._recent = Recent[Json]()
 
     async def get(self, key: str) -> Json:
-        expires, lookup = self._entries.get(key, (0.0, None))
-        if lookup is None or expires < time.monotonic():
-            self._entries.pop(key, None)
-            if len(self._entries) >= _CACHE_ENTRIES:
-                del self._entries[next(iter(self._entries))]
-            lookup = asyncio.ensure_future(self._fetch(key))
-            lookup.add_done_callback(lambda done: self._forget_failure(key, done))
-            self._entries[key] = (time.monotonic() + _CACHE_SECONDS, lookup)
-        # A caller that stops waiting leaves the answer for the next one.
-        return await asyncio.shield(lookup)
+        return await self._recent.get(key, lambda: self._fetch(key))
 
     async def within(self, seconds: float, key: str) -> Json | None:
         with suppress(SendError, TimeoutError):
@@ -74,10 +63,6 @@ class _Cache:
             code = error_code(failure) if isinstance(failure, SendError) else None
             said = f" (Slack said: {code})" if code else ""
             raise LookupFailed(f"Slack's directory did not answer{said}.") from failure
-
-    def _forget_failure(self, key: str, lookup: asyncio.Future[Json]) -> None:
-        if lookup.cancelled() or lookup.exception():
-            self._entries.pop(key, None)
 
 
 class Directory:

@@ -2,14 +2,13 @@
 
 import asyncio
 import json
-import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Generic, TypeVar
 from urllib.parse import quote, urlencode
 
 from pydantic import BaseModel
 
+from bots.recent import Recent
 from bots.surface import Rejected, SendError, Unreachable
 from bots.teams.activities import Incoming
 from bots.teams.connector import Connector, Forbidden, Missing
@@ -20,8 +19,6 @@ from engine.directory import LookupFailed
 from engine.people import Person, Place
 from state.memo import Memo
 
-_CACHE_SECONDS = 60
-_CACHE_ENTRIES = 2000
 _LOOKUP_SECONDS = 1.5
 #: How many channels and group chats are searched for someone who has never written to the bot.
 _SEARCHED = 100
@@ -29,8 +26,6 @@ _DEEP_LINK = "https://teams.microsoft.com/l"
 _CHANNEL_ENDINGS = ("@thread.tacv2", "@thread.skype")
 #: Stands for a tenant that Teams does not name.
 _UNNAMED = "unknown"
-
-_Value = TypeVar("_Value")
 
 
 class Unidentified(Exception):
@@ -48,39 +43,15 @@ class Address(BaseModel, frozen=True):
     conversation: str = ""
 
 
-class _Recent(Generic[_Value]):
-    """Work done in the last minute. Simultaneous callers share it, and a failure is forgotten."""
-
-    def __init__(self) -> None:
-        self._entries: dict[str, tuple[float, object, asyncio.Future[_Value]]] = {}
-
-    async def get(
-        self, key: str, work: Callable[[], Awaitable[_Value]], version: object = None
-    ) -> _Value:
-        expires, known, task = self._entries.get(key, (0.0, None, None))
-        if task is None or known != version or expires < time.monotonic():
-            self._entries.pop(key, None)
-            if len(self._entries) >= _CACHE_ENTRIES:
-                del self._entries[next(iter(self._entries))]
-            task = asyncio.ensure_future(work())
-            task.add_done_callback(lambda done: self._forget_failure(key, done))
-            self._entries[key] = (time.monotonic() + _CACHE_SECONDS, version, task)
-        return await asyncio.shield(task)
-
-    def _forget_failure(self, key: str, task: asyncio.Future[_Value]) -> None:
-        if task.cancelled() or task.exception():
-            self._entries.pop(key, None)
-
-
 class Directory:
     def __init__(self, connector: Connector, memo: Memo, credentials: Credentials) -> None:
         self._connector = connector
         self._memo = memo
         self._us = credentials
-        self._stored = _Recent[None]()
-        self._members = _Recent[Json]()
-        self._rosters = _Recent[list[Json]]()
-        self._people = _Recent[Person | None]()
+        self._stored = Recent[None]()
+        self._members = Recent[Json]()
+        self._rosters = Recent[list[Json]]()
+        self._people = Recent[Person | None]()
         self._listing = asyncio.Lock()
 
     async def learn(self, activity: Incoming) -> None:
