@@ -17,7 +17,8 @@ DAILY = {"skill": "gate", "cron": "0 9 * * *", "to": "ops", "owner": "ana"}
 
 
 @pytest.fixture
-def clock(deployment, slack, ana):
+def clock(deployment, ana):
+    del deployment.env["SKILLRELAY_MODEL"]
     deployment.configure(
         people={"ana": {"slack": ana.person.id}},
         destinations={"ops": {"slack": CHANNEL}},
@@ -129,7 +130,6 @@ async def test_a_refused_start_is_reported_once_and_the_schedule_goes_on(clock, 
 async def test_doctor_shows_the_next_firings_and_what_cannot_start(clock, deployment, cli):
     weekly = DAILY | {"cron": "0 9 * * MON", "timezone": "Europe/Oslo"}
     deployment.configure(schedules=[weekly, DAILY | {"skill": "gat"}, DAILY | {"inputs": {"x": 1}}])
-    del deployment.env["SKILLRELAY_MODEL"]
     said = " ".join((await cli("doctor")).stdout.split())
     assert len(set(re.findall(r"Mon [\d-]+ 09:00 Europe/Oslo", said))) == 3
     assert 'There is no skill "gat"' in said and 'has no input "x"' in said

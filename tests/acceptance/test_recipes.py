@@ -1,0 +1,155 @@
+"""The YAML on the recipes page, run as it stands but for its hosts and channels."""
+
+import re
+import time
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.fakes.rest import TOKEN, FakeRest
+from tests.harness.clock import Clock
+from tests.harness.programs import Caller, token
+from tests.harness.slack_chat import SlackChat
+from tests.harness.waiting import eventually
+
+PAGE = Path(__file__).parents[2] / "docs" / "recipes.md"
+
+
+class Recipes:
+    def __init__(self, deployment, rest):
+        self.deployment, self.rest, self.slack = deployment, rest, deployment.slack
+        self.ops, self.leads = self.slack.add_channel(), self.slack.add_channel()
+        for name in ("manager", "security", "sre1", "sre2"):
+            person = self.slack.person(f"U0{name.upper()}", email=f"{name}@example.com")
+            setattr(self, name, SlackChat(person))
+        deployment.env |= dict.fromkeys(("IAM_KEY", "DEPLOY_KEY", "TRACKER_KEY"), TOKEN)
+        deployment.env["CI_TOKEN"] = token("ci")["ci"]["token"]
+
+    def follow(self, heading):
+        text = PAGE.read_text(encoding="utf-8").split(f"\n## {heading}\n")[1].split("\n## ")[0]
+        text = re.sub(r"https://\w+\.example\.com", self.rest.url, text)
+        text = text.replace("C056EF", self.ops).replace("C078GH", self.leads)
+        configuration, skill = re.findall(r"```yaml\n(.*?)```", text, re.DOTALL)
+        self.deployment.configure(**yaml.safe_load(configuration))
+        self.deployment.skill(yaml.safe_load(skill)["id"], skill)
+
+    async def posted(self, channel, words):
+        found = lambda: [m for m in self.slack.visible(channel) if words in m.words]  # noqa: E731
+        return (await self.manager.until(found))[0]
+
+    @property
+    def sent(self):
+        return [(call.method, call.path) for call in self.rest.received]
+
+
+@pytest.fixture
+async def recipes(deployment):
+    async with FakeRest() as rest:
+        yield Recipes(deployment, rest)
+
+
+GRANT, REVOKE = ("POST", "/users/U0ANA/grants"), ("DELETE", "/users/U0ANA/grants/prod-db")
+
+
+@pytest.fixture
+async def access(recipes, deployment, ana):
+    """The replica, and the thread of a request that waits for the manager."""
+    recipes.follow("Timed access")
+    del deployment.env["SKILLRELAY_MODEL"]
+    bot = await deployment.serve()
+    return bot, await ana.start("timed-access role=prod-db duration=4h reason=incident")
+
+
+async def vote(chat, thread, holding, label="Approve"):
+    await chat.person.press(await thread.question(holding), label)
+
+
+async def grant(recipes, thread):
+    await vote(recipes.manager, thread, "managers")
+    await vote(recipes.security, thread, "Needs security")
+    await thread.chat.until(lambda: "Paused" in thread.run_card.words)
+    assert recipes.sent == [GRANT]
+
+
+async def test_access_is_revoked_once_after_its_edited_duration_across_a_restart(
+    recipes, deployment, access, ana
+):
+    bot, thread = access
+    thread.person = recipes.manager.person
+    await thread.fill({"duration": "2s"}, "Edit")
+    card = await thread.question("2s")
+    await ana.person.press(card, "Approve")
+    await thread.question("Needs security")
+    assert recipes.sent == []
+    approved = time.time()
+    await recipes.security.person.press(card, "Approve")
+    await eventually(lambda: recipes.sent)
+    await bot.stop()
+    assert recipes.sent == [GRANT]
+    await deployment.serve()
+    await deployment.serve()
+    await eventually(lambda: REVOKE in recipes.sent)
+    assert time.time() >= approved + 2
+    await thread.ends("completed")
+    assert recipes.sent == [GRANT, REVOKE]
+    assert recipes.rest.received[0].body["duration"] == "2s"
+
+
+async def test_access_is_revoked_after_cancel(recipes, access, ana):
+    _, thread = access
+    await grant(recipes, thread)
+    await ana.person.press(thread.run_card, "Cancel")
+    await thread.ends("cancelled")
+    assert recipes.sent == [GRANT, REVOKE]
+
+
+async def test_nothing_is_granted_or_revoked_after_reject(recipes, access):
+    _, thread = access
+    await vote(recipes.manager, thread, "managers")
+    await vote(recipes.security, thread, "Needs security", "Reject")
+    await thread.ends("rejected")
+    assert recipes.sent == []
+
+
+async def test_a_failed_revocation_is_reported_and_can_be_retried(recipes, access, ana):
+    _, thread = access
+    recipes.rest.answer(403, "The key has expired.", method="DELETE", times=1)
+    await grant(recipes, thread)
+    await ana.person.press(thread.run_card, "Cancel")
+    told = await recipes.posted(recipes.ops, "clean-up of timed-access failed")
+    assert "403" in told.words and thread.run_id in told.words
+    await ana.until(lambda: "Retry" in thread.run_card.labels)
+    await ana.person.press(thread.run_card, "Retry")
+    await thread.ends("cancelled")
+    assert recipes.sent == [GRANT, REVOKE, REVOKE]
+
+
+async def test_a_deploy_from_ci_is_approved_by_an_sre_who_is_not_its_author(recipes, deployment):
+    recipes.follow("A deploy approved from CI")
+    del deployment.env["SKILLRELAY_MODEL"]
+    ci = Caller(await deployment.serve())
+    start = ("deploy", {"service": "shop", "tag": "v2"}, "sre1@example.com", "build-7")
+    run = await ci.start(*start)
+    card = await recipes.posted(recipes.ops, "deploy_release")
+    await recipes.sre1.reply_to(recipes.sre1.person.press(card, "Approve"))
+    assert recipes.sent == []
+    await recipes.sre2.person.press(card, "Approve")
+    assert (await ci.read(run, until="end", wait=300))["status"] == "completed"
+    assert (await ci.start(*start))["run_id"] == run["run_id"]
+    assert recipes.sent == [("POST", "/services/shop/releases")]
+    assert recipes.rest.received[0].body == {"tag": "v2"}
+
+
+async def test_the_weekly_report_reaches_its_destination_on_monday(recipes, deployment, model):
+    recipes.follow("A weekly report")
+    recipes.rest.answer(200, [{"title": "Checkout was down"}])
+    model.script("One outage this week.")
+    clock = Clock(deployment, "2027-01-03T12:00Z")
+    async with clock.replica():
+        clock.set("2027-01-04T08:00Z")
+        report = await recipes.posted(recipes.leads, "One outage this week.")
+        await recipes.posted(recipes.ops, "Scheduled for Mon 2027-01-04 09:00 Europe/Oslo")
+    assert recipes.slack.visible(recipes.leads) == [report]
+    assert [call.target for call in recipes.rest.received] == ["/incidents?days=7"]
+    assert "Checkout was down" in str(model.requests)
