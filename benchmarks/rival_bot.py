@@ -10,6 +10,7 @@ import json
 import os
 import secrets
 import sys
+from functools import partial
 from pathlib import Path
 from typing import TypedDict
 
@@ -63,7 +64,7 @@ def cycle(saver, *nodes):
 
 
 def small(text):
-    return {"type": "context", "elements": [{"type": "mrkdwn", "text": text}]}
+    return {"type": "context", "elements": [{"type": "mrkdwn", "text": text, "verbatim": True}]}
 
 
 def body(text):
@@ -93,6 +94,7 @@ def run_card(skill, run, name, status):
 def bolt_app(slack, saver, durability):
     app = AsyncApp(client=slack, signing_secret=os.environ["SLACK_SIGNING_SECRET"])
     graphs = {"loop": cycle(saver, answer), "mind-reader": cycle(saver, ask, answer)}
+    post = partial(slack.chat_postMessage, unfurl_links=False, unfurl_media=False)
     locks = {}
 
     def config(run):
@@ -104,16 +106,14 @@ def bolt_app(slack, saver, durability):
         blocks = [small(f"{ping}{title} · `{run}`"), body(state["__interrupt__"][0].value)]
         blocks.append(buttons(labels, f"{skill}:{run}:{state['answered']}"))
         text = f"{ping}{title} has a question"
-        await slack.chat_postMessage(channel=channel, thread_ts=thread, text=text, blocks=blocks)
+        await post(channel=channel, thread_ts=thread, text=text, blocks=blocks)
 
     @app.command("/skill")
     async def start(ack, command):
         await ack()
         skill, run = command["text"].split()[0], secrets.token_hex(6)
         channel, name = command["channel_id"], command["user_name"]
-        card = await slack.chat_postMessage(
-            channel=channel, **run_card(skill, run, name, "Starting")
-        )
+        card = await post(channel=channel, **run_card(skill, run, name, "Starting"))
         first = {"answered": 0, "question": "Go on?"}
         await advance(skill, run, first, channel, card["ts"], f"<@{command['user_id']}> ")
         waiting = run_card(skill, run, name, "Waiting for an answer")
