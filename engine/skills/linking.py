@@ -105,6 +105,9 @@ def _call_faults(step: Step, child: Skill) -> Iterator[_Fault]:
         if not (item.name in step.inputs or item.name in defaults or item.prompt):
             message = f'The skill "{child.id}" needs the input "{item.name}". Add it to "inputs".'
             yield ("inputs",), message
+    if step.always and any(inner.always for each in child.with_called for inner in each.steps):
+        message = f'"{child.id}" has an "always" step of its own, and a clean-up cannot have one.'
+        yield ("always",), f"{message} Remove one of them."
     if step.response_format == "conversational_output" and not child.output.summary:
         message = f'conversational_output needs an "output.summary" in the skill "{child.id}".'
         yield ("response_format",), f"{message} Add one, or use flat."
