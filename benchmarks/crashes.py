@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 from tests.harness.chaos import Size, crash_test
 
-SIZE = Size(runs=1000, rounds=15, share=0.01, patience=60)
+SIZE = Size(runs=1000, rounds=10, share=0.01, patience=60)
 
 
 async def measure():

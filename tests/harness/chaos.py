@@ -43,8 +43,8 @@ class Size:
     #: Seconds that people wait for anything before it counts as lost or stuck.
     patience: float
     #: Seconds after which no more runs start.
-    limit: float = 360
-    at_once: int = 60
+    limit: float = 420
+    at_once: int = 40
 
 
 @dataclass

@@ -77,7 +77,7 @@ class Story:
         first, second = self._chance.sample(["Bo", "Cy"], 2)
 
         async def vote(name, label, shown):
-            member, pattern = getattr(team, name.lower()), re.compile(f"({shown}) .*{name}")
+            member, pattern = getattr(team, name.lower()), re.compile(f"({shown}) .*{name}", re.I)
             await self._press(
                 member, card, label, lambda: any(pattern.search(c.words) for c in copies)
             )

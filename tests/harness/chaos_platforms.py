@@ -4,6 +4,7 @@ import asyncio
 import copy
 import math
 from collections import Counter, defaultdict
+from functools import partial
 
 import aiohttp
 
@@ -31,15 +32,20 @@ class Channel:
 class Unreliable:
     def misbehave(self, chance, share):
         """Each fault hits its first chance, so that a short test meets all, and then `share`."""
+
+        def hits(how, odds, call):
+            return chance.random() < odds and self.allows(how, call)
+
         self._armed = []
         for route in self.ROUTES:
             for name, how in self.FAULTS.items():
-                options = {"stored": name == "dropped replies"}
-                first = [self.fail(route, how, **options)] if route == self.ROUTES[0] else []
-                later = self.fail(
-                    route, how, when=lambda _: chance.random() < share, times=math.inf, **options
-                )
-                self._armed += [(name, fault) for fault in (*first, later)]
+                fail = partial(self.fail, route, how, stored=name == "dropped replies")
+                if route == self.ROUTES[0]:
+                    self._armed.append((name, fail(when=partial(hits, how, 1))))
+                self._armed.append((name, fail(when=partial(hits, how, share), times=math.inf)))
+
+    def allows(self, how, call):
+        return True
 
     @property
     def faults(self):
@@ -107,11 +113,20 @@ class UnreliableSlack(Unreliable, FakeSlack):
 class UnreliableTeams(Unreliable, FakeTeams):
     NAME, WAITS = "Teams", 5
     ROUTES = ("send", "update")
-    FAULTS = {"429s": "Throttled", "500s": "ServiceError", "dropped replies": "drop"}  # noqa: RUF012
+    FAULTS = {"429s": "Throttled", "500s": "ServiceError", "503s": 503, "dropped replies": "drop"}  # noqa: RUF012
 
     def __init__(self):
         super().__init__(rate_limits=False)
-        self.shown = defaultdict(Channel)
+        self.shown, self._had_a_500 = defaultdict(Channel), set()
+
+    def allows(self, how, call):
+        """Teams' 500 means "do not retry", so the bot gives up a message at the second."""
+        if how != "ServiceError":
+            return True
+        channel = call.conversation.partition(";")[0]
+        is_first = channel not in self._had_a_500
+        self._had_a_500.add(channel)
+        return is_first
 
     def store(self, conversation, **content):
         message = super().store(conversation, **content)
