@@ -22,8 +22,10 @@ def show_skills(console: Console, skills: Sequence[Loaded]) -> None:
         else:  # installed, so there is no folder to check
             why = next(problem for problem in loaded.problems if problem.level == "error")
             about = literal(f"Broken. {' '.join(why.message.split())}", "red")
-        table.add_row(name, about)
-    if not console.is_terminal:
-        # One line for each skill, for grep.
-        console.width = 10_000
-    console.print(table)
+        if console.is_terminal:
+            table.add_row(name, about)
+        else:
+            # One line for each skill, for grep.
+            console.print(name + "  " + about, soft_wrap=True)
+    if console.is_terminal:
+        console.print(table)

@@ -18,6 +18,7 @@ from engine.yaml_reader import KeyPath
 
 _UNSAFE_NAME = re.compile(r"[\x00-\x1f\x7f]|<script|javascript:|on\w{1,100}\s*=", re.IGNORECASE)
 _LEAVES_WORKSPACE = re.compile(r"^(/|[A-Za-z]:[/\\])|(^|[/\\])\.\.[/\\]")
+_MAY_LEAVE = "This path is absolute or holds .., so it may leave the workspace."
 _SINKS = (
     "chat",
     "newDocument",
@@ -108,6 +109,8 @@ def _cycle(aliases: Mapping[str, str]) -> list[str]:
 
 
 def _check_sink(sink: str | None, report: Report) -> None:
+    if sink and sink.startswith("file:") and _LEAVES_WORKSPACE.search(sink[5:].strip()):
+        report.warn(("output", "to"), _MAY_LEAVE)
     if (
         sink is None
         or sink in _SINKS
@@ -163,7 +166,7 @@ def _check_tools(step: Step, at: KeyPath, report: Report) -> None:
         report.error((*at, "tool_mode"), '"tool_mode: required" needs "tools". List at least one.')
     for path, text in texts_in(step.params, (*at, "params")):
         if _LEAVES_WORKSPACE.search(text):
-            report.warn(path, "This path is absolute or holds .., so it may leave the workspace.")
+            report.warn(path, _MAY_LEAVE)
 
 
 def _check_tool_name(name: str, at: KeyPath, report: Report) -> None:

@@ -64,7 +64,8 @@ def publish(
         _not_ready([str(refusal)])
     # From the package, so that what is tested is what is written.
     verdicts = asyncio.run(run_tests(skill, package))
-    faults = [str(problem) for verdict in verdicts for problem in verdict.problems]
+    problems = (str(problem) for verdict in verdicts for problem in verdict.problems)
+    faults = [text.replace(str(package.folder), str(found), 1) for text in problems]
     if not package.has_changelog_entry:
         faults.append(f'{CHANGELOG} needs an entry under a heading such as "## {package.version}".')
     if faults:
