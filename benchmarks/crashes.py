@@ -18,8 +18,8 @@ async def measure():
     print(f"  {'seconds':<36}{time.monotonic() - began:6.0f}")
     for harm, runs in report.harms.items():
         print(f"  {harm:<36}{len(runs):6}  aim, 0: {'MISSED' if runs else 'met'}", flush=True)
-        for run in runs[:10]:
-            print(f"    {run}")
+        for run in runs:
+            print(f"    {run[:800]}")
     assert not any(report.harms.values()), "A guarantee was broken; the runs are listed above."
     assert not report.breaches, report.breaches
     assert not report.faults_missing, f"These never happened: {report.faults_missing}"

@@ -14,6 +14,7 @@ LOST, UNAPPROVED, REPEATED, STUCK = HARMS = (
 )
 #: How runs are meant to end. The cancelled ones are first left one vote short.
 PLANS = ("completed", "completed", "completed", "rejected", "cancelled")
+_NOT_DONE = re.compile("not confirmed|nothing was done|I did nothing")
 
 
 class Harm(Exception):
@@ -105,7 +106,7 @@ class Story:
         )
 
     async def _press(self, member, card, label, has_counted):
-        """Again only without an acknowledgement, or when told that it was not confirmed."""
+        """Again only without an acknowledgement, or when told that it was not confirmed or done."""
         seen, deadline = self.world.seen, time.monotonic() + self.world.patience
         while True:
             before = len(self.channel.private)
@@ -116,7 +117,7 @@ class Story:
 
                 def is_unconfirmed(ack=ack, before=before):
                     told = self.platform.told(ack) + self.channel.private[before:]
-                    return any("not confirmed" in message.words for message in told)
+                    return any(_NOT_DONE.search(message.words) for message in told)
 
                 what = (
                     f"{label} was acknowledged, and nothing came of it: {self.platform.told(ack)}"
