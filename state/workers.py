@@ -1,6 +1,7 @@
 """The two pydocket queues, their workers, and the sweeper that refills them from the outbox."""
 
 import asyncio
+import itertools
 import secrets
 import time
 from collections.abc import AsyncIterator, Coroutine, Sequence
@@ -22,6 +23,7 @@ log = structlog.get_logger()
 
 _CONCURRENCY = 300
 _HAND_OVER_SECONDS = 2
+_SWEEPS_PER_RETENTION = 10
 
 
 class Queues:
@@ -120,12 +122,14 @@ class Queues:
                     await docket.add("perform", key=f"{job}:{occasion}")(str(job), time.time())
 
     async def _sweep(self, retention: Retention) -> None:
+        sweeps = itertools.count()
         while outbox.not_cancelled():
             jobs: list[Job] = []
             try:
                 jobs = await self._outbox.overdue()
                 self._hand_over_soon(jobs, "swept")
-                await retention.apply(self._store)
+                if next(sweeps) % _SWEEPS_PER_RETENTION == 0:
+                    await retention.apply(self._store)
             except RedisError as error:
                 log.warning("Redis does not answer", reason=str(error))
             except Exception:

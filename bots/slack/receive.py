@@ -221,7 +221,9 @@ class _Receiver:
         try:
             reply = await self._chat.press(request, pressed.value) if known else _UNIDENTIFIED
         except NotConfirmed as failure:
-            reply = failure.view
+            self._chat.whisper(request, failure.view)
+            # That message can be lost too, and then an ack would pass for a click that counted.
+            raise _Unavailable from failure
         if isinstance(reply, Form):
             reply = await self._open(_modal(reply, request, at_home), click.trigger_id, deadline)
         if reply:

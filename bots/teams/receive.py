@@ -10,7 +10,7 @@ from redis.exceptions import RedisError
 from bots import cards, listings
 from bots.chat import Chat
 from bots.request import NotConfirmed, Request
-from bots.surface import Busy, SendError
+from bots.surface import Busy, SendError, Unconfirmed
 from bots.teams import forms, render
 from bots.teams.activities import Envelope, Incoming
 from bots.teams.directory import Directory, Unidentified
@@ -129,7 +129,10 @@ class Receiver:
             return
         try:
             request = await self._request(activity)
-        except Unidentified:
+        except Unidentified as failure:
+            if isinstance(failure.__cause__, Busy | Unconfirmed | TimeoutError):
+                # It may pass, and a message that is acknowledged is never delivered again.
+                raise TimeoutError from failure
             sender = activity.sender
             person = Person(
                 surface=render.SURFACE,

@@ -109,7 +109,8 @@ async def test_without_redis_nothing_is_confirmed_and_trying_again_is_safe(
     card = await thread.question()
 
     with outage(own_redis):
-        told = await ana.reply_to(ana.person.press(card, "Again"))
+        assert (await ana.person.press(card, "Again")).status == 503
+        told = await ana.until(lambda: ana.person.private and ana.person.private[-1])
         assert "not confirmed" in told.words.lower()
         assert "again is safe" in told.words
         assert thread.messages[0].labels == ["Again", "Enough"]
