@@ -70,7 +70,7 @@ async def test_at_the_deadline_the_answer_or_the_timeout_wins_and_the_card_says_
     deployment, ana, slack
 ):
     slack.rate_limits = False
-    deployment.configure(question_timeout="0.5s")
+    deployment.configure(question_timeout="2s")
     await deployment.serve()
 
     async def race(thread, card, delay):
@@ -78,11 +78,13 @@ async def test_at_the_deadline_the_answer_or_the_timeout_wins_and_the_card_says_
         await ana.person.press(card, "Open")
         answered = "chose “Open”" in (await thread.settled(card)).words
         await thread.ends("completed" if answered else "expired")
+        # An expired card has the ending's words too, so `ends` can return early.
+        await ana.until(lambda: len(thread.messages) > 1)
         assert len(thread.messages) == 2
         assert ("The gate is open." in thread.text) == answered
 
     async with asyncio.TaskGroup() as races:
-        for delay in (0.4, 0.44, 0.47, 0.49, 0.52):
+        for delay in (1.9, 1.94, 1.97, 1.99, 2.02):
             thread = await ana.start("gate")
             races.create_task(race(thread, await thread.question(), delay))
 
