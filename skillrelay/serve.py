@@ -10,7 +10,6 @@ from functools import partial
 
 import structlog
 from aiohttp import web
-from redis.exceptions import RedisError
 
 from bots.alerts import alert
 from bots.api import routes as api

@@ -117,7 +117,7 @@ async def test_a_cancelled_run_cannot_be_approved(deployment, ana, tracker):
 
 async def test_an_approval_that_expires_writes_nothing(deployment, ana, tracker):
     deployment.skill("ticket", skill(CREATE, SEARCH, on_error="continue"))
-    deployment.configure(question_timeout="0.3s")
+    deployment.configure(question_timeout="2s")
     await deployment.serve()
 
     await (await ana.start("ticket")).ends("expired")

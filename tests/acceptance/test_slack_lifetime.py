@@ -36,7 +36,7 @@ async def test_a_run_keeps_the_content_it_started_with_and_the_next_gets_the_edi
 
 
 async def test_an_unanswered_question_ends_the_run_visibly(deployment, ana):
-    deployment.configure(question_timeout="0.5s")
+    deployment.configure(question_timeout="2s")
     await deployment.serve()
     thread = await ana.start("gate")
     card = await thread.question()
