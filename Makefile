@@ -19,7 +19,7 @@ test: $(INSTALLED) $(if $(shell command -v npm),$(TEAMS_SCHEMAS))
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/skillrelay test skills
-	$(BIN)/pytest -n 3
+	$(BIN)/pytest -n 3 --dist worksteal
 
 # Needs MODEL_URL and MODEL_NAME: see docs/testing-skills.md.
 test-model: $(INSTALLED)

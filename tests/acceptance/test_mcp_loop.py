@@ -95,7 +95,7 @@ async def test_each_call_of_one_reply_is_decided_on_its_own(bot, ana, model, tra
     _, last = model.requests
     rejected, found, created, revised = results(last)
     assert "Rejected" in rejected and "Found 2" in found and "Created issue 1" in created
-    assert "rejected" in revised and "Too drastic" in revised
+    assert "Rejected" in revised and "Too drastic" in revised
 
 
 async def test_the_model_is_told_of_an_edit_and_its_repeat_is_asked_about(

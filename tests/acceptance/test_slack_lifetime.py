@@ -121,8 +121,9 @@ async def test_a_run_stored_by_a_newer_version_is_left_untouched(deployment, ana
     await redis.hset(key, mapping={"format": 999, "json": json.dumps(changed)})
     newer = await redis.hgetall(key)
 
-    for action in (ana.person.press(card, "Open"), ana.person.command(f"cancel {thread.run_id}")):
-        assert "not confirmed" in (await ana.reply_to(action)).words.lower()
+    assert (await ana.person.press(card, "Open")).status == 503
+    assert "not confirmed" in (await ana.until(lambda: ana.person.private))[-1].words.lower()
+    assert "not confirmed" in (await ana.ask(f"cancel {thread.run_id}")).words.lower()
     await (await ana.start("loop")).ends("expired")  # so the newer run's timer has come too
 
     assert await redis.hgetall(key) == newer

@@ -112,7 +112,9 @@ class World:
             if self._over:
                 return
             await self._kill_during_a_write()
-            await asyncio.gather(self._spawn(), self._restart_redis())
+            # In this order: a replica refuses to start while Redis is down.
+            await self._restart_redis()
+            await self._spawn()
             if turn % 2:  # a write that never arrives, whose outcome is unknown too
                 self.tracker.answer_with(502)
                 await asyncio.sleep(0.5)
