@@ -79,7 +79,7 @@ class Game:
             answered = self._card
             ack = await self._person.press(answered, "Yes")
             acknowledged = time.perf_counter()
-            assert ack.status == 200, ack
+            assert ack.status in (200, 503), ack  # 503 comes with "not confirmed"
             posted = await self._next_card()
             if not self._model:
                 return Turn(clicked, acknowledged, posted)
