@@ -10,11 +10,11 @@ import platform
 import benchmarks
 from tests.harness.machine import clean_environment
 
-_PROGRAMS = {"__main__", "rival_bot"}
+_NOT_BENCHMARKS = {"__main__", "support"}
 
 
 def available():
-    names = {found.name for found in pkgutil.iter_modules(benchmarks.__path__)} - _PROGRAMS
+    names = {found.name for found in pkgutil.iter_modules(benchmarks.__path__)} - _NOT_BENCHMARKS
     modules = {name: importlib.import_module(f"benchmarks.{name}") for name in sorted(names)}
     return {name: module for name, module in modules.items() if hasattr(module, "measure")}
 

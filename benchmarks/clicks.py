@@ -1,8 +1,8 @@
 """From a click to its acknowledgement, and to the next card."""
 
-from benchmarks import report
-from benchmarks.games import click, start_games
-from benchmarks.rig import resident_bytes, running
+from benchmarks.support import report
+from benchmarks.support.games import click, start_games
+from benchmarks.support.rig import resident_bytes, running
 
 GAMES = 300
 SECONDS = 20

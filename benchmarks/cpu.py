@@ -3,9 +3,9 @@
 import asyncio
 import re
 
-from benchmarks import report
-from benchmarks.games import click, settle, start_games, start_loops
-from benchmarks.rival import side_by_side
+from benchmarks.support import report
+from benchmarks.support.games import click, settle, start_games, start_loops
+from benchmarks.support.rival import side_by_side
 
 GAMES = 20  # so each is clicked every 2 s, and no two of its clicks share a redrawing
 RATE = 10

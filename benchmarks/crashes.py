@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tests.harness.chaos import Size, crash_test
+from tests.harness.chaos.trial import Size, crash_test
 
 SIZE = Size(runs=1000, rounds=10, share=0.01, patience=60)
 

@@ -5,10 +5,10 @@ from statistics import median
 
 from redis.asyncio import Redis
 
-from benchmarks import report
-from benchmarks.games import settle, start_loops
 from benchmarks.lists import OTHERS, store_copies
-from benchmarks.rig import running
+from benchmarks.support import report
+from benchmarks.support.games import settle, start_loops
+from benchmarks.support.rig import running
 from state import keys
 
 ROUNDS = 150

@@ -2,9 +2,9 @@
 
 import asyncio
 
-from benchmarks import report
-from benchmarks.games import click, settle, start_loops
-from benchmarks.rival import side_by_side
+from benchmarks.support import report
+from benchmarks.support.games import click, settle, start_loops
+from benchmarks.support.rival import side_by_side
 from tests.fakes.model import Hold
 
 CALLS = 200

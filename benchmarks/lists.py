@@ -6,14 +6,15 @@ import time
 
 from redis.asyncio import Redis
 
-from benchmarks import report
-from benchmarks.rig import running
+from benchmarks.support import report
+from benchmarks.support.rig import running
 from engine.machine.run import Run
-from state import indexes, keys
-from state.jobs import TIMER, Job
+from state import keys
+from state.commit.jobs import TIMER, Job
+from state.runs import indexes
 from tests.fakes.slack import CHANNEL
+from tests.harness.chats.slack import SlackChat
 from tests.harness.samples import SAMPLES
-from tests.harness.slack_chat import SlackChat
 
 OTHERS = 100_000
 OWN = 5

@@ -7,9 +7,9 @@ import time
 
 from redis.asyncio import Redis
 
-from benchmarks import report
-from benchmarks.games import click, start_games
-from benchmarks.rig import running
+from benchmarks.support import report
+from benchmarks.support.games import click, start_games
+from benchmarks.support.rig import running
 from state.memory import Memory
 
 SKILL = """

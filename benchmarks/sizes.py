@@ -5,9 +5,9 @@ from collections import Counter
 
 from redis.asyncio import Redis
 
-from benchmarks import report
-from benchmarks.games import settle, start_games
-from benchmarks.rival import side_by_side
+from benchmarks.support import report
+from benchmarks.support.games import settle, start_games
+from benchmarks.support.rival import side_by_side
 from state import keys
 
 TURNS = 100

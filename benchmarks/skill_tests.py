@@ -5,7 +5,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.report import times
+from benchmarks.support.report import times
 from engine.skills.files import FolderFiles
 from engine.skills.loader import load_skill
 from engine.testing.suite import run_tests

@@ -3,9 +3,9 @@
 import asyncio
 from statistics import median
 
-from benchmarks import report
-from benchmarks.games import settle, start_loops
-from benchmarks.rival import side_by_side
+from benchmarks.support import report
+from benchmarks.support.games import settle, start_loops
+from benchmarks.support.rival import side_by_side
 
 OLD = 5
 ROUNDS = 10

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from redis.asyncio import Redis
 
-from state.memo import Memo
+from state.shared_values import Memo
 
 _SECONDS = 3600
 _KEY = "links:key"

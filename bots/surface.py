@@ -6,7 +6,7 @@ from typing import Protocol, runtime_checkable
 
 from pydantic import BaseModel
 
-from bots.views import View
+from bots.views.blocks import View
 from engine.people import Person, Place
 
 

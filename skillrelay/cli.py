@@ -8,23 +8,9 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperArgument, TyperOption
 
-from skillrelay.commands import (
-    audit,
-    authoring,
-    credits,
-    doctor,
-    export,
-    graph,
-    init,
-    listing,
-    manifest,
-    mcp,
-    memory,
-    packages,
-    runs,
-    serve,
-    testing,
-)
+from skillrelay.commands import audit, credits, listing, mcp, memory, packages, runs, serve
+from skillrelay.commands.authoring import export, graph, skills, testing
+from skillrelay.commands.setup import doctor, init, manifest
 
 app = typer.Typer(
     name="skillrelay",
@@ -70,12 +56,12 @@ def _options(
 _PANELS: dict[str, list[Callable[..., None]]] = {
     "Run skills": [serve.serve, mcp.mcp, runs.run, runs.resume, listing.list_],
     "Write skills": [
-        authoring.new,
-        authoring.check,
+        skills.new,
+        skills.check,
         testing.test,
         export.export,
         graph.graph,
-        authoring.schema,
+        skills.schema,
     ],
     "Share skills": [packages.inspect, packages.publish, packages.install, packages.uninstall],
     "Set up": [init.init, doctor.doctor, manifest.manifest],

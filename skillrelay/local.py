@@ -9,18 +9,18 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
-from bots.chat import Chat
+from bots.chat.handlers import Chat
 from bots.links import Links
 from bots.web.local_page import LOOPBACK, LocalPage
 from bots.web.local_surface import PLACE, LocalSurface
 from engine.approvals.roster import Accounts
+from engine.approvals.rules import LOCAL
 from engine.people import Person
 from engine.refusal import Refused
-from engine.rules import LOCAL
 from engine.skills.loader import Loaded
 from skillrelay.settings import Settings
 from skillrelay.wiring import App
-from state.memo import Memo
+from state.shared_values import Memo
 
 _STAND_INS = {f"approver-{number}": f"Approver {number}" for number in (1, 2, 3)}
 

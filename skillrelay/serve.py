@@ -11,23 +11,23 @@ from functools import partial
 import structlog
 from aiohttp import web
 
-from bots.alerts import alert
 from bots.api import routes as api
-from bots.chat import Chat
+from bots.api.calls import Program
+from bots.chat.handlers import Chat
+from bots.delivery.alerts import alert
 from bots.links import Links
-from bots.programs import Program
 from bots.surface import Surface
 from bots.web import graph_page, local_page
+from engine.approvals.rules import LOCAL
 from engine.directory import Directory
-from engine.rules import LOCAL
 from skillrelay import probes
 from skillrelay.local import LocalChat, announce, for_local_chat
 from skillrelay.settings import Environment, Settings
 from skillrelay.wiring import App, wired
 from state.connection import durability_warnings
-from state.memo import Memo
-from state.pace import Pace
-from state.scheduler import Clock, Scheduler
+from state.shared_values import Memo
+from state.timings import Pace
+from state.workers.scheduler import Clock, Scheduler
 
 log = structlog.get_logger()
 
@@ -88,7 +88,7 @@ async def serve(settings: Settings, host: str, port: int, role: str) -> None:
 
 async def serve_mcp(settings: Settings, token: str) -> None:
     """It works on the token's runs itself, so it needs no `serve` beside it."""
-    from bots.mcp.transports import serve_stdio
+    from bots.api.mcp.transports import serve_stdio
 
     async with AsyncExitStack() as stack:
         app = await stack.enter_async_context(wired(settings))
@@ -162,7 +162,7 @@ async def serving(
 def _program_routes(app: App) -> list[web.RouteDef]:
     routes = api.routes(app.relay, app.watch)
     if app.settings.api_tokens:
-        from bots.mcp import transports
+        from bots.api.mcp import transports
 
         routes += transports.routes(app.relay, app.watch, app.settings.public_url)
     return routes

@@ -12,11 +12,11 @@ from pydantic import ConfigDict, Field, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from engine.approvals.configuration import Governance
+from engine.approvals.rules import Rules
 from engine.durations import Duration, parse_duration
 from engine.models.settings import ModelSettings
 from engine.people import Place
 from engine.problems import Problem
-from engine.rules import Rules
 from engine.secrets import Secrets, secrets_in_environment, secrets_in_url
 from engine.tools.http_settings import HttpTool, ToolName
 from engine.tools.settings import McpServer

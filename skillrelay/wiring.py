@@ -5,31 +5,31 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass
 
-from bots.delivery import Delivery
+from bots.delivery.jobs import Delivery
 from bots.surface import Surface
+from engine.approvals.rules import API
 from engine.models.client import Models
 from engine.people import Person
-from engine.rules import API
 from engine.skills.catalog import Catalog
 from engine.tools.toolbox import Toolbox
 from skillrelay.settings import BUNDLED, Settings
-from state.change import Claim
-from state.commit import Committer
+from state.commit.change import Claim
+from state.commit.committer import Committer
+from state.commit.jobs import Later
 from state.connection import connect
 from state.identities import Identities
-from state.jobs import Later
 from state.ledger import Ledger
 from state.memory import Memory
-from state.outbox import Handler
-from state.pace import Pace
 from state.packages import Packages
 from state.relay import Relay
-from state.retention import Retention
-from state.runner import Runner
-from state.store import NoSuchRun, Store
-from state.watch import Watch
-from state.work import Performer
-from state.workers import Queues
+from state.runs.retention import Retention
+from state.runs.store import NoSuchRun, Store
+from state.runs.watch import Watch
+from state.timings import Pace
+from state.workers.claims import Handler
+from state.workers.effects import Performer
+from state.workers.pool import Queues
+from state.workers.terminal import Runner
 
 #: Whether a process works on this requester's runs.
 Serves = Callable[[Person], bool]
@@ -54,7 +54,7 @@ class App:
 
     def queues(self, surfaces: Mapping[str, Surface], only_for: Serves | None = None) -> Queues:
         # It brings in aiohttp, which the terminal starts quicker without.
-        from bots.programs import SilentSurface
+        from bots.api.calls import SilentSurface
 
         show: Handler = Delivery(self.relay, {**surfaces, API: SilentSurface()}, self.pace).perform
         work: Handler = Performer(self.relay, self.pace).perform

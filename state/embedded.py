@@ -25,7 +25,7 @@ import structlog
 from redis.asyncio import Redis
 from redis.exceptions import RedisError
 
-from state.jobs import not_cancelled
+from state.commit.jobs import not_cancelled
 
 log = structlog.get_logger(__name__)
 

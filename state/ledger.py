@@ -17,7 +17,7 @@ from engine.machine.effects import Record
 from engine.machine.run import Run
 from engine.refusal import Refused
 from state import keys
-from state.change import Change
+from state.commit.change import Change
 
 UNIT = 1_000_000
 #: How long each day's counts are kept.

@@ -3,13 +3,14 @@
 from contextlib import suppress
 from typing import cast
 
-from engine import access
 from engine.approvals.tally import Tally
+from engine.machine import access
 from engine.machine.run import Run
 from engine.people import Person
-from state import indexes, keys
+from state import keys
 from state.relay import Relay
-from state.store import NoSuchRun
+from state.runs import indexes
+from state.runs.store import NoSuchRun
 
 #: The most runs in one list.
 MOST = 20

@@ -9,30 +9,30 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from engine import access
 from engine.approvals import gate
 from engine.approvals.policies import idle_patterns
-from engine.approvals.terms import REQUESTER
-from engine.machine import events, transitions
-from engine.machine.questions import NotOpen
+from engine.approvals.rules import TERMINAL, Rules
+from engine.machine import access, events, reducer
+from engine.machine.questions.asking import NotOpen
 from engine.machine.run import Run
 from engine.models.client import Models
 from engine.people import Person, Place
 from engine.refusal import Refused, TooMany
-from engine.rules import TERMINAL, Rules
 from engine.secrets import Secrets
 from engine.skills.catalog import Catalog
 from engine.skills.model import Skill
+from engine.skills.terms import REQUESTER
 from engine.tools.toolbox import Toolbox
 from engine.tools.types import CREATE_FILE, REPLACE_IN_FILE, Tool, ToolError
-from state import keys, mailbox
-from state.change import Change, Stored
-from state.commit import Conflict
+from state import keys
+from state.commit.change import Change, Stored
+from state.commit.committer import Conflict
 from state.identities import Identities
 from state.ledger import Ledger
 from state.memory import Memory
 from state.packages import Packages
-from state.store import NoSuchRun, Store
+from state.runs import mailbox
+from state.runs.store import NoSuchRun, Store
 
 #: Platforms redeliver an event for up to a day.
 _REDELIVERY_SECONDS = 25 * 3600
@@ -86,7 +86,7 @@ class Relay:
             owed=owed,
             occasion=occasion,
         )
-        run, effects = transitions.start(skill, started, time.time(), self.rules)
+        run, effects = reducer.start(skill, started, time.time(), self.rules)
         for each in skill.with_called:
             await self._check_can_run(each)
         asks_model = any(step.type == "llm" for each in skill.with_called for step in each.steps)
@@ -210,7 +210,7 @@ class Relay:
         while True:
             stored, loaded = loaded or await self.store.load(run_id), None
             skill = await self.skill_of(stored.run)
-            run, effects = transitions.advance(skill, stored.run, event, time.time(), self.rules)
+            run, effects = reducer.advance(skill, stored.run, event, time.time(), self.rules)
             if not (effects or also):
                 return run
             with suppress(Conflict):

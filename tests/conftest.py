@@ -4,12 +4,12 @@ from redis.asyncio import Redis
 from tests.fakes.model import FakeModel
 from tests.fakes.slack import FakeSlack
 from tests.fakes.teams import FakeTeams
+from tests.harness.chats.slack import SlackChat
+from tests.harness.chats.teams import TeamsChat
 from tests.harness.deployment import Deployment
 from tests.harness.machine import clean_environment
 from tests.harness.redis_server import RedisServer
 from tests.harness.samples import SAMPLES
-from tests.harness.slack_chat import SlackChat
-from tests.harness.teams_chat import TeamsChat
 
 pytest_plugins = ["tests.harness.browser"]
 

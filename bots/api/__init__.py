@@ -1,1 +1,1 @@
-"""The HTTP API."""
+"""The surface for programs: the HTTP API and the MCP server."""

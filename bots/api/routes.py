@@ -5,9 +5,9 @@ from http import HTTPStatus
 
 from aiohttp import web
 
-from bots.programs import Answer, Denied, Envelope, Program, Start, Wait, authenticated, denying
+from bots.api.calls import Answer, Denied, Envelope, Program, Start, Wait, authenticated, denying
 from state.relay import Relay
-from state.watch import Watch
+from state.runs.watch import Watch
 
 _Call = Callable[[Program, web.Request, Wait], Awaitable[Envelope]]
 

@@ -11,7 +11,7 @@ from slack_bolt.async_app import AsyncApp
 from slack_bolt.request.async_request import AsyncBoltRequest
 from slack_sdk.signature import SignatureVerifier
 
-from bots.chat import Chat
+from bots.chat.handlers import Chat
 from bots.slack.api import Api, open_api
 from bots.slack.checks import SlackSetupError, authenticate, socket_url
 from bots.slack.home import HomeTab

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import structlog
 
-from bots.chat import Chat
-from bots.request import NotConfirmed, Request
+from bots.chat.handlers import Chat
+from bots.chat.request import NotConfirmed, Request
 from bots.slack import render
 from bots.slack.api import Api
 from bots.surface import Busy, SendError
-from bots.views import Paragraph, View, say
+from bots.views.blocks import Paragraph, View, say
 
 log = structlog.get_logger()
 

@@ -5,11 +5,11 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from bots.recent import Recent
 from bots.slack.api import Api, error_code
 from bots.slack.render import SURFACE
 from bots.slack.richtext import Json
 from bots.surface import SendError, passes
+from bots.ttl_cache import Recent
 from engine.directory import LookupFailed
 from engine.people import Person
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from bots.slack import render
 from bots.slack.richtext import MAX_TEXT, Json
-from bots.views import Action, Form, View
+from bots.views.blocks import Action, Form, View
 from engine.people import Place
 from engine.skills.model import Input
 

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import BaseModel, Field, Json, PlainValidator
 
 from bots.slack.modals import Origin, read
-from bots.views import Action
+from bots.views.blocks import Action
 
 Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
 

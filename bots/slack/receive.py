@@ -15,8 +15,8 @@ from slack_bolt.async_app import AsyncApp
 from slack_bolt.authorization import AuthorizeResult
 from slack_bolt.error import BoltUnhandledRequestError
 
-from bots.chat import Chat
-from bots.request import NotConfirmed, Request
+from bots.chat.handlers import Chat
+from bots.chat.request import NotConfirmed, Request
 from bots.slack import modals, render
 from bots.slack.api import Api, error_code
 from bots.slack.home import HomeTab
@@ -34,7 +34,7 @@ from bots.slack.payloads import (
 from bots.slack.richtext import Json
 from bots.slack.surface import make_handle
 from bots.surface import SendError
-from bots.views import Form, View, say
+from bots.views.blocks import Form, View, say
 from engine.people import Person, Place
 
 log = structlog.get_logger()

@@ -4,10 +4,9 @@ import html
 import re
 from dataclasses import replace
 
-from bots import paging
-from bots.markdown import Code, Span, nodes_of
 from bots.slack.richtext import MAX_TEXT, Json, elements, rich_text, section
-from bots.views import (
+from bots.views import paging
+from bots.views.blocks import (
     Block,
     Button,
     Heading,
@@ -24,6 +23,7 @@ from bots.views import (
     aside,
     say,
 )
+from bots.views.markdown import Code, Span, nodes_of
 
 SURFACE = "slack"
 MAX_LABEL = 75

@@ -10,7 +10,7 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from bots.markdown import Code, Node, Prose, Span, Spans, Table, plain
+from bots.views.markdown import Code, Node, Prose, Span, Spans, Table, plain
 
 Json = dict[str, Any]
 

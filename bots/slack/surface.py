@@ -12,7 +12,7 @@ from bots.slack.api import Api, error_code
 from bots.slack.identity import Directory
 from bots.slack.richtext import Json
 from bots.surface import Posted, Rejected, SendError, Transcript, Unreachable
-from bots.views import View, aside
+from bots.views.blocks import View, aside
 from engine.people import Person, Place
 
 _POST_EVENT = "skillrelay_post"

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 import structlog
 from aiohttp import web
 
-from bots.chat import Chat
+from bots.chat.handlers import Chat
 from bots.teams.connector import Connector
 from bots.teams.directory import Directory
 from bots.teams.http import Http, open_http
@@ -14,9 +14,9 @@ from bots.teams.package import MESSAGES_PATH
 from bots.teams.receive import Receiver
 from bots.teams.surface import TeamsSurface
 from bots.teams.tokens import Credentials, Login, TeamsSetupError, Verifier
-from state.memo import Memo
 from state.pauses import Pauses
 from state.relay import Relay
+from state.shared_values import Memo
 
 log = structlog.get_logger()
 

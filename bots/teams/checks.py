@@ -6,8 +6,8 @@ from bots.teams.directory import Directory
 from bots.teams.http import open_http
 from bots.teams.package import GUID
 from bots.teams.tokens import Credentials, Login, TeamsSetupError, Verifier
-from state.memo import Memo
 from state.pauses import Pauses
+from state.shared_values import Memo
 
 
 async def check_teams(

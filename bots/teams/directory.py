@@ -8,16 +8,16 @@ from urllib.parse import quote, urlencode, urlsplit
 
 from pydantic import BaseModel
 
-from bots.recent import Recent
 from bots.surface import Rejected, SendError, Unreachable, passes
 from bots.teams.activities import Incoming
 from bots.teams.connector import Connector, Forbidden, Missing
 from bots.teams.http import Json
 from bots.teams.render import SURFACE
 from bots.teams.tokens import Credentials
+from bots.ttl_cache import Recent
 from engine.directory import LookupFailed
 from engine.people import Person, Place
-from state.memo import Memo
+from state.shared_values import Memo
 
 _LOOKUP_SECONDS = 1.5
 #: How many channels and group chats are searched for someone who has never written to the bot.

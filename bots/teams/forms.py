@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from pydantic import BaseModel, ConfigDict
 
-from bots.markdown import Span
 from bots.teams import render, text
 from bots.teams.http import Json
-from bots.views import Action, Button, Form
+from bots.views.blocks import Action, Button, Form
+from bots.views.markdown import Span
 from engine.skills.model import Input
 
 #: The verb of the button that closes a form and brings the question back.

@@ -8,9 +8,8 @@ import structlog
 from aiohttp import web
 from redis.exceptions import RedisError
 
-from bots import listings
-from bots.chat import Chat
-from bots.request import NotConfirmed, Request
+from bots.chat.handlers import Chat
+from bots.chat.request import NotConfirmed, Request
 from bots.surface import Busy, SendError, passes
 from bots.teams import forms, render
 from bots.teams.activities import Envelope, Incoming
@@ -18,9 +17,10 @@ from bots.teams.directory import Directory, Unidentified
 from bots.teams.http import Json
 from bots.teams.surface import TeamsSurface
 from bots.teams.tokens import CHANNEL, BadToken, TeamsSetupError, Verifier
-from bots.views import Form, Heading, Mono, View, say
+from bots.views import listings
+from bots.views.blocks import Form, Heading, Mono, View, say
 from engine.people import Person
-from state.memo import Memo
+from state.shared_values import Memo
 
 log = structlog.get_logger()
 

@@ -4,11 +4,10 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from bots import paging
-from bots.markdown import Span, nodes_of
 from bots.teams import text
 from bots.teams.http import Json, compact
-from bots.views import (
+from bots.views import paging
+from bots.views.blocks import (
     Block,
     Button,
     Heading,
@@ -24,6 +23,7 @@ from bots.views import (
     View,
     say,
 )
+from bots.views.markdown import Span, nodes_of
 from engine.people import Person
 
 SURFACE = "teams"

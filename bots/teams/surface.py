@@ -10,7 +10,7 @@ from bots.teams import render
 from bots.teams.connector import THREAD_MARK, Connector, Missing
 from bots.teams.directory import Directory
 from bots.teams.http import RETRY_SECONDS
-from bots.views import Mention, View, say
+from bots.views.blocks import Mention, View, say
 from engine.people import Person, Place
 
 _MAX_NOTIFICATION = 150

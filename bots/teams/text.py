@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from bots.markdown import Code, Node, Prose, Span, Table
 from bots.teams.http import Json
+from bots.views.markdown import Code, Node, Prose, Span, Table
 
 _NO_BREAK = "\xa0"
 # Even a TextRun expands {{DATE(…)}}, and <at> could borrow a real mention. Neither spans two runs.

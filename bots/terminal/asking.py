@@ -11,7 +11,7 @@ from bots.terminal.drawing import literal
 from bots.terminal.editing import edit_value
 from bots.terminal.keyboard import has_keyboard, read_line
 from bots.terminal.options import listing, pick
-from bots.views import Form
+from bots.views.blocks import Form
 from engine.machine.run import Question
 from engine.refusal import InvalidValues, Refused
 from engine.skills.inputs import read_form

@@ -10,7 +10,7 @@ from rich.markdown import MarkdownElement, TableElement
 from rich.table import Table
 from rich.text import Text
 
-from bots.views import (
+from bots.views.blocks import (
     Block,
     Heading,
     Inline,

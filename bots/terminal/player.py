@@ -7,15 +7,16 @@ from typing import Any
 
 from rich.console import Console
 
-from bots import cards, question_cards
 from bots.terminal.asking import Asker, Cancel, NoAnswer
 from bots.terminal.drawing import literal
 from bots.terminal.surface import PLACE, Terminal
+from bots.views.question import question_form
+from bots.views.run import draw
+from engine.approvals.rules import TERMINAL
 from engine.machine.effects import Farewell, Notice, QuestionCard, RunCard
 from engine.machine.run import Question, Run
 from engine.people import Person
 from engine.refusal import InvalidValues, Refused
-from engine.rules import TERMINAL
 from engine.skills.model import Skill
 from state.relay import Relay
 
@@ -94,7 +95,7 @@ class Player:
 
     async def _fill_in(self, run: Run, question: Question, choice: int) -> Run:
         """A refused form is asked again, starting from what was typed."""
-        form, number = question_cards.form(run, question, choice), question.number
+        form, number = question_form(run, question, choice), question.number
         while True:
             scripted = bool(self._asker.unused)
             values = self._asker.values(form, question)
@@ -118,7 +119,7 @@ class Player:
             self._show(skill, run, QuestionCard(question=run.question))
 
     def _show(self, skill: Skill, run: Run, notice: Notice) -> None:
-        self._terminal.show(cards.draw(skill, run, notice, self._terminal.prefix))
+        self._terminal.show(draw(skill, run, notice, self._terminal.prefix))
 
     def _report_unused(self) -> None:
         if self._asker.unused:

@@ -8,9 +8,9 @@ from rich.console import Console
 
 from bots.surface import Posted, Transcript
 from bots.terminal.drawing import draw, paragraph
-from bots.views import Markdown, Mention, Mono, Paragraph, Verbatim, View
+from bots.views.blocks import Markdown, Mention, Mono, Paragraph, Verbatim, View
+from engine.approvals.rules import TERMINAL
 from engine.people import Person, Place
-from engine.rules import TERMINAL
 
 PLACE = Place(surface=TERMINAL, conversation="local")
 

@@ -21,8 +21,8 @@ from engine.machine.run import Run
 from engine.skills.model import Skill
 from state.keys import NewerFormat
 from state.relay import Relay
-from state.store import NoSuchRun
-from state.watch import Closed, Position, Watch
+from state.runs.store import NoSuchRun
+from state.runs.watch import Closed, Position, Watch
 
 #: Seconds. It keeps proxies from closing a quiet stream, and shows when a reader has left.
 _HEARTBEAT = 15

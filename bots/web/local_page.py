@@ -10,10 +10,10 @@ from aiohttp.typedefs import Handler
 from pydantic import BaseModel, ValidationError
 from redis.exceptions import RedisError
 
-from bots.chat import Chat
+from bots.chat.handlers import Chat
+from bots.chat.request import NotConfirmed, Request
 from bots.links import Links
-from bots.request import NotConfirmed, Request
-from bots.views import Action
+from bots.views.blocks import Action
 from bots.web import assets
 from bots.web.local_surface import PLACE, LocalSurface, described
 from engine.skills.loader import Loaded

@@ -9,11 +9,11 @@ from typing import Any, cast
 
 from redis.asyncio import Redis
 
-from bots.markdown import nodes_of
 from bots.surface import Posted, Transcript
-from bots.views import Block, Button, Form, Inline, Markdown, Mention, Paragraph, Row, View
+from bots.views.blocks import Block, Button, Form, Inline, Markdown, Mention, Paragraph, Row, View
+from bots.views.markdown import nodes_of
+from engine.approvals.rules import LOCAL
 from engine.people import Person, Place
-from engine.rules import LOCAL
 from state import keys
 
 PLACE = Place(surface=LOCAL, conversation="chat")

@@ -7,10 +7,10 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from engine.approvals.policies import Policy, Token
 from engine.approvals.roster import Accounts, Roster, is_slack_group
-from engine.approvals.terms import ANYONE, DM, REQUESTER, listed, stages_of
 from engine.credits import Budget
 from engine.people import Place
 from engine.schedules import Schedule
+from engine.skills.terms import ANYONE, DM, REQUESTER, listed, stages_of
 from engine.suggest import suggest, suggest_or_list
 from engine.yaml_reader import KeyPath
 

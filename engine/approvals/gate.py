@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 
-from engine.approvals.policies import Policy, matches
-from engine.approvals.terms import ANYONE, Approval, Requirement, listed, stages_of
-from engine.rules import Rules
+from engine.approvals.policies import Policy
+from engine.approvals.rules import Rules
 from engine.skills.model import Step
+from engine.skills.terms import ANYONE, Approval, Requirement, listed, stages_of
+from engine.skills.wildcards import matches
 from engine.tools.types import Tool
 
 #: The requester's own approval.

@@ -1,16 +1,12 @@
 """The operator's rules on calls, and which of them apply."""
 
 from collections.abc import Iterable, Sequence
-from fnmatch import fnmatchcase
 from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from engine.approvals.terms import Impact, Principals, Stages, listed
-
-
-def matches(name: str, patterns: Iterable[str]) -> bool:
-    return any(fnmatchcase(name, pattern) for pattern in patterns)
+from engine.skills.terms import Impact, Principals, Stages, listed
+from engine.skills.wildcards import matches
 
 
 class Policy(BaseModel):
@@ -69,7 +65,7 @@ def idle_patterns(
             ("skills", policy.skills, "skill", skills, ""),
         )
         for pattern in patterns or ()
-        if not any(fnmatchcase(name, pattern) for name in names)
+        if not any(matches(name, [pattern]) for name in names)
     ]
 
 

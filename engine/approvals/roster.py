@@ -8,8 +8,8 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from engine.approvals.terms import ANYONE, REQUESTER
 from engine.people import Person
+from engine.skills.terms import ANYONE, REQUESTER
 
 _ADDRESS = re.compile(r"(slack|teams):\S+|[^@\s:]+@[^@\s]+")
 

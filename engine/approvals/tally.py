@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from pydantic import BaseModel
 
 from engine.approvals.roster import Roster, is_slack_group
-from engine.approvals.terms import ANYONE, REQUESTER, Approval, Requirement
+from engine.approvals.rules import API, TERMINAL
 from engine.people import Person
-from engine.rules import API, TERMINAL
+from engine.skills.terms import ANYONE, REQUESTER, Approval, Requirement
 
 
 class Need(BaseModel):

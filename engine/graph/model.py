@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Literal
 
-from engine.approvals.terms import Route
 from engine.skills.model import Option, Skill, Step
+from engine.skills.terms import Route
 
 START, END = "start", "end"
 

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from engine import limits
-from engine.approvals.terms import Route
 from engine.durations import describe
-from engine.machine import ending, flow
+from engine.machine import clean_up, ending, flow
 from engine.machine.effects import Remark
 from engine.machine.run import Ending, Failure, Settlement, StepState
-from engine.machine.turn import SINK, RunFailure, StepFailure, Turn
+from engine.machine.transition import SINK, RunFailure, StepFailure, Turn
+from engine.skills.terms import Route
 
 
 @contextmanager
@@ -30,7 +30,7 @@ def fail_step(turn: Turn, failure: StepFailure, innermost: int) -> None:
     run, message = turn.run, str(failure)
     for depth in range(innermost, -1, -1):
         frame, step = run.frames[depth], turn.steps[depth]
-        if frame.visit is None or step is SINK or not ending.may_handle_failure(turn):
+        if frame.visit is None or step is SINK or not clean_up.may_handle_failure(turn):
             continue
         policy = step.retry_policy
         if policy and failure.repeatable and frame.visit.attempt < policy.max_attempts:
@@ -38,7 +38,7 @@ def fail_step(turn: Turn, failure: StepFailure, innermost: int) -> None:
             _try_again(turn, depth, min(delay, limits.RETRY_DELAY), message)
             return
         route = step.error_handler or Route(action=turn.skill_of(frame).on_error)
-        if route.action != "abort" and not ending.would_lose_clean_up(turn, depth):
+        if route.action != "abort" and not clean_up.would_lose_clean_up(turn, depth):
             children, run.frames = run.frames[depth + 1 :], run.frames[: depth + 1]
             frame.errors[step.id] = {"message": message}
             then = f'at "{route.goto_step}"' if route.goto_step else "without it"
@@ -80,9 +80,7 @@ def time_out(turn: Turn) -> None:
     run = turn.run
     for depth, deadline in run.deadlines().items():
         if deadline <= turn.now:
-            flow.close_question(
-                turn, Settlement(how="withdrawn", reason="Its step ran out of time.")
-            )
+            turn.close_question(Settlement(how="withdrawn", reason="Its step ran out of time."))
             run.awaiting = run.sleep_until = None
             limit = describe(turn.steps[depth].timeout or 0)
             message = f"It did not finish within {limit}. Retry, or raise the step's timeout."

@@ -5,10 +5,10 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from engine.approvals.tally import Need
-from engine.approvals.terms import Approval
 from engine.credits import Price
 from engine.people import Person, Place
 from engine.skills.model import Input
+from engine.skills.terms import Approval
 from engine.tools.types import Call, ToolResult
 
 Status = Literal["running", "waiting", "completed", "aborted", "cancelled", "failed"]

@@ -4,17 +4,17 @@ import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from engine.approvals.policies import matches
-from engine.approvals.terms import listed
-from engine.approvals.writes import writes_of
+from engine.approvals.rules import Rules
 from engine.credits import show
 from engine.packages.package import CHANGELOG, Package
-from engine.rules import Rules
+from engine.review.writes import writes_of
 from engine.skills.catalog import runnable
 from engine.skills.files import MANIFEST
 from engine.skills.loader import Loaded
 from engine.skills.model import Skill
 from engine.skills.permissions import permissions_of
+from engine.skills.terms import listed
+from engine.skills.wildcards import matches
 from engine.tools.http_settings import HttpTool
 from engine.tools.settings import McpServer
 

@@ -7,11 +7,11 @@ from contextlib import suppress
 from typing import Any
 
 from engine.refusal import InvalidValues, Refused
+from engine.schemas.fitting import Misfit, fit
+from engine.schemas.patterns import compile_pattern
 from engine.skills.model import Input
-from engine.skills.patterns import compile_pattern
 from engine.suggest import suggest, suggest_or_list
 from engine.templates.values import number_text
-from engine.tools.fitting import Misfit, fit
 
 _BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
     ("false", "no", "off", "0"), False

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from engine.problems import Problem
 from engine.refusal import Refused
+from engine.skills.checks.references import is_template, texts_in
 from engine.skills.files import MANIFEST
 from engine.skills.inputs import prepare
 from engine.skills.loader import Loaded
 from engine.skills.model import Skill, Step
-from engine.skills.references import is_template, texts_in
 from engine.suggest import suggest_or_list
 from engine.yaml_reader import KeyPath
 

@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from engine.problems import Problem
-from engine.skills.checks import check_skill
+from engine.skills.checks.references import check_references
+from engine.skills.checks.report import Report
+from engine.skills.checks.structure import check_skill
 from engine.skills.files import (
     MANIFEST,
     MISNAMED_MANIFEST,
@@ -18,8 +20,6 @@ from engine.skills.files import (
 from engine.skills.inputs import convert
 from engine.skills.model import KEYS_BY_STEP_TYPE, Input, Option, Skill, Step
 from engine.skills.prompts import inline_examples, inline_prompt
-from engine.skills.references import check_references
-from engine.skills.report import Report
 from engine.yaml_reader import Document, KeyPath, read_yaml
 
 # Every run of a skill loads all of it, however many steps share one prompt file.

@@ -6,10 +6,10 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from engine.approvals.terms import Approval, Impact, Route, Stages, stages_of
 from engine.credits import Price, Pricing
 from engine.durations import Duration
 from engine.models.types import Mode
+from engine.skills.terms import Approval, Impact, Route, Stages, stages_of
 from engine.yaml_reader import INTERNAL, KeyPath
 
 IDENTIFIER = r"^[A-Za-z][A-Za-z0-9_-]*$"

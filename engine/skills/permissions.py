@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from engine.approvals.policies import matches
+from engine.skills.checks.references import is_template
+from engine.skills.checks.report import Report
 from engine.skills.model import Permissions, Skill
-from engine.skills.references import is_template
-from engine.skills.report import Report
+from engine.skills.wildcards import matches
 from engine.tools.types import CREATE_FILE, REPLACE_IN_FILE
 from engine.yaml_reader import KeyPath
 

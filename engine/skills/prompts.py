@@ -5,9 +5,9 @@ from pathlib import PurePosixPath
 
 from pydantic import BaseModel
 
+from engine.skills.checks.report import Report
 from engine.skills.files import Missing, SkillFiles, Unreadable
 from engine.skills.model import Step, ToolMode
-from engine.skills.report import Report
 from engine.suggest import suggest
 from engine.yaml_reader import read_yaml
 

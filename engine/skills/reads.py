@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from engine.replies import Read
+from engine.skills.checks.references import below_output, is_item, templates_of, texts_in
 from engine.skills.model import Skill
-from engine.skills.references import below_output, is_item, templates_of, texts_in
 from engine.templates import Variable, condition_variables, variables
 
 _MARKUP = re.compile(r"\{%-?\s*(?P<tag>\w+).*?%\}|\{\{-?(?P<printed>.*?)-?\}\}", re.DOTALL)

@@ -8,8 +8,8 @@ from liquid import BoundTemplate, RenderContext
 from liquid.builtin.tags.for_tag import ForLoop
 from liquid.builtin.tags.tablerow_tag import TableRow
 
-from engine.scope import NOW
 from engine.templates.limits import COPIED_PER_UNIT, Budget, check_characters
+from engine.templates.scope import NOW
 from engine.templates.values import MISSING
 
 _LOOP_FIELDS = ("length", "index", "index0", "rindex", "rindex0", "first", "last")

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from engine.scope import NOW
 from engine.templates.context import Context
 from engine.templates.errors import TemplateError, suggest
 from engine.templates.limits import COPIED_PER_UNIT, SCANNED_PER_UNIT, check_characters, check_items
+from engine.templates.scope import NOW
 from engine.templates.values import (
     MISSING,
     contains,

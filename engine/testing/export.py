@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from engine.approvals.roster import is_slack_group
-from engine.approvals.terms import listed
+from engine.approvals.rules import API, Rules
 from engine.machine.effects import Record
 from engine.machine.run import Run
 from engine.people import Person
 from engine.refusal import Refused
 from engine.replies import parse_reply
-from engine.rules import API, Rules
 from engine.skills.model import Skill
+from engine.skills.terms import listed
 from engine.testing.differences import path_of, step_of, writes_of
 from engine.testing.writing import to_yaml
 from engine.tools.files import FILE_TOOLS

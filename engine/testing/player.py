@@ -3,20 +3,20 @@
 import json
 from collections.abc import Awaitable, Callable, Sequence
 
-from engine.machine import events, transitions
+from engine.machine import events, reducer
 from engine.machine.effects import CallModel, CallTool, Effect, PrepareCall, Record, Retrieve, Work
 from engine.machine.run import Question
-from engine.machine.turn import Turn
+from engine.machine.transition import Turn
 from engine.models.types import Completion, Spend, ToolCall, tool_name
 from engine.refusal import Refused
+from engine.schemas.fitting import Misfit, fit
 from engine.skills.model import Skill
 from engine.suggest import suggest_or_list
 from engine.testing.differences import difference, differences
 from engine.testing.model import Answer, Entry, Outcome, Passage, Reply, SkillTest
 from engine.testing.script import Mismatch, Script
 from engine.testing.world import World
-from engine.tools.fitting import fit
-from engine.tools.types import CREATE_FILE, REPLACE_IN_FILE, Call, FileChange, ToolError, ToolResult
+from engine.tools.types import CREATE_FILE, REPLACE_IN_FILE, Call, FileChange, ToolResult
 from engine.yaml_reader import KeyPath
 
 #: Answers a model call in place of the test's replies.
@@ -55,7 +55,7 @@ class Player:
             on_behalf_of=world.people.get(given.on_behalf_of or ""),
         )
         try:
-            self._run, effects = transitions.start(self._skill, started, self._now, world.rules)
+            self._run, effects = reducer.start(self._skill, started, self._now, world.rules)
         except Refused as refusal:
             raise Mismatch(("inputs",), f"The run was refused. {refusal}") from None
         self._keep(effects)
@@ -63,7 +63,7 @@ class Player:
 
     def _send(self, event: events.Event) -> None:
         rules = self._world.rules
-        self._run, effects = transitions.advance(self._skill, self._run, event, self._now, rules)
+        self._run, effects = reducer.advance(self._skill, self._run, event, self._now, rules)
         self._keep(effects)
 
     def _keep(self, effects: Sequence[Effect]) -> None:
@@ -201,7 +201,7 @@ class Player:
         tool = self._world.tool(work.name)
         try:
             call = Call(tool=tool, arguments=fit(work.arguments, tool.parameters))
-        except ToolError as error:
+        except Misfit as error:
             self._send(events.CallRefused(work.id, "", str(error), "invalid"))
             return
         if tool.name == REPLACE_IN_FILE:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from engine.machine.effects import Record
-from engine.machine.turn import SINK
+from engine.machine.transition import SINK
 from engine.problems import Problem
 from engine.skills.files import SkillFiles, Unreadable
 from engine.skills.model import Skill

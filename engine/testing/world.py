@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from engine.approvals.policies import Policy, Token
 from engine.approvals.roster import Roster, normal
-from engine.approvals.terms import ANYONE, REQUESTER, stages_of
+from engine.approvals.rules import Rules
 from engine.people import Person, Place
-from engine.rules import Rules
 from engine.skills.model import Skill
+from engine.skills.terms import ANYONE, REQUESTER, stages_of
 from engine.testing.model import SkillTest, Someone, ToolFacts
 from engine.tools.files import FILE_TOOLS
 from engine.tools.types import Tool

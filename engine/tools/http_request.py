@@ -4,8 +4,8 @@ import json
 from typing import Any
 from urllib.parse import parse_qsl, quote
 
-from engine.tools.fitting import Misfit
 from engine.tools.http_settings import PLACEHOLDER, HttpTool
+from engine.tools.types import ToolError
 
 MAX_URL = 8_000
 
@@ -18,7 +18,7 @@ def request_for(declared: HttpTool, arguments: dict[str, Any]) -> tuple[str, dic
     # Many servers read the query and the body as one, and let the last value win.
     for name, _ in parse_qsl(query, keep_blank_values=True):
         if name in rest:
-            raise Misfit({name: f'"{name}" is set by the tool\'s URL. Leave it out.'})
+            raise ToolError(f'"{name}" is set by the tool\'s URL. Leave it out.')
     url = "/".join(_segment(part, arguments) for part in path.split("/"))
     pairs = [_fill(query, arguments)] if query else []
     has_body = declared.method not in ("GET", "DELETE")
@@ -31,9 +31,7 @@ def request_for(declared: HttpTool, arguments: dict[str, Any]) -> tuple[str, dic
         ]
     url += f"?{'&'.join(pairs)}" if pairs else ""
     if len(url) > MAX_URL:
-        raise Misfit(
-            {"": f"The arguments make a URL of over {MAX_URL:,} characters. Shorten them."}
-        )
+        raise ToolError(f"The arguments make a URL of over {MAX_URL:,} characters. Shorten them.")
     return url, rest if has_body else None
 
 
@@ -43,14 +41,14 @@ def _segment(template: str, arguments: dict[str, Any]) -> str:
         # No escaping helps: servers read %2e%2e as "..", and /users/ is every user.
         if arguments[name] == "" or segment in (".", ".."):
             fault = 'is part of the URL\'s path, so it cannot be empty, "." or ".."'
-            raise Misfit({name: f'"{name}" {fault}.'})
+            raise ToolError(f'"{name}" {fault}.')
     return segment
 
 
 def _fill(template: str, arguments: dict[str, Any]) -> str:
     for name in PLACEHOLDER.findall(template):
         if not isinstance(arguments.get(name), str | int | float):
-            raise Misfit({name: f'"{name}" is part of the URL, so it must be text or a number.'})
+            raise ToolError(f'"{name}" is part of the URL, so it must be text or a number.')
     return PLACEHOLDER.sub(lambda found: _escaped(arguments[found[1]]), template)
 
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
+from engine.schemas.fitting import Misfit, fit
 from engine.suggest import suggest
 from engine.tools.files import FileTools
-from engine.tools.fitting import fit
 from engine.tools.http_settings import HttpTool
 from engine.tools.http_tools import HttpTools
 from engine.tools.mcp_tools import McpTools
@@ -82,7 +82,10 @@ class Toolbox:
 
     async def prepare(self, name: str, arguments: Any) -> Call:
         provider, tool = await self._find(name)
-        fitted = await asyncio.to_thread(fit, arguments, tool.parameters)
+        try:
+            fitted = await asyncio.to_thread(fit, arguments, tool.parameters)
+        except Misfit as misfit:
+            raise ToolError(str(misfit)) from None
         return Call(tool=tool, arguments=fitted, change=await provider.preview(tool, fitted))
 
     async def ready(self, call: Call) -> None:

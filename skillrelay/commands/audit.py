@@ -12,7 +12,7 @@ import typer
 from skillrelay.commands.start import Config, refuse, settings_for, with_store
 
 if TYPE_CHECKING:
-    from state.store import Store
+    from state.runs.store import Store
 
 Entry = dict[str, Any]
 
@@ -56,7 +56,7 @@ def audit(
 async def _entries(
     store: "Store", since: float | None, filters: dict[str, str]
 ) -> AsyncIterator[Entry]:
-    from state.audit import entries
+    from state.runs.audit import entries
 
     async for entry in entries(store.redis, since):
         if all(_matches(pattern, _FILTERED[name](entry)) for name, pattern in filters.items()):

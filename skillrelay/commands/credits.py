@@ -15,7 +15,7 @@ from skillrelay.commands.start import Config, refuse, settings_for, with_store
 if TYPE_CHECKING:
     from skillrelay.settings import Settings
     from state.ledger import Ledger, Row
-    from state.store import Store
+    from state.runs.store import Store
 
 app = typer.Typer()
 
@@ -106,7 +106,7 @@ def grant(
 
 def _account(who: str, settings: "Settings") -> str:
     from engine.approvals.roster import normal
-    from engine.rules import API, TERMINAL
+    from engine.approvals.rules import API, TERMINAL
     from engine.suggest import suggest
 
     roster = settings.rules.roster

@@ -10,7 +10,7 @@ from skillrelay.commands.packages import catalog_for
 from skillrelay.commands.start import Config, settings_for, with_store
 
 if TYPE_CHECKING:
-    from state.store import Store
+    from state.runs.store import Store
 
 
 def list_(config: Config = None) -> None:
@@ -49,7 +49,7 @@ async def _all_runs(store: "Store") -> list[dict[str, Any]]:
     from contextlib import suppress
 
     from state import keys
-    from state.store import NoSuchRun
+    from state.runs.store import NoSuchRun
 
     found = {}
     async for key in store.redis.scan_iter(keys.run("*"), count=1000):

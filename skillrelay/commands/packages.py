@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from engine.skills.loader import Loaded
     from skillrelay.settings import Settings
     from state.packages import Packages
-    from state.store import Store
+    from state.runs.store import Store
 
 Source = Annotated[
     str,
@@ -192,7 +192,7 @@ def _linked(package: "Package", settings: "Settings", folder: Path | None) -> "L
 
 
 def _reviewed(loaded: "Loaded", settings: "Settings") -> "Loaded":
-    from engine.approvals.review import review_skill
+    from engine.review.findings import review_skill
 
     return review_skill(loaded, settings.rules, settings.mcp_servers, settings.http_tools)
 

@@ -14,7 +14,7 @@ from bots.terminal.asking import Asker
 from bots.terminal.drawing import console, literal
 from bots.terminal.player import Player
 from bots.terminal.surface import Terminal
-from engine.envelope import envelope
+from engine.machine.envelope import envelope
 from engine.machine.run import Status
 from skillrelay.commands.start import REDIS_LOST, REFUSED, refusing
 from skillrelay.settings import Settings

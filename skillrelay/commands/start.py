@@ -13,7 +13,7 @@ from engine.refusal import Refused
 
 if TYPE_CHECKING:
     from skillrelay.settings import Settings
-    from state.store import Store
+    from state.runs.store import Store
 
 T = TypeVar("T")
 
@@ -69,11 +69,11 @@ def with_store(settings: "Settings", act: Callable[["Store"], Awaitable[T]]) -> 
 
     from redis.exceptions import RedisError
 
-    from state.commit import Committer
+    from state.commit.committer import Committer
     from state.connection import Unavailable, connect
     from state.keys import NewerFormat
-    from state.pace import Pace
-    from state.store import Store
+    from state.runs.store import Store
+    from state.timings import Pace
 
     async def connected() -> T:
         async with connect(settings.env.redis_url, settings.data) as connection:

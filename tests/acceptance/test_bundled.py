@@ -1,6 +1,6 @@
 """The bundled skills that a team shares, played in Slack."""
 
-from tests.harness.slack_chat import SlackChat
+from tests.harness.chats.slack import SlackChat
 
 
 def written(deployment):

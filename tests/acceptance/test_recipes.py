@@ -8,9 +8,9 @@ import pytest
 import yaml
 
 from tests.fakes.rest import TOKEN, FakeRest
+from tests.harness.chats.slack import SlackChat
 from tests.harness.clock import Clock
 from tests.harness.programs import Caller, token
-from tests.harness.slack_chat import SlackChat
 from tests.harness.waiting import eventually
 
 PAGE = Path(__file__).parents[2] / "docs" / "recipes.md"

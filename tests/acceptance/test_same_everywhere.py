@@ -7,9 +7,9 @@ import pytest
 from engine.machine.run import Run
 from state import keys
 from tests.harness import terminal
+from tests.harness.chats.surfaces import IN_CHAT
+from tests.harness.chats.teams import TeamsChat
 from tests.harness.programs import Caller, mcp_over_http, token
-from tests.harness.surfaces import IN_CHAT
-from tests.harness.teams_chat import TeamsChat
 
 cli = terminal.cli
 RATE = """

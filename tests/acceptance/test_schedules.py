@@ -8,8 +8,8 @@ from skillrelay.settings import SettingsError, load_settings
 from state import keys
 from tests.fakes.slack import CHANNEL
 from tests.harness import terminal
+from tests.harness.chats.slack import SlackThread, run_cards
 from tests.harness.clock import Clock
-from tests.harness.slack_chat import SlackThread, run_cards
 from tests.harness.waiting import eventually
 
 cli = terminal.cli

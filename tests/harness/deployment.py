@@ -17,7 +17,7 @@ import aiohttp
 import redis
 import yaml
 
-from state.pace import Pace
+from state.timings import Pace
 from tests.harness.machine import free_port
 from tests.harness.waiting import eventually
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import pytest
 
-from tests.harness.slack_chat import SlackChat
-from tests.harness.teams_chat import TeamsChat
+from tests.harness.chats.slack import SlackChat
+from tests.harness.chats.teams import TeamsChat
 
 GRANT = {"filePath": "grants.log", "content": "Granted."}
 

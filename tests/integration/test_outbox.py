@@ -9,16 +9,16 @@ from redis.exceptions import TimeoutError as NoReply
 
 from engine.machine.effects import Edit, Post, QuestionCard, Remark
 from state import keys
-from state.change import Change
-from state.commit import Committer, Conflict
+from state.commit.change import Change
+from state.commit.committer import Committer, Conflict
+from state.commit.jobs import CARD, EDIT, POST, Job
 from state.connection import connect
-from state.jobs import CARD, EDIT, POST, Job
-from state.mailbox import Mailbox
-from state.outbox import SWEEP_BATCH, Outbox
-from state.pace import Pace
-from state.retention import Retention
-from state.store import Store
-from state.workers import Queues
+from state.runs.mailbox import Mailbox
+from state.runs.retention import Retention
+from state.runs.store import Store
+from state.timings import Pace
+from state.workers.claims import SWEEP_BATCH, Outbox
+from state.workers.pool import Queues
 from tests.harness.waiting import eventually
 from tests.machine.bench import Bench, confirm, skill_of
 

@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from engine.tools.fitting import Misfit, fit, mismatches
+from engine.schemas.fitting import Misfit, fit, mismatches
 
 TEXT, INTEGER = {"type": "string"}, {"type": "integer"}
 INTEGERS = {"type": "array", "items": INTEGER}

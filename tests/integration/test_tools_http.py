@@ -6,7 +6,6 @@ from urllib.parse import unquote
 import pytest
 
 from engine.limits import OUTPUT_SIZE
-from engine.tools.fitting import Misfit
 from engine.tools.http_settings import HttpTool
 from engine.tools.http_tools import MAX_BYTES, MAX_REASON
 from engine.tools.settings import McpServer
@@ -63,7 +62,7 @@ async def test_awkward_text_stays_one_segment_and_one_query_value(rest, call):
 async def test_what_would_change_the_url_is_refused_before_approval(
     rest, tmp_path, path, arguments
 ):
-    with pytest.raises(Misfit, match='"a"'):
+    with pytest.raises(ToolError, match='"a"'):
         await toolbox(tmp_path, api=rest.tool("POST", path)).prepare("api", arguments)
 
 
@@ -72,7 +71,7 @@ async def test_other_arguments_go_in_the_body_or_the_query(rest, call):
     given = {"user": 7, "hours": "4", "tags": ["a", "b"], "Host": True, "none": None}
     made = await call(rest.tool("post", "/users/{user}", schema=schema), **given)
     await call(rest.tool("DELETE", "/users/{user}", schema=schema), **given)
-    with pytest.raises(Misfit, match="hours"):
+    with pytest.raises(ToolError, match="hours"):
         await call(rest.tool("POST", "/", schema=schema), hours="many")
 
     post, delete = rest.received

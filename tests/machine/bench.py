@@ -6,12 +6,12 @@ from pathlib import Path
 
 import yaml
 
-from bots.cards import run_card
-from engine.machine import events, transitions
+from bots.views.run import run_card
+from engine.approvals.rules import Rules
+from engine.machine import events, reducer
 from engine.machine.effects import CallModel, CallTool, Edit, Post, PrepareCall, Record, RunCard
 from engine.models.types import Completion, Spend, ToolCall
 from engine.people import Person, Place
-from engine.rules import Rules
 from engine.skills.loader import load_skill
 from engine.tools.types import Call, Tool, ToolResult
 
@@ -61,14 +61,14 @@ class Bench:
     def __init__(self, skill, given=None, rules=None, placed=True, by=ANA, **keys):
         self.skill, self.rules, self.now = skill, rules or Rules(), 1_700_000_000.0
         asked = events.Started(run_id="r1", inputs=given or {}, requester=by, place=CHANNEL, **keys)
-        self.run, effects = transitions.start(skill, asked, self.now, self.rules)
+        self.run, effects = reducer.start(skill, asked, self.now, self.rules)
         self.effects, self.sent = list(effects), []
         if placed:
             self.send(events.Placed(CHANNEL, THREAD))
 
     def send(self, event):
         card = run_card(self.skill, self.run)
-        self.run, effects = transitions.advance(self.skill, self.run, event, self.now, self.rules)
+        self.run, effects = reducer.advance(self.skill, self.run, event, self.now, self.rules)
         if self.run.thread and card != run_card(self.skill, self.run):
             assert any(isinstance(e, Edit) and e.card == RunCard() for e in effects), "stale card"
         self.effects += effects

@@ -4,9 +4,9 @@ import pytest
 
 from engine import limits
 from engine.approvals.policies import Policy
+from engine.approvals.rules import Rules
 from engine.machine import events
 from engine.refusal import InvalidValues, Refused
-from engine.rules import Rules
 from tests.machine.bench import ANA, BO, Bench, llm, load, skill_of, tool
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from bots.call_cards import visible
-from bots.question_cards import question_card
+from bots.views.call import visible
+from bots.views.question import question_card
 from tests.machine.bench import ANA, BO, tool
 from tests.machine.test_rules_of_approval import BOARD, CY, DI, refuses, rules, sent_after
 from tests.machine.test_step_keys import each, numbers, run

@@ -3,10 +3,10 @@
 import pytest
 
 from engine.approvals.policies import Policy
+from engine.approvals.rules import Rules
 from engine.machine import events
 from engine.people import Place
 from engine.refusal import Refused
-from engine.rules import Rules
 from tests.machine.bench import ANA, Bench, call, confirm, llm, option, skill_of, tool
 
 OPS = {"destinations": {"ops": Place(surface="slack", conversation="C9")}, "notify_failures": "ops"}

@@ -3,12 +3,12 @@
 import pytest
 
 from engine.approvals.policies import Policy
+from engine.approvals.rules import Rules
 from engine.credits import Price
 from engine.machine import events
 from engine.machine.effects import PrepareCall, Purchase, Retrieve
 from engine.models.types import Completion, Spend
 from engine.refusal import Refused
-from engine.rules import Rules
 from engine.skills.model import Permissions
 from tests.machine.bench import ANA, BO, Bench, call, llm, skill_of
 

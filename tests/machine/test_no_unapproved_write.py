@@ -6,10 +6,10 @@ from contextlib import suppress
 import pytest
 
 from engine.approvals.policies import Policy
+from engine.approvals.rules import Rules
 from engine.machine import events
 from engine.machine.effects import CallModel, CallTool, PrepareCall, Record
 from engine.refusal import Refused
-from engine.rules import Rules
 from tests.machine.bench import ANA, BO, THREAD, Bench, call, confirm, llm, option, skill_of, tool
 
 

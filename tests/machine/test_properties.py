@@ -5,7 +5,7 @@ from collections import Counter
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from engine.machine import events, transitions
+from engine.machine import events, reducer
 from engine.machine.effects import CallModel, Edit, QuestionCard, Record
 from engine.machine.run import Run
 from engine.models.types import Completion, Spend
@@ -80,7 +80,7 @@ def test_the_machine_is_pure_never_stuck_and_settles_each_question_once(skill, d
         assert before.model_dump_json() == stored
         if effects:
             reloaded = Run.model_validate_json(stored)
-            again = transitions.advance(skill, reloaded, event, bench.now, bench.rules)
+            again = reducer.advance(skill, reloaded, event, bench.now, bench.rules)
             assert again == (run, effects)
         else:
             assert run == before

@@ -1,10 +1,10 @@
 import pytest
 
 from engine.approvals.configuration import Governance
+from engine.approvals.rules import Rules
 from engine.machine import events
 from engine.people import Person, Place
 from engine.refusal import Refused
-from engine.rules import Rules
 from tests.machine.bench import ANA, BO, Bench, confirm, llm, option, skill_of, tool
 
 CY, DI, EVE = (Person(surface="slack", id=f"U{n}", name=f"P{n}") for n in (3, 4, 5))

@@ -2,7 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from bots import cards, question_cards
+from bots.views.question import question_card, question_form
+from bots.views.run import run_card
 from engine.approvals.policies import Token
 from engine.machine import events
 from engine.machine.run import Run
@@ -113,7 +114,7 @@ def test_approving_a_models_start_approves_none_of_its_writes():
 
 def test_a_critical_step_needs_an_admin_other_than_the_requester():
     bench = run(tool("w", impact_level="critical"), rules=rules(admins=("ana", "bo")))
-    assert "critical impact" in repr(question_cards.question_card(bench.run, bench.run.question))
+    assert "critical impact" in repr(question_card(bench.run, bench.run.question))
     refuses(bench, ANA, "your own request")
     assert sent_after(bench, BO) == 1
 
@@ -198,7 +199,7 @@ def test_tags_and_metadata_are_in_a_writes_records():
 def test_the_run_card_groups_steps_by_stage_and_shows_names():
     bench = run(llm("a", stage="Draft"), llm("b", stage="Draft"), llm("c", name="Send"))
     bench.reply("words")
-    assert "▶ Draft   ○ Send" in repr(cards.run_card(bench.skill, bench.run))
+    assert "▶ Draft   ○ Send" in repr(run_card(bench.skill, bench.run))
 
 
 def by_token(*steps, approvers="sre", **keys):
@@ -230,7 +231,7 @@ def test_a_tokens_write_fails_without_approvers():
 
 def test_the_person_a_token_acts_for_is_barred_and_the_card_says_so():
     bench = by_token(tool("w", approval=TWO), on_behalf_of=BO)
-    assert "(not Bo)" in repr(question_cards.question_card(bench.run, bench.run.question))
+    assert "(not Bo)" in repr(question_card(bench.run, bench.run.question))
     refuses(bench, BO, "may vote")
     assert sent_after(bench, ANA, CY) == 1
 
@@ -247,5 +248,5 @@ def test_the_terminal_approves_only_its_own_runs_and_fails_if_others_are_needed(
 def test_a_list_that_is_a_forms_default_comes_back_unchanged(default):
     inputs = [{"name": "x", "type": "array", "default": default, "prompt": "X?"}]
     bench = Bench(skill_of(llm("a"), inputs=inputs))
-    bench.choose("Fill in", values=question_cards.form(bench.run, bench.run.question, 0).values)
+    bench.choose("Fill in", values=question_form(bench.run, bench.run.question, 0).values)
     assert bench.run.frames[0].inputs == {"x": default}

@@ -1,10 +1,10 @@
 import pytest
 
 from engine import limits
+from engine.approvals.rules import Rules
 from engine.machine import events
 from engine.people import Person, Place
 from engine.refusal import InvalidValues, Refused
-from engine.rules import Rules
 from tests.machine.bench import ANA, BO, THREAD, Bench, confirm, llm, option, skill_of
 
 AGAIN = [option("Again", "goto", "draft"), option("Done"), option("Stop", "abort")]

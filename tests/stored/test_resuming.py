@@ -4,11 +4,12 @@ import json
 
 import pytest
 
-from state import audit, keys
+from state import keys
 from state.ledger import Ledger
+from state.runs import audit
 from tests.fakes.rest import FakeRest
 from tests.fakes.slack import BOT_USER
-from tests.harness.slack_chat import SlackThread
+from tests.harness.chats.slack import SlackThread
 from tests.stored.waiting_runs import FOLDER, configure, restore
 
 ANSWERS = {

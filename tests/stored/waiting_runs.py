@@ -18,9 +18,9 @@ from state import keys
 from tests.fakes.model import FakeModel, tool_calls
 from tests.fakes.rest import FakeRest
 from tests.fakes.slack import FakeSlack
+from tests.harness.chats.slack import SlackChat
 from tests.harness.deployment import Deployment
 from tests.harness.redis_server import RedisServer
-from tests.harness.slack_chat import SlackChat
 from tests.harness.waiting import eventually
 
 FOLDER = Path(__file__).parent

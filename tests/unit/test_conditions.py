@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from engine.scope import make_scope
 from engine.templates import TemplateError, Variable, condition_variables, holds
+from engine.templates.scope import make_scope
 
 CASES = json.loads((Path(__file__).parents[1] / "cases/conditions.json").read_text("utf-8"))
 

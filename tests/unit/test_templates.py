@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from engine.scope import make_scope
 from engine.templates import TemplateError, render, variables
 from engine.templates.filters import FILTERS
+from engine.templates.scope import make_scope
 
 ROOT = Path(__file__).parents[2]
 CASES = json.loads((ROOT / "tests/cases/templates.json").read_text("utf-8"))

@@ -1,0 +1,1 @@
+"""What the benchmarks run against, and how they print."""

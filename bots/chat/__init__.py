@@ -1,0 +1,1 @@
+"""Commands and button presses, the same in every chat."""

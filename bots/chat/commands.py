@@ -1,0 +1,230 @@
+"""The chat commands. Each returns a private reply, or None when the thread will show the result."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from bots.chat.remember import remember
+from bots.chat.request import Request
+from bots.chat.usage import usage_view
+from bots.views import listings
+from bots.views.blocks import View, say
+from bots.views.question import question_card
+from bots.views.run import excerpt, run_card
+from engine.machine.run import Run, Status
+from engine.refusal import Refused
+from engine.skills import one_call
+from engine.skills.arguments import parse_arguments
+from engine.skills.model import Skill
+from engine.suggest import suggest
+from state import lists
+from state.relay import Relay
+from state.runs import indexes
+
+
+@dataclass(frozen=True)
+class Commands:
+    relay: Relay
+    request: Request
+    #: What people type before a command on this surface.
+    prefix: str
+    #: Sends a picture of a skill's graph after the acknowledgement. None where there can be none.
+    send_picture: Callable[[Skill], None] | None = None
+
+    async def dispatch(self, text: str) -> View | None:
+        word, rest = _first_word(text)
+        if word.lower() in ("skill", "/skill"):
+            word, rest = _first_word(rest)
+        if command := _COMMANDS.get(word.lower() or "list"):
+            return await command(self, rest)
+        if word.startswith("#"):
+            return await self.call(word[1:], rest)
+        if word.partition("@")[0] not in {loaded.id for loaded in self.relay.catalog.all()}:
+            if pointer := await self._pointer():
+                return pointer
+            if hint := suggest(word.lower(), _COMMANDS):
+                raise Refused(f'There is no skill or command "{word}".{hint}')
+        return await self.start(word, rest)
+
+    async def start(self, name: str, arguments: str = "") -> View | None:
+        skill = self.relay.catalog.get(name)
+        await self._start(skill, parse_arguments(skill.inputs, arguments))
+        if skill.visibility == "private":
+            return listings.message(f"{skill.name} is private, so it runs in our direct messages.")
+        return None
+
+    async def call(self, name: str, arguments: str) -> View | None:
+        tool = await self.relay.callable_tool(name, self.request.person)
+        given = parse_arguments(one_call.inputs_of(tool), arguments)
+        await self._start(one_call.skill_for(tool, given), given)
+        return None
+
+    async def _start(self, skill: Skill, given: Mapping[str, Any]) -> None:
+        request = self.request
+        await self.relay.start(
+            skill,
+            given,
+            request.person,
+            request.place,
+            request.key,
+            request.handle,
+            request.message,
+        )
+
+    async def tools(self, rest: str) -> View:
+        toolbox = self.relay.toolbox
+        tools = [tool for tool in await toolbox.tools() if rest.lower() in tool.name.lower()]
+        return listings.tool_list(tools, self.relay.secrets.scrub(toolbox.troubles()))
+
+    async def models(self, rest: str) -> View:
+        return listings.model_list(self.relay.models.settings)
+
+    async def run(self, rest: str) -> View | None:
+        return await self.start(*_first_word(rest)) if rest else await self.skills("")
+
+    async def skills(self, rest: str) -> View:
+        return listings.skill_list(self.relay.catalog.all(), self.prefix)
+
+    async def help(self, rest: str) -> View:
+        return listings.help_view(self.prefix)
+
+    async def info(self, rest: str) -> View:
+        if not rest:
+            raise Refused(f"Name a skill: {self.prefix}info NAME")
+        return listings.skill_info(self.relay.catalog.get(rest))
+
+    async def graph(self, rest: str) -> View | None:
+        if not rest:
+            raise Refused(f"Name a skill: {self.prefix}graph NAME")
+        skill = self.relay.catalog.get(rest)
+        if self.send_picture is None:
+            return listings.skill_graph(skill)
+        self.send_picture(skill)
+        return None
+
+    async def runs(self, rest: str) -> View:
+        runs = await lists.live_first(self.relay, indexes.in_conversation(self.request.place))
+        return listings.run_list("Runs here", runs, "Nothing has run in this conversation.")
+
+    async def inbox(self, rest: str) -> View:
+        return listings.inbox(await lists.inbox(self.relay, self.request.person))
+
+    async def home(self) -> View:
+        runs = await lists.of_person(self.relay, self.request.person)
+        mine = listings.run_list("Your runs", runs, "You have started none.")
+        views = await self.inbox(""), mine, await self.skills("")
+        return View("skillrelay", tuple(block for view in views for block in view.body))
+
+    async def show(self, run_id: str) -> View:
+        """A private copy of the open question, with buttons that work like any other copy's."""
+        run = await self.relay.read_as(run_id, self.request.person, self.request.place)
+        return question_card(run, run.question) if run.question else await self.status(run_id)
+
+    async def whoami(self, rest: str) -> View:
+        roster = self.relay.rules.roster
+        person = await self.relay.identities.complete(self.request.person, roster.groups)
+        return listings.whoami(person, roster)
+
+    async def remember(self, rest: str) -> View:
+        return await remember(self.relay, self.request, *_first_word(rest), self.prefix)
+
+    async def usage(self, rest: str) -> View:
+        return await usage_view(self.relay, self.request.person, self.request.place)
+
+    async def where(self, rest: str) -> View:
+        return listings.where(self.request.place)
+
+    async def status(self, rest: str) -> View:
+        run = await self._meant(rest, "status", lambda run: True)
+        card = run_card(await self.relay.skill_of(run), run)
+        more = (say(run.failure.describe()),) if run.failure else ()
+        # A private copy is never edited, so a button on it would outlive its use.
+        return replace(card, footer=card.footer + more, buttons=())
+
+    async def cancel(self, rest: str) -> View | None:
+        return await self._manage(rest, "cancel", ("running", "waiting"), "is cancelled")
+
+    async def retry(self, rest: str) -> View | None:
+        return await self._manage(rest, "retry", ("failed",), "goes on from where it failed")
+
+    async def _manage(
+        self, run_id: str, verb: str, statuses: tuple[Status, ...], outcome: str
+    ) -> View | None:
+        relay, request = self.relay, self.request
+        if await relay.has_handled(request.key):
+            return None
+        act = relay.cancel if verb == "cancel" else relay.retry
+        meant = _as_id(run_id) or (await self._meant("", verb, lambda r: r.status in statuses)).id
+        run = await act(meant, request.person, request.place, request.key)
+        if run.thread == request.place:
+            return None
+        return listings.message(f"{run.title} ({run.id}) {outcome}.")
+
+    async def _meant(self, run_id: str, verb: str, fits: Callable[[Run], bool]) -> Run:
+        """The run that was named, or else the only one here that the command can be about."""
+        person, place = self.request.person, self.request.place
+        if run_id:
+            return await self.relay.read_as(_as_id(run_id), person, place)
+        index = indexes.in_thread(place)
+        # In Teams a new post is a thread of its own, and speaks of the whole channel.
+        if not await lists.newest(self.relay, index, most=1):
+            index = indexes.in_conversation(place)
+        live = await lists.newest(self.relay, indexes.live(index))
+
+        def likeliest(among: list[Run]) -> list[Run]:
+            fitting = [run for run in among if fits(run)]
+            return [run for run in fitting if run.requester.key == person.key] or fitting
+
+        runs = likeliest(live)
+        if not runs:
+            recent = await lists.newest(self.relay, index)
+            # With none that fits, the latest gives the reason why not.
+            runs = (likeliest(recent) or recent)[:1]
+        if not runs:
+            raise Refused(f"There is no run here. Name one: {self.prefix}{verb} RUN")
+        if len(runs) > 1:
+            listed = ", ".join(f"{run.id} ({run.title})" for run in runs)
+            raise Refused(f"Say which run, as in {self.prefix}{verb} {runs[0].id}: {listed}.")
+        return runs[0]
+
+    async def _pointer(self) -> View | None:
+        """For words that are no command, in a thread where a question is open."""
+        if not self.request.place.thread:
+            return None
+        index = indexes.live(indexes.in_thread(self.request.place))
+        for run in await lists.newest(self.relay, index):
+            if run.question:
+                return listings.message(
+                    f"{run.title} is waiting for an answer to “{excerpt(run.question.text)}”"
+                    f" Use the buttons on that card; {self.prefix}help lists the commands."
+                )
+        return None
+
+
+_COMMANDS: dict[str, Callable[[Commands, str], Awaitable[View | None]]] = {
+    "run": Commands.run,
+    "list": Commands.skills,
+    "help": Commands.help,
+    "info": Commands.info,
+    "graph": Commands.graph,
+    "tools": Commands.tools,
+    "models": Commands.models,
+    "runs": Commands.runs,
+    "inbox": Commands.inbox,
+    "whoami": Commands.whoami,
+    "usage": Commands.usage,
+    "where": Commands.where,
+    "remember": Commands.remember,
+    "status": Commands.status,
+    "cancel": Commands.cancel,
+    "retry": Commands.retry,
+}
+
+
+def _as_id(text: str) -> str:
+    return text.strip("`").lower()
+
+
+def _first_word(text: str) -> tuple[str, str]:
+    word, rest = [*text.split(maxsplit=1), "", ""][:2]
+    return word, rest.strip()

@@ -1,0 +1,182 @@
+"""The two things that happen in any chat: someone types a command, or presses a button."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+import structlog
+from redis.exceptions import RedisError
+
+from bots.chat.commands import Commands
+from bots.chat.pictures import Pictures
+from bots.chat.request import NotConfirmed, Request
+from bots.links import Links
+from bots.surface import Busy, SendError, ShowsPictures, Surface
+from bots.views import listings
+from bots.views.blocks import Action, Form, View
+from bots.views.question import question_form
+from bots.views.run import draw
+from engine.machine import access
+from engine.machine.effects import QuestionCard
+from engine.machine.questions.asking import FormNeeded
+from engine.machine.run import Question, Run
+from engine.refusal import Delayed, InvalidValues, Refused
+from engine.skills.model import Skill
+from state.keys import NewerFormat
+from state.relay import Relay
+
+log = structlog.get_logger()
+
+#: From a request's arrival. Slack allows three seconds in all.
+_SECONDS = 2.3
+_HOME_SECONDS = 5
+_WHISPER_ATTEMPTS = 3
+
+_Reply = TypeVar("_Reply")
+
+
+class Chat:
+    """What `command` and `press` return is for that person alone.
+
+    When they return, the request has been committed or refused. Otherwise they raise
+    `NotConfirmed`.
+    """
+
+    def __init__(
+        self, relay: Relay, surfaces: Mapping[str, Surface], links: Links | None = None
+    ) -> None:
+        self._links = links
+        self._relay = relay
+        self._surfaces = surfaces
+        self._pictures = Pictures()
+        self._showing_pictures = {n: s for n, s in surfaces.items() if isinstance(s, ShowsPictures)}
+        self._whispering: set[asyncio.Task[None]] = set()
+
+    async def command(self, request: Request, text: str) -> View | None:
+        return await self._handle(request, lambda commands: commands.dispatch(text), True)
+
+    async def press(
+        self, request: Request, action: Action, values: Mapping[str, str] | None = None
+    ) -> View | Form | None:
+        press = partial(self._press, action=action, values=values)
+        return await self._handle(request, press, action.verb == "start")
+
+    async def question(self, request: Request, action: Action) -> View:
+        """The card that this button belongs to, for a surface whose forms take a card's place."""
+        return await self._handle(request, lambda _: self._question(request, action), False)
+
+    async def home(self, request: Request) -> View:
+        """What waits for this person, their runs, and the skills."""
+        # Nothing waits for it, so it need not fit in the time of an acknowledgement.
+        patient = replace(request, arrived=time.monotonic() + _HOME_SECONDS)
+        return await self._handle(patient, Commands.home, False)
+
+    def whisper(self, request: Request, view: View) -> None:
+        """Send a private reply in the background, so that no acknowledgement waits for it."""
+        self._in_background(self._whisper(request, view))
+
+    async def close(self) -> None:
+        if self._whispering:
+            await asyncio.wait(self._whispering, timeout=_SECONDS)
+
+    def _in_background(self, work: Coroutine[None, None, None]) -> None:
+        task = asyncio.create_task(work)
+        self._whispering.add(task)
+        task.add_done_callback(self._whispering.discard)
+
+    def _send_picture(self, surface: ShowsPictures, request: Request, skill: Skill) -> None:
+        async def send() -> None:
+            if reply := await self._pictures.send(surface, request, skill):
+                await self._whisper(request, reply)
+
+        self._in_background(send())
+
+    async def _handle(
+        self, request: Request, act: Callable[[Commands], Awaitable[_Reply]], may_start: bool
+    ) -> _Reply | View:
+        surface = self._surfaces[request.place.surface]
+        shower = self._showing_pictures.get(request.place.surface)
+        send = partial(self._send_picture, shower, request) if shower else None
+        try:
+            access.check_admitted(request.person, self._relay.rules)
+            async with asyncio.timeout(request.arrived + _SECONDS - time.monotonic()):
+                if may_start or act is Commands.home:  # an answer needs no catalog
+                    await self._relay.packages.refresh()
+                return await act(Commands(self._relay, request, surface.prefix, send))
+        except (RedisError, TimeoutError, NewerFormat, Delayed) as error:
+            log.warning("request not confirmed", reason=repr(error))
+            reason = str(error) if isinstance(error, Delayed) else None
+            raise NotConfirmed(may_start=may_start, reason=reason) from error
+        except Refused as refusal:
+            return listings.message(self._relay.secrets.scrub(str(refusal)))
+
+    async def _press(
+        self, commands: Commands, action: Action, values: Mapping[str, str] | None
+    ) -> View | Form | None:
+        request = commands.request
+        if action.verb == "start":
+            return await commands.start(action.target)
+        if action.verb == "answer":
+            return await self._answer(request, action, values)
+        if action.verb == "show":
+            return await commands.show(action.target)
+        if action.verb == "graph":
+            return await self._graph_link(request, action.target)
+        if action.verb not in ("cancel", "retry"):
+            raise Refused("This version of the bot does not know that button.")
+        if not await self._relay.has_handled(request.key):
+            act = self._relay.cancel if action.verb == "cancel" else self._relay.retry
+            await act(action.target, request.person, request.place, request.key)
+        return None
+
+    async def _question(self, request: Request, action: Action) -> View:
+        run = await self._relay.read_as(action.target, request.person, request.place)
+        card = QuestionCard(question=_open_question(run, action))
+        prefix = self._surfaces[request.place.surface].prefix
+        return draw(await self._relay.skill_of(run), run, card, prefix)
+
+    async def _graph_link(self, request: Request, run_id: str) -> View:
+        run = await self._relay.read_as(run_id, request.person, request.place)
+        if self._links is None:
+            raise Refused("Live graphs are off. The operator can set public_url to turn them on.")
+        return listings.graph_link(run, await self._links.url_for(run.id))
+
+    async def _answer(
+        self, request: Request, action: Action, values: Mapping[str, str] | None
+    ) -> Form | None:
+        try:
+            await self._relay.answer(
+                action.target, request.person, request.place, action.question, action.choice, values
+            )
+        except (FormNeeded, InvalidValues) as refusal:
+            run = await self._relay.read(action.target)
+            question = _open_question(run, action)
+            if not question.choices[action.choice].fields:
+                raise
+            errors = refusal.errors if isinstance(refusal, InvalidValues) else None
+            return question_form(run, question, action.choice, values, errors)
+        return None
+
+    async def _whisper(self, request: Request, view: View) -> None:
+        surface = self._surfaces[request.place.surface]
+        try:
+            for page in surface.split(view):
+                for attempts_left in reversed(range(_WHISPER_ATTEMPTS)):
+                    try:
+                        await surface.whisper(request.place, request.person, page, request.handle)
+                        break
+                    except Busy as busy:
+                        if not attempts_left:
+                            raise
+                        await asyncio.sleep(busy.seconds)
+        except SendError as error:
+            log.warning("private reply not sent", reason=repr(error))
+
+
+def _open_question(run: Run, action: Action) -> Question:
+    if run.question and run.question.number == action.question:
+        return run.question
+    raise Refused("That question is no longer open.")

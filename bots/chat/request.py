@@ -1,0 +1,33 @@
+"""What a surface hands to the shared commands, once it has verified the sender."""
+
+import time
+from dataclasses import dataclass, field
+
+from bots.views.blocks import View, say
+from engine.people import Person, Place
+
+
+@dataclass(frozen=True)
+class Request:
+    person: Person
+    place: Place
+    #: The same for every delivery of one message or click.
+    key: str
+    #: The surface's way to answer this request privately.
+    handle: str | None = None
+    #: When it arrived, by `time.monotonic`.
+    arrived: float = field(default_factory=time.monotonic)
+    #: The message that a shortcut was used on.
+    message: str | None = None
+
+
+class NotConfirmed(Exception):
+    """The request may not have been stored."""
+
+    def __init__(self, *, may_start: bool, reason: str | None = None) -> None:
+        text = "That was not confirmed; pressing again is safe."
+        if may_start:
+            text = "That was not confirmed. If no run card appears in a moment, try again."
+        text = reason or text
+        super().__init__(text)
+        self.view = View(text, (say(text),))

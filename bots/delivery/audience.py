@@ -1,0 +1,78 @@
+"""Where a notice goes, and whom it mentions there."""
+
+from contextlib import suppress
+
+from pydantic import BaseModel
+
+from bots.delivery.sending import Sender, read_copies
+from bots.surface import Unreachable
+from engine.approvals.rules import API
+from engine.machine.effects import Dispatch, Notice, Nudge, QuestionCard, RunCard
+from engine.machine.run import Poll, Run
+from engine.people import Person, Place
+from engine.skills.terms import REQUESTER
+from state.runs.mailbox import Mailbox
+
+
+class Target(BaseModel):
+    place: Place
+    #: What the requester would call it, if it is not the run's own thread.
+    name: str | None = None
+    called: list[Person] = []
+
+
+async def targets(sender: Sender, box: Mailbox, notice: Notice) -> list[Target]:
+    run = box.run
+    if isinstance(notice, RunCard):
+        return [Target(place=await _safe_place(sender, run))]
+    if isinstance(notice, Dispatch):
+        return [Target(place=notice.place, name=notice.to)]
+    if run.thread is None:
+        raise Unreachable("The run has no thread.")
+    found = [Target(place=run.thread)]
+    if not (isinstance(notice, QuestionCard | Nudge) and (poll := notice.question.poll)):
+        return found
+    copies = read_copies(box.cards.get(QuestionCard(question=notice.question).card))
+    threads = {copy.posted.place.conversation_key: copy.posted.thread for copy in copies}
+    for name, place in poll.to.items():
+        if place.conversation_key != run.thread.conversation_key:
+            found.append(Target(place=threads.get(place.conversation_key, place), name=name))
+    if notice.question.settled:
+        return found
+    # Approvers are called where the card was sent for them.
+    for target in found[1:] or ([] if poll.direct else found):
+        target.called = await _awaited(sender, run, poll, [target.place.surface])
+    if poll.direct:
+        for person in await _awaited(sender, run, poll, [run.place.surface, *sender.surfaces]):
+            # Without a direct message they still have their inbox.
+            with suppress(Unreachable):
+                place = await sender.surfaces[person.surface].direct(person)
+                if place.conversation_key != run.thread.conversation_key:
+                    found.append(Target(place=place, name=person.name, called=[person]))
+    if run.thread.surface == API and not notice.question.is_open_to_tokens:
+        # Nobody sees a token's thread, so a card that is only there has not been posted.
+        if not found[1:]:
+            raise Unreachable("No approver could be reached. Give the token a destination as to.")
+        return found[1:]
+    return found
+
+
+async def _safe_place(sender: Sender, run: Run) -> Place:
+    """Where the run was started, unless it is private or outsiders can read that."""
+    surface, allowed = sender.surface(run.place), sender.relay.rules.allow_external
+    if run.private or await surface.outsiders(run.place) - allowed:
+        return await surface.direct(run.requester)
+    return run.place
+
+
+async def _awaited(sender: Sender, run: Run, poll: Poll, surfaces: list[str]) -> list[Person]:
+    """The approvers who have not voted."""
+    roster = sender.relay.rules.roster
+    named = [name for name in poll.approvers if name != REQUESTER]
+    people = await sender.relay.identities.people(named, dict.fromkeys(surfaces))
+    if REQUESTER in poll.approvers and not any(roster.same(p, run.requester) for p in people):
+        people.append(run.requester)
+    done = [vote.person for vote in poll.votes]
+    if not any(need.terms.allow_self for need in poll.needs):
+        done.append(run.requester)
+    return [person for person in people if not any(roster.same(person, other) for other in done)]

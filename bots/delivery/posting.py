@@ -1,0 +1,207 @@
+"""Making one post: every page of every copy, once, whatever the platform or this process does."""
+
+import time
+
+import structlog
+from pydantic import BaseModel, Field
+
+from bots.delivery import audience
+from bots.delivery.audience import Target
+from bots.delivery.sending import (
+    LONGEST_PAUSE,
+    Sender,
+    Shown,
+    digest,
+    faults_rejected,
+    write_copies,
+)
+from bots.surface import Busy, Posted, Rejected, SendError, Unconfirmed
+from bots.views.blocks import View
+from bots.views.run import simplified
+from engine.machine import events
+from engine.machine.effects import Dispatch, Farewell, Notice, Post, QuestionCard, Remark, RunCard
+from engine.machine.run import Run
+from state import metrics
+from state.commit.jobs import Later
+from state.runs.mailbox import HANDLE, PROGRESS, Mailbox
+
+log = structlog.get_logger()
+
+#: A copy for elsewhere is not tried for long, because the run's own thread waits behind it.
+_PATIENCE_ELSEWHERE = 600
+
+
+class _Progress(BaseModel):
+    """What may already be there, for whoever goes on.
+
+    It is stored before each send but the first, for which `Mailbox.begun` says as much.
+    """
+
+    post: int
+    since: float
+    failures: int = 0
+    #: Where it has still to go, once that is known. The rest is about the first of these.
+    targets: list[Target] | None = None
+    page: int = 0
+    simplified: bool = False
+    maybe_sent: bool = False
+    shown: list[Shown] = []
+    #: Each place that it could not go to, with the reason.
+    missed: list[str] = []
+    is_first_send: bool = Field(default=False, exclude=True)
+
+
+class Poster(Sender):
+    async def post(self, box: Mailbox, post: Post) -> None:
+        notice = post.notice
+        progress = _Progress(
+            post=post.id, since=box.begun or time.time(), maybe_sent=bool(box.begun)
+        )
+        progress.is_first_send = PROGRESS not in box.cards
+        if PROGRESS in box.cards:
+            earlier = _Progress.model_validate_json(box.cards[PROGRESS])
+            progress = earlier if earlier.post == post.id else progress
+        context = await self._read_context(box, progress) if isinstance(notice, RunCard) else None
+        while progress.targets != []:
+            try:
+                progress.targets = progress.targets or await audience.targets(self, box, notice)
+                progress.shown.append(await self._send(box, notice, progress.targets[0], progress))
+            except SendError as error:
+                await self._give_up(box, notice, progress, error)
+            progress.targets, progress.is_first_send = (progress.targets or [])[1:], False
+            progress.page, progress.simplified, progress.maybe_sent = 0, False, False
+
+        notes = {}
+        if isinstance(notice, RunCard | QuestionCard):
+            await self._report(box, notice, progress, context)
+            if isinstance(notice, QuestionCard) and progress.shown and not notice.question.settled:
+                notes[notice.card] = write_copies(progress.shown)
+        done_with = [HANDLE] if progress.shown or isinstance(notice, Farewell) else []
+        box.posted(notes, *done_with)
+
+    async def _read_context(self, box: Mailbox, progress: _Progress) -> events.Context:
+        """Before the run card is posted, so that the run does not read itself."""
+        run, texts, notes = box.run, {}, []
+        for source in dict.fromkeys(run.context.values()):
+            message = run.message if source == "message" else None
+            try:
+                readable = message if source == "message" else run.place.thread
+                surface = self.surface(run.place)
+                if readable and (found := await surface.read(run.place, message)):
+                    texts[source] = self.relay.secrets.scrub(found.text)
+                    notes += [found.left_out] if found.left_out else []
+            except SendError as error:
+                await self._try_again_later(box, progress, error, _PATIENCE_ELSEWHERE)
+                notes.append(f"The {source} could not be read. {self._reason(error)}")
+        return events.Context(texts, notes)
+
+    async def _report(
+        self,
+        box: Mailbox,
+        card: RunCard | QuestionCard,
+        progress: _Progress,
+        context: events.Context | None,
+    ) -> None:
+        run = box.run
+        number = card.question.number if isinstance(card, QuestionCard) else None
+        if progress.missed:
+            missed = events.Undeliverable(number, " ".join(progress.missed), bool(progress.shown))
+            await self.relay.apply(run.id, missed)
+        if number is None and progress.shown:
+            # Its first edit can come as soon as the run knows its thread.
+            await box.note(card.card, write_copies(progress.shown))
+            await self._placed(run, progress.shown[0].posted, context)
+
+    async def _placed(self, run: Run, posted: Posted, context: events.Context | None) -> None:
+        event = events.Placed(posted.place, posted.thread, posted.link, context or events.Context())
+        await self.relay.apply(run.id, event)
+
+    async def _send(
+        self, box: Mailbox, notice: Notice, target: Target, progress: _Progress
+    ) -> Shown:
+        run = box.run
+        pages = await self.pages(run, notice, target.place, target.called)
+        while True:
+            try:
+                with faults_rejected(run):
+                    page = pages[min(progress.page, len(pages) - 1)]
+                    page = simplified(page) if progress.simplified else page
+                    posted = await self._send_page(box, page, target, progress)
+            except Rejected:
+                if progress.simplified:
+                    raise
+                progress.simplified, progress.maybe_sent = True, False
+                continue
+            if target.name is None and posted.place != target.place and run.thread:
+                # The thread is gone, and this message is the root of the run's next one.
+                await self._placed(run, posted, None)
+                target.place = posted.thread
+            if progress.page >= len(pages) - 1:
+                return Shown(
+                    posted=posted,
+                    simplified=progress.simplified,
+                    called=target.called,
+                    content=digest(page),
+                )
+            progress.page += 1
+            progress.maybe_sent = progress.simplified = False
+
+    async def _send_page(
+        self, box: Mailbox, page: View, target: Target, progress: _Progress
+    ) -> Posted:
+        surface, before = self.surface(target.place), progress.maybe_sent
+        key = f"{box.run.id}:{progress.post}:{progress.page}:{int(progress.simplified)}"
+        is_first, progress.is_first_send = progress.is_first_send, False
+        if before and (found := await surface.find(target.place, key, progress.since)):
+            return found
+        progress.maybe_sent = True
+        if not is_first:
+            await box.note(PROGRESS, progress.model_dump_json())
+        try:
+            with metrics.timed(metrics.PLATFORM_CALLS, surface.name, "post"):
+                return await surface.post(target.place, page, key)
+        except Busy:
+            progress.maybe_sent = before
+            raise
+
+    async def _try_again_later(
+        self, box: Mailbox, progress: _Progress, error: SendError, patience: float
+    ) -> None:
+        """Returns only if there is no point."""
+        if isinstance(error, Busy | Unconfirmed) and time.time() - progress.since < patience:
+            backoff = min(LONGEST_PAUSE, self.pace.backoff * 2**progress.failures)
+            progress.failures = min(progress.failures + 1, 16)
+            box.note_at_the_end(PROGRESS, progress.model_dump_json())
+            raise Later(error.seconds if isinstance(error, Busy) else backoff)
+
+    async def _give_up(
+        self, box: Mailbox, notice: Notice, progress: _Progress, error: SendError
+    ) -> None:
+        """On one copy, unless it is worth trying again."""
+        run, reason = box.run, self._reason(error)
+        elsewhere = progress.targets[0].name if progress.targets else None
+        patience = _PATIENCE_ELSEWHERE if elsewhere else self.pace.patience
+        await self._try_again_later(box, progress, error, patience)
+        log.warning("post given up", run_id=run.id, notice=notice.kind, reason=reason)
+        if elsewhere and isinstance(notice, Dispatch) and run.thread and progress.targets:
+            progress.targets.append(Target(place=run.thread))
+            text = f"This could not be posted in {elsewhere}. {reason}"
+            await self.relay.apply(run.id, events.Misdirected(text))
+        elif elsewhere or isinstance(notice, RunCard | QuestionCard):
+            progress.missed.append(f"For {elsewhere}: {reason}" if elsewhere else reason)
+        if elsewhere or isinstance(notice, RunCard | QuestionCard):
+            return
+        # The requester still hears of it, privately.
+        if isinstance(error, Rejected) and not (isinstance(notice, Farewell) and notice.failure):
+            notice = Remark(text=f"A message of run {run.id} could not be shown. {reason}")
+        try:
+            for page in await self.pages(run, notice, run.place):
+                handle = box.cards.get(HANDLE)
+                await self.surface(run.place).whisper(run.place, run.requester, page, handle)
+        except SendError as again:
+            await self._try_again_later(box, progress, again, patience)
+
+    def _reason(self, error: SendError) -> str:
+        if isinstance(error, Busy):
+            return "The platform has taken no messages for a long time. Retry when it is back."
+        return self.relay.secrets.scrub(str(error))

@@ -1,0 +1,87 @@
+"""What posting and editing share: the pages of a notice, and the record of where a card is."""
+
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import structlog
+from pydantic import BaseModel, TypeAdapter
+from redis.exceptions import RedisError
+
+from bots.surface import Posted, Rejected, SendError, Surface, Unreachable
+from bots.views.blocks import View
+from bots.views.run import draw
+from engine.approvals.rules import TERMINAL
+from engine.machine.effects import Notice
+from engine.machine.run import Run
+from engine.people import Person, Place
+from state.keys import NewerFormat
+from state.relay import Relay
+from state.timings import Pace
+
+log = structlog.get_logger()
+
+#: Between two attempts while a platform fails.
+LONGEST_PAUSE = 60
+
+
+class Shown(BaseModel):
+    """One copy of a card."""
+
+    posted: Posted
+    simplified: bool = False
+    #: Whom it mentions. An edit must draw the same body.
+    called: list[Person] = []
+    #: A digest of what it shows, so that an edit that would change nothing is not sent.
+    content: str = ""
+    #: Since when the platform has confirmed no edit of it.
+    failing_since: float | None = None
+
+
+_COPIES = TypeAdapter(list[Shown])
+
+
+def read_copies(text: str | None) -> list[Shown]:
+    return _COPIES.validate_json(text or "[]")
+
+
+def write_copies(copies: list[Shown]) -> str:
+    return _COPIES.dump_json(copies, exclude_defaults=True).decode()
+
+
+@dataclass(frozen=True)
+class Sender:
+    relay: Relay
+    surfaces: Mapping[str, Surface]
+    pace: Pace
+
+    def surface(self, place: Place) -> Surface:
+        if place.surface not in self.surfaces:
+            raise Unreachable(f"The bot is not connected to {place.surface.capitalize()}.")
+        return self.surfaces[place.surface]
+
+    async def pages(
+        self, run: Run, notice: Notice, place: Place, called: Sequence[Person] = ()
+    ) -> Sequence[View]:
+        surface, skill = self.surface(place), await self.relay.skill_of(run)
+        graph = self.relay.rules.live_graphs and place.surface != TERMINAL
+        with faults_rejected(run):
+            view = draw(skill, run, notice, surface.prefix, called, graph=graph)
+            return surface.split(view)
+
+
+def digest(view: View) -> str:
+    return hashlib.blake2b(repr(view).encode(), digest_size=8).hexdigest()
+
+
+@contextmanager
+def faults_rejected(run: Run) -> Iterator[None]:
+    """A fault of ours would repeat for ever at the head of the queue, with the thread silent."""
+    try:
+        yield
+    except (SendError, RedisError, NewerFormat):
+        raise
+    except Exception as error:
+        log.exception("view failed", run_id=run.id)
+        raise Rejected("skillrelay met an internal error, which is in its log.") from error

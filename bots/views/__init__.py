@@ -1,0 +1,1 @@
+"""Messages described without any platform's markup."""

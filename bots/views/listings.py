@@ -1,0 +1,195 @@
+"""The private views: help, skills and lists of runs."""
+
+from collections.abc import Mapping, Sequence
+
+from bots.views.blocks import (
+    Action,
+    Block,
+    Button,
+    Heading,
+    Link,
+    Mono,
+    Paragraph,
+    Row,
+    Strong,
+    View,
+    aside,
+    say,
+)
+from bots.views.question import moment
+from engine.approvals.roster import Roster
+from engine.graph import graph_of
+from engine.machine.run import Run
+from engine.models.settings import ModelSettings
+from engine.people import Person, Place
+from engine.skills.loader import Loaded
+from engine.skills.model import Input, Skill
+from engine.skills.permissions import permissions_of
+from engine.tools.types import Tool
+from state.lists import MOST
+
+_HELP = {
+    "NAME [name=value …]": "start a skill",
+    "list": "the skills",
+    "info NAME": "a skill's inputs, steps, permissions and price",
+    "graph NAME": "the ways through a skill's steps",
+    "#TOOL [name=value …]": "call one tool, such as #createFile",
+    "tools [WORD]": "the tools",
+    "models": "the models",
+    "remember COLLECTION TEXT": "add a note to a memory collection",
+    "inbox": "what waits for you",
+    "usage": "your use, balance and budgets",
+    "whoami": "your ids, for the configuration",
+    "where": "this conversation's id",
+    "runs": "this conversation's runs",
+    "status [RUN]": "where a run stands",
+    "cancel [RUN]": "end a run",
+    "retry [RUN]": "go on from a failed step",
+}
+
+
+def message(text: str) -> View:
+    return View(text[:150], (say(text),))
+
+
+def help_view(prefix: str) -> View:
+    lines = [say(Mono(prefix + usage), f"  {does}") for usage, does in _HELP.items()]
+    hint = aside("In a run's thread, mention me with the command and leave RUN out.")
+    return View("Commands", (Heading("Commands"), *lines, hint))
+
+
+def skill_list(found: Sequence[Loaded], prefix: str) -> View:
+    body: list[Block] = [Heading("Skills")]
+    for loaded in found:
+        if skill := loaded.skill:
+            text = say(Strong(skill.name), "  ", Mono(skill.id), f"\n{skill.description}".rstrip())
+            body.append(Row(text, _run_button(skill)))
+    for loaded in found:
+        if loaded.skill is None:
+            hint = Mono(f"{prefix}info {loaded.id}")
+            body.append(aside(Mono(loaded.id), " has errors; ", hint, " lists them."))
+    body.append(aside(Mono(f"{prefix}help"), " lists the commands."))
+    return View("Skills", tuple(body))
+
+
+def skill_info(skill: Skill) -> View:
+    author = f" · by {skill.author}" if skill.author else ""
+    body: list[Block] = [Heading(skill.name), aside(Mono(skill.id), f" {skill.version}{author}")]
+    if skill.description:
+        body.append(say(skill.description))
+    if skill.inputs:
+        body.append(say(Strong("Inputs")))
+        body += [say(Mono(field.name), f"  {_describe(field)}") for field in skill.inputs]
+    body.append(say(Strong("Steps")))
+    steps = [
+        f"{number}. {step.id} ({step.type})" + (f": {step.description}" if step.description else "")
+        for number, step in enumerate(skill.steps, 1)
+    ]
+    body.append(say("\n".join(steps)))
+    body += [say(Strong("Permissions")), say("\n".join(_permissions(skill)) or "None")]
+    body += [say(Strong("Price")), say("\n".join(p.describe() for p in skill.prices) or "Free")]
+    return View(skill.name, tuple(body), buttons=(_run_button(skill),))
+
+
+def _permissions(skill: Skill) -> list[str]:
+    """Its children's too, since they act for the same person."""
+    return [
+        f"{kind}{'' if each is skill else f' (through {each.id})'}: {', '.join(names)}"
+        for each in skill.with_called
+        for kind, names in permissions_of(each)
+        if names
+    ]
+
+
+def skill_graph(skill: Skill) -> View:
+    """The graph in words, for where there is no picture."""
+    graph = graph_of(skill)
+    names = {node.id: node.label for node in graph.nodes}
+    body: list[Block] = [Heading(skill.name)]
+    for stage, nodes in graph.stages:
+        for node in nodes:
+            ways = [
+                f"\n→ {names[edge.target]}"
+                + (f": {' · '.join(edge.labels)}" if edge.labels else "")
+                for edge in graph.edges
+                if edge.source == node.id
+            ]
+            about = f"  {node.caption}" + (f", in {stage}" if stage else "") if node.step else ""
+            if ways:
+                body.append(say(Strong(node.label), about + "".join(ways)))
+    return View(f"{skill.name}: graph", tuple(body))
+
+
+def graph_link(run: Run, url: str) -> View:
+    note = aside(
+        "It works for one hour. Anyone who has it can read this run's prompts and replies."
+    )
+    return View(f"{run.title}: graph", (say(Link("Open the graph", url), f" of {run.title}"), note))
+
+
+def _run_button(skill: Skill) -> Button:
+    return Button("Run", Action("start", skill.id), "primary")
+
+
+def _describe(field: Input) -> str:
+    facts = [" | ".join(field.enum) if field.enum else field.type]
+    if field.default is not None:
+        facts.append(f"default {field.default}")
+    elif not field.required:
+        facts.append("optional")
+    hint = field.description or field.prompt
+    return ", ".join(facts) + (f": {hint}" if hint else "")
+
+
+def run_list(title: str, runs: Sequence[Run], none: str) -> View:
+    lines = [_run_line(run, run.status) for run in runs]
+    more = [aside(f"These are the latest {MOST}.")] if len(runs) >= MOST else []
+    return View(title, (Heading(title), *(lines or [say(none)]), *more))
+
+
+def _run_line(run: Run, state: str) -> Paragraph:
+    name = Link(run.title, run.link) if run.link else Strong(run.title)
+    return say(name, "  ", Mono(run.id), f"  {state}, by {run.requester.name}")
+
+
+def inbox(runs: Sequence[Run]) -> View:
+    rows: list[Block] = [
+        Row(
+            _run_line(run, f"{run.question.kind} until {moment(run.question.expires_at)}"),
+            Button("Open", Action("show", run.id)),
+        )
+        for run in runs[:MOST]
+        if run.question
+    ]
+    more = [aside(f"These are the latest {MOST}; more wait.")] if len(runs) > MOST else []
+    title = "Waiting for you"
+    return View(title, (Heading(title), *(rows or [say("Nothing waits for you.")]), *more))
+
+
+def whoami(person: Person, roster: Roster) -> View:
+    entry = f"{person.surface}: {person.id}" + (f", email: {person.email}" if person.email else "")
+    names = sorted(roster.aliases(person) & roster.people.keys())
+    groups = [group for group in roster.groups if roster.includes([group], person, person)]
+    body = (
+        say(Strong(person.name), " is ", Mono(person.key), ". For people: ", Mono(f"{{{entry}}}")),
+        say(f"Linked as {', '.join(names)}." if names else "Not linked in people."),
+        say(f"In the groups {', '.join(groups)}." if groups else "In no group."),
+    )
+    return View("Who you are", body)
+
+
+def where(place: Place) -> View:
+    entry = Mono(f'{{{place.surface}: "{place.conversation}"}}')
+    return View("Where this is", (say("This conversation, for destinations: ", entry),))
+
+
+def tool_list(tools: Sequence[Tool], troubles: Mapping[str, str]) -> View:
+    lines = [f"{tool.name} ({'read' if tool.read_only else 'write'})" for tool in tools]
+    down = [aside(Mono(server), f" is not available. {why}") for server, why in troubles.items()]
+    return View("Tools", (Heading("Tools"), say("\n".join(lines) or "None matches."), *down))
+
+
+def model_list(settings: ModelSettings) -> View:
+    body = [say("Default: ", Mono(settings.default) if settings.default else "none is set")]
+    body += [say(Mono(name), f"  {route.model}") for name, route in settings.available.items()]
+    return View("Models", (Heading("Models"), *body))

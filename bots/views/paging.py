@@ -1,0 +1,168 @@
+"""Spreading a view over as many messages as it needs, leaving nothing out."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import Any, TypeVar, cast
+
+from bots.views.blocks import (
+    Block,
+    Heading,
+    Inline,
+    Markdown,
+    Mention,
+    Paragraph,
+    Row,
+    Verbatim,
+    View,
+)
+from bots.views.markdown import Code, Excerpt, Prose, Span, Table, nodes_of
+
+_Part = TypeVar("_Part", bound=Inline | Span)
+
+
+@dataclass(frozen=True)
+class Room:
+    """What part of a message holds: a total weight, and a number of blocks."""
+
+    weight: int
+    blocks: int
+
+
+def split(view: View, weigh: Callable[[Block], int], body: Room, footer: Room) -> list[View]:
+    """The last view has the end of the body, the footer and the buttons.
+
+    The body is cut in the same places whatever the footer holds, so that an edit can redraw the
+    last message alone. A footer too long for its room starts in messages before that one.
+    """
+    *pages, last = _pages(view.body, weigh, body)
+    *overflow, end = _pages(view.footer, weigh, footer)
+    if overflow:
+        pages += _pages([block for page in overflow for block in page], weigh, body)
+    closing = tuple(block for block in end if isinstance(block, Paragraph))
+    return [*(View(view.title, page) for page in pages), replace(view, body=last, footer=closing)]
+
+
+def _pages(
+    blocks: Sequence[Block], weigh: Callable[[Block], int], room: Room
+) -> list[tuple[Block, ...]]:
+    if len(blocks) <= room.blocks and sum(map(weigh, blocks)) <= room.weight:
+        return [tuple(blocks)]
+    pages: list[list[Block]] = [[]]
+    weight = count = 0
+    for block in blocks:
+        for position, (piece, piece_weight) in enumerate(_pieces(block, weigh, room.weight)):
+            if pages[-1] and (weight + piece_weight > room.weight or count == room.blocks):
+                pages.append([])
+                weight = count = 0
+            page = pages[-1]
+            if position and page and isinstance(piece, Verbatim):
+                # One text stays one block, or a cut would look like a line break.
+                piece = replace(piece, text=cast(Verbatim, page.pop()).text + piece.text)
+                count -= 1
+            count += not (page and isinstance(page[-1], Excerpt) and isinstance(piece, Excerpt))
+            weight += piece_weight
+            page.append(piece)
+    return [tuple(_joined(page)) for page in pages]
+
+
+def _joined(page: list[Block]) -> Iterator[Block]:
+    for are_excerpts, blocks in groupby(page, lambda block: isinstance(block, Excerpt)):
+        if are_excerpts:
+            yield Excerpt.of(*(n for b in blocks if isinstance(b, Excerpt) for n in b.nodes))
+        else:
+            yield from blocks
+
+
+def _pieces(block: Block, weigh: Callable[[Block], int], most: int) -> Iterator[tuple[Block, int]]:
+    weight = weigh(block)
+    parts = _divide(block) if weight > most else [block]
+    if parts == [block]:
+        yield block, weight
+        return
+    for part in parts:
+        yield from _pieces(part, weigh, most)
+
+
+def _divide(block: Block) -> Sequence[Block]:
+    """Smaller blocks with the same content, or the block itself if there are none."""
+    match block:
+        case Heading(text):
+            return [Heading(half) for half in _halve_text(text)]
+        case Paragraph(parts):
+            return [replace(block, parts=half) for half in _halve(parts)]
+        case Row(text, button):
+            *first, last = (replace(text, parts=half) for half in _halve(text.parts))
+            return [*first, Row(last, button)]
+        case Verbatim(text):
+            return [replace(block, text=half) for half in _halve_lines(text)]
+        case Markdown():
+            return _divide_markdown(block)
+
+
+def _divide_markdown(block: Markdown) -> list[Excerpt]:
+    match nodes := nodes_of(block):
+        case [Code(text)]:
+            nodes = tuple(Code(half.removesuffix("\n")) for half in _halve_text(text))
+        case [Prose() as prose]:
+            first, *rest = _halve(prose.spans)
+            kind = "paragraph" if prose.kind == "item" else prose.kind
+            nodes = (
+                replace(prose, spans=first),
+                *(replace(prose, spans=half, kind=kind, number=None) for half in rest),
+            )
+        case [Table(head, rows)] if len(rows) > 1:
+            middle = len(rows) // 2
+            nodes = (Table(head, rows[:middle]), Table(head, rows[middle:]))
+        case [Table() as table]:
+            nodes = tuple(table.records())
+    return [Excerpt.of(node) for node in nodes]
+
+
+def _halve(parts: tuple[_Part, ...]) -> list[tuple[_Part, ...]]:
+    texts = [_text(part) for part in parts]
+    halves = _halve_text("".join(texts))
+    if len(halves) == 1:
+        return [parts]
+    index, cut = 0, len(halves[0])
+    while cut >= len(texts[index]):
+        cut -= len(texts[index])
+        index += 1
+    if cut == 0:
+        return [parts[:index], parts[index:]]
+    part, text = parts[index], texts[index]
+    return [
+        (*parts[:index], _retext(part, text[:cut])),
+        (_retext(part, text[cut:]), *parts[index + 1 :]),
+    ]
+
+
+def _text(part: Inline | Span) -> str:
+    # A mention counts as one character, so that no cut falls inside it.
+    return "@" if isinstance(part, Mention) else part if isinstance(part, str) else part.text
+
+
+def _retext(part: _Part, text: str) -> _Part:
+    held: Any = part
+    return cast(_Part, text if isinstance(part, str) else replace(held, text=text))
+
+
+def _halve_lines(text: str) -> list[str]:
+    """Cut inside a line only if it is the only one: the rest of a diff's line has no sign."""
+    middle = len(text) // 2
+    ends = (text.rfind("\n", 0, middle) + 1, text.find("\n", middle, -1) + 1)
+    cut = min(filter(None, ends), key=lambda end: abs(end - middle), default=0)
+    return [text[:cut], text[cut:]] if cut else _halve_text(text)
+
+
+def _halve_text(text: str) -> list[str]:
+    """Cut near the middle: after a line if possible, else after a word."""
+    if len(text) < 2:
+        return [text]
+    middle = len(text) // 2
+    cut = (
+        text.rfind("\n", middle // 2, middle) + 1
+        or text.rfind(" ", middle // 2, middle) + 1
+        or middle
+    )
+    return [text[:cut], text[cut:]]

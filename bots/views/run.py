@@ -1,0 +1,187 @@
+"""The views of one run: its card, its questions and what it posts in its thread."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from typing import assert_never
+
+from bots.views.blocks import (
+    Action,
+    Block,
+    Button,
+    Heading,
+    Inline,
+    Markdown,
+    Mention,
+    Mono,
+    Paragraph,
+    Strong,
+    View,
+    aside,
+    say,
+)
+from bots.views.question import moment, question_card, reminder
+from engine.machine.access import describe
+from engine.machine.effects import (
+    Dispatch,
+    Farewell,
+    Notice,
+    Nudge,
+    QuestionCard,
+    Remark,
+    Result,
+    RunCard,
+    Written,
+)
+from engine.machine.run import Ending, Run
+from engine.people import Person
+from engine.skills.model import Skill
+
+#: A stage takes the first of these that any of its steps has.
+_MARKS = {"active": "▶", "failed": "✗", "completed": "✓", "pending": "○", "skipped": "↷"}
+_STEPS_SHOWN = 12
+_SUMMARY_LINES = 3
+_SUMMARY_CHARACTERS = 300
+
+
+def draw(
+    skill: Skill,
+    run: Run,
+    notice: Notice,
+    prefix: str,
+    called: Sequence[Person] = (),
+    *,
+    graph: bool = False,
+) -> View:
+    """`prefix` is what people type before a command on the surface that will show this."""
+    match notice:
+        case RunCard():
+            return run_card(skill, run, graph=graph)
+        case QuestionCard():
+            return question_card(run, notice.question, called)
+        case Nudge():
+            return reminder(run, notice, called, prefix)
+        case Result():
+            return View(f"{run.title}: {notice.step}", (Markdown(notice.text),))
+        case Remark():
+            mention = (Mention(run.requester), " ") if notice.alert else ()
+            return View(run.title, (say(*mention, notice.text),))
+        case Written():
+            done = (
+                ("Wrote ", Mono(notice.file.name))
+                if notice.file
+                else (Mono(notice.tool), " is done.")
+            )
+            return View(f"{run.title}: written", (say("✓ ", *done),), file=notice.file)
+        case Dispatch(is_summary=True):
+            return View(run.title, (Markdown(notice.text), aside(f"{run.title} · ", Mono(run.id))))
+        case Dispatch():
+            return View(f"{run.skill} failed", (say(notice.text),))
+        case Farewell():
+            return _farewell(run, notice, prefix)
+        case _:
+            assert_never(notice)
+
+
+def run_card(skill: Skill, run: Run, *, graph: bool = False) -> View:
+    """`graph` is whether it has a Graph button."""
+    footer = [aside(run.occasion)] if run.occasion else []
+    footer += [aside(_progress(skill, run)), say(*state_of(skill, run))]
+    if run.summary and run.summary.strip():
+        footer.append(aside(excerpt(run.summary)))
+    return View(
+        f"{run.title}, started by {run.requester.name}",
+        (Heading(run.title), aside(f"Started by {run.requester.name} · run ", Mono(run.id))),
+        tuple(footer),
+        _run_buttons(run) + ((Button("Graph", Action("graph", run.id)),) if graph else ()),
+    )
+
+
+def _run_buttons(run: Run) -> tuple[Button, ...]:
+    if run.status == "failed" and run.is_resumable:
+        return (Button("Retry", Action("retry", run.id), "primary"),)
+    return () if run.ended or run.closing else (Button("Cancel", Action("cancel", run.id)),)
+
+
+def state_of(skill: Skill, run: Run) -> tuple[Inline, ...]:
+    if run.ended:
+        step = f' at step "{run.failure.step}"' if run.failure and run.failure.step else ""
+        return (Strong(_ending(run.ended) + step),)
+    if run.question and run.question.kind == "inputs":
+        return (Strong("Waiting"), f" for inputs from {run.requester.name}")
+    if run.question:
+        what = "approval" if run.question.kind == "approval" else "an answer"
+        poll = run.question.poll
+        who = (
+            " and ".join(describe(need, run.on_behalf_of or run.requester) for need in poll.needs)
+            if poll
+            else ""
+        )
+        where = f", asked in {', '.join(poll.to)}" if poll and poll.to else ""
+        return (Strong("Waiting"), f" for {what}" + (f" from {who}" if who else "") + where)
+    if run.closing and not run.question:
+        return (Strong("Cleaning up"),)
+    if run.sleep_until:
+        return (Strong("Paused"), f" until {moment(run.sleep_until)}")
+    frame = run.frames[0]
+    if frame.visit is None:
+        return (Strong("Starting"),)
+    if frame.index >= len(skill.steps):
+        return (Strong("Running"), ": writing the result")
+    current = skill.steps[frame.index]
+    return (Strong("Running"), f": {excerpt(current.description or current.name or current.id)}")
+
+
+def _ending(ending: Ending) -> str:
+    by = f" by {ending.by.name}" if ending.by else ""
+    return {
+        "completed": "Completed",
+        "abort_option": f"Stopped{by}",
+        "rejected": f"Rejected{by}",
+        "expired": "Ended: nobody answered in time",
+        "cancelled": f"Cancelled{by}",
+        "failed": "Failed",
+    }[ending.reason]
+
+
+def _progress(skill: Skill, run: Run) -> str:
+    """A mark for each step, or for each stage: consecutive steps with the same label."""
+    frame, shown, at = run.frames[0], list[str](), 0
+    for _, group in groupby(skill.steps, lambda step: (step.stage, step.stage or step.id)):
+        steps = list(group)
+        found = [s.status if (s := frame.steps.get(step.id)) else "pending" for step in steps]
+        status = next(status for status in _MARKS if status in found)
+        if run.ended and status == "active":
+            status = "pending"
+        at = len(shown) if skill.index(steps[0].id) <= frame.index else at
+        shown.append(f"{_MARKS[status]} {steps[0].stage or steps[0].name or steps[0].id}")
+    if len(shown) <= _STEPS_SHOWN:
+        return "   ".join(shown)
+    return f"Step {at + 1} of {len(shown)}:   " + "   ".join(shown[max(0, at - 2) : at + 3])
+
+
+def excerpt(text: str) -> str:
+    whole = "\n".join(line for line in text.splitlines() if line.strip())
+    first = "\n".join(whole.splitlines()[:_SUMMARY_LINES])[:_SUMMARY_CHARACTERS]
+    return first if first == whole else f"{first} …"
+
+
+def _farewell(run: Run, farewell: Farewell, prefix: str) -> View:
+    ending = _ending(farewell.ended)
+    called = (Mention(run.requester), " ") if farewell.late or farewell.failure else ()
+    body: list[Block] = []
+    if farewell.failure:
+        body += [Markdown(farewell.summary)] if farewell.summary else []
+        body.append(say(*called, Strong(run.title), ": ", farewell.failure.describe()))
+        if run.is_resumable:
+            body.append(aside("To go on from there: ", Mono(f"{prefix}retry {run.id}")))
+    else:
+        line: Paragraph = aside(*called, f"{run.title} · {ending}")
+        summary = farewell.summary or ""
+        body += [Markdown(summary), line] if summary.strip() else [line]
+    return View(f"{run.title}: {ending}", tuple(body))
+
+
+def simplified(view: View) -> View:
+    """The same words and buttons with no formatting, for a platform that refused the view."""
+    body = tuple(say(b.text) if isinstance(b, Markdown | Heading) else b for b in view.body)
+    return View(view.title, body, view.footer, view.buttons)

@@ -1,0 +1,161 @@
+"""Clean-up: which `always` steps are pending, and what a closing run still does.
+
+While `Run.closing` is set, the run is over but for those steps. They run in order, from the
+innermost frame outward, and one's failure does not stop the next.
+"""
+
+from itertools import dropwhile
+
+from engine.approvals.rules import KEPT_APART
+from engine.machine.effects import Dispatch, Remark
+from engine.machine.run import Ballot, Closing, Failure, Frame, Sending, Shelved, StepState
+from engine.machine.transition import Turn
+from engine.refusal import Refused
+from engine.skills.model import Step
+
+
+def pending_clean_ups(turn: Turn, frame: Frame) -> list[Step]:
+    """The `always` steps that have not run, and whose dependencies are met."""
+    return [
+        step
+        for step in turn.skill_of(frame).steps
+        if step.always and step.id not in frame.steps and not unmet(step, frame)
+    ]
+
+
+def unmet(step: Step, frame: Frame) -> str | None:
+    """Which of a step's dependencies is not met, if any."""
+    for needed in () if step.id in frame.owed else step.dependencies:
+        if step.always and needed.status != "failed" and needed.step in frame.written:
+            continue
+        state = frame.steps.get(needed.step)
+        wanted = ("completed", "failed") if needed.status == "any" else (needed.status,)
+        if state is None or state.status not in wanted:
+            verb = {"completed": "complete", "failed": "fail", "any": "run"}[needed.status]
+            return f'step "{needed.step}" did not {verb}'
+    return None
+
+
+def note_write(turn: Turn) -> None:
+    """From now on there is something to clean up, even if the step or its callers stop short."""
+    if turn.cleaning:
+        return
+    for frame, step in zip(turn.run.frames, turn.steps, strict=True):
+        if step.id not in frame.written:
+            frame.written.append(step.id)
+
+
+def shelve(frame: Frame, step: Step, children: list[Frame]) -> None:
+    """Keep a clean-up's progress, so that Retry repeats none of its finished writes."""
+    assert frame.visit
+    forget_votes([frame, *children])
+    frame.shelved[step.id] = Shelved(visit=frame.visit, children=children)
+
+
+def forget_votes(frames: list[Frame]) -> None:
+    for visit in filter(None, (frame.visit for frame in frames)):
+        visit.ballot = Ballot()
+        for pending in visit.calls:
+            pending.ballot = Ballot()
+
+
+def keep_finished_items(frame: Frame, step: Step) -> None:
+    """As the output of a `for_each` that stops short, unless they had yet to be approved."""
+    finished = frame.visit.results if frame.visit and frame.visit.items else None
+    if finished and step.output and (step.type == "tool" or step.run_mode != "propose"):
+        frame.outputs[step.output] = finished
+
+
+def report_failure(turn: Turn, failure: Failure, *, is_clean_up: bool = False) -> None:
+    """To `notify_failures`. It gets the cause only if nobody may be there to read it elsewhere."""
+    run, name = turn.run, turn.rules.notify_failures
+    if not name or run.requester.surface in KEPT_APART:
+        return
+    what = "The clean-up of" if is_clean_up else "A run of"
+    text = f"{what} {run.skill} failed (run {run.id}, started by {run.requester.name})."
+    if (is_clean_up or run.occasion or not turn.is_attended) and not run.private:
+        text += f" {failure.describe()}"
+    elif failure.step:
+        text += f' It was at step "{failure.step}".'
+    turn.post(Dispatch(to=name, place=turn.rules.destinations[name], text=text))
+
+
+def any_pending(turn: Turn, frames: list[Frame]) -> bool:
+    return any(pending_clean_ups(turn, frame) for frame in frames)
+
+
+def is_declared(turn: Turn) -> bool:
+    return any(step.always for frame in turn.run.frames for step in turn.skill_of(frame).steps)
+
+
+def will_clean_up_after(turn: Turn, sending: Sending) -> bool:
+    """Whether a write that was not waited for is covered by a clean-up that is yet to start.
+
+    A step that stopped short has left it out of its output, whatever else that step wrote.
+    """
+    for frame in turn.run.frames:
+        state = frame.steps.get(sending.step)
+        if state and state.status in ("active", "completed") and sending.step in frame.written:
+            later = dropwhile(lambda step: step.id != sending.step, turn.skill_of(frame).steps)
+            return not any(step.always and step.id in frame.steps for step in later)
+    return False
+
+
+def report_late_write(turn: Turn, sending: Sending) -> None:
+    """A write has succeeded too late to make a clean-up owed."""
+    clean_up = [step.id for skill in turn.root.with_called for step in skill.steps if step.always]
+    if clean_up and sending.step not in clean_up:
+        message = (
+            f"The result of {sending.tool} came after its step was over, so the clean-up may have "
+            "missed it. Check it by hand."
+        )
+        turn.post(Remark(text=message, alert=True))
+        report_failure(turn, Failure(step=sending.step, message=message), is_clean_up=True)
+
+
+def would_lose_clean_up(turn: Turn, depth: int) -> bool:
+    """Whether moving past the step at this depth would drop a child's clean-up."""
+    children = turn.run.frames[depth + 1 :]
+    pairs = zip(children, turn.steps[depth + 1 :], strict=True)
+    return any_pending(turn, children) or any(frame.visit and step.always for frame, step in pairs)
+
+
+def goes_on(turn: Turn) -> bool:
+    """In a closing run: whether the visit under way is a clean-up, or a write to be settled."""
+    visit, pending = turn.frame.visit, turn.pending_call
+    if turn.cleaning or (pending and pending.unknown):
+        return True
+    if not visit or turn.step.type != "tool":
+        return False
+    return visit.done or bool(pending and pending.result and not pending.result.is_error)
+
+
+def may_handle_failure(turn: Turn) -> bool:
+    return not turn.run.closing or bool(turn.cleaning)
+
+
+def reopen(turn: Turn, closing: Closing) -> None:
+    """Retry after a clean-up: its failed steps, but not the run that they have undone."""
+    if closing.unfinished is None:
+        raise Refused("Its clean-up has run, so it cannot go on from there. Start it again.")
+    turn.run.frames += reversed(closing.left)
+    for caller in turn.run.frames[:-1]:
+        # Back to the calling step, whose `impact_level` the gate reads for the child's writes.
+        steps = enumerate(turn.skill_of(caller).steps)
+        reached = (n for n, step in steps if not step.always and step.id in caller.steps)
+        caller.index = max(reached, default=caller.index)
+    closing.left, closing.unfinished = [], None
+    for frame in turn.run.frames:
+        for step_id in frame.shelved:
+            del frame.steps[step_id]
+
+
+def abandon_visits(turn: Turn) -> None:
+    for frame, step in zip(turn.run.frames, turn.steps, strict=True):
+        if frame.visit and frame.steps[step.id].status == "active":
+            frame.steps[step.id] = StepState(status="failed" if step.always else "skipped")
+        if frame.visit and step.id in frame.written:
+            # A clean-up would undo the earlier visit's write in place of this one's.
+            frame.outputs.pop(step.output or "", None)
+        keep_finished_items(frame, step)
+        frame.visit, frame.missing, frame.memory = None, [], frame.memory or {}

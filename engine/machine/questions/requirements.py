@@ -1,0 +1,125 @@
+"""What approval the visit under way needs at this moment, by the rules in force.
+
+A visit is gated at up to three points: before the step starts, before each call, and before a
+proposed result counts. A confirmation is answered under requirements too.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from engine.approvals import gate
+from engine.approvals.rules import API
+from engine.machine.transition import RunFailure, Turn
+from engine.skills.terms import (
+    ANYONE,
+    REQUESTER,
+    Approval,
+    Principals,
+    Requirement,
+    listed,
+    stages_of,
+)
+from engine.suggest import suggest
+
+
+def required(turn: Turn) -> list[Requirement]:
+    visit, pending = turn.frame.visit, turn.pending_call
+    if visit is None:
+        return []
+    step, rules = turn.step, turn.rules
+    if not visit.begun:
+        needed = gate.for_start(step, turn.chain, lambda: own(turn), rules)
+    elif step.type == "confirmation":
+        needed = gate.for_confirmation(turn.chain, own(turn), rules)
+        if not step.approval:
+            return needed
+    elif visit.done:
+        needed = gate.for_proposal(step, lambda: own(turn), rules)
+    elif pending and pending.call:
+        needed = gate.for_call(pending.call.tool, turn.steps, turn.chain, own(turn), rules)
+        if pending.unknown:
+            return _with_stand_ins(turn, [_for_outcome(needed)])
+    else:
+        return []
+    editors = pending.editors if pending else visit.editors
+    if editors and any(not stage.allow_self for stages in needed for stage in stages):
+        # So that two people have seen the final call. A token's stand-in may be the editor.
+        second = Approval(approvers=(REQUESTER, editors[-1].key), quorum=2)
+        needed.append((second,) if turn.run.requester.surface == API else gate.DEFAULT)
+    return _with_stand_ins(turn, needed)
+
+
+def _with_stand_ins(turn: Turn, needed: list[Requirement]) -> list[Requirement]:
+    """A token never votes. Its approvers stand in for it, where it says."""
+    requester = turn.run.requester
+    if requester.surface != API:
+        return needed
+    token = turn.rules.tokens.get(requester.id)
+    stand_ins, to = (listed(token.approvers), token.to) if token else ((), None)
+
+    def replaced(stage: Approval) -> Approval:
+        names = [n for name in stage.first for n in (stand_ins if name == REQUESTER else [name])]
+        if not names:
+            raise RunFailure(
+                f'It needs a person\'s approval, and the token "{requester.id}" has no approvers. '
+                "Give it approvers and to under api_tokens."
+            )
+        return stage.model_copy(update={"approvers": tuple(names), "to": stage.to or to})
+
+    return [tuple(map(replaced, stages)) for stages in needed]
+
+
+def _for_outcome(needed: Sequence[Requirement]) -> Requirement:
+    """Any one of the write's approvers. It has no deadline that could move the run past it."""
+    stages = [stage for requirement in needed for stage in requirement] or gate.DEFAULT
+    everyone = tuple(dict.fromkeys(name for stage in stages for name in stage.everyone))
+    allow_self = any(stage.allow_self for stage in stages)
+    to = next((stage.to for stage in stages if stage.to), None)
+    return (Approval(approvers=everyone, allow_self=allow_self, to=to),)
+
+
+def own(turn: Turn) -> Requirement:
+    """The step's own approval. Its templates are rendered once in a visit, or for each item."""
+    if turn.visit.approval is None:
+        turn.visit.approval = rendered(turn)
+    return turn.visit.approval
+
+
+def rendered(turn: Turn, **names: Any) -> Requirement:
+    """`names` can give another `item` than the one under way."""
+    step = turn.step
+    stages = [_rendered(turn, stage, names) for stage in stages_of(step.approval)]
+    if step.type == "confirmation" and step.timeout:
+        stages = [
+            stage.model_copy(update={"timeout": stage.timeout or step.timeout})
+            for stage in stages or gate.DEFAULT
+        ]
+    return tuple(stages)
+
+
+def _rendered(turn: Turn, stage: Approval, names: dict[str, Any]) -> Approval:
+    filled: dict[str, Any] = {}
+    if stage.approvers:
+        filled["approvers"] = _principals(turn, stage.approvers, names)
+    if stage.escalate:
+        more = _principals(turn, stage.escalate.approvers, names)
+        filled["escalate"] = stage.escalate.model_copy(update={"approvers": more})
+    if stage.message:
+        filled["message"] = turn.render(stage.message, "approval message", RunFailure, **names)
+    return stage.model_copy(update=filled)
+
+
+def _principals(turn: Turn, written: Principals, scope: dict[str, Any]) -> tuple[str, ...]:
+    roster, found = turn.rules.roster, []
+    for source in listed(written):
+        value = turn.evaluate(source, "approvers", RunFailure, **scope)
+        parts = value if isinstance(value, list) else str(value or "").split(",")
+        names = [name for part in parts if (name := str(part).strip())]
+        if not names or (source != ANYONE and ANYONE in names):
+            raise RunFailure(f"Its approvers, {source}, must name someone in particular.")
+        found += names
+    for name in found:
+        if not roster.is_known(name):
+            hint = suggest(name, [*roster.people, *roster.groups])
+            raise RunFailure(f'Its approver "{name}" is not in people or groups.{hint}')
+    return tuple(found)

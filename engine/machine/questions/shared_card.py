@@ -1,0 +1,94 @@
+"""How much one approval card shows: one call, or a `for_each`'s further calls with it.
+
+Sharing a card only copies its votes to those calls. Each still passes the gate in its turn.
+"""
+
+from typing import Any
+
+from engine import limits
+from engine.machine.questions import polls, requirements
+from engine.machine.run import Question, Settlement
+from engine.machine.transition import RunFailure, Turn
+from engine.people import Person
+from engine.skills.terms import Requirement
+from engine.tools.types import Call
+
+
+def too_long_to_show(call: Call) -> str | None:
+    size = _size(call)
+    if size <= limits.CALL_SHOWN:
+        return None
+    return (
+        f"The call has {size:,} characters, and a card can show {limits.CALL_SHOWN:,}. "
+        "Nobody can approve what they cannot read, so it was not sent. Have it write less."
+    )
+
+
+def _size(call: Call) -> int:
+    change = call.change
+    shown = [v for name, v in call.arguments.items() if not (change and name in change.covers)]
+    return sum(len(str(value)) for value in shown) + len(change.diff if change else "")
+
+
+def is_possible(turn: Turn) -> bool:
+    """Whether the approval about to be asked can cover the next call too."""
+    first, *more = turn.visit.calls
+    if turn.step.type != "tool" or not (more and first.call) or turn.visit.one_by_one:
+        return False
+    if first.unknown or first.effects or first.editors:
+        return False
+    return bool(polls.needs(turn)) and _same_terms(turn, 1) is not None
+
+
+def _same_terms(turn: Turn, ahead: int) -> Requirement | None:
+    """A later item's own approval, unless it differs from this one's in more than its message."""
+    visit, own = turn.visit, requirements.own(turn)
+    assert visit.items
+    try:
+        later = requirements.rendered(turn, item=visit.items[len(visit.results) + ahead])
+    except RunFailure:
+        # It fails the run in its turn.
+        return None
+    is_same = [stage.without_message for stage in later] == [s.without_message for s in own]
+    return later if is_same else None
+
+
+def further(turn: Turn) -> dict[str, Any]:
+    """The calls that the card shows after its own, and their messages."""
+    first, *more = turn.visit.calls
+    if not (first.call and is_possible(turn)):
+        return {}
+    calls: list[Call] = []
+    messages: list[str] = []
+    own, asked = requirements.own(turn), [need.terms.message for need in polls.needs(turn)]
+    room = limits.CALL_SHOWN - _size(first.call)
+    for ahead, later in enumerate(more[: limits.CALLS_PER_CARD - 1], 1):
+        if later.call is None or (stages := _same_terms(turn, ahead)) is None:
+            break
+        if any(vote not in later.ballot.votes for vote in first.ballot.votes):
+            # Someone has voted on a card that did not show it.
+            break
+        words = [
+            stage.message
+            for shown, stage in zip(own, stages, strict=True)
+            if shown.message in asked and stage.message and stage.message not in asked + messages
+        ]
+        if (room := room - _size(later.call) - sum(map(len, words))) < 0:
+            break
+        calls.append(later.call)
+        messages += words
+    return {"more_calls": calls, "more_messages": messages}
+
+
+def copy_votes(turn: Turn, question: Question) -> None:
+    for later in turn.visit.calls[1 : 1 + len(question.more_calls)]:
+        later.ballot = polls.ballot(turn).model_copy(deep=True)
+        # If it comes to a card of its own, that card's time starts when it is posted.
+        later.ballot.deadlines = []
+
+
+def split(turn: Turn, person: Person) -> None:
+    """A form edits one call, so whoever wants to edit gets a card for each. The votes stand."""
+    turn.visit.one_by_one = True
+    reason = f"{person.name} asked for a card for each call."
+    turn.close_question(Settlement(how="withdrawn", reason=reason))

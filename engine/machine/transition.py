@@ -1,0 +1,246 @@
+"""One call of the machine: a private copy of the run, and the effects gathered so far."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from engine import limits
+from engine.approvals.rules import API, Rules
+from engine.machine.effects import Card, Edit, Effect, Notice, Post, QuestionCard, Record, Work
+from engine.machine.run import Frame, PendingCall, Question, Run, Settlement, Visit
+from engine.people import Person
+from engine.skills.model import Skill, Step
+from engine.skills.wildcards import matches
+from engine.templates import TemplateError, evaluate, render
+from engine.templates.scope import make_scope
+from engine.tools.types import CREATE_FILE
+
+#: The step that writes the summary to a file, after a skill's own. None of those can have its id.
+SINK = Step(id="sink", type="tool", tool=CREATE_FILE).model_copy(update={"id": "output.to"})
+
+
+class StepFailure(Exception):
+    """The step under way has failed; `failures.py` says what follows."""
+
+    def __init__(self, message: str, *, repeatable: bool = True) -> None:
+        super().__init__(message)
+        #: False if a write was sent, which no `retry_policy` repeats.
+        self.repeatable = repeatable
+
+
+class RunFailure(Exception):
+    """The run cannot go on, whatever `on_error` says."""
+
+
+class Turn:
+    def __init__(self, skill: Skill, run: Run, now: float, rules: Rules) -> None:
+        self.root = skill
+        self.run = run
+        self.now = now
+        self.rules = rules
+        self.effects: list[Effect] = []
+
+    @property
+    def frame(self) -> Frame:
+        return self.run.frames[-1]
+
+    @property
+    def visit(self) -> Visit:
+        assert self.frame.visit
+        return self.frame.visit
+
+    def skill_of(self, frame: Frame) -> Skill:
+        return self.root.called[frame.ref] if frame.ref else self.root
+
+    @property
+    def skill(self) -> Skill:
+        return self.skill_of(self.frame)
+
+    def _step_of(self, frame: Frame) -> Step:
+        steps = self.skill_of(frame).steps
+        return steps[frame.index] if frame.index < len(steps) else SINK
+
+    @property
+    def step(self) -> Step:
+        return self._step_of(self.frame)
+
+    @property
+    def steps(self) -> list[Step]:
+        """Each frame's step, from the root to the one at work."""
+        return [self._step_of(frame) for frame in self.run.frames]
+
+    @property
+    def cleaning(self) -> Step | None:
+        """The outermost `always` step that is under way."""
+        pairs = zip(self.run.frames, self.steps, strict=True)
+        return next((step for frame, step in pairs if frame.visit and step.always), None)
+
+    @property
+    def chain(self) -> list[str]:
+        """The ids of those frames' skills."""
+        return [self.skill_of(frame).id for frame in self.run.frames]
+
+    @property
+    def is_attended(self) -> bool:
+        """Whether the requester is a person, who can be asked for inputs."""
+        return self.run.requester.surface != API
+
+    @property
+    def pending_call(self) -> PendingCall | None:
+        visit = self.frame.visit
+        return visit.calls[visit.focus] if visit and visit.calls else None
+
+    @property
+    def step_id(self) -> str | None:
+        """None before the first step and after the last."""
+        return self.step.id if self.frame.visit else None
+
+    def next_id(self) -> int:
+        self.run.effects += 1
+        return self.run.effects
+
+    def work(self, effect: Work) -> None:
+        self.run.awaiting = effect.id
+        self.effects.append(effect)
+
+    def accept(self, effect: int) -> bool:
+        """Whether this is the result that the run awaits. If so, it awaits it no longer."""
+        if self.run.awaiting != effect:
+            return False
+        self.run.awaiting = None
+        return True
+
+    def close_question(self, settlement: Settlement, **detail: Any) -> None:
+        question = self.run.question
+        if question is None:
+            return
+        question.settled = settlement
+        self.record_settlement(question, settlement, **detail)
+        self.edit(QuestionCard(question=question))
+        self.run.question = None
+        self.run.status = "running"
+
+    def record_settlement(self, question: Question, settlement: Settlement, **detail: Any) -> None:
+        detail |= settlement.model_dump(exclude={"by"}, exclude_none=True)
+        detail |= question.call.exactly() if question.call else {}
+        if question.more_calls:
+            detail["more_calls"] = [call.arguments for call in question.more_calls]
+        self.record(settlement.how, by=settlement.by, **detail)
+
+    def post(self, notice: Notice) -> None:
+        self.effects.append(Post(id=self.next_id(), notice=notice))
+
+    def edit(self, card: Card) -> None:
+        self.effects.append(Edit(id=self.next_id(), card=card))
+
+    def record(
+        self, what: str, step: str | None = None, /, by: Sequence[Person] = (), **detail: Any
+    ) -> None:
+        self.run.records += 1
+        if (step or self.step_id) == self.step.id:
+            labels = {"tags": list(self.step.tags), "metadata": self.step.metadata}
+            detail |= {name: value for name, value in labels.items() if value}
+        self.effects.append(
+            Record(
+                question=self.run.questions,
+                number=self.run.records,
+                at=self.now,
+                what=what,
+                step=step or self.step_id,
+                within=[step.id for step in self.steps[:-1]],
+                by=list(by),
+                detail=detail,
+            )
+        )
+
+    def attended(self) -> None:
+        self.run.attended_at = self.now
+        self.run.unattended_steps = 0
+
+    def count_step(self) -> None:
+        self.run.unattended_steps += 1
+        if self.run.unattended_steps > limits.UNATTENDED_STEPS:
+            raise RunFailure(
+                f"The run took {limits.UNATTENDED_STEPS} steps without an answer from anyone, "
+                "which is the limit. Look for an endless loop in the skill, or retry to go on."
+            )
+
+    def check_permitted(self, kind: str, *names: str) -> None:
+        """`names` are the names of one thing. Without `permissions`, whatever the steps name is."""
+        permissions = self.skill.permissions
+        if permissions and not any(matches(name, getattr(permissions, kind)) for name in names):
+            raise RunFailure(
+                f"{names[0]} is not under permissions.{kind} in {self.skill.id}, so it is refused."
+            )
+
+    def scope(self) -> dict[str, Any]:
+        skill, frame, run = self.skill, self.frame, self.run
+        builtins: dict[str, Any] = {
+            "run": {
+                "id": run.id,
+                "requester": {**run.requester.brief(), "email": run.requester.email},
+                "conversation": run.place.conversation,
+                "surface": run.place.surface,
+                "link": run.link,
+            },
+            "approvals": frame.approvals,
+            "errors": frame.errors,
+            "memory": frame.memory or {},
+            "skill": {"id": skill.id, "name": skill.name, "version": skill.version},
+            "currentStep": frame.index,
+            "totalSteps": len(skill.steps),
+            "startTime": int(self.run.started_at * 1000),
+            "stepTimes": {id: s.ms for id, s in frame.steps.items() if s.ms is not None},
+            "availableMcps": list(self.rules.servers),
+            "workspaceFolder": self.rules.workspace,
+        }
+        builtins |= self._of_step(builtins["run"])
+        scope = make_scope(builtins, frame.inputs, frame.outputs, int(self.now * 1000))
+        return scope | {name: builtins[name] for name in {"item"} & builtins.keys()}
+
+    def _of_step(self, run: dict[str, Any]) -> dict[str, Any]:
+        frame, visit, names = self.frame, self.frame.visit, {}
+        if visit and visit.items and not visit.done:
+            names["item"] = visit.items[len(visit.results)]
+        if self.step.type == "skill":
+            names |= {"runtime_vars": frame.inputs, "prior_outputs": frame.outputs}
+            names["client_context"] = run
+        return names
+
+    def render(
+        self,
+        template: str,
+        what: str,
+        failure: type[Exception] = StepFailure,
+        *,
+        strict: bool = True,
+        **names: Any,
+    ) -> str:
+        with _blaming(what, failure):
+            return render(template, self.scope() | names, strict=strict)
+
+    def evaluate(
+        self, value: Any, what: str, failure: type[Exception] = StepFailure, **names: Any
+    ) -> Any:
+        """A value whose text, at any depth, is a template."""
+        scope = self.scope() | names
+
+        def filled(part: Any) -> Any:
+            if isinstance(part, dict):
+                return {key: filled(child) for key, child in part.items()}
+            if isinstance(part, list | tuple):
+                return [filled(child) for child in part]
+            return evaluate(part, scope) if isinstance(part, str) else part
+
+        with _blaming(what, failure):
+            return filled(value)
+
+
+@contextmanager
+def _blaming(what: str, failure: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except TemplateError as error:
+        raise failure(
+            f"Its {what} could not be filled in: {error} Correct the skill and start it again."
+        ) from error

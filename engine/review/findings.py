@@ -1,0 +1,161 @@
+"""What would fail a run under the configuration, found before any: tools, approvals, memory."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from engine.approvals import gate
+from engine.approvals.rules import Rules
+from engine.approvals.tally import Tally
+from engine.people import Person
+from engine.problems import Problem
+from engine.skills.checks.references import is_template
+from engine.skills.files import MANIFEST
+from engine.skills.loader import Loaded
+from engine.skills.model import Skill, Step
+from engine.skills.terms import DM, Approval, Principals, Requirement, listed, stages_of
+from engine.suggest import suggest, suggest_or_list
+from engine.tools.candidates import candidates, declared
+from engine.tools.http_settings import HttpTool
+from engine.tools.settings import McpServer
+from engine.tools.types import Tool
+from engine.yaml_reader import Document, KeyPath
+from engine.yaml_tree import parse
+
+Fault = tuple[KeyPath, str]
+
+# A requester in no group takes nobody's place, so what fails for them fails for everyone.
+_STRANGER = Person(surface="", id="", name="")
+
+
+def review_skill(
+    loaded: Loaded,
+    rules: Rules,
+    servers: Mapping[str, McpServer],
+    http_tools: Mapping[str, HttpTool],
+) -> Loaded:
+    """Warnings only: the same skill may be right under another configuration."""
+    skill = loaded.skill
+    if skill is None:
+        return loaded
+    faults: list[Fault] = []
+    for position, step in enumerate(skill.steps):
+        tools = candidates(skill.tool_for(step.tool)[0], servers, http_tools) if step.tool else []
+        found = [
+            *_tool_faults(skill, step, servers, http_tools),
+            *_approval_faults(skill, step, rules, tools),
+        ]
+        faults += [(("steps", position, *at), message) for at, message in found]
+    faults += [
+        (("memory", position, "collection"), reason)
+        for position, wanted in enumerate(skill.memory)
+        if (reason := gate.why_not_read(wanted.collection, [loaded.id], rules))
+    ]
+    return replace(loaded, problems=loaded.problems + _located(loaded.folder / MANIFEST, faults))
+
+
+def review_policies(file: Path, rules: Rules) -> list[Problem]:
+    """Their unknown names and destinations are refused when the configuration is read."""
+    faults: list[Fault] = [
+        (("policies", position, "approval"), reason)
+        for position, policy in enumerate(rules.policies)
+        if (reason := _unreachable([stages_of(policy.approval)], rules))
+    ]
+    return _located(file, faults)
+
+
+def _tool_faults(
+    skill: Skill, step: Step, servers: Mapping[str, McpServer], http_tools: Mapping[str, HttpTool]
+) -> Iterator[Fault]:
+    known = declared(http_tools)
+    for reference in [step.tool] if step.tool else step.tools:
+        name, optional = skill.tool_for(reference)
+        if not optional and not candidates(name, servers, http_tools):
+            hint = suggest(name, known) or ' Add it to "mcp_servers" or "http_tools".'
+            yield ("tool" if step.tool else "tools",), f'There is no tool "{name}".{hint}'
+        elif step.tool and name in known:
+            yield from _argument_faults(step, known[name])
+
+
+def _argument_faults(step: Step, tool: Tool) -> Iterator[Fault]:
+    """Names only, as the values are templates."""
+    schema = tool.parameters
+    known = schema.get("properties", {})
+    is_closed = schema.get("additionalProperties") is False and "patternProperties" not in schema
+    for name in step.params:
+        if is_closed and name not in known:
+            hint = suggest_or_list(name, known)
+            yield ("params", name), f'{tool.name} has no argument "{name}".{hint}'
+    for name in schema.get("required", ()):
+        if name not in step.params:
+            yield ("params",), f'{tool.name} needs "{name}". Add it to params.'
+
+
+def _approval_faults(
+    skill: Skill, step: Step, rules: Rules, tools: Sequence[Tool]
+) -> Iterator[Fault]:
+    roster, places = rules.roster, [*rules.destinations, DM]
+    countable = True
+    for at, stage in step.stages:
+        if stage.to and stage.to not in places:
+            hint = suggest_or_list(stage.to, places)
+            yield (*at, "to"), f'There is no destination "{stage.to}" in the configuration.{hint}'
+        more = stage.escalate.approvers if stage.escalate else None
+        for key, written in (("approvers", stage.approvers), ("escalate", more)):
+            for name in _names(written):
+                if is_template(name):
+                    countable = False
+                elif not roster.is_known(name):
+                    countable = False
+                    hint = suggest(name, [*roster.people, *roster.groups])
+                    hint = hint or " Add it to the configuration."
+                    yield (*at, key), f'The approver "{name}" is not in people or groups.{hint}'
+    if not countable:
+        return
+    own = own_approval(step)
+    # A critical step's approvers are the admins unless it, or a policy, names others.
+    if step.impact_level == "critical":
+        ways = [gate.for_call(tool, [step], [skill.id], own, rules) for tool in tools]
+        ways = ways or [gate.for_start(step, [skill.id], lambda: own, rules)]
+        if all(reasons := [_unreachable(way, rules) for way in ways]):
+            yield ("impact_level",), f"{reasons[0]}{gate.about_admins(step, ways[0], rules)}"
+        if not step.options:
+            return
+    if step.approval:
+        needed = gate.for_confirmation([skill.id], own, rules) if step.options else [own]
+        if reason := _unreachable(needed, rules):
+            yield ("approval",), reason
+
+
+def _names(written: Principals | None) -> tuple[str, ...]:
+    """As in a run, commas separate names."""
+    parts = (
+        p for text in listed(written) for p in ([text] if is_template(text) else text.split(","))
+    )
+    return tuple(name for part in parts if (name := part.strip()))
+
+
+def own_approval(step: Step) -> Requirement:
+    """The step's `approval`, as far as it can be read before a run."""
+    return tuple(_spelt_out(stage) for _, stage in step.stages)
+
+
+def _spelt_out(stage: Approval) -> Approval:
+    escalate = stage.escalate and stage.escalate.model_copy(
+        update={"approvers": _names(stage.escalate.approvers)}
+    )
+    return stage.model_copy(
+        update={"approvers": _names(stage.approvers) or None, "escalate": escalate}
+    )
+
+
+def _unreachable(needed: Sequence[Requirement], rules: Rules) -> str | None:
+    return Tally(needed, _STRANGER, rules.roster).unreachable()
+
+
+def _located(file: Path, faults: Sequence[Fault]) -> list[Problem]:
+    if not faults:
+        return []
+    root = parse(file.read_text(encoding="utf-8-sig"))
+    document: Document[Approval] = Document(None, [], root)
+    return [Problem(str(file), document.line(*at), "warning", message) for at, message in faults]

@@ -1,0 +1,114 @@
+"""Each write that a skill can make, and what the gate will ask for it. No server is contacted."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from engine.approvals import gate
+from engine.approvals.rules import Rules
+from engine.durations import describe
+from engine.machine.transition import SINK
+from engine.review.findings import own_approval
+from engine.skills.checks.references import is_template
+from engine.skills.files import MANIFEST
+from engine.skills.loader import Loaded
+from engine.skills.model import Skill, Step
+from engine.skills.terms import REQUESTER, Approval
+from engine.tools.candidates import candidates
+from engine.tools.http_settings import HttpTool
+from engine.tools.settings import McpServer
+from engine.tools.types import Tool
+from engine.yaml_reader import KeyPath
+
+
+@dataclass(frozen=True)
+class Write:
+    """Shaped like a problem, as `check` lists them together. A child's is at the calling step."""
+
+    file: str
+    line: int | None
+    level: str
+    message: str
+
+
+@dataclass(frozen=True)
+class _Use:
+    """A tool as a step names it, with the steps and skills that lead there from the root."""
+
+    at: KeyPath
+    steps: tuple[Step, ...]
+    chain: tuple[str, ...]
+    name: str
+
+
+def writes_of(
+    loaded: Loaded,
+    rules: Rules,
+    servers: Mapping[str, McpServer],
+    http_tools: Mapping[str, HttpTool] | None = None,
+) -> list[Write]:
+    if loaded.skill is None:
+        return []
+    return [
+        Write(str(loaded.folder / MANIFEST), loaded.line(use.at), "info", message)
+        for use in _uses(loaded.skill, loaded.skill.called)
+        if (message := _describe(use, rules, candidates(use.name, servers, http_tools or {})))
+    ]
+
+
+def _uses(skill: Skill, called: Mapping[str, Skill]) -> Iterator[_Use]:
+    for position, step in enumerate(skill.steps):
+        at = ("steps", position)
+        named = [step.tool] if step.tool else step.tools
+        for name in dict.fromkeys(skill.tool_for(reference)[0] for reference in named):
+            yield _Use(at, (step,), (skill.id,), name)
+        for use in _uses(called[step.ref], called) if step.ref else ():
+            yield _Use(at, (step, *use.steps), (skill.id, *use.chain), use.name)
+    sink = skill.output.to or ""
+    if skill.output.summary and (sink.startswith("file:") or is_template(sink)):
+        yield _Use(("output", "to"), (SINK,), (skill.id,), SINK.tool or "")
+
+
+def _describe(use: _Use, rules: Rules, tools: Sequence[Tool]) -> str | None:
+    path = "/".join(step.id for step in use.steps)
+    within = f" (in {use.chain[-1]})" if use.chain[1:] else ""
+    verb = "lets the model write" if use.steps[-1].type == "llm" else "can write"
+    opening = f'"{path}"{within} {verb} with'
+    if not tools:
+        needs = _needs(Tool(name=use.name, parameters={}), use, rules)
+        return f"{opening} {use.name}, which no configured server offers. By that name it {needs}"
+    if all(tool.read_only for tool in tools):
+        return None
+    if len(tools) == 1:
+        return f"{opening} {tools[0].name}, which {_needs(tools[0], use, rules)}"
+    each = " ".join(f"As {tool.name} it {_needs(tool, use, rules)}" for tool in tools)
+    return f"{opening} {use.name}, whose server, and so its policy, is uncertain. {each}"
+
+
+def _needs(tool: Tool, use: _Use, rules: Rules) -> str:
+    if tool.read_only:
+        return "is read-only."
+    own = own_approval(use.steps[-1])
+    needed = gate.for_call(tool, use.steps, use.chain, own, rules)
+    terms = "; and of ".join(dict.fromkeys(", then ".join(map(_terms, s)) for s in needed))
+    sentences = [f"needs the approval of {terms}." if needed else "needs NO approval."]
+    # The gate counts a template as an outsider, so `needed` is the most that can be asked.
+    if any(is_template(name) for stage in own for name in stage.everyone):
+        sentences.append("If the template names only people and groups, it may be enough alone.")
+    allowed = gate.run_by(use.chain, rules) + gate.run_by(use.chain, rules, tool)
+    sentences += [f"Only {_either(names)} may run it." for names in allowed]
+    return " ".join(sentences)
+
+
+def _terms(stage: Approval) -> str:
+    who = _either(stage.first)
+    notes = [] if stage.allow_self else ["not the requester"]
+    if stage.escalate:
+        more = stage.everyone[len(stage.first) :]
+        notes.append(f"after {describe(stage.escalate.after)} also {_either(more)}")
+    if stage.quorum > 1:
+        who = f"{stage.quorum} of {who}"
+    return f"{who} ({', '.join(notes)})" if notes else who
+
+
+def _either(names: Sequence[str]) -> str:
+    return " or ".join("the requester" if name == REQUESTER else name for name in names)

@@ -1,0 +1,1 @@
+"""Checking values against JSON Schemas and patterns."""

@@ -1,0 +1,1 @@
+"""What a skill must satisfy to load."""

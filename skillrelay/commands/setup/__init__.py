@@ -1,0 +1,1 @@
+"""Commands that connect a deployment and check it."""

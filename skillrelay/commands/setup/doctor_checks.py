@@ -1,0 +1,236 @@
+"""What `doctor` tries. A fault in one part never hides the others."""
+
+import tempfile
+import time
+from collections.abc import AsyncIterator
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from bots.slack.checks import check_slack, check_slack_destination
+from bots.teams.checks import check_teams, check_teams_destination
+from bots.teams.tokens import Credentials, TeamsSetupError
+from bots.terminal.drawing import console, verdict
+from engine.models.client import Models
+from engine.models.types import ModelError, ModelRequest
+from engine.refusal import Refused
+from engine.schedules import Schedule
+from engine.skills.catalog import Catalog
+from engine.skills.inputs import prepare
+from engine.tools.types import ToolError
+from skillrelay.commands.start import QUIET
+from skillrelay.logs import configure_logs
+from skillrelay.settings import CONFIG_FILE, Settings, SettingsError, load_settings
+from skillrelay.wiring import wired
+from state.connection import Unavailable, connect, durability_warnings
+from state.relay import Relay
+from state.shared_values import Memo
+
+_PROMPT = [{"role": "user", "content": "Reply with the one word: ready"}]
+
+
+class Finding(NamedTuple):
+    #: None for what works, but deserves a look.
+    good: bool | None
+    text: str
+
+
+async def examine(config: Path | None) -> bool:
+    """Prints each finding as it is made. True if nothing needs fixing."""
+    out = console()
+    try:
+        settings = load_settings(config)
+    except SettingsError as error:
+        out.print(verdict(False, "Configuration", str(error)))
+        return False
+    configure_logs(settings.secrets, QUIET)
+    source = config or (CONFIG_FILE if CONFIG_FILE.exists() else "no file, so the defaults apply")
+    out.print(verdict(True, "Configuration", str(source)))
+    healthy = True
+    parts = {
+        "Skills": _skills,
+        "Redis": _redis,
+        "Workspace": _workspace,
+        "Tools": _tools,
+        "Model": _models,
+        "Slack": _slack,
+        "Teams": _teams,
+        "Destination": _destinations,
+        "Schedule": _schedules,
+    }
+    for part, tried in parts.items():
+        with out.status(part):
+            findings = [finding async for finding in tried(settings)]
+        for good, text in findings:
+            out.print(verdict(good, part, settings.secrets.scrub(text)))
+            healthy &= good is not False
+    return healthy
+
+
+async def _skills(settings: Settings) -> AsyncIterator[Finding]:
+    try:
+        async with wired(settings) as app:
+            listed = app.relay.catalog.all()
+    except Unavailable:
+        listed = Catalog(settings.skill_folders).all()
+        yield Finding(None, "installed ones are left out until Redis answers")
+    yield Finding(True, f"{sum(loaded.skill is not None for loaded in listed)} ready")
+    for loaded in listed:
+        for problem in loaded.problems:
+            if problem.level == "error":
+                yield Finding(False, str(problem))
+
+
+async def _redis(settings: Settings) -> AsyncIterator[Finding]:
+    url = settings.env.redis_url
+    try:
+        async with connect(url, settings.data) as connection:
+            warnings = await durability_warnings(connection.redis)
+    except Unavailable as error:
+        yield Finding(False, str(error))
+        return
+    yield Finding(True, "REDIS_URL answers" if url else f"embedded, in {settings.data}")
+    for warning in warnings:
+        yield Finding(None, warning)
+
+
+async def _workspace(settings: Settings) -> AsyncIterator[Finding]:
+    folder = settings.workspace
+    try:
+        # The first write makes the folder, so until then its parent must allow that.
+        nearest = next(path for path in (folder, *folder.parents) if path.exists())
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        remedy = "Set `workspace` to a folder that skillrelay may write to."
+        yield Finding(False, f"Cannot write to {folder}: {error.strerror}. {remedy}")
+        return
+    if held := next((path for path in settings.protected if folder.is_relative_to(path)), None):
+        yield Finding(False, f"The file tools never write in {held}. Set `workspace` elsewhere.")
+    else:
+        yield Finding(True, str(folder))
+    if settings.allow_outside_workspace_writes:
+        yield Finding(None, "allow_outside_workspace_writes lets the file tools write outside it.")
+
+
+async def _tools(settings: Settings) -> AsyncIterator[Finding]:
+    try:
+        async with wired(settings) as app:
+            findings = [finding async for finding in _toolbox(app.relay, settings)]
+    except Unavailable:
+        findings = [Finding(None, "not tried until Redis answers")]
+    for finding in findings:
+        yield finding
+
+
+async def _toolbox(relay: Relay, settings: Settings) -> AsyncIterator[Finding]:
+    tools = await relay.toolbox.tools()
+    troubles = relay.toolbox.troubles()
+    for server in ("skiller", *settings.mcp_servers):
+        own = [
+            tool
+            for tool in tools
+            if tool.name not in settings.http_tools and tool.name.startswith(f"{server}_")
+        ]
+        reads = sum(tool.read_only for tool in own)
+        if server in troubles:
+            yield Finding(False, troubles[server])
+        else:
+            yield Finding(True, f"{server} offers {len(own)}, of which {reads} declared read-only")
+    if settings.http_tools:
+        yield Finding(True, f"REST tools, which are not tried: {', '.join(settings.http_tools)}")
+    for loaded in relay.catalog.all():
+        for name in loaded.skill.required_tools if loaded.skill else ():
+            try:
+                await relay.toolbox.find(name)
+            except ToolError as error:
+                yield Finding(False, f"The skill {loaded.id} cannot start. {error}")
+    for warning in await relay.policy_warnings():
+        yield Finding(False, warning)
+
+
+async def _models(settings: Settings) -> AsyncIterator[Finding]:
+    models = Models(settings.models)
+    default = settings.models.default
+    if reason := models.unavailable(None):
+        yield Finding(False, reason)
+    for name in dict.fromkeys(filter(None, [default, *settings.models.available])):
+        try:
+            await models.complete(ModelRequest(model=name, messages=_PROMPT))
+        except ModelError as error:
+            yield Finding(False, str(error))
+        else:
+            yield Finding(True, f"{name} answers")
+
+
+async def _slack(settings: Settings) -> AsyncIterator[Finding]:
+    env = settings.env
+    if not (env.slack_bot_token or env.slack_signing_secret or env.slack_app_token):
+        yield Finding(None, "not connected. To connect it, run: skillrelay init")
+        return
+    for good, text in await check_slack(
+        env.slack_bot_token, env.slack_signing_secret, env.slack_app_token, env.slack_api_url
+    ):
+        yield Finding(good, text)
+
+
+async def _teams(settings: Settings) -> AsyncIterator[Finding]:
+    env = settings.env
+    credentials = (env.teams_app_id, env.teams_app_secret, env.teams_tenant_id)
+    if not any(credentials):
+        yield Finding(None, "not connected. To connect it, see docs/teams.md")
+        return
+    for good, text in await check_teams(*credentials, env.teams_openid_url, env.teams_login_url):
+        yield Finding(good, text)
+
+
+async def _destinations(settings: Settings) -> AsyncIterator[Finding]:
+    for name, place in settings.rules.destinations.items():
+        reach = _reach_slack if place.surface == "slack" else _reach_teams
+        good, text = await reach(settings, place.conversation)
+        yield Finding(good, f"{name}: {text}")
+
+
+async def _schedules(settings: Settings) -> AsyncIterator[Finding]:
+    if not settings.schedules:
+        return
+    try:
+        async with wired(settings) as app:
+            findings = [_schedule(each, app.relay.catalog) for each in settings.schedules]
+    except Unavailable:
+        findings = [Finding(None, "not tried until Redis answers")]
+    for finding in findings:
+        yield finding
+
+
+def _schedule(schedule: Schedule, catalog: Catalog) -> Finding:
+    try:
+        _, to_ask = prepare(catalog.get(schedule.skill).inputs, schedule.inputs)
+    except Refused as refusal:
+        return Finding(False, f"{schedule.skill} cannot start. {refusal}")
+    firings = ", ".join(map(schedule.local, islice(schedule.firings(time.time()), 3)))
+    text = f"{schedule.skill} in {schedule.to}, next: {firings}"
+    if names := ", ".join(item.name for item in to_ask):
+        return Finding(None, f"{text}. Each run will ask for {names}, unless `inputs` gives it.")
+    return Finding(True, text)
+
+
+async def _reach_slack(settings: Settings, channel: str) -> tuple[bool | None, str]:
+    env = settings.env
+    if not env.slack_bot_token:
+        return False, "Slack is not connected. To connect it, run: skillrelay init"
+    return await check_slack_destination(env.slack_bot_token, env.slack_api_url, channel)
+
+
+async def _reach_teams(settings: Settings, conversation: str) -> tuple[bool | None, str]:
+    env = settings.env
+    given = (env.teams_app_id, env.teams_app_secret, env.teams_tenant_id)
+    if not all(given):
+        return False, "Teams is not connected. To connect it, see docs/teams.md"
+    try:
+        credentials = Credentials.of(*given, env.teams_openid_url, env.teams_login_url)
+        async with connect(env.redis_url, settings.data) as connection:
+            return await check_teams_destination(credentials, Memo(connection.redis), conversation)
+    except Unavailable:
+        return None, "not tried until Redis answers"
+    except TeamsSetupError as error:
+        return False, str(error)

@@ -1,0 +1,1 @@
+"""The one atomic write, and the jobs that it creates."""

@@ -1,0 +1,75 @@
+"""What one commit is to do, and the claims on jobs that it takes and finishes."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
+
+from engine.machine.run import Run
+from state.commit.jobs import Job
+
+
+@dataclass(frozen=True)
+class Stored:
+    run: Run
+    version: int
+
+
+class Found(NamedTuple):
+    """What a job has to work on, read in the same step as its claim was taken."""
+
+    #: How often the job had been woken under this claim. It can finish only if that still holds.
+    wakes: int
+    format: str | None
+    version: str | None
+    #: None once the run has been removed.
+    run: str | None
+    work: str | None
+    #: The first post for a job that posts, and every edit for one that edits questions.
+    views: list[str]
+    #: Names and values in turn.
+    cards: list[str]
+
+
+@dataclass(frozen=True)
+class Wake:
+    #: Left to the sweeper, and not handed over at once.
+    lazily: bool
+    #: A key without which the job has nothing to do.
+    unless_missing: str
+
+
+@dataclass
+class Change:
+    commands: list[list[str]] = field(default_factory=list)
+    #: Each is a read, a value, and the commands that run only if the read gives that value.
+    #: A change without a run has no version, so this is what makes it harmless to repeat.
+    guarded: list[tuple[list[str], str, tuple[list[str], ...]]] = field(default_factory=list)
+    wakes: dict[Job, Wake] = field(default_factory=dict)
+    #: The claim whose round of work this change completes.
+    finishes: "Claim | None" = None
+    #: The run that it stores, which the jobs that it takes then need not parse.
+    stores: Stored | None = None
+
+    def add(self, *command: str | float) -> None:
+        self.commands.append([str(word) for word in command])
+
+    def add_if(self, read: list[str], value: str, *commands: list[str]) -> None:
+        self.guarded.append((read, value, commands))
+
+    def wake(self, job: Job, *, lazily: bool = False, unless_missing: str = "") -> None:
+        self.wakes[job] = Wake(lazily, unless_missing)
+
+    def copy(self) -> Self:
+        return type(self)([*self.commands], [*self.guarded], {**self.wakes}, self.finishes)
+
+
+@dataclass
+class Claim:
+    """One worker's hold on a job. A commit that finishes it sets `found` to the next round's."""
+
+    job: Job
+    token: str
+    #: None once the job is finished, or the claim lost.
+    found: Found | None
+    known: Stored | None = None
+    #: Committed when the round's handler returns or raises `Later`, unless it has done so itself.
+    outcome: Change = field(default_factory=Change)

@@ -1,0 +1,106 @@
+"""The one atomic write: a change, applied only if a run is still at a known version."""
+
+import asyncio
+import json
+import secrets
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+from redis.asyncio import Redis
+from redis.exceptions import ConnectionError as RedisConnectionError
+
+from state.commit import scripts
+from state.commit.change import Change, Claim, Found, Wake
+from state.commit.jobs import Job
+from state.timings import Pace
+
+
+class Conflict(Exception):
+    """Another commit came first: reload and apply the event again."""
+
+
+class Workers(Protocol):
+    def have_room_for(self, job: Job) -> bool:
+        """Whether this process would perform the job itself, so that the commit may claim it."""
+
+    def hand_over(self, claims: Sequence[Claim], jobs: Sequence[Job]) -> None:
+        """The claims are this process's to perform. The jobs want a worker."""
+
+
+class Committer:
+    def __init__(self, redis: Redis, pace: Pace) -> None:
+        self._script = redis.register_script(scripts.COMMIT)
+        self._pace = pace
+        self._riders: list[tuple[Change, asyncio.Future[bool]]] = []
+        #: Without them, jobs wait for the sweeper.
+        self.workers: Workers | None = None
+
+    async def commit(self, change: Change, run_id: str | None = None, version: int = 0) -> None:
+        """With a run, compare and set its version; 0 stands for a run that does not exist."""
+        riders, self._riders = self._riders, []
+        changes = [*(rider for rider, _ in riders), change]
+        bodies = [self._body(each) for each in changes]
+        if run_id:
+            bodies[-1] |= {"run": run_id, "version": str(version)}
+        replies = None
+        try:
+            replies = await self._send(json.dumps(bodies, ensure_ascii=False))
+            for each, body, reply in zip(changes, bodies, replies, strict=True):
+                self._follow_up(each, body["token"], reply)
+        finally:
+            for _, carried in riders:
+                carried.set_result(replies is not None)
+
+    async def commit_in_passing(self, change: Change) -> None:
+        """For a change that nobody waits for: it saves a round trip by going with the next."""
+        rider = change, asyncio.get_running_loop().create_future()
+        self._riders.append(rider)
+        try:
+            await asyncio.wait([rider[1]], timeout=self._pace.sweep / 2)
+        finally:
+            is_left = any(each is rider for each in self._riders)
+            self._riders = [each for each in self._riders if each is not rider]
+        if is_left or not await asyncio.shield(rider[1]):
+            await self.commit(change)
+
+    async def _send(self, text: str) -> Any:
+        try:
+            return await self._script([], [text])
+        except RedisConnectionError:
+            # It may have been applied, which the token makes safe to find out.
+            return await self._script([], [text])
+
+    def _body(self, change: Change) -> dict[str, Any]:
+        body: dict[str, Any] = {
+            "token": secrets.token_hex(8),
+            "lease": self._pace.lease,
+            "commands": change.commands,
+            "guarded": change.guarded,
+            "wakes": [self._wake(job, how) for job, how in change.wakes.items()],
+        }
+        if (claim := change.finishes) and claim.found:
+            body["finishes"] = [claim.job.for_script, claim.token, claim.found.wakes]
+        return body
+
+    def _follow_up(self, change: Change, token: str, reply: Any) -> None:
+        if not reply:
+            raise Conflict
+        if change.finishes:
+            change.finishes.found = Found(*reply[0]) if reply[0] else None
+        claims, jobs = [], []
+        for (job, how), woken in zip(change.wakes.items(), reply[1:], strict=True):
+            if isinstance(woken, list):
+                claims.append(Claim(job, token, Found(*woken), change.stores))
+            elif woken and _is_urgent(job, how):
+                jobs.append(job)
+        if self.workers:
+            self.workers.hand_over(claims, jobs)
+
+    def _wake(self, job: Job, how: Wake) -> list[Any]:
+        delay = 0 if job.own else self._pace.sweep * 2 if how.lazily else self._pace.grace
+        here = _is_urgent(job, how) and bool(self.workers and self.workers.have_room_for(job))
+        return [job.for_script, delay, how.unless_missing, here]
+
+
+def _is_urgent(job: Job, how: Wake) -> bool:
+    return not (how.lazily or job.own)

@@ -1,0 +1,52 @@
+"""The audit log: who did what, written in the same commit as the change itself."""
+
+import json
+from collections.abc import AsyncIterator
+from typing import Any, cast
+
+from redis.asyncio import Redis
+
+from engine.machine.effects import Record
+from engine.machine.run import Run
+from state import keys
+from state.commit.change import Change
+
+#: Records that hold a step's content, and no decision. They stay in the run's history only.
+_UNAUDITED = {
+    "placed",
+    "context",
+    "asked",
+    "prompt",
+    "reply",
+    "read",
+    "schema_checked",
+    "charged",
+    "retrieved",
+}
+_UNAUDITED |= {"chose", "prepared", "not_sent", "read_failed", "model_failed"}
+_PAGE = 500
+
+
+def write(change: Change, run: Run, record: Record) -> None:
+    labelled = record.detail.keys() & {"tags", "metadata"}
+    if record.what in _UNAUDITED or (record.what.startswith("step_") and not labelled):
+        return
+    entry = {"run": run.id, "skill": run.skill}
+    entry |= record.model_dump(mode="json", exclude={"question", "number"})
+    text = json.dumps(entry, ensure_ascii=False, separators=(",", ":"))
+    change.add("XADD", keys.AUDIT, "*", "format", keys.FORMAT, "json", text)
+
+
+async def entries(redis: Redis, since: float | None = None) -> AsyncIterator[dict[str, Any]]:
+    """Oldest first. An entry about no run has None for `run_id` and `skill`."""
+    start = str(max(0, int((since or 0) * 1000)))
+    while page := cast(list[Any], await redis.xrange(keys.AUDIT, start, "+", _PAGE)):
+        for _, entry in page:
+            keys.check_format(entry["format"])
+            stored = json.loads(entry["json"])
+            yield {"run_id": stored.pop("run") or None, **stored, "skill": stored["skill"] or None}
+        start = f"({page[-1][0]}"
+
+
+async def forget(redis: Redis, before: float) -> None:
+    await redis.xtrim(keys.AUDIT, minid=max(0, int(before * 1000)), approximate=False)

@@ -1,0 +1,72 @@
+"""Lists of runs, kept in the same commit as the runs, so that reading one never scans."""
+
+from engine.approvals.roster import is_slack_group, normal
+from engine.approvals.rules import TERMINAL
+from engine.machine.run import Run
+from engine.people import Place
+from engine.skills.terms import ANYONE, REQUESTER
+from state import keys
+from state.commit.change import Change
+
+_ABANDONED = 86400
+
+
+def in_conversation(place: Place) -> str:
+    return keys.index(f"conversation:{place.conversation_key}")
+
+
+def in_thread(place: Place) -> str:
+    return keys.index(f"thread:{place.thread_key}")
+
+
+def of_person(key: str) -> str:
+    return keys.index(f"person:{normal(key)}")
+
+
+def waiting_for(principal: str) -> str:
+    return keys.index(f"waiting:{normal(principal)}")
+
+
+def _awaited(run: Run) -> list[str]:
+    """A question that anyone may answer is in the requester's inbox alone."""
+    if run.question is None:
+        return []
+    approvers = run.question.poll.approvers if run.question.poll else [REQUESTER]
+    return [run.requester.key if name in (REQUESTER, ANYONE) else name for name in approvers]
+
+
+def holding(run: Run) -> dict[str, float]:
+    """Each index that lists the run, with its score there."""
+    names = [in_conversation(run.place), of_person(run.requester.key)]
+    if run.thread and run.thread.thread:
+        names.append(in_thread(run.thread))
+    found = dict.fromkeys(names, run.started_at)
+    if run.ended_at is None:
+        found |= {live(name): run.started_at for name in names}
+        found |= {waiting_for(name): run.started_at for name in _awaited(run)}
+        if run.place.surface == TERMINAL:
+            # No worker will ever end it, so retention counts from when it is surely abandoned.
+            found[keys.ENDED] = (run.wake_at or run.attended_at) + _ABANDONED
+    else:
+        found[keys.ENDED] = run.ended_at
+    return found
+
+
+def live(index: str) -> str:
+    """The runs of an index that have not ended."""
+    return f"{index}:live"
+
+
+def update(change: Change, before: Run | None, after: Run | None) -> None:
+    old, new = (holding(run) if run else {} for run in (before, after))
+    was, is_now = (bool(run and run.question) for run in (before, after))
+    if was != is_now:
+        change.add("INCRBY", keys.WAITING, is_now - was)
+    if before:
+        for index in old.keys() - new.keys():
+            change.add("ZREM", index, before.id)
+    if after:
+        for index, score in new.items() - old.items():
+            change.add("ZADD", index, score, after.id)
+        for group in filter(is_slack_group, _awaited(after)):
+            change.add("SADD", keys.WAITED_GROUPS, group)

@@ -1,0 +1,61 @@
+"""Removing ended runs and audit entries when their time is up."""
+
+import math
+import time
+from dataclasses import dataclass
+from typing import cast
+
+from pydantic import ValidationError
+
+from state import keys
+from state.commit.change import Change
+from state.commit.committer import Conflict
+from state.runs import audit, indexes
+from state.runs.store import NoSuchRun, Store
+
+_BATCH = 100
+_PUT_OFF = 3600
+
+_RELEASE_SKILL = """
+if tonumber(redis.call('HGET', KEYS[1], 'runs') or 1) <= 0 then redis.call('DEL', KEYS[1]) end
+"""
+
+
+@dataclass(frozen=True)
+class Retention:
+    """In seconds."""
+
+    runs: float
+    audit: float
+
+    async def apply(self, store: Store) -> None:
+        await _forget_runs(store, time.time() - self.runs)
+        await audit.forget(store.redis, time.time() - self.audit)
+
+
+async def _forget_runs(store: Store, ended_before: float) -> None:
+    old = await store.redis.zrangebyscore(keys.ENDED, "-inf", ended_before, 0, _BATCH)
+    for run_id in cast(list[str], old):
+        try:
+            await _forget(store, run_id, ended_before)
+        except Conflict:
+            continue
+        except NoSuchRun:
+            await store.redis.zrem(keys.ENDED, run_id)
+        except (keys.NewerFormat, ValidationError):
+            # Not this version's to remove, and it must not hold up the runs behind it.
+            await store.redis.zadd(keys.ENDED, {run_id: ended_before + _PUT_OFF}, xx=True)
+
+
+async def _forget(store: Store, run_id: str, ended_before: float) -> None:
+    stored = await store.load(run_id)
+    run = stored.run
+    if indexes.holding(run).get(keys.ENDED, math.inf) > ended_before:
+        return
+    change = Change()
+    beside = (keys.run, keys.history, keys.posts, keys.edits, keys.cards, keys.own_due)
+    change.add("DEL", *(key(run_id) for key in beside))
+    change.add("HINCRBY", keys.skill(run.digest), "runs", -1)
+    indexes.update(change, run, None)
+    await store.committer.commit(change, run_id, stored.version)
+    await store.redis.eval(_RELEASE_SKILL, 1, keys.skill(run.digest))

@@ -1,0 +1,154 @@
+"""Runs in Redis: loading them, and saving one together with its effects."""
+
+from collections import OrderedDict
+from collections.abc import Sequence
+from typing import Any, cast
+
+import structlog
+from pydantic import TypeAdapter
+from redis.asyncio import Redis
+
+from engine.approvals.rules import TERMINAL
+from engine.machine.effects import Edit, Effect, Post, Record, RunCard, Work
+from engine.machine.run import Run, Settlement
+from engine.refusal import Refused
+from engine.skills.model import Skill
+from state import keys, ledger, metrics
+from state.commit import jobs
+from state.commit.change import Change, Claim, Stored
+from state.commit.committer import Committer
+from state.commit.jobs import Job
+from state.runs import audit, indexes
+
+log = structlog.get_logger()
+
+_LOGGED = {
+    "started",
+    "approved",
+    "rejected",
+    "write_started",
+    "write_finished",
+    "write_unknown",
+    "ended",
+}
+_SKILLS_CACHED = 256
+_WORK: TypeAdapter[Work] = TypeAdapter(Work)
+
+
+class NoSuchRun(Refused):
+    def __init__(self, run_id: str) -> None:
+        super().__init__(
+            f'There is no run "{run_id}" here. Check the id; a run is removed some time after '
+            "it ends."
+        )
+
+
+def job_of(run: Run, name: str) -> Job:
+    return Job(run.id, name, own=run.place.surface == TERMINAL)
+
+
+def stored_in(claim: Claim) -> Stored:
+    """The run as it was when the claim's round began."""
+    assert claim.found
+    if claim.known and str(claim.known.version) == claim.found.version:
+        return claim.known
+    keys.check_format(claim.found.format)
+    return _stored(claim.job.run, claim.found.version, claim.found.run)
+
+
+def work_in(claim: Claim) -> Work | None:
+    text = claim.found.work if claim.found else None
+    return _WORK.validate_json(text) if text else None
+
+
+def _stored(run_id: str, version: str | None, text: str | None) -> Stored:
+    if version is None or text is None:
+        raise NoSuchRun(run_id)
+    return Stored(Run.model_validate_json(text), int(version))
+
+
+class Store:
+    def __init__(self, redis: Redis, committer: Committer) -> None:
+        self.redis = redis
+        self.committer = committer
+        self._skills: OrderedDict[str, Skill] = OrderedDict()
+
+    async def fields(self, key: str, *names: str) -> list[Any]:
+        """Some fields of a hash, once its format is known to be one that this version reads."""
+        version, *values = await self.redis.hmget(key, ["format", *names])
+        keys.check_format(cast(str | None, version))
+        return values
+
+    async def load(self, run_id: str) -> Stored:
+        return _stored(run_id, *await self.fields(keys.run(run_id), "version", "json"))
+
+    async def skill(self, digest: str) -> Skill:
+        if digest not in self._skills:
+            (text,) = await self.fields(keys.skill(digest), "json")
+            self._skills[digest] = Skill.model_validate_json(text)
+            if len(self._skills) > _SKILLS_CACHED:
+                self._skills.popitem(last=False)
+        return self._skills[digest]
+
+    async def history(self, run_id: str, question: int | None = None) -> list[Record]:
+        """The run's records, or only those from the asking of one question to the next."""
+        span = ("-", "+") if question is None else (str(question), str(question))
+        entries: Any = await self.redis.xrange(keys.history(run_id), *span)
+        return [Record.model_validate_json(entry["json"]) for _, entry in entries]
+
+    async def settlement(self, run_id: str, question: int) -> Settlement | None:
+        records = await self.history(run_id, question) if 0 < question < 2**32 else []
+        found = (record for record in records if "how" in record.detail)
+        return next((Settlement(**record.detail, by=record.by) for record in found), None)
+
+    async def create(
+        self, skill: Skill, run: Run, effects: Sequence[Effect], change: Change
+    ) -> None:
+        pinned = keys.skill(skill.digest)
+        change.add("HSETNX", pinned, "format", keys.FORMAT)
+        change.add("HSETNX", pinned, "json", skill.model_dump_json(exclude_defaults=True))
+        change.add("HINCRBY", pinned, "runs", 1)
+        await self.save(None, run, effects, change)
+
+    async def save(
+        self, before: Stored | None, run: Run, effects: Sequence[Effect], change: Change
+    ) -> None:
+        """Commit the run, its effects and `change` together, or raise `Conflict`."""
+        change.add("HSET", keys.run(run.id), "format", keys.FORMAT, "json", run.model_dump_json())
+        for effect in effects:
+            _queue(change, run, effect)
+        timer = job_of(run, jobs.TIMER)
+        if run.wake_at is None:
+            change.add("ZREM", timer.due, str(timer))
+        else:
+            change.add("ZADD", timer.due, run.wake_at, str(timer))
+        indexes.update(change, before.run if before else None, run)
+        version = before.version if before else 0
+        change.stores = Stored(run, version + 1)
+        await self.committer.commit(change, run.id, version)
+        metrics.committed(before.run if before else None, run, effects)
+        for effect in effects:
+            if isinstance(effect, Record) and effect.what in _LOGGED:
+                ending = {"status": run.status} if effect.what == "ended" else {}
+                log.info(effect.what, run_id=run.id, skill=run.skill, step=effect.step, **ending)
+
+
+def _queue(change: Change, run: Run, effect: Effect) -> None:
+    text = effect.model_dump_json()
+    if isinstance(effect, Record):
+        position = f"{effect.question}-{effect.number}"
+        change.add("XADD", keys.history(run.id), position, "format", keys.FORMAT, "json", text)
+        audit.write(change, run, effect)
+        ledger.write(change, run, effect)
+    elif isinstance(effect, Post):
+        change.add("RPUSH", keys.posts(run.id), text)
+        change.wake(job_of(run, jobs.POST))
+    elif not isinstance(effect, Edit):
+        change.add("HSET", keys.run(run.id), f"work:{effect.id}", text)
+        change.wake(job_of(run, str(effect.id)))
+    elif isinstance(effect.card, RunCard):
+        # Progress can wait a moment, which merges edits: platforms allow few of them.
+        change.wake(job_of(run, jobs.CARD), lazily=not run.ended)
+    else:
+        change.add("HSET", keys.edits(run.id), effect.card.card, text)
+        change.wake(job_of(run, jobs.EDIT))

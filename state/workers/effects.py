@@ -1,0 +1,112 @@
+"""Performing the effects that are not views, and putting their results through the machine."""
+
+import asyncio
+from contextlib import suppress
+from functools import partial
+
+import structlog
+from redis.exceptions import RedisError
+
+from engine.machine import events
+from engine.machine.effects import CallModel, PrepareCall, Purchase, Retrieve, Work
+from engine.machine.run import Run
+from engine.models.offer import offer_tools
+from engine.models.types import Completion, ModelError
+from engine.refusal import Refused
+from engine.tools.types import ToolError
+from state import keys, metrics
+from state.commit.change import Change, Claim, Stored
+from state.commit.jobs import TIMER, Job
+from state.relay import Relay
+from state.runs.store import NoSuchRun, stored_in, work_in
+from state.timings import Pace
+from state.workers.tool_calls import ToolWork
+
+log = structlog.get_logger()
+
+#: How often a result is offered to a Redis that does not answer before the work is left to repeat.
+_COMMIT_ATTEMPTS = 60
+
+
+class Performer:
+    def __init__(self, relay: Relay, pace: Pace) -> None:
+        self._relay = relay
+        self._pace = pace
+        self._tools = ToolWork(relay.toolbox, relay.secrets, pace.drain * 6)
+
+    async def perform(self, claim: Claim) -> None:
+        with suppress(NoSuchRun):
+            if claim.job.name == TIMER:
+                await self._relay.apply(claim.job.run, events.Tick())
+                return
+            stored = stored_in(claim)
+            if work := work_in(claim):
+                await self._perform(claim.job, stored, work, claim.outcome)
+
+    async def _perform(self, job: Job, stored: Stored, work: Work, done: Change) -> None:
+        done.add("HDEL", keys.run(job.run), f"work:{job.name}")
+        try:
+            await self._report(job, await self._result(job, stored.run, work), done, stored)
+        except (RedisError, NoSuchRun, keys.NewerFormat):
+            raise
+        except Exception:
+            # Repeating it would only fail again, with the run silent meanwhile.
+            log.exception("work failed", run_id=job.run)
+            message = "skillrelay met an internal error. Its operator can find it in the log."
+            await self._report(job, events.WorkFailed(work.id, message), done)
+
+    async def _result(self, job: Job, run: Run, work: Work) -> events.Event:
+        if run.awaiting != work.id or work.id in run.sendings:
+            # An earlier worker may have taken the credits and died before it could say so.
+            if isinstance(work, Purchase) and (
+                paid := await self._relay.ledger.paid(run, work.prices)
+            ):
+                return events.Purchased(work.id, paid)
+            return events.WorkFailed(work.id, "The process that was sending it stopped.")
+        if isinstance(work, CallModel):
+            if reason := await self._relay.ledger.over_budget(run, run.model_calls[work.id]):
+                return events.WorkFailed(work.id, reason, final=True)
+            return await self._call_model(work)
+        if isinstance(work, Purchase):
+            try:
+                return events.Purchased(
+                    work.id, await self._relay.ledger.purchase(run, work.prices)
+                )
+            except Refused as refusal:
+                return events.WorkFailed(work.id, str(refusal), final=True)
+        if isinstance(work, Retrieve):
+            search = self._relay.memory.search
+            found = {
+                q.collection: await search(q.collection, q.text, q.limit) for q in work.queries
+            }
+            return events.Retrieved(work.id, self._relay.secrets.scrub(found))
+        if isinstance(work, PrepareCall):
+            return await self._tools.prepare(work)
+        return await self._tools.call(work, partial(self._report, job))
+
+    async def _call_model(self, work: CallModel) -> events.Event:
+        relay = self._relay
+        try:
+            offer = await offer_tools(relay.toolbox, work.tools)
+            request = work.request.model_copy(update={"tools": offer.definitions})
+            with metrics.timed(metrics.MODEL_CALLS):
+                completion = await relay.models.complete(request)
+        except (ModelError, ToolError) as error:
+            spend = error.spend if isinstance(error, ModelError) else None
+            return events.WorkFailed(work.id, relay.secrets.scrub(str(error)), spend)
+        completion = Completion.model_validate(relay.secrets.scrub(completion.model_dump()))
+        absent = relay.secrets.scrub(offer.absent)
+        return events.ModelReplied(work.id, completion, offer.names, absent)
+
+    async def _report(
+        self,
+        job: Job,
+        event: events.Event,
+        also: Change | None = None,
+        loaded: Stored | None = None,
+    ) -> Run:
+        for _ in range(_COMMIT_ATTEMPTS):
+            with suppress(RedisError):
+                return await self._relay.apply(job.run, event, also, loaded=loaded)
+            await asyncio.sleep(self._pace.backoff)
+        raise RedisError("The result could not be stored.")

@@ -1,0 +1,61 @@
+"""What people do in chat, as `skillrelay audit --json` exports it."""
+
+import json
+
+import pytest
+
+from tests.harness import terminal
+from tests.harness.chats import surfaces
+
+cli = terminal.cli
+
+
+async def audit(cli, *filters):
+    done = await cli("audit", "--json", *filters)
+    assert done.exit_code == 0, done.output
+    return json.loads(done.stdout)
+
+
+@pytest.mark.parametrize("surface", surfaces.IN_CHAT)
+async def test_the_log_holds_who_did_what_the_exact_call_and_its_outcome(bot, cli, ana, surface):
+    thread = await ana.start("decision-log")
+    await thread.fill({"title": "Use Redis", "decision": "It is durable."})
+    await thread.fill({"content": "Edited."}, "Edit")
+    await thread.ends("completed")
+    await bot.stop()  # its log would mix with the command's output
+
+    entries = await audit(cli, "--run", thread.run_id)
+
+    by_kind = {entry["what"]: entry for entry in entries}
+    deeds = ["started", "inputs", "edited", "approved", "write_started"]
+    kinds = [entry["what"] for entry in entries if entry["what"] != "answered"]
+    assert kinds == [*deeds, "write_finished", "ended"]
+    for deed in deeds:
+        assert [person["surface"] for person in by_kind[deed]["by"]] == [surface]
+    assert by_kind["inputs"]["detail"]["values"]["title"] == "Use Redis"
+    assert "It is durable." in by_kind["edited"]["detail"]["arguments"]["content"]
+    for deed in ("approved", "write_started"):
+        assert by_kind[deed]["detail"]["tool"] == "skiller_createFile"
+        assert by_kind[deed]["detail"]["arguments"]["content"] == "Edited."
+    assert by_kind["write_finished"]["detail"]["is_error"] is False
+    assert "use-redis.md" in by_kind["write_finished"]["detail"]["result"]
+
+
+async def test_a_rejection_and_an_answer_are_logged_under_who_gave_them(bot, cli, ana, bo):
+    write = await ana.start("#createFile filePath=a.md content=Words")
+    await bo.reply_to(bo.person.press(await write.question(), "Approve"))
+    await write.choose("Reject")
+    await write.ends("rejected")
+    gate = await ana.start("gate")
+    await bo.person.press(await gate.question(), "Open")
+    await gate.ends("completed")
+    await bot.stop()
+
+    started, rejected, ended = await audit(cli, "--run", write.run_id)
+    [answered] = await audit(cli, "--person", "slack:U0BO")
+
+    assert [e["what"] for e in (started, rejected, ended)] == ["started", "rejected", "ended"]
+    assert [person["id"] for person in rejected["by"]] == ["U0ANA"]
+    assert rejected["detail"]["arguments"] == {"filePath": "a.md", "content": "Words"}
+    assert (answered["run_id"], answered["what"]) == (gate.run_id, "answered")
+    assert "Open" in answered["detail"].values()

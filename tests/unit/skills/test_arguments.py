@@ -1,0 +1,138 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from engine.refusal import InvalidValues, Refused
+from engine.schemas.patterns import compile_pattern
+from engine.skills.arguments import parse_arguments, parse_words
+from engine.skills.inputs import prepare, read_form
+from engine.skills.model import Input
+
+CASES = json.loads((Path(__file__).parents[2] / "cases/arguments.json").read_text("utf-8"))
+TRIP = [Input(name="city"), Input(name="days", type="number")]
+NOTE = [Input(name="note")]
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
+def test_argument_case(case):
+    inputs = [Input.model_validate(item) for item in case["inputs"]]
+    given = None
+    try:
+        given = parse_arguments(inputs, case["text"])
+        _, to_ask = prepare(inputs, given)
+        outcome = f"ask {to_ask[0].name}" if to_ask else "run"
+    except Refused:
+        outcome = "reject"
+    assert json.dumps(given, sort_keys=True) == json.dumps(case.get("expect"), sort_keys=True)
+    assert outcome == case["then"]
+
+
+@pytest.mark.parametrize(
+    ("text", "note"),
+    [
+        ("'90s music", "'90s music"),
+        ("'it's fine'", "it's fine"),
+        ('“half curled"', "half curled"),
+        ('"Hi", she said', '"Hi", she said'),
+        ("first line\n  second line", "first line\n  second line"),
+        ("\u00a0spaced\u00a0", "spaced"),
+        ('"note=x"', "note=x"),
+    ],
+)
+def test_text_as_people_type_it_is_kept(text, note):
+    assert parse_arguments(NOTE, text) == {"note": note}
+
+
+@pytest.mark.parametrize(
+    ("inputs", "text", "message"),
+    [
+        (TRIP, "ctiy=Oslo", 'no input "ctiy". Did you mean "city"'),
+        (TRIP, "Oslo 3 extra", 'No input is left for "extra"'),
+        (TRIP, 'city="San Juan 3', "never closed"),
+        (TRIP, "Oslo Infinity", '"days" must be a number'),
+        (TRIP, "Oslo 1e999", '"days" must be a number'),
+        (TRIP, "Oslo 1,5", '"days" must be a number'),
+        ([], "anything", "takes no inputs"),
+        ([Input(name="ok", type="boolean")], "maybe", '"ok" must be yes or no'),
+    ],
+)
+def test_a_refusal_names_the_cause(inputs, text, message):
+    with pytest.raises(Refused, match=message):
+        prepare(inputs, parse_arguments(inputs, text))
+
+
+def test_words_from_a_shell_are_not_split_or_unquoted_again():
+    assert parse_words(TRIP, ["days=3", "'San  Juan'"]) == {"city": "'San  Juan'", "days": 3}
+
+
+def test_a_long_whole_number_stays_exact():
+    assert parse_arguments(TRIP, "days=12345678901234567891")["days"] == 12345678901234567891
+
+
+def test_defaults_apply_and_missing_or_prompted_inputs_are_asked_in_order():
+    inputs = [
+        Input(name="tone", default="dry", prompt="Tone?"),
+        Input(name="note", required=False),
+        Input(name="code", source="selection"),
+        Input(name="loud", type="boolean", default=False),
+    ]
+    values, to_ask = prepare(inputs, {})
+    assert values == {"tone": "dry", "note": None, "loud": False}
+    assert [item.name for item in to_ask] == ["tone", "code"]
+
+
+def test_an_empty_argument_switches_off_an_optional_default():
+    inputs = [Input(name="suffix", required=False, default="!")]
+    assert prepare(inputs, {"suffix": ""}) == ({"suffix": ""}, [])
+
+
+def test_a_boolean_is_not_a_number():
+    with pytest.raises(Refused, match='"days" must be a number'):
+        prepare(TRIP, {"days": True})
+
+
+def test_a_form_converts_its_text_and_fills_what_is_left_empty():
+    inputs = [
+        Input(name="rate", type="number", enum=("1.50", "2")),
+        Input(name="tone", default="dry"),
+        Input(name="note", required=False),
+    ]
+    typed = {"rate": " 1.50 ", "tone": " "}
+    assert read_form(inputs, typed) == {"rate": 1.5, "tone": "dry", "note": None}
+
+
+def test_a_form_reports_every_refused_field():
+    with pytest.raises(InvalidValues) as refusal:
+        read_form(TRIP, {"days": "three"})
+    assert "needs a value" in refusal.value.errors["city"]
+    assert "must be a number" in refusal.value.errors["days"]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "text", "matches"),
+    [
+        (r"^\d+$", "12\n", False),
+        (r"^\d+$", "١٢", False),
+        (r"^\s$", "\u00a0", True),
+        (r"^[^\s]$", "\u00a0", False),
+        (r"^(?<q>['x])a\k<q>$", "xax", True),
+        (r"^a[^]b$", "a\nb", True),
+        (r"^a{,2}$", "a{,2}", True),
+        (r"^[$.[]+$", "$.[", True),
+        (r"^[\w-]{2,5}\/\u00e9$", "a-b/é", True),
+    ],
+)
+def test_patterns_match_as_in_javascript(pattern, text, matches):
+    assert compile_pattern(pattern).matches(text) is matches
+
+
+@pytest.mark.parametrize("pattern", ["(?i)a", r"\Aa", "a++", "((a{999}){999}){999}", "[a"])
+def test_a_foreign_or_huge_pattern_is_refused(pattern):
+    with pytest.raises(ValueError):
+        compile_pattern(pattern)
+
+
+def test_a_pattern_that_backtracks_for_ever_is_stopped():
+    with pytest.raises(Refused, match="took too long"):
+        prepare([Input(name="key", pattern="^(a|aa)+$")], {"key": "a" * 200 + "!"})
