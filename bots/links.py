@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from redis.asyncio import Redis
 
-from state.shared_values import Memo
+from state.shared_values import SharedValues
 
 _SECONDS = 3600
 _KEY = "links:key"
@@ -15,9 +15,9 @@ _KEY = "links:key"
 
 class Links:
     def __init__(
-        self, shared: Memo | Redis, base_url: str, clock: Callable[[], float] = time.time
+        self, shared: SharedValues | Redis, base_url: str, clock: Callable[[], float] = time.time
     ) -> None:
-        self._memo = shared if isinstance(shared, Memo) else Memo(shared)
+        self._shared_values = shared if isinstance(shared, SharedValues) else SharedValues(shared)
         self._base_url = base_url.rstrip("/")
         self._clock = clock
 
@@ -36,6 +36,8 @@ class Links:
 
     async def _token(self, run_id: str, until: str) -> str:
         # Read each time, so that replicas still agree after Redis has lost the key.
-        key = await self._memo.get(_KEY) or await self._memo.settle(_KEY, secrets.token_hex(32))
+        key = await self._shared_values.get(_KEY) or await self._shared_values.settle(
+            _KEY, secrets.token_hex(32)
+        )
         signature = hmac.digest(key.encode(), f"{until}.{run_id}".encode(), "sha256")
         return f"{until}.{signature.hex()}"

@@ -54,7 +54,7 @@ class Rejected(SendError):
     """The platform refuses this content."""
 
 
-def passes(failure: BaseException | None) -> bool:
+def is_transient(failure: BaseException | None) -> bool:
     """Whether the same call may well work in a moment."""
     return isinstance(failure, Busy | Unconfirmed | TimeoutError)
 
@@ -77,7 +77,9 @@ class Surface(Protocol):
 
     async def edit(self, posted: Posted, view: View) -> None: ...
 
-    async def whisper(self, place: Place, person: Person, view: View, handle: str | None) -> None:
+    async def send_private(
+        self, place: Place, person: Person, view: View, handle: str | None
+    ) -> None:
         """Show a view to one person. `handle` is the one that came with their request."""
 
     async def direct(self, person: Person) -> Place:

@@ -10,7 +10,7 @@ _CACHE_ENTRIES = 2000
 _Value = TypeVar("_Value")
 
 
-class Recent(Generic[_Value]):
+class TtlCache(Generic[_Value]):
     """Work done in the last minute. Simultaneous callers share it, and a failure is forgotten."""
 
     def __init__(self) -> None:

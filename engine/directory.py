@@ -8,10 +8,10 @@ from engine.people import Person
 class LookupFailed(Exception):
     """The directory did not answer, which is not the same as "no". The text names the cause."""
 
-    def __init__(self, text: str, *, passes: bool) -> None:
+    def __init__(self, text: str, *, is_transient: bool) -> None:
         super().__init__(text)
         #: Whether it was only slow or busy, so that nobody has to mend anything.
-        self.passes = passes
+        self.is_transient = is_transient
 
 
 class Directory(Protocol):

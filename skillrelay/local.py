@@ -20,7 +20,7 @@ from engine.refusal import Refused
 from engine.skills.loader import Loaded
 from skillrelay.settings import Settings
 from skillrelay.wiring import App
-from state.shared_values import Memo
+from state.shared_values import SharedValues
 
 _STAND_INS = {f"approver-{number}": f"Approver {number}" for number in (1, 2, 3)}
 
@@ -76,7 +76,7 @@ class LocalChat:
         }
         redis = app.relay.store.redis
         # The same after a restart, so that an open page goes on working.
-        token = await Memo(redis).settle("local:token", secrets.token_urlsafe(24))
+        token = await SharedValues(redis).settle("local:token", secrets.token_urlsafe(24))
         return cls(app, LocalSurface(redis, people), token)
 
     def routes(self, chat: Chat, links: Links) -> list[web.RouteDef]:

@@ -12,7 +12,7 @@ import structlog
 from aiohttp import web
 
 from bots.api import routes as api
-from bots.api.calls import Program
+from bots.api.calls import ApiCaller
 from bots.chat.handlers import Chat
 from bots.delivery.alerts import alert
 from bots.links import Links
@@ -25,8 +25,8 @@ from skillrelay.local import LocalChat, announce, for_local_chat
 from skillrelay.settings import Environment, Settings
 from skillrelay.wiring import App, wired
 from state.connection import durability_warnings
-from state.shared_values import Memo
-from state.timings import Pace
+from state.shared_values import SharedValues
+from state.timings import Timings
 from state.workers.scheduler import Clock, Scheduler
 
 log = structlog.get_logger()
@@ -92,12 +92,12 @@ async def serve_mcp(settings: Settings, token: str) -> None:
 
     async with AsyncExitStack() as stack:
         app = await stack.enter_async_context(wired(settings))
-        program = Program(app.relay, app.watch, token)
+        caller = ApiCaller(app.relay, app.watch, token)
         surfaces = {p.surface.name: p.surface for p in await _platforms(stack, app)}
-        queues = app.queues(surfaces, only_for=lambda who: who.key == program.person.key)
-        await stack.enter_async_context(queues.open())
-        await stack.enter_async_context(queues.working(app.retention))
-        await serve_stdio(program)
+        pool = app.pool(surfaces, only_for=lambda who: who.key == caller.person.key)
+        await stack.enter_async_context(pool.open())
+        await stack.enter_async_context(pool.working(app.retention))
+        await serve_stdio(caller)
 
 
 @asynccontextmanager
@@ -107,7 +107,7 @@ async def serving(
     host: str,
     port: int,
     role: str = "all",
-    pace: Pace | None = None,
+    timings: Timings | None = None,
     clock: Clock = time.time,
 ) -> AsyncIterator[Server]:
     """Stops in the reverse order: first taking requests, then working, then Redis."""
@@ -115,7 +115,7 @@ async def serving(
     if is_local:
         settings = for_local_chat(settings, host, role)
     async with AsyncExitStack() as stack:
-        app = await stack.enter_async_context(wired(settings, pace, serving=True))
+        app = await stack.enter_async_context(wired(settings, timings, serving=True))
         relay = app.relay
         stack.callback(asyncio.create_task(_warn(app)).cancel)
         platforms = await _platforms(stack, app)
@@ -125,15 +125,15 @@ async def serving(
             surfaces[LOCAL] = local.surface
             relay.identities.add(LOCAL, local.surface)
         # The local chat's stand-ins and rules must not touch real runs in the same data folder.
-        queues = app.queues(surfaces, (lambda who: who.surface == LOCAL) if local else None)
-        await stack.enter_async_context(queues.open())
+        pool = app.pool(surfaces, (lambda who: who.surface == LOCAL) if local else None)
+        await stack.enter_async_context(pool.open())
         if role != "web":
             if relay.models.unavailable(None) is None:
                 await relay.models.warm()
-            await stack.enter_async_context(queues.working(app.retention))
+            await stack.enter_async_context(pool.working(app.retention))
             if not local:
                 tell = partial(alert, surfaces)
-                scheduler = Scheduler(relay, settings.schedules, app.pace, clock, tell)
+                scheduler = Scheduler(relay, settings.schedules, app.timings, clock, tell)
                 await stack.enter_async_context(scheduler.running())
 
         http = web.Application(middlewares=[local_page.guard] if local else [])
@@ -148,7 +148,7 @@ async def serving(
             stack.push_async_callback(chat.close)
             for platform in platforms:
                 http.add_routes(await platform.listen(chat))
-            http.add_routes(_program_routes(app))
+            http.add_routes(_api_routes(app))
             # A call that is waiting gets its run as it stands, and not a broken connection.
             http.on_shutdown.append(lambda _: app.watch.aclose())
         runner = web.AppRunner(http, access_log=None, shutdown_timeout=3)
@@ -159,7 +159,7 @@ async def serving(
         yield Server(port, app, f"http://{name}:{port}/?token={local.token}" if local else None)
 
 
-def _program_routes(app: App) -> list[web.RouteDef]:
+def _api_routes(app: App) -> list[web.RouteDef]:
     routes = api.routes(app.relay, app.watch)
     if app.settings.api_tokens:
         from bots.api.mcp import transports
@@ -215,7 +215,9 @@ async def _teams(stack: AsyncExitStack, env: Environment, app: App) -> _Platform
         env.teams_openid_url,
         env.teams_login_url,
     )
-    teams = await stack.enter_async_context(connect_teams(credentials, Memo(app.relay.store.redis)))
+    teams = await stack.enter_async_context(
+        connect_teams(credentials, SharedValues(app.relay.store.redis))
+    )
     return _Platform(teams.surface, teams.people, partial(teams.routes, app.relay))
 
 

@@ -25,11 +25,11 @@ from state.relay import Relay
 from state.runs.retention import Retention
 from state.runs.store import NoSuchRun, Store
 from state.runs.watch import Watch
-from state.timings import Pace
+from state.timings import Timings
 from state.workers.claims import Handler
-from state.workers.effects import Performer
-from state.workers.pool import Queues
-from state.workers.terminal import Runner
+from state.workers.effects import EffectWorker
+from state.workers.pool import WorkerPool
+from state.workers.terminal import TerminalWorker
 
 #: Whether a process works on this requester's runs.
 Serves = Callable[[Person], bool]
@@ -39,7 +39,7 @@ Serves = Callable[[Person], bool]
 class App:
     settings: Settings
     relay: Relay
-    pace: Pace
+    timings: Timings
     redis_url: str
     watch: Watch
 
@@ -47,20 +47,22 @@ class App:
     def retention(self) -> Retention:
         return Retention(self.settings.retention, self.settings.audit_retention)
 
-    def runner(self, surface: Surface) -> Runner:
-        show = Delivery(self.relay, {surface.name: surface}, self.pace).perform
-        work = Performer(self.relay, self.pace).perform
-        return Runner(self.relay.store, self.pace, self.retention, work, show)
+    def runner(self, surface: Surface) -> TerminalWorker:
+        show = Delivery(self.relay, {surface.name: surface}, self.timings).perform
+        work = EffectWorker(self.relay, self.timings).perform
+        return TerminalWorker(self.relay.store, self.timings, self.retention, work, show)
 
-    def queues(self, surfaces: Mapping[str, Surface], only_for: Serves | None = None) -> Queues:
+    def pool(self, surfaces: Mapping[str, Surface], only_for: Serves | None = None) -> WorkerPool:
         # It brings in aiohttp, which the terminal starts quicker without.
         from bots.api.calls import SilentSurface
 
-        show: Handler = Delivery(self.relay, {**surfaces, API: SilentSurface()}, self.pace).perform
-        work: Handler = Performer(self.relay, self.pace).perform
+        show: Handler = Delivery(
+            self.relay, {**surfaces, API: SilentSurface()}, self.timings
+        ).perform
+        work: Handler = EffectWorker(self.relay, self.timings).perform
         if only_for:
             work, show = self._only_for(only_for, work), self._only_for(only_for, show)
-        return Queues(self.redis_url, self.relay.store, self.pace, work, show)
+        return WorkerPool(self.redis_url, self.relay.store, self.timings, work, show)
 
     def _only_for(self, serves: Serves, handler: Handler) -> Handler:
         """For a process that must leave other people's runs alone."""
@@ -68,7 +70,7 @@ class App:
         async def perform(claim: Claim) -> None:
             with suppress(NoSuchRun):
                 if not serves((await self.relay.read(claim.job.run)).requester):
-                    raise Later(self.pace.backoff)
+                    raise Later(self.timings.backoff)
             await handler(claim)
 
         return perform
@@ -76,12 +78,12 @@ class App:
 
 @asynccontextmanager
 async def wired(
-    settings: Settings, pace: Pace | None = None, *, serving: bool = False
+    settings: Settings, timings: Timings | None = None, *, serving: bool = False
 ) -> AsyncIterator[App]:
     # Internal: tests of a process that stops shorten these, so as not to wait for them.
-    pace = pace or Pace(
-        lease=float(os.environ.get("SKILLRELAY_LEASE", Pace.lease)),
-        drain=float(os.environ.get("SKILLRELAY_DRAIN", Pace.drain)),
+    timings = timings or Timings(
+        lease=float(os.environ.get("SKILLRELAY_LEASE", Timings.lease)),
+        drain=float(os.environ.get("SKILLRELAY_DRAIN", Timings.drain)),
     )
     toolbox = Toolbox(
         settings.mcp_servers,
@@ -95,7 +97,7 @@ async def wired(
     async with connect(settings.env.redis_url, settings.data) as connection, toolbox:
         catalog = Catalog(settings.skills, BUNDLED.resolve())
         relay = Relay(
-            store=Store(connection.redis, Committer(connection.redis, pace)),
+            store=Store(connection.redis, Committer(connection.redis, timings)),
             catalog=catalog,
             packages=Packages(connection.redis, catalog),
             models=Models(settings.models),
@@ -109,4 +111,4 @@ async def wired(
         )
         await relay.packages.refresh()
         async with aclosing(Watch(connection.redis)) as watch:
-            yield App(settings, relay, pace, connection.url, watch)
+            yield App(settings, relay, timings, connection.url, watch)

@@ -35,8 +35,8 @@ class Identities:
                 groups = [p for p in self._roster.expand(principals) if is_slack_group(p)]
                 return person.model_copy(update={"groups": await self._among(person, groups)})
         except (LookupFailed, TimeoutError) as error:
-            passes = isinstance(error, TimeoutError) or error.passes
-            raise (Delayed if passes else Unanswered)(
+            is_transient = isinstance(error, TimeoutError) or error.is_transient
+            raise (Delayed if is_transient else Unanswered)(
                 "I could not look you up in the directory, so nothing was done. "
                 f"Try again in a moment. {error}".strip()
             ) from None

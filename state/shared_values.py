@@ -7,7 +7,7 @@ from redis.asyncio import Redis
 from state import keys
 
 
-class Memo:
+class SharedValues:
     def __init__(self, redis: Redis) -> None:
         self.redis = redis
 

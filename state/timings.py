@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Pace:
+class Timings:
     #: How long a claim outlives its last renewal, and so how soon a dead worker is noticed.
     lease: float = 15.0
     #: How often the sweeper looks for overdue jobs.

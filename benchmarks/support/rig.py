@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.support.games import LOOP
-from state.timings import Pace
+from state.timings import Timings
 from tests.fakes.model import FakeModel
 from tests.fakes.slack import FakeSlack
 from tests.harness.deployment import Deployment, Process
@@ -60,7 +60,7 @@ async def running(roles=("all",)):
     with TemporaryDirectory() as name, RedisServer(Path(name, "redis"), durable=True) as redis:
         async with TimedSlack() as slack, FakeModel() as model:
             # The tests' short lease would add renewals that a real replica does not make.
-            env = {"REDIS_URL": redis.url, "SKILLRELAY_LEASE": str(Pace().lease)}
+            env = {"REDIS_URL": redis.url, "SKILLRELAY_LEASE": str(Timings().lease)}
             env |= slack.env() | model.env
             async with Deployment(Path(name), env, slack=slack) as deployment:
                 deployment.skill("loop", LOOP)

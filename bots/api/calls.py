@@ -96,7 +96,7 @@ def denying(status: HTTPStatus = HTTPStatus.UNPROCESSABLE_ENTITY) -> Iterator[No
 
 
 @dataclass(frozen=True)
-class Program:
+class ApiCaller:
     """The holder of one token."""
 
     relay: Relay
@@ -190,7 +190,7 @@ class Program:
         return envelope(skill, run)
 
 
-def authenticated(relay: Relay, watch: Watch, request: web.Request) -> Program:
+def authenticated(relay: Relay, watch: Watch, request: web.Request) -> ApiCaller:
     scheme, _, given = request.headers.get("Authorization", "").partition(" ")
     offered = _digest(given.strip())
     tokens = relay.rules.tokens.items()
@@ -202,7 +202,7 @@ def authenticated(relay: Relay, watch: Watch, request: web.Request) -> Program:
             content_type="application/json",
             headers={"WWW-Authenticate": "Bearer"},
         )
-    return Program(relay, watch, names[0])
+    return ApiCaller(relay, watch, names[0])
 
 
 def _digest(token: str) -> bytes:
@@ -249,7 +249,9 @@ class SilentSurface:
     async def edit(self, posted: Posted, view: View) -> None:
         return None
 
-    async def whisper(self, place: Place, person: Person, view: View, handle: str | None) -> None:
+    async def send_private(
+        self, place: Place, person: Person, view: View, handle: str | None
+    ) -> None:
         return None
 
     async def direct(self, person: Person) -> Place:

@@ -5,21 +5,21 @@ from http import HTTPStatus
 
 from aiohttp import web
 
-from bots.api.calls import Answer, Denied, Envelope, Program, Start, Wait, authenticated, denying
+from bots.api.calls import Answer, ApiCaller, Denied, Envelope, Start, Wait, authenticated, denying
 from state.relay import Relay
 from state.runs.watch import Watch
 
-_Call = Callable[[Program, web.Request, Wait], Awaitable[Envelope]]
+_Call = Callable[[ApiCaller, web.Request, Wait], Awaitable[Envelope]]
 
 
 def routes(relay: Relay, watch: Watch) -> list[web.RouteDef]:
     def route(method: str, path: str, call: _Call) -> web.RouteDef:
         async def handle(request: web.Request) -> web.Response:
-            program = authenticated(relay, watch, request)
+            caller = authenticated(relay, watch, request)
             try:
                 with denying():
                     wait = Wait.model_validate(dict(request.query))
-                    return web.json_response(await call(program, request, wait))
+                    return web.json_response(await call(caller, request, wait))
             except Denied as denied:
                 return web.json_response({"error": str(denied)}, status=denied.status)
 
@@ -33,25 +33,25 @@ def routes(relay: Relay, watch: Watch) -> list[web.RouteDef]:
     ]
 
 
-async def _start(program: Program, request: web.Request, wait: Wait) -> Envelope:
+async def _start(caller: ApiCaller, request: web.Request, wait: Wait) -> Envelope:
     key = request.headers.get("Idempotency-Key")
     if key == "":
         # As from an unset variable: the caller believes that repeating this is safe.
         raise Denied(HTTPStatus.BAD_REQUEST, "Idempotency-Key is empty. Fill it or leave it out.")
-    return await program.start(Start.model_validate_json(await _body(request)), wait, key)
+    return await caller.start(Start.model_validate_json(await _body(request)), wait, key)
 
 
-async def _read(program: Program, request: web.Request, wait: Wait) -> Envelope:
-    return await program.read(request.match_info["id"], wait)
+async def _read(caller: ApiCaller, request: web.Request, wait: Wait) -> Envelope:
+    return await caller.read(request.match_info["id"], wait)
 
 
-async def _answer(program: Program, request: web.Request, wait: Wait) -> Envelope:
+async def _answer(caller: ApiCaller, request: web.Request, wait: Wait) -> Envelope:
     answer = Answer.model_validate_json(await _body(request))
-    return await program.answer(request.match_info["id"], answer, wait)
+    return await caller.answer(request.match_info["id"], answer, wait)
 
 
-async def _cancel(program: Program, request: web.Request, wait: Wait) -> Envelope:
-    return await program.cancel(request.match_info["id"], wait)
+async def _cancel(caller: ApiCaller, request: web.Request, wait: Wait) -> Envelope:
+    return await caller.cancel(request.match_info["id"], wait)
 
 
 async def _body(request: web.Request) -> bytes:

@@ -33,7 +33,7 @@ log = structlog.get_logger()
 #: From a request's arrival. Slack allows three seconds in all.
 _SECONDS = 2.3
 _HOME_SECONDS = 5
-_WHISPER_ATTEMPTS = 3
+_PRIVATE_ATTEMPTS = 3
 
 _Reply = TypeVar("_Reply")
 
@@ -53,7 +53,7 @@ class Chat:
         self._surfaces = surfaces
         self._pictures = Pictures()
         self._showing_pictures = {n: s for n, s in surfaces.items() if isinstance(s, ShowsPictures)}
-        self._whispering: set[asyncio.Task[None]] = set()
+        self._sending: set[asyncio.Task[None]] = set()
 
     async def command(self, request: Request, text: str) -> View | None:
         return await self._handle(request, lambda commands: commands.dispatch(text), True)
@@ -74,23 +74,23 @@ class Chat:
         patient = replace(request, arrived=time.monotonic() + _HOME_SECONDS)
         return await self._handle(patient, Commands.home, False)
 
-    def whisper(self, request: Request, view: View) -> None:
+    def send_private(self, request: Request, view: View) -> None:
         """Send a private reply in the background, so that no acknowledgement waits for it."""
-        self._in_background(self._whisper(request, view))
+        self._in_background(self._send_private(request, view))
 
     async def close(self) -> None:
-        if self._whispering:
-            await asyncio.wait(self._whispering, timeout=_SECONDS)
+        if self._sending:
+            await asyncio.wait(self._sending, timeout=_SECONDS)
 
     def _in_background(self, work: Coroutine[None, None, None]) -> None:
         task = asyncio.create_task(work)
-        self._whispering.add(task)
-        task.add_done_callback(self._whispering.discard)
+        self._sending.add(task)
+        task.add_done_callback(self._sending.discard)
 
     def _send_picture(self, surface: ShowsPictures, request: Request, skill: Skill) -> None:
         async def send() -> None:
             if reply := await self._pictures.send(surface, request, skill):
-                await self._whisper(request, reply)
+                await self._send_private(request, reply)
 
         self._in_background(send())
 
@@ -160,13 +160,15 @@ class Chat:
             return question_form(run, question, action.choice, values, errors)
         return None
 
-    async def _whisper(self, request: Request, view: View) -> None:
+    async def _send_private(self, request: Request, view: View) -> None:
         surface = self._surfaces[request.place.surface]
         try:
             for page in surface.split(view):
-                for attempts_left in reversed(range(_WHISPER_ATTEMPTS)):
+                for attempts_left in reversed(range(_PRIVATE_ATTEMPTS)):
                     try:
-                        await surface.whisper(request.place, request.person, page, request.handle)
+                        await surface.send_private(
+                            request.place, request.person, page, request.handle
+                        )
                         break
                     except Busy as busy:
                         if not attempts_left:

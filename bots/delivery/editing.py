@@ -54,8 +54,8 @@ class Editor(Sender):
             except SendError as error:
                 shown.failing_since = shown.failing_since or time.time()
                 failing = time.time() - shown.failing_since
-                if isinstance(error, Unconfirmed) and failing < self.pace.patience:
-                    waits.append(min(LONGEST_PAUSE, self.pace.backoff + failing))
+                if isinstance(error, Unconfirmed) and failing < self.timings.patience:
+                    waits.append(min(LONGEST_PAUSE, self.timings.backoff + failing))
                     continue
                 log.warning("edit given up", run_id=box.run.id, card=card.card, reason=str(error))
                 shown.failing_since = None

@@ -12,16 +12,16 @@ from state.commit.jobs import Later
 from state.relay import Relay
 from state.runs.mailbox import Mailbox
 from state.runs.store import NoSuchRun
-from state.timings import Pace
+from state.timings import Timings
 
 
 class Delivery:
-    def __init__(self, relay: Relay, surfaces: Mapping[str, Surface], pace: Pace) -> None:
+    def __init__(self, relay: Relay, surfaces: Mapping[str, Surface], timings: Timings) -> None:
         self._redis = relay.store.redis
         self._surfaces = surfaces
-        self._pace = pace
-        self._poster = Poster(relay, surfaces, pace)
-        self._editor = Editor(relay, surfaces, pace)
+        self._timings = timings
+        self._poster = Poster(relay, surfaces, timings)
+        self._editor = Editor(relay, surfaces, timings)
 
     async def perform(self, claim: Claim) -> None:
         try:
@@ -30,7 +30,7 @@ class Delivery:
             return
         if box.run.place.surface not in self._surfaces:
             # Another replica may have its credentials.
-            raise Later(self._pace.grace)
+            raise Later(self._timings.grace)
         if claim.job.name == jobs.CARD:
             await self._editor.edit(box, RunCard())
         elif claim.job.name == jobs.EDIT:

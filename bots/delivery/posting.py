@@ -169,7 +169,7 @@ class Poster(Sender):
     ) -> None:
         """Returns only if there is no point."""
         if isinstance(error, Busy | Unconfirmed) and time.time() - progress.since < patience:
-            backoff = min(LONGEST_PAUSE, self.pace.backoff * 2**progress.failures)
+            backoff = min(LONGEST_PAUSE, self.timings.backoff * 2**progress.failures)
             progress.failures = min(progress.failures + 1, 16)
             box.note_at_the_end(PROGRESS, progress.model_dump_json())
             raise Later(error.seconds if isinstance(error, Busy) else backoff)
@@ -180,7 +180,7 @@ class Poster(Sender):
         """On one copy, unless it is worth trying again."""
         run, reason = box.run, self._reason(error)
         elsewhere = progress.targets[0].name if progress.targets else None
-        patience = _PATIENCE_ELSEWHERE if elsewhere else self.pace.patience
+        patience = _PATIENCE_ELSEWHERE if elsewhere else self.timings.patience
         await self._try_again_later(box, progress, error, patience)
         log.warning("post given up", run_id=run.id, notice=notice.kind, reason=reason)
         if elsewhere and isinstance(notice, Dispatch) and run.thread and progress.targets:
@@ -197,7 +197,7 @@ class Poster(Sender):
         try:
             for page in await self.pages(run, notice, run.place):
                 handle = box.cards.get(HANDLE)
-                await self.surface(run.place).whisper(run.place, run.requester, page, handle)
+                await self.surface(run.place).send_private(run.place, run.requester, page, handle)
         except SendError as again:
             await self._try_again_later(box, progress, again, patience)
 

@@ -18,7 +18,7 @@ from engine.machine.run import Run
 from engine.people import Person, Place
 from state.keys import NewerFormat
 from state.relay import Relay
-from state.timings import Pace
+from state.timings import Timings
 
 log = structlog.get_logger()
 
@@ -54,7 +54,7 @@ def write_copies(copies: list[Shown]) -> str:
 class Sender:
     relay: Relay
     surfaces: Mapping[str, Surface]
-    pace: Pace
+    timings: Timings
 
     def surface(self, place: Place) -> Surface:
         if place.surface not in self.surfaces:

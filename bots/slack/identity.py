@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from bots.slack.api import Api, error_code
 from bots.slack.render import SURFACE
 from bots.slack.richtext import Json
-from bots.surface import SendError, passes
-from bots.ttl_cache import Recent
+from bots.surface import SendError, is_transient
+from bots.ttl_cache import TtlCache
 from engine.directory import LookupFailed
 from engine.people import Person
 
@@ -43,10 +43,10 @@ class _Cache:
 
     def __init__(self, fetch: Callable[[str], Awaitable[Json]]) -> None:
         self._fetch = fetch
-        self._recent = Recent[Json]()
+        self._cache = TtlCache[Json]()
 
     async def get(self, key: str) -> Json:
-        return await self._recent.get(key, lambda: self._fetch(key))
+        return await self._cache.get(key, lambda: self._fetch(key))
 
     async def within(self, seconds: float, key: str) -> Json | None:
         with suppress(SendError, TimeoutError):
@@ -63,7 +63,7 @@ class _Cache:
             code = error_code(failure) if isinstance(failure, SendError) else None
             said = f" (Slack said: {code})" if code else ""
             text = f"Slack's directory did not answer{said}."
-            raise LookupFailed(text, passes=passes(failure)) from failure
+            raise LookupFailed(text, is_transient=is_transient(failure)) from failure
 
 
 class Directory:

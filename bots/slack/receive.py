@@ -165,7 +165,7 @@ class _Receiver:
         first, *more = render.split(reply)
         if not more:
             return _ephemeral(first)
-        self._chat.whisper(request, reply)
+        self._chat.send_private(request, reply)
         return None
 
     async def message(self, message: Message) -> None:
@@ -183,7 +183,7 @@ class _Receiver:
         except NotConfirmed as failure:
             raise _Unavailable from failure
         if reply:
-            self._chat.whisper(request, reply)
+            self._chat.send_private(request, reply)
 
     async def home_opened(self, opened: HomeOpened) -> None:
         if opened.tab != "home":
@@ -203,7 +203,7 @@ class _Receiver:
         except NotConfirmed as failure:
             reply = failure.view
         if reply:
-            self._chat.whisper(request, reply)
+            self._chat.send_private(request, reply)
 
     async def click(self, click: Click) -> None:
         arrived = time.monotonic()
@@ -221,13 +221,13 @@ class _Receiver:
         try:
             reply = await self._chat.press(request, pressed.value) if known else _UNIDENTIFIED
         except NotConfirmed as failure:
-            self._chat.whisper(request, failure.view)
+            self._chat.send_private(request, failure.view)
             # That message can be lost too, and then an ack would pass for a click that counted.
             raise _Unavailable from failure
         if isinstance(reply, Form):
             reply = await self._open(_modal(reply, request, at_home), click.trigger_id, deadline)
         if reply:
-            self._chat.whisper(request, reply)
+            self._chat.send_private(request, reply)
         if at_home and known:
             self._home.refresh(self._chat, request, _SEE_MESSAGES if reply else None)
 
@@ -255,7 +255,7 @@ class _Receiver:
         first, *more = render.split(reply)
         if not more and not first.buttons:
             return {"response_action": "update", "view": modals.notice(first)}
-        self._chat.whisper(request, reply)
+        self._chat.send_private(request, reply)
         return None
 
     async def _direct(self, user: str) -> str:

@@ -85,7 +85,9 @@ class SlackSurface:
             **_NO_UNFURLING,
         )
 
-    async def whisper(self, place: Place, person: Person, view: View, handle: str | None) -> None:
+    async def send_private(
+        self, place: Place, person: Person, view: View, handle: str | None
+    ) -> None:
         url, thread, subject, *_ = f"{handle or ''}##".split("#")
         message = render.message(view, place.thread, subject)
         if url and self._recent_handles.count(url) < _HANDLE_USES:

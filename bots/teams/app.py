@@ -16,18 +16,20 @@ from bots.teams.surface import TeamsSurface
 from bots.teams.tokens import Credentials, Login, TeamsSetupError, Verifier
 from state.pauses import Pauses
 from state.relay import Relay
-from state.shared_values import Memo
+from state.shared_values import SharedValues
 
 log = structlog.get_logger()
 
 
 class Teams:
-    def __init__(self, http: Http, login: Login, credentials: Credentials, memo: Memo) -> None:
-        connector = Connector(http, login, Pauses(memo.redis))
-        self._memo = memo
+    def __init__(
+        self, http: Http, login: Login, credentials: Credentials, shared_values: SharedValues
+    ) -> None:
+        connector = Connector(http, login, Pauses(shared_values.redis))
+        self._shared_values = shared_values
         self._tenant = credentials.tenant
         self._verifier = Verifier(http, credentials)
-        self.people = Directory(connector, memo, credentials)
+        self.people = Directory(connector, shared_values, credentials)
         self.surface = TeamsSurface(connector, self.people)
 
     async def routes(self, relay: Relay, chat: Chat) -> list[web.RouteDef]:
@@ -36,13 +38,17 @@ class Teams:
         except TeamsSetupError as error:  # A request tries again, and gets 503 until that works.
             log.warning(str(error))
         tenants = {self._tenant, *map(str.lower, relay.rules.allow_external)}
-        receiver = Receiver(self._verifier, self.people, self.surface, tenants, self._memo, chat)
+        receiver = Receiver(
+            self._verifier, self.people, self.surface, tenants, self._shared_values, chat
+        )
         return [web.post(MESSAGES_PATH, receiver.receive)]
 
 
 @asynccontextmanager
-async def connect_teams(credentials: Credentials, memo: Memo) -> AsyncIterator[Teams]:
+async def connect_teams(
+    credentials: Credentials, shared_values: SharedValues
+) -> AsyncIterator[Teams]:
     async with open_http() as http:
         login = Login(http, credentials)
         await login.token()
-        yield Teams(http, login, credentials, memo)
+        yield Teams(http, login, credentials, shared_values)

@@ -7,7 +7,7 @@ from bots.teams.http import open_http
 from bots.teams.package import GUID
 from bots.teams.tokens import Credentials, Login, TeamsSetupError, Verifier
 from state.pauses import Pauses
-from state.shared_values import Memo
+from state.shared_values import SharedValues
 
 
 async def check_teams(
@@ -41,13 +41,15 @@ async def check_teams(
 
 
 async def check_teams_destination(
-    credentials: Credentials, memo: Memo, conversation: str
+    credentials: Credentials, shared_values: SharedValues, conversation: str
 ) -> tuple[bool, str]:
     """Whether the bot is in the conversation, without posting there."""
     async with open_http() as http:
-        connector = Connector(http, Login(http, credentials), Pauses(memo.redis))
+        connector = Connector(http, Login(http, credentials), Pauses(shared_values.redis))
         try:
-            address = await Directory(connector, memo, credentials).conversation(conversation)
+            address = await Directory(connector, shared_values, credentials).conversation(
+                conversation
+            )
             await connector.members(address.service_url, conversation)
         except SendError as failure:
             if isinstance(failure, Forbidden | Missing):

@@ -8,16 +8,16 @@ from urllib.parse import quote, urlencode, urlsplit
 
 from pydantic import BaseModel
 
-from bots.surface import Rejected, SendError, Unreachable, passes
+from bots.surface import Rejected, SendError, Unreachable, is_transient
 from bots.teams.activities import Incoming
 from bots.teams.connector import Connector, Forbidden, Missing
 from bots.teams.http import Json
 from bots.teams.render import SURFACE
 from bots.teams.tokens import Credentials
-from bots.ttl_cache import Recent
+from bots.ttl_cache import TtlCache
 from engine.directory import LookupFailed
 from engine.people import Person, Place
-from state.shared_values import Memo
+from state.shared_values import SharedValues
 
 _LOOKUP_SECONDS = 1.5
 #: How many channels and group chats are searched for someone who has never written to the bot.
@@ -48,14 +48,16 @@ class Address(BaseModel, frozen=True):
 
 
 class Directory:
-    def __init__(self, connector: Connector, memo: Memo, credentials: Credentials) -> None:
+    def __init__(
+        self, connector: Connector, shared_values: SharedValues, credentials: Credentials
+    ) -> None:
         self._connector = connector
-        self._memo = memo
+        self._shared_values = shared_values
         self._us = credentials
-        self._stored = Recent[None]()
-        self._members = Recent[Json]()
-        self._rosters = Recent[list[Json]]()
-        self._people = Recent[Person | None]()
+        self._stored = TtlCache[None]()
+        self._members = TtlCache[Json]()
+        self._rosters = TtlCache[list[Json]]()
+        self._people = TtlCache[Person | None]()
         self._listing = asyncio.Lock()
 
     async def learn(self, activity: Incoming) -> None:
@@ -78,7 +80,7 @@ class Directory:
         if address := await self._address(f"conversation:{conversation}"):
             return address
         # An app added to a team can post in all its channels, but is told of only one.
-        if url := await self._memo.get("teams:service_url"):
+        if url := await self._shared_values.get("teams:service_url"):
             kind = "channel" if conversation.endswith(_CHANNEL_ENDINGS) else "groupChat"
             address = Address(service_url=url, tenant=self._us.tenant, kind=kind)
             with suppress(Missing, Forbidden, Rejected):
@@ -128,12 +130,17 @@ class Directory:
     ) -> Person | None:
         """A search that outlasts its caller goes on, and answers the next one."""
         # Someone not found a moment ago is looked for again once there is somewhere new to look.
-        places = (await self._memo.get("teams:shared"), await self._memo.get(f"teams:person:{key}"))
+        places = (
+            await self._shared_values.get("teams:shared"),
+            await self._shared_values.get(f"teams:person:{key}"),
+        )
         try:
             async with asyncio.timeout(_LOOKUP_SECONDS):
                 return await self._people.get(f"{kind}:{key}", lambda: find(key), places)
         except (SendError, TimeoutError) as error:
-            raise LookupFailed("Teams' directory did not answer.", passes=passes(error)) from error
+            raise LookupFailed(
+                "Teams' directory did not answer.", is_transient=is_transient(error)
+            ) from error
 
     async def _find_by_id(self, id: str) -> Person | None:
         seen = await self._address(f"person:{id}")
@@ -147,7 +154,7 @@ class Directory:
         return await self._search(lambda member: _object_id(member) == id)
 
     async def _find_by_email(self, email: str) -> Person | None:
-        if id := await self._memo.get(f"teams:email:{email}"):
+        if id := await self._shared_values.get(f"teams:email:{email}"):
             person = await self._find_by_id(id)
             if person and person.email == email:
                 return person
@@ -194,7 +201,7 @@ class Directory:
         return str(member["email"]).lower() if ours and member.get("email") else None
 
     async def direct(self, person: Person) -> str:
-        if known := await self._memo.get(f"teams:direct:{person.id}"):
+        if known := await self._shared_values.get(f"teams:direct:{person.id}"):
             return known
         if not await self.user(person):
             await self._search(lambda member: _object_id(member) == person.id)
@@ -238,7 +245,7 @@ class Directory:
             async with self._listing:
                 if conversation not in (shared := await self._shared()):
                     latest = [conversation, *shared][:_SEARCHED]
-                    await self._memo.put("teams:shared", json.dumps(latest))
+                    await self._shared_values.put("teams:shared", json.dumps(latest))
 
         await self._store(f"conversation:{conversation}", address.model_dump_json())
         if address.kind != "personal":
@@ -246,13 +253,13 @@ class Directory:
 
     async def _shared(self) -> list[str]:
         """The channels and group chats that the bot knows, newest first."""
-        return list(json.loads(await self._memo.get("teams:shared") or "[]"))
+        return list(json.loads(await self._shared_values.get("teams:shared") or "[]"))
 
     async def _store(self, name: str, value: str) -> None:
-        await self._stored.get(name, lambda: self._memo.put(f"teams:{name}", value), value)
+        await self._stored.get(name, lambda: self._shared_values.put(f"teams:{name}", value), value)
 
     async def _address(self, name: str) -> Address | None:
-        stored = await self._memo.get(f"teams:{name}")
+        stored = await self._shared_values.get(f"teams:{name}")
         return Address.model_validate_json(stored) if stored else None
 
 

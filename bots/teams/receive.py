@@ -10,7 +10,7 @@ from redis.exceptions import RedisError
 
 from bots.chat.handlers import Chat
 from bots.chat.request import NotConfirmed, Request
-from bots.surface import Busy, SendError, passes
+from bots.surface import Busy, SendError, is_transient
 from bots.teams import forms, render
 from bots.teams.activities import Envelope, Incoming
 from bots.teams.directory import Directory, Unidentified
@@ -20,7 +20,7 @@ from bots.teams.tokens import CHANNEL, BadToken, TeamsSetupError, Verifier
 from bots.views import listings
 from bots.views.blocks import Form, Heading, Mono, View, say
 from engine.people import Person
-from state.shared_values import Memo
+from state.shared_values import SharedValues
 
 log = structlog.get_logger()
 
@@ -50,14 +50,14 @@ class Receiver:
         directory: Directory,
         surface: TeamsSurface,
         tenants: set[str],
-        memo: Memo,
+        shared_values: SharedValues,
         chat: Chat,
     ) -> None:
         self._verifier = verifier
         self._directory = directory
         self._surface = surface
         self._tenants = tenants
-        self._memo = memo
+        self._shared_values = shared_values
         self._chat = chat
 
     async def receive(self, request: web.Request) -> web.Response:
@@ -125,7 +125,7 @@ class Receiver:
         try:
             request = await self._request(activity)
         except Unidentified as failure:
-            if passes(failure.__cause__):
+            if is_transient(failure.__cause__):
                 # It may pass, and a message that is acknowledged is never delivered again.
                 raise TimeoutError from failure
             sender = activity.sender
@@ -135,10 +135,10 @@ class Receiver:
                 name=sender.name or "",
             )
             reply = listings.message(_UNIDENTIFIED)
-            self._chat.whisper(Request(person, activity.place, activity.id), reply)
+            self._chat.send_private(Request(person, activity.place, activity.id), reply)
             return
         if view := await self._chat.command(request, text):
-            self._chat.whisper(request, view)
+            self._chat.send_private(request, view)
 
     async def _click(self, activity: Incoming) -> Json:
         """The answer is for the clicker alone. Everyone's card is changed by an edit."""
@@ -165,7 +165,7 @@ class Receiver:
             return _answer(render.CARD_TYPE, forms.card(reply))
         if (words := render.words(reply)) and len(words) <= _MAX_NOTE:
             return _note(words)
-        self._chat.whisper(request, reply)
+        self._chat.send_private(request, reply)
         return _note("My reply is on its way to your chat with me.")
 
     async def _installed(self, activity: Incoming) -> None:
@@ -173,18 +173,18 @@ class Receiver:
         await self._learn(activity)
         mark = f"teams:welcomed:{activity.place.conversation}"
         if activity.action == "remove":
-            await self._memo.forget(mark)
+            await self._shared_values.forget(mark)
         # Of several deliveries at once, the one whose claim is kept sends the welcome.
         claim = secrets.token_hex(8)
         if (
             activity.action != "add"
-            or await self._memo.settle(mark, claim, _WELCOMED_SECONDS) != claim
+            or await self._shared_values.settle(mark, claim, _WELCOMED_SECONDS) != claim
         ):
             return
         try:
             await self._surface.post(activity.place, _WELCOME, "")
         except Busy:
-            await self._memo.forget(mark)
+            await self._shared_values.forget(mark)
             raise
         except SendError as error:
             log.warning("welcome not sent", reason=str(error))

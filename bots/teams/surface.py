@@ -54,7 +54,9 @@ class TeamsSurface:
         turn = self._connector.turn(address.service_url, _conversation_id(posted.thread))
         await self._connector.update_activity(turn, await self._activity(view, posted.id))
 
-    async def whisper(self, place: Place, person: Person, view: View, handle: str | None) -> None:
+    async def send_private(
+        self, place: Place, person: Person, view: View, handle: str | None
+    ) -> None:
         """Teams shows every message to the whole conversation, so this one goes to a chat."""
         chat = None
         try:

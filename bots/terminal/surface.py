@@ -71,7 +71,9 @@ class Terminal:
             if not line.quiet:
                 self._spinner.update(paragraph(line))
 
-    async def whisper(self, place: Place, person: Person, view: View, handle: str | None) -> None:
+    async def send_private(
+        self, place: Place, person: Person, view: View, handle: str | None
+    ) -> None:
         self.show(view)
 
     async def direct(self, person: Person) -> Place:

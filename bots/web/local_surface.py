@@ -48,7 +48,9 @@ class LocalSurface:
         if stored := await self._redis.hget(keys.LOCAL_MESSAGES, posted.id or ""):
             await self._keep(json.loads(stored), view)
 
-    async def whisper(self, place: Place, person: Person, view: View, handle: str | None) -> None:
+    async def send_private(
+        self, place: Place, person: Person, view: View, handle: str | None
+    ) -> None:
         """Everyone here is the one human at the keyboard."""
         await self.post(place, view, "")
 

@@ -7,7 +7,7 @@ from engine.machine import credits, events
 from engine.machine.effects import Query, Retrieve
 from engine.machine.questions import asking
 from engine.machine.run import Frame
-from engine.machine.transition import RunFailure, Turn
+from engine.machine.transition import RunFailure, Transition
 from engine.refusal import Refused
 from engine.skills import inputs
 from engine.skills.model import Skill
@@ -22,33 +22,33 @@ def open_frame(skill: Skill, given: dict[str, Any], can_ask: bool) -> Frame:
     return Frame(inputs=values, missing=[field.name for field in to_ask] if can_ask else [])
 
 
-def is_prepared(turn: Turn) -> bool:
-    frame = turn.frame
-    return not (frame.missing or turn.run.owed or (turn.skill.memory and frame.memory is None))
+def is_prepared(tx: Transition) -> bool:
+    frame = tx.frame
+    return not (frame.missing or tx.run.owed or (tx.skill.memory and frame.memory is None))
 
 
-def prepare(turn: Turn) -> None:
+def prepare(tx: Transition) -> None:
     """Ask for the next thing that must come before the first step."""
-    if turn.frame.missing:
-        asking.ask_for_inputs(turn)
-    elif turn.run.owed:
-        credits.collect(turn)
+    if tx.frame.missing:
+        asking.ask_for_inputs(tx)
+    elif tx.run.owed:
+        credits.collect(tx)
     else:
-        turn.work(Retrieve(id=turn.next_id(), queries=_queries(turn)))
+        tx.work(Retrieve(id=tx.next_id(), queries=_queries(tx)))
 
 
-def _queries(turn: Turn) -> list[Query]:
-    skill, queries = turn.skill, []
+def _queries(tx: Transition) -> list[Query]:
+    skill, queries = tx.skill, []
     for wanted in skill.memory:
-        turn.check_permitted("memory", wanted.collection)
-        if reason := gate.why_not_read(wanted.collection, turn.chain, turn.rules):
+        tx.check_permitted("memory", wanted.collection)
+        if reason := gate.why_not_read(wanted.collection, tx.chain, tx.rules):
             raise RunFailure(reason)
-        text = turn.render(wanted.query, "memory query")
+        text = tx.render(wanted.query, "memory query")
         queries.append(Query(collection=wanted.collection, text=text, limit=wanted.limit))
     return queries
 
 
-def retrieved(turn: Turn, event: events.Retrieved) -> None:
-    if turn.accept(event.effect):
-        turn.frame.memory = dict(event.passages)
-        turn.record("retrieved", passages=turn.frame.memory)
+def retrieved(tx: Transition, event: events.Retrieved) -> None:
+    if tx.accept(event.effect):
+        tx.frame.memory = dict(event.passages)
+        tx.record("retrieved", passages=tx.frame.memory)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from engine.machine.transition import StepFailure, Turn
+from engine.machine.transition import StepFailure, Transition
 from engine.skills.inputs import convert, fault
 from engine.skills.model import Skill
 
@@ -49,27 +49,27 @@ def _values(skill: Skill, sources: Mapping[str, str], texts: Mapping[str, str]) 
     }
 
 
-def for_child(turn: Turn, child: Skill) -> dict[str, Any]:
-    return _values(child, _sources(child, turn.step.inputs), turn.run.chat)
+def for_child(tx: Transition, child: Skill) -> dict[str, Any]:
+    return _values(child, _sources(child, tx.step.inputs), tx.run.chat)
 
 
-def supply(turn: Turn, texts: Mapping[str, str]) -> None:
-    run, frame = turn.run, turn.frame
-    supplied = _values(turn.skill, run.context, texts)
+def supply(tx: Transition, texts: Mapping[str, str]) -> None:
+    run, frame = tx.run, tx.frame
+    supplied = _values(tx.skill, run.context, texts)
     run.context = {}
-    if kept := {s: texts[s] for s in _of_children(turn.root).values() if s in texts}:
+    if kept := {s: texts[s] for s in _of_children(tx.root).values() if s in texts}:
         run.chat = kept
     if supplied:
         frame.inputs |= supplied
         frame.missing = [name for name in frame.missing if name not in supplied]
-        turn.record("context", values=supplied)
-        retitle(turn)
+        tx.record("context", values=supplied)
+        retitle(tx)
 
 
-def retitle(turn: Turn) -> None:
-    if turn.skill.title and not (turn.frame.missing or turn.frame.ref):
+def retitle(tx: Transition) -> None:
+    if tx.skill.title and not (tx.frame.missing or tx.frame.ref):
         # A title is not worth failing a run for: the skill's name stands in.
         with suppress(StepFailure):
-            title = " ".join(turn.render(turn.skill.title, "title").split())
+            title = " ".join(tx.render(tx.skill.title, "title").split())
             short = title if len(title) <= _TITLE_CHARACTERS else title[:_TITLE_CHARACTERS] + "…"
-            turn.run.title = short or turn.run.title
+            tx.run.title = short or tx.run.title

@@ -9,16 +9,16 @@ from itertools import dropwhile
 from engine.approvals.rules import KEPT_APART
 from engine.machine.effects import Dispatch, Remark
 from engine.machine.run import Ballot, Closing, Failure, Frame, Sending, Shelved, StepState
-from engine.machine.transition import Turn
+from engine.machine.transition import Transition
 from engine.refusal import Refused
 from engine.skills.model import Step
 
 
-def pending_clean_ups(turn: Turn, frame: Frame) -> list[Step]:
+def pending_clean_ups(tx: Transition, frame: Frame) -> list[Step]:
     """The `always` steps that have not run, and whose dependencies are met."""
     return [
         step
-        for step in turn.skill_of(frame).steps
+        for step in tx.skill_of(frame).steps
         if step.always and step.id not in frame.steps and not unmet(step, frame)
     ]
 
@@ -36,11 +36,11 @@ def unmet(step: Step, frame: Frame) -> str | None:
     return None
 
 
-def note_write(turn: Turn) -> None:
+def note_write(tx: Transition) -> None:
     """From now on there is something to clean up, even if the step or its callers stop short."""
-    if turn.cleaning:
+    if tx.cleaning:
         return
-    for frame, step in zip(turn.run.frames, turn.steps, strict=True):
+    for frame, step in zip(tx.run.frames, tx.steps, strict=True):
         if step.id not in frame.written:
             frame.written.append(step.id)
 
@@ -66,92 +66,92 @@ def keep_finished_items(frame: Frame, step: Step) -> None:
         frame.outputs[step.output] = finished
 
 
-def report_failure(turn: Turn, failure: Failure, *, is_clean_up: bool = False) -> None:
+def report_failure(tx: Transition, failure: Failure, *, is_clean_up: bool = False) -> None:
     """To `notify_failures`. It gets the cause only if nobody may be there to read it elsewhere."""
-    run, name = turn.run, turn.rules.notify_failures
+    run, name = tx.run, tx.rules.notify_failures
     if not name or run.requester.surface in KEPT_APART:
         return
     what = "The clean-up of" if is_clean_up else "A run of"
     text = f"{what} {run.skill} failed (run {run.id}, started by {run.requester.name})."
-    if (is_clean_up or run.occasion or not turn.is_attended) and not run.private:
+    if (is_clean_up or run.occasion or not tx.is_attended) and not run.private:
         text += f" {failure.describe()}"
     elif failure.step:
         text += f' It was at step "{failure.step}".'
-    turn.post(Dispatch(to=name, place=turn.rules.destinations[name], text=text))
+    tx.post(Dispatch(to=name, place=tx.rules.destinations[name], text=text))
 
 
-def any_pending(turn: Turn, frames: list[Frame]) -> bool:
-    return any(pending_clean_ups(turn, frame) for frame in frames)
+def any_pending(tx: Transition, frames: list[Frame]) -> bool:
+    return any(pending_clean_ups(tx, frame) for frame in frames)
 
 
-def is_declared(turn: Turn) -> bool:
-    return any(step.always for frame in turn.run.frames for step in turn.skill_of(frame).steps)
+def is_declared(tx: Transition) -> bool:
+    return any(step.always for frame in tx.run.frames for step in tx.skill_of(frame).steps)
 
 
-def will_clean_up_after(turn: Turn, sending: Sending) -> bool:
+def will_clean_up_after(tx: Transition, sending: Sending) -> bool:
     """Whether a write that was not waited for is covered by a clean-up that is yet to start.
 
     A step that stopped short has left it out of its output, whatever else that step wrote.
     """
-    for frame in turn.run.frames:
+    for frame in tx.run.frames:
         state = frame.steps.get(sending.step)
         if state and state.status in ("active", "completed") and sending.step in frame.written:
-            later = dropwhile(lambda step: step.id != sending.step, turn.skill_of(frame).steps)
+            later = dropwhile(lambda step: step.id != sending.step, tx.skill_of(frame).steps)
             return not any(step.always and step.id in frame.steps for step in later)
     return False
 
 
-def report_late_write(turn: Turn, sending: Sending) -> None:
+def report_late_write(tx: Transition, sending: Sending) -> None:
     """A write has succeeded too late to make a clean-up owed."""
-    clean_up = [step.id for skill in turn.root.with_called for step in skill.steps if step.always]
+    clean_up = [step.id for skill in tx.root.with_called for step in skill.steps if step.always]
     if clean_up and sending.step not in clean_up:
         message = (
             f"The result of {sending.tool} came after its step was over, so the clean-up may have "
             "missed it. Check it by hand."
         )
-        turn.post(Remark(text=message, alert=True))
-        report_failure(turn, Failure(step=sending.step, message=message), is_clean_up=True)
+        tx.post(Remark(text=message, alert=True))
+        report_failure(tx, Failure(step=sending.step, message=message), is_clean_up=True)
 
 
-def would_lose_clean_up(turn: Turn, depth: int) -> bool:
+def would_lose_clean_up(tx: Transition, depth: int) -> bool:
     """Whether moving past the step at this depth would drop a child's clean-up."""
-    children = turn.run.frames[depth + 1 :]
-    pairs = zip(children, turn.steps[depth + 1 :], strict=True)
-    return any_pending(turn, children) or any(frame.visit and step.always for frame, step in pairs)
+    children = tx.run.frames[depth + 1 :]
+    pairs = zip(children, tx.steps[depth + 1 :], strict=True)
+    return any_pending(tx, children) or any(frame.visit and step.always for frame, step in pairs)
 
 
-def goes_on(turn: Turn) -> bool:
+def goes_on(tx: Transition) -> bool:
     """In a closing run: whether the visit under way is a clean-up, or a write to be settled."""
-    visit, pending = turn.frame.visit, turn.pending_call
-    if turn.cleaning or (pending and pending.unknown):
+    visit, pending = tx.frame.visit, tx.pending_call
+    if tx.cleaning or (pending and pending.unknown):
         return True
-    if not visit or turn.step.type != "tool":
+    if not visit or tx.step.type != "tool":
         return False
     return visit.done or bool(pending and pending.result and not pending.result.is_error)
 
 
-def may_handle_failure(turn: Turn) -> bool:
-    return not turn.run.closing or bool(turn.cleaning)
+def may_handle_failure(tx: Transition) -> bool:
+    return not tx.run.closing or bool(tx.cleaning)
 
 
-def reopen(turn: Turn, closing: Closing) -> None:
+def reopen(tx: Transition, closing: Closing) -> None:
     """Retry after a clean-up: its failed steps, but not the run that they have undone."""
     if closing.unfinished is None:
         raise Refused("Its clean-up has run, so it cannot go on from there. Start it again.")
-    turn.run.frames += reversed(closing.left)
-    for caller in turn.run.frames[:-1]:
+    tx.run.frames += reversed(closing.left)
+    for caller in tx.run.frames[:-1]:
         # Back to the calling step, whose `impact_level` the gate reads for the child's writes.
-        steps = enumerate(turn.skill_of(caller).steps)
+        steps = enumerate(tx.skill_of(caller).steps)
         reached = (n for n, step in steps if not step.always and step.id in caller.steps)
         caller.index = max(reached, default=caller.index)
     closing.left, closing.unfinished = [], None
-    for frame in turn.run.frames:
+    for frame in tx.run.frames:
         for step_id in frame.shelved:
             del frame.steps[step_id]
 
 
-def abandon_visits(turn: Turn) -> None:
-    for frame, step in zip(turn.run.frames, turn.steps, strict=True):
+def abandon_visits(tx: Transition) -> None:
+    for frame, step in zip(tx.run.frames, tx.steps, strict=True):
         if frame.visit and frame.steps[step.id].status == "active":
             frame.steps[step.id] = StepState(status="failed" if step.always else "skipped")
         if frame.visit and step.id in frame.written:

@@ -8,44 +8,44 @@ from engine.machine import ending, events
 from engine.machine.effects import Purchase
 from engine.machine.questions import asking
 from engine.machine.run import Choice, Ending, Settlement
-from engine.machine.transition import RunFailure, Turn
+from engine.machine.transition import RunFailure, Transition
 from engine.models.types import Spend
 from engine.people import Person
 
 _BUY = [Choice(label="Buy", tone="primary"), Choice(label="Cancel", verb="reject", tone="danger")]
 
 
-def collect(turn: Turn) -> None:
+def collect(tx: Transition) -> None:
     """Ask the requester to pay what they owe, then have it debited."""
-    if turn.run.buying:
-        turn.work(Purchase(id=turn.next_id(), prices=turn.run.owed))
+    if tx.run.buying:
+        tx.work(Purchase(id=tx.next_id(), prices=tx.run.owed))
     else:
-        prices = "\n".join(f"- {price.describe()}" for price in turn.run.owed)
-        asking.ask(turn, "price", f"This is paid from your balance:\n\n{prices}", _BUY)
+        prices = "\n".join(f"- {price.describe()}" for price in tx.run.owed)
+        asking.ask(tx, "price", f"This is paid from your balance:\n\n{prices}", _BUY)
 
 
-def take_price(turn: Turn, choice: Choice, person: Person) -> None:
-    turn.close_question(Settlement(how="answered", label=choice.label, by=[person]))
+def take_price(tx: Transition, choice: Choice, person: Person) -> None:
+    tx.close_question(Settlement(how="answered", label=choice.label, by=[person]))
     if choice.verb == "reject":
-        ending.end_run(turn, Ending(reason="abort_option", by=person))
+        ending.end_run(tx, Ending(reason="abort_option", by=person))
     else:
-        turn.run.buying = True
+        tx.run.buying = True
 
 
-def purchased(turn: Turn, event: events.Purchased) -> None:
+def purchased(tx: Transition, event: events.Purchased) -> None:
     """Recorded even if the run was cancelled meanwhile, since the credits are gone."""
-    turn.accept(event.effect)
-    if turn.run.owed:
+    tx.accept(event.effect)
+    if tx.run.owed:
         prices = [price.model_dump() for price in event.paid]
-        turn.record("purchased", by=[turn.run.requester], prices=prices)
-        turn.run.owed = []
+        tx.record("purchased", by=[tx.run.requester], prices=prices)
+        tx.run.owed = []
 
 
-def check_limit(turn: Turn) -> None:
+def check_limit(tx: Transition) -> None:
     """A caller's limit covers its children. No `on_error` moves past it."""
-    for frame in turn.run.frames:
-        skill = turn.skill_of(frame)
-        spent = turn.run.usage.credits - (frame.usage_before.credits if frame.usage_before else 0)
+    for frame in tx.run.frames:
+        skill = tx.skill_of(frame)
+        spent = tx.run.usage.credits - (frame.usage_before.credits if frame.usage_before else 0)
         if skill.limits.credits is not None and spent >= skill.limits.credits:
             raise RunFailure(
                 f"{skill.id} has used {show(spent)}, and its limits.credits is "
@@ -53,12 +53,12 @@ def check_limit(turn: Turn) -> None:
             )
 
 
-def charge(turn: Turn, effect: int, spend: Spend | None) -> None:
+def charge(tx: Transition, effect: int, spend: Spend | None) -> None:
     """Once for each call, also if it failed or the run no longer waits for it."""
-    skill = turn.run.model_calls.pop(effect, None)
+    skill = tx.run.model_calls.pop(effect, None)
     if skill and spend:
-        usage = turn.run.usage
+        usage = tx.run.usage
         usage.model_calls += 1
         usage.tokens += spend.tokens
         usage.credits = round(usage.credits + spend.credits, 6)
-        turn.record("charged", skill=skill, **spend.model_dump())
+        tx.record("charged", skill=skill, **spend.model_dump())

@@ -12,88 +12,86 @@ from engine.durations import describe
 from engine.machine import clean_up, ending, flow
 from engine.machine.effects import Remark
 from engine.machine.run import Ending, Failure, Settlement, StepState
-from engine.machine.transition import SINK, RunFailure, StepFailure, Turn
+from engine.machine.transition import SINK, RunFailure, StepFailure, Transition
 from engine.skills.terms import Route
 
 
 @contextmanager
-def handled(turn: Turn) -> Iterator[None]:
+def handled(tx: Transition) -> Iterator[None]:
     try:
         yield
     except StepFailure as failure:
-        fail_step(turn, failure, len(turn.run.frames) - 1)
+        fail_step(tx, failure, len(tx.run.frames) - 1)
     except RunFailure as failure:
-        fail_run(turn, str(failure))
+        fail_run(tx, str(failure))
 
 
-def fail_step(turn: Turn, failure: StepFailure, innermost: int) -> None:
-    run, message = turn.run, str(failure)
+def fail_step(tx: Transition, failure: StepFailure, innermost: int) -> None:
+    run, message = tx.run, str(failure)
     for depth in range(innermost, -1, -1):
-        frame, step = run.frames[depth], turn.steps[depth]
-        if frame.visit is None or step is SINK or not clean_up.may_handle_failure(turn):
+        frame, step = run.frames[depth], tx.steps[depth]
+        if frame.visit is None or step is SINK or not clean_up.may_handle_failure(tx):
             continue
         policy = step.retry_policy
         if policy and failure.repeatable and frame.visit.attempt < policy.max_attempts:
             delay = policy.delay * policy.backoff ** (frame.visit.attempt - 1)
-            _try_again(turn, depth, min(delay, limits.RETRY_DELAY), message)
+            _try_again(tx, depth, min(delay, limits.RETRY_DELAY), message)
             return
-        route = step.error_handler or Route(action=turn.skill_of(frame).on_error)
-        if route.action != "abort" and not clean_up.would_lose_clean_up(turn, depth):
+        route = step.error_handler or Route(action=tx.skill_of(frame).on_error)
+        if route.action != "abort" and not clean_up.would_lose_clean_up(tx, depth):
             children, run.frames = run.frames[depth + 1 :], run.frames[: depth + 1]
             frame.errors[step.id] = {"message": message}
             then = f'at "{route.goto_step}"' if route.goto_step else "without it"
-            turn.post(
-                Remark(text=f'Step "{step.id}" failed, and the run goes on {then}. {message}')
-            )
-            flow.move_past(turn, "failed", route, message=message)
+            tx.post(Remark(text=f'Step "{step.id}" failed, and the run goes on {then}. {message}'))
+            flow.move_past(tx, "failed", route, message=message)
             if shelved := frame.shelved.get(step.id):
                 shelved.children = children
             return
-    fail_run(turn, message)
+    fail_run(tx, message)
 
 
-def _try_again(turn: Turn, depth: int, delay: float, message: str) -> None:
-    visit = turn.run.frames[depth].visit
+def _try_again(tx: Transition, depth: int, delay: float, message: str) -> None:
+    visit = tx.run.frames[depth].visit
     assert visit
     attempt = visit.attempt + 1
-    turn.run.sleep_until = turn.now + delay
-    refresh(turn, depth, turn.run.sleep_until)
+    tx.run.sleep_until = tx.now + delay
+    refresh(tx, depth, tx.run.sleep_until)
     visit.attempt = attempt
-    turn.record("step_retrying", attempt=attempt, message=message)
-    step = turn.steps[depth].id
-    turn.post(
+    tx.record("step_retrying", attempt=attempt, message=message)
+    step = tx.steps[depth].id
+    tx.post(
         Remark(text=f'Step "{step}" failed, and is tried again in {describe(delay)}. {message}')
     )
 
 
-def refresh(turn: Turn, outermost: int, at: float) -> None:
+def refresh(tx: Transition, outermost: int, at: float) -> None:
     """Give the visits from this frame inward their attempts and their time again."""
-    for frame, step in list(zip(turn.run.frames, turn.steps, strict=True))[outermost:]:
+    for frame, step in list(zip(tx.run.frames, tx.steps, strict=True))[outermost:]:
         if visit := frame.visit:
             frame.steps[step.id] = StepState(status="active")
             visit.attempt, visit.requests = 1, 0
             visit.deadline = visit.deadline and at + (step.timeout or 0)
 
 
-def time_out(turn: Turn) -> None:
+def time_out(tx: Transition) -> None:
     """Fail the outermost skill step whose time is up."""
-    run = turn.run
+    run = tx.run
     for depth, deadline in run.deadlines().items():
-        if deadline <= turn.now:
-            turn.close_question(Settlement(how="withdrawn", reason="Its step ran out of time."))
+        if deadline <= tx.now:
+            tx.close_question(Settlement(how="withdrawn", reason="Its step ran out of time."))
             run.awaiting = run.sleep_until = None
-            limit = describe(turn.steps[depth].timeout or 0)
+            limit = describe(tx.steps[depth].timeout or 0)
             message = f"It did not finish within {limit}. Retry, or raise the step's timeout."
-            fail_step(turn, StepFailure(message), depth)
+            fail_step(tx, StepFailure(message), depth)
             return
 
 
-def fail_run(turn: Turn, message: str) -> None:
+def fail_run(tx: Transition, message: str) -> None:
     """The visits and the outputs stay, so that Retry goes on from here."""
     path = []
-    for frame, step in zip(turn.run.frames, turn.steps, strict=True):
+    for frame, step in zip(tx.run.frames, tx.steps, strict=True):
         if frame.visit:
             frame.steps[step.id] = StepState(status="failed")
             path.append(step.id)
     failure = Failure(step="/".join(path) or None, message=message)
-    ending.end_run(turn, Ending(reason="failed"), failure)
+    ending.end_run(tx, Ending(reason="failed"), failure)

@@ -10,14 +10,14 @@ from engine.machine.run import (
     StepState,
     StepStatus,
 )
-from engine.machine.transition import SINK, StepFailure, Turn
+from engine.machine.transition import SINK, StepFailure, Transition
 from engine.skills.terms import Route
 
 
-def produce(turn: Turn, result: Any) -> None:
+def produce(tx: Transition, result: Any) -> None:
     """The result of the step, or of one item of its `for_each`."""
-    visit = turn.visit
-    if turn.step.output or turn.step.run_mode == "propose":
+    visit = tx.visit
+    if tx.step.output or tx.step.run_mode == "propose":
         size = len(json.dumps([*visit.results, result], ensure_ascii=False))
         if size > limits.OUTPUT_SIZE:
             raise StepFailure(
@@ -32,49 +32,49 @@ def produce(turn: Turn, result: Any) -> None:
     visit.attempt, visit.approval = 1, None
 
 
-def complete_step(turn: Turn, output: Any) -> None:
-    if name := turn.step.output:
-        turn.frame.outputs[name] = output
-    turn.frame.errors.pop(turn.step.id, None)
-    leave_step(turn, "completed")
+def complete_step(tx: Transition, output: Any) -> None:
+    if name := tx.step.output:
+        tx.frame.outputs[name] = output
+    tx.frame.errors.pop(tx.step.id, None)
+    leave_step(tx, "completed")
 
 
-def move_past(turn: Turn, status: StepStatus, route: Route, **detail: Any) -> None:
+def move_past(tx: Transition, status: StepStatus, route: Route, **detail: Any) -> None:
     """Leave a step that was not done."""
     # A later step must not take an earlier visit's output for this one's.
-    turn.frame.outputs.pop(turn.step.output or "", None)
-    clean_up.keep_finished_items(turn.frame, turn.step)
-    closing = turn.run.closing
-    if turn.step.always:
-        failure = Failure(step=turn.step.id, message=" ".join(detail.values()))
-        clean_up.report_failure(turn, failure, is_clean_up=True)
+    tx.frame.outputs.pop(tx.step.output or "", None)
+    clean_up.keep_finished_items(tx.frame, tx.step)
+    closing = tx.run.closing
+    if tx.step.always:
+        failure = Failure(step=tx.step.id, message=" ".join(detail.values()))
+        clean_up.report_failure(tx, failure, is_clean_up=True)
         if closing:
             closing.unfinished, status = failure, "failed"
-            clean_up.shelve(turn.frame, turn.step, [])
-    leave_step(turn, status, **detail)
+            clean_up.shelve(tx.frame, tx.step, [])
+    leave_step(tx, status, **detail)
     if route.goto_step:
-        go_to(turn, route.goto_step)
+        go_to(tx, route.goto_step)
 
 
-def leave_step(turn: Turn, status: StepStatus, **detail: Any) -> None:
-    frame = turn.frame
-    ms = int((turn.now - frame.visit.started_at) * 1000) if frame.visit else None
-    turn.record(f"step_{status}", turn.step.id, **detail)
-    frame.steps[turn.step.id] = StepState(status=status, ms=ms)
+def leave_step(tx: Transition, status: StepStatus, **detail: Any) -> None:
+    frame = tx.frame
+    ms = int((tx.now - frame.visit.started_at) * 1000) if frame.visit else None
+    tx.record(f"step_{status}", tx.step.id, **detail)
+    frame.steps[tx.step.id] = StepState(status=status, ms=ms)
     frame.visit = None
-    frame.index = len(turn.skill.steps) if frame.finishing else frame.index + 1
+    frame.index = len(tx.skill.steps) if frame.finishing else frame.index + 1
 
 
-def go_to(turn: Turn, step_id: str) -> None:
+def go_to(tx: Transition, step_id: str) -> None:
     """Outputs are kept, which is how a loop remembers."""
-    frame = turn.frame
-    if turn.run.closing and not turn.cleaning:
+    frame = tx.frame
+    if tx.run.closing and not tx.cleaning:
         # Only clean-up is left, and going back would repeat it.
         return
-    frame.index, frame.finishing = turn.skill.index(step_id), False
-    frame.owed = [step.id for step in clean_up.pending_clean_ups(turn, frame) if step.dependencies]
-    turn.record("step_jumped", step_id)
-    for step in turn.skill.steps[frame.index :]:
+    frame.index, frame.finishing = tx.skill.index(step_id), False
+    frame.owed = [step.id for step in clean_up.pending_clean_ups(tx, frame) if step.dependencies]
+    tx.record("step_jumped", step_id)
+    for step in tx.skill.steps[frame.index :]:
         frame.steps.pop(step.id, None)
     frame.steps.pop(SINK.id, None)
     frame.written = [id for id in frame.written if id in frame.steps]

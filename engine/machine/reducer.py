@@ -36,7 +36,7 @@ from engine.machine.questions import approval, asking, polls
 from engine.machine.run import Ending, Run, Settlement
 from engine.machine.stepping import drive
 from engine.machine.steps import calls, confirmation, llm
-from engine.machine.transition import RunFailure, StepFailure, Turn
+from engine.machine.transition import RunFailure, StepFailure, Transition
 from engine.people import Person
 from engine.refusal import Refused
 from engine.skills.model import Skill
@@ -71,13 +71,13 @@ def start(
         attended_at=now,
         frames=[before_steps.open_frame(skill, dict(event.inputs), is_attended)],
     )
-    turn = Turn(skill, run, now, rules)
+    tx = Transition(skill, run, now, rules)
     behalf: dict[str, Any] = {"on_behalf_of": on_behalf_of.id} if on_behalf_of else {}
     why: dict[str, Any] = {"occasion": occasion} if occasion else {}
-    turn.record("started", by=[requester], inputs=dict(turn.frame.inputs), **behalf, **why)
-    chat_inputs.retitle(turn)
-    turn.post(RunCard())
-    return run, turn.effects
+    tx.record("started", by=[requester], inputs=dict(tx.frame.inputs), **behalf, **why)
+    chat_inputs.retitle(tx)
+    tx.post(RunCard())
+    return run, tx.effects
 
 
 def advance(
@@ -85,13 +85,13 @@ def advance(
 ) -> tuple[Run, Sequence[Effect]]:
     """The run after the event, and what is to be done. No effects means that nothing changed."""
     # Through JSON because that is several times faster than a deep copy.
-    turn = Turn(skill, Run.model_validate_json(run.model_dump_json()), now, rules)
-    with failures.handled(turn):
-        _apply(turn, event)
-    drive(turn)
-    if turn.effects and turn.run.thread and _outline(turn.run) != _outline(run):
-        turn.edit(RunCard())
-    return turn.run, turn.effects
+    tx = Transition(skill, Run.model_validate_json(run.model_dump_json()), now, rules)
+    with failures.handled(tx):
+        _apply(tx, event)
+    drive(tx)
+    if tx.effects and tx.run.thread and _outline(tx.run) != _outline(run):
+        tx.edit(RunCard())
+    return tx.run, tx.effects
 
 
 def _outline(run: Run) -> tuple[object, ...]:
@@ -103,77 +103,77 @@ def _outline(run: Run) -> tuple[object, ...]:
     return (run.thread, run.status, at, waits, run.closing, run.ended, run.failure)
 
 
-def _apply(turn: Turn, event: events.Event) -> None:
+def _apply(tx: Transition, event: events.Event) -> None:
     match event:
         case events.Placed():
-            _placed(turn, event)
+            _placed(tx, event)
         case events.Undeliverable():
-            _undeliverable(turn, event)
+            _undeliverable(tx, event)
         case events.Misdirected():
-            turn.record("misdirected", reason=event.reason)
-            turn.post(Remark(text=event.reason, alert=True))
+            tx.record("misdirected", reason=event.reason)
+            tx.post(Remark(text=event.reason, alert=True))
         case events.Answered():
-            _answered(turn, event)
+            _answered(tx, event)
         case events.Purchased():
-            credits.purchased(turn, event)
+            credits.purchased(tx, event)
         case events.Retrieved():
-            before_steps.retrieved(turn, event)
+            before_steps.retrieved(tx, event)
         case events.ModelReplied():
-            credits.charge(turn, event.effect, event.completion.spend)
-            if turn.accept(event.effect) and turn.frame.visit:
-                llm.take_reply(turn, turn.frame.visit, event)
+            credits.charge(tx, event.effect, event.completion.spend)
+            if tx.accept(event.effect) and tx.frame.visit:
+                llm.take_reply(tx, tx.frame.visit, event)
         case events.CallPrepared():
-            calls.prepared(turn, event)
+            calls.prepared(tx, event)
         case events.CallStarting():
-            calls.starting(turn, event)
+            calls.starting(tx, event)
         case events.CallRefused():
-            calls.refused(turn, event)
+            calls.refused(tx, event)
         case events.CallReturned():
-            calls.returned(turn, event)
+            calls.returned(tx, event)
         case events.WorkFailed():
-            _work_failed(turn, event)
+            _work_failed(tx, event)
         case events.Tick():
-            _tick(turn)
+            _tick(tx)
         case events.Cancelled():
-            _cancelled(turn, event.person)
+            _cancelled(tx, event.person)
         case events.Retried():
-            _retried(turn, event.person)
+            _retried(tx, event.person)
         case _:
             assert_never(event)
 
 
-def _work_failed(turn: Turn, event: events.WorkFailed) -> None:
-    pending = turn.pending_call
-    credits.charge(turn, event.effect, event.spend)
-    if event.effect in turn.run.sendings:
-        calls.lost(turn, event.effect, event.message)
-    elif not turn.accept(event.effect):
+def _work_failed(tx: Transition, event: events.WorkFailed) -> None:
+    pending = tx.pending_call
+    credits.charge(tx, event.effect, event.spend)
+    if event.effect in tx.run.sendings:
+        calls.lost(tx, event.effect, event.message)
+    elif not tx.accept(event.effect):
         return
     elif event.final:
         raise RunFailure(event.message)
     elif pending:
-        calls.failed(turn, pending, event.message)
+        calls.failed(tx, pending, event.message)
     else:
-        turn.record("model_failed", message=event.message)
+        tx.record("model_failed", message=event.message)
         raise StepFailure(event.message)
 
 
-def _placed(turn: Turn, event: events.Placed) -> None:
-    run = turn.run
+def _placed(tx: Transition, event: events.Placed) -> None:
+    run = tx.run
     if run.thread == event.thread:
         return
     moved = run.place.thread and run.place.thread != event.thread.thread and not run.private
     if run.thread or moved:
-        turn.post(Remark(text="This run had to leave the thread where it started.", alert=True))
+        tx.post(Remark(text="This run had to leave the thread where it started.", alert=True))
     run.place, run.thread, run.link = event.place, event.thread, event.link
-    turn.record("placed", thread=event.thread.model_dump())
-    chat_inputs.supply(turn, event.context.texts)
+    tx.record("placed", thread=event.thread.model_dump())
+    chat_inputs.supply(tx, event.context.texts)
     for note in event.context.notes:
-        turn.post(Remark(text=note))
+        tx.post(Remark(text=note))
 
 
-def _undeliverable(turn: Turn, event: events.Undeliverable) -> None:
-    run = turn.run
+def _undeliverable(tx: Transition, event: events.Undeliverable) -> None:
+    run = tx.run
     if event.question is None:
         if run.thread is None and not run.ended:
             raise RunFailure(event.reason)
@@ -181,24 +181,24 @@ def _undeliverable(turn: Turn, event: events.Undeliverable) -> None:
         if not event.in_part:
             raise RunFailure(f"Its question could not be shown. {event.reason}")
         text = f"A copy of the card was not posted; approvers can use inbox. {event.reason}"
-        turn.post(Remark(text=text, alert=True))
+        tx.post(Remark(text=text, alert=True))
 
 
-def _answered(turn: Turn, answer: events.Answered) -> None:
-    run, question, person = turn.run, turn.run.question, answer.person
-    access.check_admitted(person, turn.rules)
+def _answered(tx: Transition, answer: events.Answered) -> None:
+    run, question, person = tx.run, tx.run.question, answer.person
+    access.check_admitted(person, tx.rules)
     if question is None or question.number != answer.question:
         raise asking.NotOpen
     if not 0 <= answer.choice < len(question.choices):
         raise Refused("That is not one of the question's options.")
     choice = question.choices[answer.choice]
-    needs = polls.needs(turn, answer.choice if question.kind == "confirmation" else 0)
+    needs = polls.needs(tx, answer.choice if question.kind == "confirmation" else 0)
     # If the rules no longer need a vote, whoever was asked may still settle it.
     needs = needs or (question.poll.needs if question.poll else [])
-    if question.kind == "confirmation" and turn.step.options[answer.choice].action == "abort":
+    if question.kind == "confirmation" and tx.step.options[answer.choice].action == "abort":
         # It has no votes of its own, so it would never reach a later stage's people.
-        needs = needs + [need for need in polls.needs(turn) if need not in needs]
-    counting = polls.tally(turn)
+        needs = needs + [need for need in polls.needs(tx) if need not in needs]
+    counting = polls.tally(tx)
     displaced = (
         choice.verb == "approve"
         and not polls.were_asked(question, needs)
@@ -207,68 +207,68 @@ def _answered(turn: Turn, answer: events.Answered) -> None:
     if displaced and question.poll:
         needs = question.poll.needs
     access.check_may_answer(run, question, choice, counting, needs, person, answer.place)
-    if turn.now >= question.expires_at:
+    if tx.now >= question.expires_at:
         raise Refused("That question has expired.")
     if displaced:
         # A mere refusal would leave the run waiting for people whom nobody has asked.
         reason = "The rules have changed, so it is asked again."
-        turn.close_question(Settlement(how="withdrawn", reason=reason))
+        tx.close_question(Settlement(how="withdrawn", reason=reason))
         return
     if choice.fields and answer.values is None:
         raise asking.FormNeeded(choice)
-    turn.attended()
-    turn.record("chose", by=[person], label=choice.label, values=dict(answer.values or {}))
+    tx.attended()
+    tx.record("chose", by=[person], label=choice.label, values=dict(answer.values or {}))
     if question.kind == "inputs":
-        asking.take_inputs(turn, choice, answer)
+        asking.take_inputs(tx, choice, answer)
     elif question.kind == "price":
-        credits.take_price(turn, choice, person)
+        credits.take_price(tx, choice, person)
     elif question.kind == "confirmation":
-        confirmation.take(turn, question, answer)
+        confirmation.take(tx, question, answer)
     elif question.kind == "approval":
-        approval.take_vote(turn, question, choice, answer)
-    elif turn.pending_call:
-        calls.take_outcome(turn, turn.pending_call, choice, person)
+        approval.take_vote(tx, question, choice, answer)
+    elif tx.pending_call:
+        calls.take_outcome(tx, tx.pending_call, choice, person)
 
 
-def _tick(turn: Turn) -> None:
-    run = turn.run
+def _tick(tx: Transition) -> None:
+    run = tx.run
     if run.ended:
         return
-    failures.time_out(turn)
-    if run.sleep_until and run.sleep_until <= turn.now:
+    failures.time_out(tx)
+    if run.sleep_until and run.sleep_until <= tx.now:
         run.sleep_until = None
-        turn.record("step_woken")
+        tx.record("step_woken")
     question = run.question
     if question is None:
         return
-    if turn.now < question.expires_at:
+    if tx.now < question.expires_at:
         if question.poll:
-            polls.nudge(turn, question, question.poll)
+            polls.nudge(tx, question, question.poll)
     elif question.poll and question.poll.times_out:
-        polls.reject(turn, Settlement(how="expired"))
+        polls.reject(tx, Settlement(how="expired"))
     else:
-        turn.close_question(Settlement(how="expired"))
-        ending.end_run(turn, Ending(reason="expired"))
+        tx.close_question(Settlement(how="expired"))
+        ending.end_run(tx, Ending(reason="expired"))
 
 
-def _cancelled(turn: Turn, person: Person) -> None:
-    run = turn.run
-    access.check_may_manage(run, person, turn.rules)
+def _cancelled(tx: Transition, person: Person) -> None:
+    run = tx.run
+    access.check_may_manage(run, person, tx.rules)
     if run.ended:
         raise Refused(f"That run has already ended: its status is {run.status}.")
-    turn.attended()
-    ending.cancel(turn, Ending(reason="cancelled", by=person))
+    tx.attended()
+    ending.cancel(tx, Ending(reason="cancelled", by=person))
 
 
-def _retried(turn: Turn, person: Person) -> None:
-    run = turn.run
-    access.check_may_manage(run, person, turn.rules)
+def _retried(tx: Transition, person: Person) -> None:
+    run = tx.run
+    access.check_may_manage(run, person, tx.rules)
     if run.status != "failed":
         raise Refused(f"Only a failed run can be retried, and that one is {run.status}.")
-    turn.attended()
+    tx.attended()
     run.status, run.failure, run.ended, run.ended_at = "running", None, None, None
     if run.closing:
-        clean_up.reopen(turn, run.closing)
-    failures.refresh(turn, 0, turn.now)
-    turn.record("retried", by=[person])
-    turn.post(Remark(text=f"{person.name} retried the run.") if run.thread else RunCard())
+        clean_up.reopen(tx, run.closing)
+    failures.refresh(tx, 0, tx.now)
+    tx.record("retried", by=[person])
+    tx.post(Remark(text=f"{person.name} retried the run.") if run.thread else RunCard())

@@ -32,7 +32,7 @@ class RunFailure(Exception):
     """The run cannot go on, whatever `on_error` says."""
 
 
-class Turn:
+class Transition:
     def __init__(self, skill: Skill, run: Run, now: float, rules: Rules) -> None:
         self.root = skill
         self.run = run

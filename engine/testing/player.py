@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from engine.machine import events, reducer
 from engine.machine.effects import CallModel, CallTool, Effect, PrepareCall, Record, Retrieve, Work
 from engine.machine.run import Question
-from engine.machine.transition import Turn
+from engine.machine.transition import Transition
 from engine.models.types import Completion, Spend, ToolCall, tool_name
 from engine.refusal import Refused
 from engine.schemas.fitting import Misfit, fit
@@ -41,7 +41,7 @@ class Player:
             return [mismatch]
         run = self._run
         root = run.model_copy(update={"frames": run.frames[:1]})
-        scope = Turn(self._skill, root, self._now, self._world.rules).scope()
+        scope = Transition(self._skill, root, self._now, self._world.rules).scope()
         unused = [m for m in self._script.unused() if not (model and m.where[0] == "replies")]
         return [*differences(self._test.expect, run, self.records, scope), *unused]
 
@@ -114,7 +114,7 @@ class Player:
 
     @property
     def _step(self) -> str:
-        steps = Turn(self._skill, self._run, self._now, self._world.rules).steps
+        steps = Transition(self._skill, self._run, self._now, self._world.rules).steps
         return "/".join(step.id for step in steps)
 
     def _tick(self) -> None:

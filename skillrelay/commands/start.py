@@ -73,11 +73,11 @@ def with_store(settings: "Settings", act: Callable[["Store"], Awaitable[T]]) -> 
     from state.connection import Unavailable, connect
     from state.keys import NewerFormat
     from state.runs.store import Store
-    from state.timings import Pace
+    from state.timings import Timings
 
     async def connected() -> T:
         async with connect(settings.env.redis_url, settings.data) as connection:
-            return await act(Store(connection.redis, Committer(connection.redis, Pace())))
+            return await act(Store(connection.redis, Committer(connection.redis, Timings())))
 
     try:
         with refusing(Unavailable, NewerFormat):

@@ -12,7 +12,7 @@ from redis.exceptions import ConnectionError as RedisConnectionError
 from state.commit import scripts
 from state.commit.change import Change, Claim, Found, Wake
 from state.commit.jobs import Job
-from state.timings import Pace
+from state.timings import Timings
 
 
 class Conflict(Exception):
@@ -28,17 +28,17 @@ class Workers(Protocol):
 
 
 class Committer:
-    def __init__(self, redis: Redis, pace: Pace) -> None:
+    def __init__(self, redis: Redis, timings: Timings) -> None:
         self._script = redis.register_script(scripts.COMMIT)
-        self._pace = pace
-        self._riders: list[tuple[Change, asyncio.Future[bool]]] = []
+        self._timings = timings
+        self._batch: list[tuple[Change, asyncio.Future[bool]]] = []
         #: Without them, jobs wait for the sweeper.
         self.workers: Workers | None = None
 
     async def commit(self, change: Change, run_id: str | None = None, version: int = 0) -> None:
         """With a run, compare and set its version; 0 stands for a run that does not exist."""
-        riders, self._riders = self._riders, []
-        changes = [*(rider for rider, _ in riders), change]
+        batch, self._batch = self._batch, []
+        changes = [*(batched for batched, _ in batch), change]
         bodies = [self._body(each) for each in changes]
         if run_id:
             bodies[-1] |= {"run": run_id, "version": str(version)}
@@ -48,19 +48,19 @@ class Committer:
             for each, body, reply in zip(changes, bodies, replies, strict=True):
                 self._follow_up(each, body["token"], reply)
         finally:
-            for _, carried in riders:
+            for _, carried in batch:
                 carried.set_result(replies is not None)
 
-    async def commit_in_passing(self, change: Change) -> None:
+    async def commit_batched(self, change: Change) -> None:
         """For a change that nobody waits for: it saves a round trip by going with the next."""
-        rider = change, asyncio.get_running_loop().create_future()
-        self._riders.append(rider)
+        batched = change, asyncio.get_running_loop().create_future()
+        self._batch.append(batched)
         try:
-            await asyncio.wait([rider[1]], timeout=self._pace.sweep / 2)
+            await asyncio.wait([batched[1]], timeout=self._timings.sweep / 2)
         finally:
-            is_left = any(each is rider for each in self._riders)
-            self._riders = [each for each in self._riders if each is not rider]
-        if is_left or not await asyncio.shield(rider[1]):
+            is_left = any(each is batched for each in self._batch)
+            self._batch = [each for each in self._batch if each is not batched]
+        if is_left or not await asyncio.shield(batched[1]):
             await self.commit(change)
 
     async def _send(self, text: str) -> Any:
@@ -73,7 +73,7 @@ class Committer:
     def _body(self, change: Change) -> dict[str, Any]:
         body: dict[str, Any] = {
             "token": secrets.token_hex(8),
-            "lease": self._pace.lease,
+            "lease": self._timings.lease,
             "commands": change.commands,
             "guarded": change.guarded,
             "wakes": [self._wake(job, how) for job, how in change.wakes.items()],
@@ -97,7 +97,7 @@ class Committer:
             self.workers.hand_over(claims, jobs)
 
     def _wake(self, job: Job, how: Wake) -> list[Any]:
-        delay = 0 if job.own else self._pace.sweep * 2 if how.lazily else self._pace.grace
+        delay = 0 if job.own else self._timings.sweep * 2 if how.lazily else self._timings.grace
         here = _is_urgent(job, how) and bool(self.workers and self.workers.have_room_for(job))
         return [job.for_script, delay, how.unless_missing, here]
 

@@ -17,7 +17,7 @@ from state.commit import scripts
 from state.commit.change import Change, Claim, Found
 from state.commit.jobs import CARD, EDIT, TIMER, VIEW_JOBS, Job, Later, not_cancelled
 from state.runs.store import Store
-from state.timings import Pace
+from state.timings import Timings
 
 #: Does one round of a job: what its claim has found.
 Handler = Callable[[Claim], Awaitable[None]]
@@ -26,17 +26,17 @@ SWEEP_BATCH = 200
 
 
 class Outbox:
-    def __init__(self, store: Store, pace: Pace) -> None:
+    def __init__(self, store: Store, timings: Timings) -> None:
         self._redis = redis = store.redis
         self._committer = store.committer
-        self._pace = pace
+        self._timings = timings
         self._take = redis.register_script(scripts.TAKE)
         self._hold = redis.register_script(scripts.HOLD)
         self._sweep = redis.register_script(scripts.SWEEP)
 
     async def overdue(self) -> list[Job]:
         """Jobs to hand over now. No other sweeper gets them until they are overdue again."""
-        members = await self._sweep([keys.DUE], [self._pace.grace, SWEEP_BATCH])
+        members = await self._sweep([keys.DUE], [self._timings.grace, SWEEP_BATCH])
         return [Job.parse(member) for member in members]
 
     async def own_jobs(self, run_id: str) -> list[tuple[Job, float]]:
@@ -55,7 +55,7 @@ class Outbox:
         claims = [Claim(job, token, None) for job in jobs if job.name == TIMER]
         if rest := [job for job in jobs if job.name != TIMER]:
             wanted = json.dumps([job.for_script for job in rest])
-            reply = await self._take([], [wanted, token, self._pace.lease])
+            reply = await self._take([], [wanted, token, self._timings.lease])
             taken = zip(rest, reply, strict=True)
             claims += [Claim(job, token, Found(*found)) for job, found in taken if found]
         return claims
@@ -72,18 +72,18 @@ class Outbox:
 
         async def renew() -> None:
             while not_cancelled():
-                await asyncio.sleep(self._pace.lease / 3)
+                await asyncio.sleep(self._timings.lease / 3)
                 with suppress(RedisError):
-                    if await self.hold(claim, self._pace.lease) and lapse and not held.expired():
+                    if await self.hold(claim, self._timings.lease) and lapse and not held.expired():
                         held.reschedule(asyncio.get_running_loop().time() + lapse)
 
         # Two workers on one queue of views would repeat posts, so one that loses its claim stops.
         # Other work goes on: its result is accepted once, whoever brings it.
-        lapse = self._pace.lease if claim.job.name in VIEW_JOBS else None
+        lapse = self._timings.lease if claim.job.name in VIEW_JOBS else None
         held = asyncio.timeout(lapse)
         # Once its edits are made, nothing waits for such a job to finish.
         can_wait = claim.job.name in (EDIT, CARD) and not claim.job.own
-        commit = self._committer.commit_in_passing if can_wait else self._committer.commit
+        commit = self._committer.commit_batched if can_wait else self._committer.commit
         renewing = asyncio.create_task(renew())
         try:
             async with held:

@@ -19,7 +19,7 @@ from state.commit.change import Change, Claim, Stored
 from state.commit.jobs import TIMER, Job
 from state.relay import Relay
 from state.runs.store import NoSuchRun, stored_in, work_in
-from state.timings import Pace
+from state.timings import Timings
 from state.workers.tool_calls import ToolWork
 
 log = structlog.get_logger()
@@ -28,11 +28,11 @@ log = structlog.get_logger()
 _COMMIT_ATTEMPTS = 60
 
 
-class Performer:
-    def __init__(self, relay: Relay, pace: Pace) -> None:
+class EffectWorker:
+    def __init__(self, relay: Relay, timings: Timings) -> None:
         self._relay = relay
-        self._pace = pace
-        self._tools = ToolWork(relay.toolbox, relay.secrets, pace.drain * 6)
+        self._timings = timings
+        self._tools = ToolWork(relay.toolbox, relay.secrets, timings.drain * 6)
 
     async def perform(self, claim: Claim) -> None:
         with suppress(NoSuchRun):
@@ -108,5 +108,5 @@ class Performer:
         for _ in range(_COMMIT_ATTEMPTS):
             with suppress(RedisError):
                 return await self._relay.apply(job.run, event, also, loaded=loaded)
-            await asyncio.sleep(self._pace.backoff)
+            await asyncio.sleep(self._timings.backoff)
         raise RedisError("The result could not be stored.")

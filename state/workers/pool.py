@@ -19,7 +19,7 @@ from state.commit.change import Claim
 from state.commit.jobs import VIEW_JOBS, Job, Later, not_cancelled
 from state.runs.retention import Retention
 from state.runs.store import Store
-from state.timings import Pace
+from state.timings import Timings
 from state.workers.claims import SWEEP_BATCH, Handler, Outbox
 
 log = structlog.get_logger()
@@ -31,13 +31,15 @@ _SWEEPS_PER_RETENTION = 10
 _HEARTBEAT = timedelta(seconds=30)
 
 
-class Queues:
+class WorkerPool:
     """Views have a queue of their own, so that neither they nor a model wait for the other."""
 
-    def __init__(self, url: str, store: Store, pace: Pace, work: Handler, show: Handler) -> None:
+    def __init__(
+        self, url: str, store: Store, timings: Timings, work: Handler, show: Handler
+    ) -> None:
         self._store = store
-        self._pace = pace
-        self._outbox = Outbox(store, pace)
+        self._timings = timings
+        self._outbox = Outbox(store, timings)
         self._handlers = {"work": work, "views": show}
         self._dockets = {
             name: Docket(
@@ -65,7 +67,7 @@ class Queues:
     @asynccontextmanager
     async def working(self, retention: Retention) -> AsyncIterator[None]:
         """Perform jobs, whichever process created them."""
-        pace = self._pace
+        timings = self._timings
         async with AsyncExitStack() as stack:
             loops: list[Coroutine[Any, Any, None]] = [self._sweep(retention)]
             for docket in self._dockets.values():
@@ -73,10 +75,10 @@ class Queues:
                     docket,
                     name=secrets.token_hex(8),
                     concurrency=_CONCURRENCY,
-                    redelivery_timeout=timedelta(seconds=pace.lease),
-                    reconnection_delay=timedelta(seconds=pace.backoff),
+                    redelivery_timeout=timedelta(seconds=timings.lease),
+                    reconnection_delay=timedelta(seconds=timings.backoff),
                     # How long one blocking read lasts. A new job ends it at once.
-                    minimum_check_interval=timedelta(seconds=pace.grace),
+                    minimum_check_interval=timedelta(seconds=timings.grace),
                     schedule_automatic_tasks=False,
                     # Timers live in the outbox, so pydocket's own schedule is always empty.
                     scheduling_resolution=timedelta(minutes=1),
@@ -90,7 +92,7 @@ class Queues:
                 taken, self._taken = set().union(*self._taken.values()), {}
                 # The first cancel lets jobs finish; the second hands the rest to another replica.
                 # A library's time-out can swallow a cancel, so there may be more.
-                patience = pace.drain
+                patience = timings.drain
                 while not all(task.done() for task in tasks):
                     for task in tasks:
                         task.cancel()
@@ -160,10 +162,10 @@ class Queues:
             if len(jobs) < SWEEP_BATCH:
                 # At a steady beat, the replica that put a job off would be the next to get it,
                 # though only another may be able to do it.
-                await asyncio.sleep(self._pace.sweep * random.uniform(0.5, 1.5))
+                await asyncio.sleep(self._timings.sweep * random.uniform(0.5, 1.5))
             elif running := set().union(*self._taken.values()):
                 # A backlog goes a batch at a time, or a fresh click would queue behind all of it.
-                await asyncio.wait(running, timeout=self._pace.grace)
+                await asyncio.wait(running, timeout=self._timings.grace)
 
 
 def _queue_of(job: Job) -> str:

@@ -21,7 +21,7 @@ from engine.schedules import Schedule
 from state import keys
 from state.commit.jobs import not_cancelled
 from state.relay import Relay
-from state.timings import Pace
+from state.timings import Timings
 
 log = structlog.get_logger()
 
@@ -47,7 +47,7 @@ class _Mark(BaseModel):
 class Scheduler:
     relay: Relay
     schedules: Sequence[Schedule]
-    pace: Pace
+    timings: Timings
     clock: Clock
     #: Posts a text that belongs to no run.
     tell: Callable[[Place, str], Awaitable[None]]
@@ -68,16 +68,16 @@ class Scheduler:
     async def _keep(self, name: str, schedule: Schedule) -> None:
         due = 0.0
         while not_cancelled():
-            pause = self.pace.sweep
+            pause = self.timings.sweep
             try:
                 if self.clock() >= due:
                     due = await self._advance(name, schedule)
             except (RedisError, TimeoutError) as error:
                 log.warning("schedule left for later", schedule=name, reason=str(error))
-                pause = self.pace.grace
+                pause = self.timings.grace
             except Exception:
                 log.exception("schedule failed and will be tried again", schedule=name)
-                pause = self.pace.grace
+                pause = self.timings.grace
             await asyncio.sleep(pause)
 
     async def _advance(self, name: str, schedule: Schedule) -> float:
@@ -106,7 +106,7 @@ class Scheduler:
                 if not isinstance(refusal, Unanswered) or self.clock() >= deadline:
                     return refusal
                 log.warning("schedule left for later", schedule=name, reason=str(refusal))
-                await asyncio.sleep(self.pace.grace)
+                await asyncio.sleep(self.timings.grace)
             else:
                 return None
 

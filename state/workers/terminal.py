@@ -5,18 +5,18 @@ import asyncio
 from state.commit.jobs import CARD, EDIT, POST, TIMER
 from state.runs.retention import Retention
 from state.runs.store import Store
-from state.timings import Pace
+from state.timings import Timings
 from state.workers.claims import Handler, Outbox
 
 
-class Runner:
+class TerminalWorker:
     def __init__(
-        self, store: Store, pace: Pace, retention: Retention, work: Handler, show: Handler
+        self, store: Store, timings: Timings, retention: Retention, work: Handler, show: Handler
     ) -> None:
         self._store = store
-        self._pace = pace
+        self._timings = timings
         self._retention = retention
-        self._outbox = Outbox(store, pace)
+        self._outbox = Outbox(store, timings)
         self._work = work
         self._show = show
 
@@ -33,7 +33,7 @@ class Runner:
             elif all(job.name == TIMER for job, _ in jobs):
                 if (await self._store.load(run_id)).run.question:
                     return
-                await asyncio.sleep(self._pace.sweep)
+                await asyncio.sleep(self._timings.sweep)
             else:
                 # Another process holds a job, or did until it was killed.
-                await asyncio.sleep(self._pace.sweep)
+                await asyncio.sleep(self._timings.sweep)

@@ -238,7 +238,7 @@ async def test_fifty_runs_and_a_kill_9_leave_an_exact_ledger_and_a_bounded_overs
     assert await redis.hgetall(keys.BALANCES) == before
 
     # On a busy machine a short claim would lapse, and its call be made again.
-    worker = await deployment.serve(role="worker", pace=replace(QUICK, lease=5))
+    worker = await deployment.serve(role="worker", timings=replace(QUICK, lease=5))
     await ending
 
     async def ended():

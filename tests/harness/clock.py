@@ -33,4 +33,4 @@ class Clock:
         self.deployment.enter_context(patch.dict(os.environ, self.deployment.env))
         self.deployment.enter_context(chdir(self.deployment.folder))
         settings = load_settings(self.deployment.config)
-        return serving(settings, host="127.0.0.1", port=0, role=role, pace=QUICK, clock=self)
+        return serving(settings, host="127.0.0.1", port=0, role=role, timings=QUICK, clock=self)

@@ -17,11 +17,11 @@ import aiohttp
 import redis
 import yaml
 
-from state.timings import Pace
+from state.timings import Timings
 from tests.harness.machine import free_port
 from tests.harness.waiting import eventually
 
-QUICK = Pace(lease=1.0, sweep=0.05, grace=0.5, backoff=0.05, drain=1.0)
+QUICK = Timings(lease=1.0, sweep=0.05, grace=0.5, backoff=0.05, drain=1.0)
 COMMAND = Path(sys.executable).with_name("skillrelay")
 
 
@@ -49,13 +49,15 @@ class Replica:
 
 
 class InProcess(Replica):
-    async def start(self, config, role, pace):
+    async def start(self, config, role, timings):
         from skillrelay.serve import serving
         from skillrelay.settings import load_settings
 
         async def run():  # one task enters and leaves the block, whichever task calls stop
             settings = load_settings(config)
-            async with serving(settings, host="127.0.0.1", port=0, role=role, pace=pace) as server:
+            async with serving(
+                settings, host="127.0.0.1", port=0, role=role, timings=timings
+            ) as server:
                 started.set_result(server.port)
                 await self._stopping.wait()
 
@@ -128,11 +130,11 @@ class Deployment(AsyncExitStack):
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(content, encoding="utf-8")
 
-    async def serve(self, *, role="all", pace=QUICK):
+    async def serve(self, *, role="all", timings=QUICK):
         self.enter_context(patch.dict(os.environ, self.env))
         self.enter_context(chdir(self.folder))  # away from a developer's own .env
         replica = InProcess()
-        await replica.start(self.config, role, pace)
+        await replica.start(self.config, role, timings)
         self.push_async_callback(replica.stop)
         return self._route_to(replica, role)
 

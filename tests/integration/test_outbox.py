@@ -16,14 +16,14 @@ from state.connection import connect
 from state.runs.mailbox import Mailbox
 from state.runs.retention import Retention
 from state.runs.store import Store
-from state.timings import Pace
+from state.timings import Timings
 from state.workers.claims import SWEEP_BATCH, Outbox
-from state.workers.pool import Queues
+from state.workers.pool import WorkerPool
 from tests.harness.waiting import eventually
 from tests.machine.bench import Bench, confirm, skill_of
 
 #: A rider waits for half a sweep, so here it goes only when it is carried.
-PACE = Pace(sweep=600)
+TIMINGS = Timings(sweep=600)
 GATE = Bench(skill_of(confirm("gate")))
 RUN = GATE.run.id
 
@@ -48,9 +48,9 @@ class Line(Redis):
 
 class Replica:
     def __init__(self, redis):
-        self.redis, self.committer = redis, Committer(redis, PACE)
+        self.redis, self.committer = redis, Committer(redis, TIMINGS)
         self.store = Store(redis, self.committer)
-        self.outbox = Outbox(self.store, PACE)
+        self.outbox = Outbox(self.store, TIMINGS)
 
     async def save(self, *effects):
         stored = await self.store.load(RUN)
@@ -283,7 +283,7 @@ async def test_a_backlog_is_worked_off_a_batch_at_a_time(redis, redis_url, tmp_p
 
     async with connect(redis_url, tmp_path) as connection:
         store = Replica(connection.redis).store
-        queues = Queues(redis_url, store, Pace(grace=60), nothing, show)
-        async with queues.open(), queues.working(Retention(runs=600, audit=600)):
+        pool = WorkerPool(redis_url, store, Timings(grace=60), nothing, show)
+        async with pool.open(), pool.working(Retention(runs=600, audit=600)):
             await eventually(lambda: len(at_once) == len(jobs))
     assert max(at_once) <= SWEEP_BATCH

@@ -9,7 +9,7 @@ from mcp import types
 from mcp.server import Server
 from pydantic import Field
 
-from bots.api.calls import Answer, Denied, Envelope, Program, Start, Wait, denying
+from bots.api.calls import Answer, ApiCaller, Denied, Envelope, Start, Wait, denying
 from bots.api.mcp.schemas import input_schema
 from engine.models.types import tool_name
 from engine.skills.model import Skill
@@ -46,10 +46,10 @@ _RUN_TOOLS = [
 ]
 
 
-def server_for(program: Program) -> Server[Any]:
+def server_for(caller: ApiCaller) -> Server[Any]:
     async def list_tools(context: object, params: object) -> types.ListToolsResult:
-        await program.relay.packages.refresh()
-        skills = [skill for skill in program.skills() if skill.id not in (_READ, _ANSWER)]
+        await caller.relay.packages.refresh()
+        skills = [skill for skill in caller.skills() if skill.id not in (_READ, _ANSWER)]
         return types.ListToolsResult(tools=[*map(_tool, skills), *_RUN_TOOLS])
 
     async def call_tool(
@@ -57,7 +57,7 @@ def server_for(program: Program) -> Server[Any]:
     ) -> types.CallToolResult:
         try:
             with denying():
-                envelope = await _call(program, params.name, params.arguments or {})
+                envelope = await _call(caller, params.name, params.arguments or {})
         except Denied as denied:
             return types.CallToolResult(content=[_text(str(denied))], is_error=True)
         return types.CallToolResult(
@@ -75,16 +75,16 @@ def server_for(program: Program) -> Server[Any]:
     )
 
 
-async def _call(program: Program, name: str, arguments: dict[str, Any]) -> Envelope:
+async def _call(caller: ApiCaller, name: str, arguments: dict[str, Any]) -> Envelope:
     if name == _READ:
         read = _Read.model_validate(arguments)
-        return await program.read(read.run_id, read)
+        return await caller.read(read.run_id, read)
     if name == _ANSWER:
         answer = _Answer.model_validate(arguments)
-        return await program.answer(answer.run_id, answer, Wait())
-    await program.relay.packages.refresh()
-    id = next((skill.id for skill in program.skills() if _name(skill) == name), name)
-    return await program.start(Start(skill=id, inputs=arguments), Wait())
+        return await caller.answer(answer.run_id, answer, Wait())
+    await caller.relay.packages.refresh()
+    id = next((skill.id for skill in caller.skills() if _name(skill) == name), name)
+    return await caller.start(Start(skill=id, inputs=arguments), Wait())
 
 
 def _name(skill: Skill) -> str:

@@ -9,15 +9,15 @@ from aiohttp import web
 from mcp.server.stdio import stdio_server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
-from bots.api.calls import Program, authenticated
+from bots.api.calls import ApiCaller, authenticated
 from bots.api.mcp.tools import server_for
 from state.relay import Relay
 from state.runs.watch import Watch
 
 
-async def serve_stdio(program: Program) -> None:
+async def serve_stdio(caller: ApiCaller) -> None:
     """Until the input ends. Meanwhile the SDK sends whatever else is printed to standard error."""
-    server = server_for(program)
+    server = server_for(caller)
     async with stdio_server() as (reading, writing):
         await server.run(reading, writing, server.create_initialization_options())
 

@@ -8,7 +8,7 @@ from engine.machine.effects import QuestionCard
 from engine.machine.events import Answered
 from engine.machine.questions import polls
 from engine.machine.run import Choice, Kind, Question, Settlement
-from engine.machine.transition import Turn
+from engine.machine.transition import Transition
 from engine.refusal import Refused
 from engine.skills.inputs import read_form
 from engine.skills.model import MAX_OPTIONS, Input
@@ -27,10 +27,10 @@ class FormNeeded(Refused):
         super().__init__(f"“{choice.label}” needs these fields: {names}.")
 
 
-def ask(turn: Turn, kind: Kind, text: str, choices: list[Choice], **shown: Any) -> None:
+def ask(tx: Transition, kind: Kind, text: str, choices: list[Choice], **shown: Any) -> None:
     """With `settled` among what is shown, the card is only for the record, and nothing waits."""
-    run = turn.run
-    steps = turn.steps[: None if turn.step_id else -1]
+    run = tx.run
+    steps = tx.steps[: None if tx.step_id else -1]
     impacts = [step.impact_level for step in steps if step.impact_level]
     question = Question(
         number=run.questions + 1,
@@ -40,35 +40,35 @@ def ask(turn: Turn, kind: Kind, text: str, choices: list[Choice], **shown: Any) 
         choices=choices,
         impact=max(impacts, key=get_args(Impact).index, default=None),
         **shown,
-        asked_at=turn.now,
-        expires_at=turn.now + turn.rules.question_timeout,
+        asked_at=tx.now,
+        expires_at=tx.now + tx.rules.question_timeout,
     )
     if kind in ("inputs", "price"):
         question.is_open_to_tokens = True
     else:
-        polls.open_poll(turn, question)
+        polls.open_poll(tx, question)
     run.questions = question.number
-    turn.record("asked", kind=kind, text=text)
+    tx.record("asked", kind=kind, text=text)
     if question.settled:
-        turn.record_settlement(question, question.settled)
+        tx.record_settlement(question, question.settled)
     else:
         run.question, run.status = question, "waiting"
-    turn.post(QuestionCard(question=question.model_copy(deep=bool(question.poll))))
+    tx.post(QuestionCard(question=question.model_copy(deep=bool(question.poll))))
 
 
-def ask_for_inputs(turn: Turn) -> None:
-    fields = _missing(turn)
+def ask_for_inputs(tx: Transition) -> None:
+    fields = _missing(tx)
     first = fields[0]
     if len(fields) == 1:
         text = first.prompt or first.description or f"What should {first.name} be?"
     else:
         text = f"To start, this needs: {', '.join(field.name for field in fields)}."
     buttons = _buttons_for(first) if len(fields) == 1 else []
-    ask(turn, "inputs", text, buttons or [Choice(label="Fill in", tone="primary", fields=fields)])
+    ask(tx, "inputs", text, buttons or [Choice(label="Fill in", tone="primary", fields=fields)])
 
 
-def _missing(turn: Turn) -> list[Input]:
-    return [field for field in turn.skill.inputs if field.name in turn.frame.missing]
+def _missing(tx: Transition) -> list[Input]:
+    return [field for field in tx.skill.inputs if field.name in tx.frame.missing]
 
 
 def _buttons_for(field: Input) -> list[Choice]:
@@ -92,12 +92,12 @@ def _buttons_for(field: Input) -> list[Choice]:
     return choices
 
 
-def take_inputs(turn: Turn, choice: Choice, answer: Answered) -> None:
+def take_inputs(tx: Transition, choice: Choice, answer: Answered) -> None:
     typed: Mapping[str, str] = (answer.values or {}) if choice.fields else choice.values
-    values = read_form(_missing(turn), typed)
-    turn.frame.inputs.update(values)
-    turn.frame.missing = []
-    chat_inputs.retitle(turn)
-    turn.record("inputs", by=[answer.person], values=values)
+    values = read_form(_missing(tx), typed)
+    tx.frame.inputs.update(values)
+    tx.frame.missing = []
+    chat_inputs.retitle(tx)
+    tx.record("inputs", by=[answer.person], values=values)
     label = None if choice.fields else choice.label
-    turn.close_question(Settlement(how="answered", label=label, by=[answer.person]))
+    tx.close_question(Settlement(how="answered", label=label, by=[answer.person]))

@@ -8,7 +8,7 @@ from engine.approvals import gate
 from engine.machine.events import Answered
 from engine.machine.questions import polls
 from engine.machine.run import Choice, PendingCall, Settlement, Vote
-from engine.machine.transition import Turn
+from engine.machine.transition import Transition
 from engine.refusal import InvalidValues, Refused
 from engine.schemas.fitting import Misfit, fit, mismatches
 
@@ -16,43 +16,43 @@ from engine.schemas.fitting import Misfit, fit, mismatches
 RESULT = "result"
 
 
-def editable(turn: Turn) -> list[str]:
-    pending, needed = turn.pending_call, polls.tally(turn).requirements
-    if turn.visit.done:
+def editable(tx: Transition) -> list[str]:
+    pending, needed = tx.pending_call, polls.tally(tx).requirements
+    if tx.visit.done:
         return gate.editable(needed, [RESULT], True)
     if not (pending and pending.call):
         return []
-    by_default = pending.by_model or turn.step.run_mode == "propose"
+    by_default = pending.by_model or tx.step.run_mode == "propose"
     return gate.editable(needed, list(pending.call.arguments), by_default)
 
 
-def edit_call(turn: Turn, pending: PendingCall, choice: Choice, answer: Answered) -> None:
+def edit_call(tx: Transition, pending: PendingCall, choice: Choice, answer: Answered) -> None:
     call = pending.call
     assert call
     offered = [field.name for field in choice.fields]
     # The rules may have tightened since the card was posted.
-    allowed = [name for name in editable(turn) if name in offered]
+    allowed = [name for name in editable(tx) if name in offered]
     arguments = _edited(call.arguments, answer.values or {}, allowed)
     try:
         arguments = fit(arguments, call.tool.parameters)
     except Misfit as misfit:
         errors = misfit.errors.items()
         raise InvalidValues({n if n in offered else offered[0]: e for n, e in errors}) from None
-    turn.close_question(Settlement(how="edited", by=[answer.person]), edited=arguments)
+    tx.close_question(Settlement(how="edited", by=[answer.person]), edited=arguments)
     pending.arguments, pending.before_edit, pending.call = arguments, call, None
     pending.ballot.votes, pending.ballot.deadlines = [Vote(person=answer.person)], []
     pending.editors.append(answer.person)
 
 
-def edit_proposal(turn: Turn, answer: Answered) -> None:
-    visit, schema = turn.visit, turn.step.output_schema
-    value = _edited({RESULT: visit.output}, answer.values or {}, editable(turn))[RESULT]
+def edit_proposal(tx: Transition, answer: Answered) -> None:
+    visit, schema = tx.visit, tx.step.output_schema
+    value = _edited({RESULT: visit.output}, answer.values or {}, editable(tx))[RESULT]
     results = [value] if visit.items is None else value
     if not isinstance(results, list) or len(results) != len(visit.results):
         raise InvalidValues({RESULT: f"Keep it a list of {len(visit.results)}, one for each item."})
     if schema is not None and (faults := [f for one in results for f in mismatches(one, schema)]):
         raise InvalidValues({RESULT: " ".join(faults)})
-    turn.close_question(Settlement(how="edited", by=[answer.person]), edited={RESULT: value})
+    tx.close_question(Settlement(how="edited", by=[answer.person]), edited={RESULT: value})
     visit.results = results
     visit.ballot.votes, visit.ballot.deadlines = [Vote(person=answer.person)], []
     visit.editors.append(answer.person)

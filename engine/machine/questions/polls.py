@@ -8,7 +8,7 @@ from engine.machine import ending, flow
 from engine.machine.effects import Nudge, QuestionCard
 from engine.machine.questions.requirements import required
 from engine.machine.run import Ballot, Ending, Poll, Question, Settlement, Vote
-from engine.machine.transition import RunFailure, Turn
+from engine.machine.transition import RunFailure, Transition
 from engine.people import Person
 from engine.refusal import Refused
 from engine.skills.terms import ANYONE, DM, REQUESTER, Approval, Route
@@ -16,26 +16,26 @@ from engine.suggest import suggest_or_list
 from engine.tools.types import ToolResult
 
 
-def ballot(turn: Turn) -> Ballot:
+def ballot(tx: Transition) -> Ballot:
     """The votes on what the visit is about: its call, or else the step itself."""
-    pending, visit = turn.pending_call, turn.frame.visit
+    pending, visit = tx.pending_call, tx.frame.visit
     return pending.ballot if pending else visit.ballot if visit else Ballot()
 
 
-def tally(turn: Turn) -> Tally:
+def tally(tx: Transition) -> Tally:
     """What is required now, by the rules in force."""
-    run = turn.run
+    run = tx.run
     return Tally(
-        required(turn), run.requester, turn.rules.roster, ballot(turn).escalated, run.on_behalf_of
+        required(tx), run.requester, tx.rules.roster, ballot(tx).escalated, run.on_behalf_of
     )
 
 
-def needs(turn: Turn, choice: int | None = None) -> list[Need]:
+def needs(tx: Transition, choice: int | None = None) -> list[Need]:
     """What a choice still needs. By default, the one that was last voted for."""
-    box = ballot(turn)
+    box = ballot(tx)
     if choice is None:
         choice = box.votes[-1].choice if box.votes else 0
-    return tally(turn).count(box.voters(choice))[0]
+    return tally(tx).count(box.voters(choice))[0]
 
 
 def were_asked(question: Question, current: Sequence[Need]) -> bool:
@@ -44,55 +44,55 @@ def were_asked(question: Question, current: Sequence[Need]) -> bool:
     return all(need.terms in asked for need in current)
 
 
-def open_poll(turn: Turn, question: Question) -> None:
+def open_poll(tx: Transition, question: Question) -> None:
     """Give a new question its voters, places and times."""
-    run, counting = turn.run, tally(turn)
+    run, counting = tx.run, tally(tx)
     if reason := counting.unreachable():
-        raise RunFailure(reason + gate.about_admins(turn.step, counting.requirements, turn.rules))
+        raise RunFailure(reason + gate.about_admins(tx.step, counting.requirements, tx.rules))
     # One that is already settled goes wherever it would have been asked.
-    current = counting.count([])[0] if question.settled else needs(turn)
-    question.is_open_to_tokens = question.kind == "confirmation" and not turn.step.approval
+    current = counting.count([])[0] if question.settled else needs(tx)
+    question.is_open_to_tokens = question.kind == "confirmation" and not tx.step.approval
     if question.is_open_to_tokens and [n.terms for n in current] == [Approval(approvers=(ANYONE,))]:
         return
     terms = [need.terms for need in current]
-    poll = question.poll = Poll(asked=current, needs=current, votes=list(ballot(turn).votes))
+    poll = question.poll = Poll(asked=current, needs=current, votes=list(ballot(tx).votes))
     for name in dict.fromkeys(stage.to for stage in terms if stage.to):
         if name == DM:
             poll.direct = True
-        elif place := turn.rules.destinations.get(name):
+        elif place := tx.rules.destinations.get(name):
             poll.to[name] = place
         else:
-            hint = suggest_or_list(name, [*turn.rules.destinations, DM])
+            hint = suggest_or_list(name, [*tx.rules.destinations, DM])
             raise RunFailure(f'There is no destination "{name}" in the configuration.{hint}')
-    if not (turn.is_attended or poll.to or question.is_open_to_tokens):
+    if not (tx.is_attended or poll.to or question.is_open_to_tokens):
         # A token's run has no thread that people could see.
         poll.direct = True
     run.destinations = sorted({*run.destinations, *(p.conversation_key for p in poll.to.values())})
-    if question.kind != "confirmation" or turn.step.approval:
-        _admit(turn, current)
-    box = ballot(turn)
+    if question.kind != "confirmation" or tx.step.approval:
+        _admit(tx, current)
+    box = ballot(tx)
     # One requirement's next stage must not restart another's clock.
     running = [(at, t) for at, t in box.deadlines if box.votes and t in terms]
-    box.deadlines = running + [(turn.now + t.timeout, t) for t in terms if t.timeout]
+    box.deadlines = running + [(tx.now + t.timeout, t) for t in terms if t.timeout]
     if deadline := min((at for at, _ in box.deadlines), default=None):
         question.expires_at, poll.times_out = min(deadline, question.expires_at), True
-    poll.remind_at = min((turn.now + t.remind_after for t in terms if t.remind_after), default=None)
+    poll.remind_at = min((tx.now + t.remind_after for t in terms if t.remind_after), default=None)
     poll.escalations = [
-        (turn.now + t.escalate.after, t)
+        (tx.now + t.escalate.after, t)
         for t in terms
         if t.escalate and t.without_message not in box.escalated
     ]
 
 
-def _admit(turn: Turn, current: Sequence[Need]) -> None:
+def _admit(tx: Transition, current: Sequence[Need]) -> None:
     """From now on these people may see, cancel and retry the run."""
     named = {name for need in current for name in need.approvers} - {ANYONE, REQUESTER}
-    turn.run.approvers = sorted({*turn.run.approvers, *named})
+    tx.run.approvers = sorted({*tx.run.approvers, *named})
 
 
-def cast(turn: Turn, vote: Vote) -> list[Need]:
+def cast(tx: Transition, vote: Vote) -> list[Need]:
     """Add a vote, in place of that person's last. Returns what its choice still needs."""
-    box, counting = ballot(turn), tally(turn)
+    box, counting = ballot(tx), tally(tx)
     before, filled = counting.count(box.voters(vote.choice))
     others = [v for v in box.votes if not counting.roster.same(v.person, vote.person)]
     box.votes = [*others, vote]
@@ -107,65 +107,65 @@ def cast(turn: Turn, vote: Vote) -> list[Need]:
     return after
 
 
-def show_votes(turn: Turn, question: Question, current: list[Need]) -> None:
+def show_votes(tx: Transition, question: Question, current: list[Need]) -> None:
     if question.poll:
-        question.poll.needs, question.poll.votes = current, list(ballot(turn).votes)
-        _admit(turn, current)
-        turn.edit(QuestionCard(question=question.model_copy(deep=True)))
+        question.poll.needs, question.poll.votes = current, list(ballot(tx).votes)
+        _admit(tx, current)
+        tx.edit(QuestionCard(question=question.model_copy(deep=True)))
 
 
-def nudge(turn: Turn, question: Question, poll: Poll) -> None:
+def nudge(tx: Transition, question: Question, poll: Poll) -> None:
     """Remind or escalate, if it is time."""
-    if poll.remind_at and poll.remind_at <= turn.now:
+    if poll.remind_at and poll.remind_at <= tx.now:
         poll.remind_at = None
-        turn.record("reminded")
-        turn.post(Nudge(question=question.model_copy(deep=True)))
-    if due := [stage for at, stage in poll.escalations if at <= turn.now]:
-        poll.escalations = [(at, stage) for at, stage in poll.escalations if at > turn.now]
-        ballot(turn).escalated += [stage.without_message for stage in due]
+        tx.record("reminded")
+        tx.post(Nudge(question=question.model_copy(deep=True)))
+    if due := [stage for at, stage in poll.escalations if at <= tx.now]:
+        poll.escalations = [(at, stage) for at, stage in poll.escalations if at > tx.now]
+        ballot(tx).escalated += [stage.without_message for stage in due]
         widened = [
             need.model_copy(update={"approvers": need.terms.everyone})
             if need.terms in due
             else need
             for need in poll.needs
         ]
-        show_votes(turn, question, widened)
-        turn.record("escalated", approvers=poll.approvers)
-        turn.post(Nudge(question=question.model_copy(deep=True), escalated=True))
+        show_votes(tx, question, widened)
+        tx.record("escalated", approvers=poll.approvers)
+        tx.post(Nudge(question=question.model_copy(deep=True), escalated=True))
 
 
-def on_reject(turn: Turn) -> Route | None:
+def on_reject(tx: Transition) -> Route | None:
     """The operator's wins, since their requirements come first."""
-    counting = tally(turn)
-    asking = [need.terms for need in needs(turn)]
+    counting = tally(tx)
+    asking = [need.terms for need in needs(tx)]
     for stages in counting.requirements:
         stage = next((stage for stage in stages if stage in asking), stages[-1])
         if route := stage.on_reject:
-            ids = [step.id for step in turn.skill.steps]
+            ids = [step.id for step in tx.skill.steps]
             return route if route.goto_step in (None, *ids) else Route(action="abort")
     return None
 
 
-def reject(turn: Turn, settlement: Settlement) -> None:
+def reject(tx: Transition, settlement: Settlement) -> None:
     """A rejection or an expiry. Neither is a failure, so `on_error` has no say."""
-    route, pending = on_reject(turn), turn.pending_call
-    turn.close_question(settlement)
-    decide(turn, settlement.how, settlement.by, settlement.reason)
+    route, pending = on_reject(tx), tx.pending_call
+    tx.close_question(settlement)
+    decide(tx, settlement.how, settlement.by, settlement.reason)
     if route is None and pending and pending.by_model:
         pending.unsent = "rejected"
         text = f"This call was not approved, and did not run. {settlement.describe()}"
         pending.result = ToolResult(text=text, is_error=True)
     elif route is None or route.action == "abort":
         by = settlement.by[0] if settlement.by else None
-        ending.end_run(turn, Ending(reason="rejected" if by else "expired", by=by))
+        ending.end_run(tx, Ending(reason="rejected" if by else "expired", by=by))
     else:
-        flow.move_past(turn, "skipped", route, reason=settlement.describe())
+        flow.move_past(tx, "skipped", route, reason=settlement.describe())
 
 
-def decide(turn: Turn, decision: str, by: Sequence[Person], reason: str | None = None) -> None:
+def decide(tx: Transition, decision: str, by: Sequence[Person], reason: str | None = None) -> None:
     """What templates read as `approvals.<step id>`."""
-    pending = turn.pending_call
-    turn.frame.approvals[turn.step.id] = {
+    pending = tx.pending_call
+    tx.frame.approvals[tx.step.id] = {
         "decision": decision,
         "by": by[-1].brief() if by else None,
         "voters": [person.brief() for person in by],

@@ -9,7 +9,7 @@ from typing import Any
 
 from engine.approvals import gate
 from engine.approvals.rules import API
-from engine.machine.transition import RunFailure, Turn
+from engine.machine.transition import RunFailure, Transition
 from engine.skills.terms import (
     ANYONE,
     REQUESTER,
@@ -22,39 +22,39 @@ from engine.skills.terms import (
 from engine.suggest import suggest
 
 
-def required(turn: Turn) -> list[Requirement]:
-    visit, pending = turn.frame.visit, turn.pending_call
+def required(tx: Transition) -> list[Requirement]:
+    visit, pending = tx.frame.visit, tx.pending_call
     if visit is None:
         return []
-    step, rules = turn.step, turn.rules
+    step, rules = tx.step, tx.rules
     if not visit.begun:
-        needed = gate.for_start(step, turn.chain, lambda: own(turn), rules)
+        needed = gate.for_start(step, tx.chain, lambda: own(tx), rules)
     elif step.type == "confirmation":
-        needed = gate.for_confirmation(turn.chain, own(turn), rules)
+        needed = gate.for_confirmation(tx.chain, own(tx), rules)
         if not step.approval:
             return needed
     elif visit.done:
-        needed = gate.for_proposal(step, lambda: own(turn), rules)
+        needed = gate.for_proposal(step, lambda: own(tx), rules)
     elif pending and pending.call:
-        needed = gate.for_call(pending.call.tool, turn.steps, turn.chain, own(turn), rules)
+        needed = gate.for_call(pending.call.tool, tx.steps, tx.chain, own(tx), rules)
         if pending.unknown:
-            return _with_stand_ins(turn, [_for_outcome(needed)])
+            return _with_stand_ins(tx, [_for_outcome(needed)])
     else:
         return []
     editors = pending.editors if pending else visit.editors
     if editors and any(not stage.allow_self for stages in needed for stage in stages):
         # So that two people have seen the final call. A token's stand-in may be the editor.
         second = Approval(approvers=(REQUESTER, editors[-1].key), quorum=2)
-        needed.append((second,) if turn.run.requester.surface == API else gate.DEFAULT)
-    return _with_stand_ins(turn, needed)
+        needed.append((second,) if tx.run.requester.surface == API else gate.DEFAULT)
+    return _with_stand_ins(tx, needed)
 
 
-def _with_stand_ins(turn: Turn, needed: list[Requirement]) -> list[Requirement]:
+def _with_stand_ins(tx: Transition, needed: list[Requirement]) -> list[Requirement]:
     """A token never votes. Its approvers stand in for it, where it says."""
-    requester = turn.run.requester
+    requester = tx.run.requester
     if requester.surface != API:
         return needed
-    token = turn.rules.tokens.get(requester.id)
+    token = tx.rules.tokens.get(requester.id)
     stand_ins, to = (listed(token.approvers), token.to) if token else ((), None)
 
     def replaced(stage: Approval) -> Approval:
@@ -78,17 +78,17 @@ def _for_outcome(needed: Sequence[Requirement]) -> Requirement:
     return (Approval(approvers=everyone, allow_self=allow_self, to=to),)
 
 
-def own(turn: Turn) -> Requirement:
+def own(tx: Transition) -> Requirement:
     """The step's own approval. Its templates are rendered once in a visit, or for each item."""
-    if turn.visit.approval is None:
-        turn.visit.approval = rendered(turn)
-    return turn.visit.approval
+    if tx.visit.approval is None:
+        tx.visit.approval = rendered(tx)
+    return tx.visit.approval
 
 
-def rendered(turn: Turn, **names: Any) -> Requirement:
+def rendered(tx: Transition, **names: Any) -> Requirement:
     """`names` can give another `item` than the one under way."""
-    step = turn.step
-    stages = [_rendered(turn, stage, names) for stage in stages_of(step.approval)]
+    step = tx.step
+    stages = [_rendered(tx, stage, names) for stage in stages_of(step.approval)]
     if step.type == "confirmation" and step.timeout:
         stages = [
             stage.model_copy(update={"timeout": stage.timeout or step.timeout})
@@ -97,22 +97,22 @@ def rendered(turn: Turn, **names: Any) -> Requirement:
     return tuple(stages)
 
 
-def _rendered(turn: Turn, stage: Approval, names: dict[str, Any]) -> Approval:
+def _rendered(tx: Transition, stage: Approval, names: dict[str, Any]) -> Approval:
     filled: dict[str, Any] = {}
     if stage.approvers:
-        filled["approvers"] = _principals(turn, stage.approvers, names)
+        filled["approvers"] = _principals(tx, stage.approvers, names)
     if stage.escalate:
-        more = _principals(turn, stage.escalate.approvers, names)
+        more = _principals(tx, stage.escalate.approvers, names)
         filled["escalate"] = stage.escalate.model_copy(update={"approvers": more})
     if stage.message:
-        filled["message"] = turn.render(stage.message, "approval message", RunFailure, **names)
+        filled["message"] = tx.render(stage.message, "approval message", RunFailure, **names)
     return stage.model_copy(update=filled)
 
 
-def _principals(turn: Turn, written: Principals, scope: dict[str, Any]) -> tuple[str, ...]:
-    roster, found = turn.rules.roster, []
+def _principals(tx: Transition, written: Principals, scope: dict[str, Any]) -> tuple[str, ...]:
+    roster, found = tx.rules.roster, []
     for source in listed(written):
-        value = turn.evaluate(source, "approvers", RunFailure, **scope)
+        value = tx.evaluate(source, "approvers", RunFailure, **scope)
         parts = value if isinstance(value, list) else str(value or "").split(",")
         names = [name for part in parts if (name := str(part).strip())]
         if not names or (source != ANYONE and ANYONE in names):

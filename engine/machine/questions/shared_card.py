@@ -8,7 +8,7 @@ from typing import Any
 from engine import limits
 from engine.machine.questions import polls, requirements
 from engine.machine.run import Question, Settlement
-from engine.machine.transition import RunFailure, Turn
+from engine.machine.transition import RunFailure, Transition
 from engine.people import Person
 from engine.skills.terms import Requirement
 from engine.tools.types import Call
@@ -30,22 +30,22 @@ def _size(call: Call) -> int:
     return sum(len(str(value)) for value in shown) + len(change.diff if change else "")
 
 
-def is_possible(turn: Turn) -> bool:
+def is_possible(tx: Transition) -> bool:
     """Whether the approval about to be asked can cover the next call too."""
-    first, *more = turn.visit.calls
-    if turn.step.type != "tool" or not (more and first.call) or turn.visit.one_by_one:
+    first, *more = tx.visit.calls
+    if tx.step.type != "tool" or not (more and first.call) or tx.visit.one_by_one:
         return False
     if first.unknown or first.effects or first.editors:
         return False
-    return bool(polls.needs(turn)) and _same_terms(turn, 1) is not None
+    return bool(polls.needs(tx)) and _same_terms(tx, 1) is not None
 
 
-def _same_terms(turn: Turn, ahead: int) -> Requirement | None:
+def _same_terms(tx: Transition, ahead: int) -> Requirement | None:
     """A later item's own approval, unless it differs from this one's in more than its message."""
-    visit, own = turn.visit, requirements.own(turn)
+    visit, own = tx.visit, requirements.own(tx)
     assert visit.items
     try:
-        later = requirements.rendered(turn, item=visit.items[len(visit.results) + ahead])
+        later = requirements.rendered(tx, item=visit.items[len(visit.results) + ahead])
     except RunFailure:
         # It fails the run in its turn.
         return None
@@ -53,17 +53,17 @@ def _same_terms(turn: Turn, ahead: int) -> Requirement | None:
     return later if is_same else None
 
 
-def further(turn: Turn) -> dict[str, Any]:
+def further(tx: Transition) -> dict[str, Any]:
     """The calls that the card shows after its own, and their messages."""
-    first, *more = turn.visit.calls
-    if not (first.call and is_possible(turn)):
+    first, *more = tx.visit.calls
+    if not (first.call and is_possible(tx)):
         return {}
     calls: list[Call] = []
     messages: list[str] = []
-    own, asked = requirements.own(turn), [need.terms.message for need in polls.needs(turn)]
+    own, asked = requirements.own(tx), [need.terms.message for need in polls.needs(tx)]
     room = limits.CALL_SHOWN - _size(first.call)
     for ahead, later in enumerate(more[: limits.CALLS_PER_CARD - 1], 1):
-        if later.call is None or (stages := _same_terms(turn, ahead)) is None:
+        if later.call is None or (stages := _same_terms(tx, ahead)) is None:
             break
         if any(vote not in later.ballot.votes for vote in first.ballot.votes):
             # Someone has voted on a card that did not show it.
@@ -80,15 +80,15 @@ def further(turn: Turn) -> dict[str, Any]:
     return {"more_calls": calls, "more_messages": messages}
 
 
-def copy_votes(turn: Turn, question: Question) -> None:
-    for later in turn.visit.calls[1 : 1 + len(question.more_calls)]:
-        later.ballot = polls.ballot(turn).model_copy(deep=True)
+def copy_votes(tx: Transition, question: Question) -> None:
+    for later in tx.visit.calls[1 : 1 + len(question.more_calls)]:
+        later.ballot = polls.ballot(tx).model_copy(deep=True)
         # If it comes to a card of its own, that card's time starts when it is posted.
         later.ballot.deadlines = []
 
 
-def split(turn: Turn, person: Person) -> None:
+def split(tx: Transition, person: Person) -> None:
     """A form edits one call, so whoever wants to edit gets a card for each. The votes stand."""
-    turn.visit.one_by_one = True
+    tx.visit.one_by_one = True
     reason = f"{person.name} asked for a card for each call."
-    turn.close_question(Settlement(how="withdrawn", reason=reason))
+    tx.close_question(Settlement(how="withdrawn", reason=reason))

@@ -14,7 +14,7 @@ from engine.machine.effects import CallTool, PrepareCall, Remark, Written
 from engine.machine.questions import approval, polls, shared_card
 from engine.machine.questions.asking import ask
 from engine.machine.run import Ballot, Choice, PendingCall, Sending, Settlement
-from engine.machine.transition import RunFailure, Turn
+from engine.machine.transition import RunFailure, Transition
 from engine.people import Person
 from engine.tools.types import Call, ToolResult
 
@@ -25,41 +25,41 @@ _OUTCOMES = [
 ]
 
 
-def move(turn: Turn, pending: PendingCall) -> None:
+def move(tx: Transition, pending: PendingCall) -> None:
     """Ask for whatever stands between a call and its result."""
     call = pending.call
     if call:
-        names = [turn.skill.tool_for(name)[0] for name in turn.step.tools]
+        names = [tx.skill.tool_for(name)[0] for name in tx.step.tools]
         # A model's call has the full name, where the step may have the bare one.
         bare = [name for name in names if call.tool.name.endswith(f"_{name}")]
-        turn.check_permitted("tools", call.tool.name, pending.name, *bare)
+        tx.check_permitted("tools", call.tool.name, pending.name, *bare)
     if call is None:
-        turn.work(PrepareCall(id=turn.next_id(), name=pending.name, arguments=pending.arguments))
+        tx.work(PrepareCall(id=tx.next_id(), name=pending.name, arguments=pending.arguments))
     elif pending.unknown:
         # The audit log has the whole of a call that is too long for a card.
         brief = Call(tool=call.tool, arguments={"…": "too long to show"})
         shown = brief if shared_card.too_long_to_show(call) else call
-        ask(turn, "outcome", pending.unknown, _OUTCOMES, call=shown)
-    elif reason := access.why_not_run(turn.run.requester, turn.chain, turn.rules, call.tool):
+        ask(tx, "outcome", pending.unknown, _OUTCOMES, call=shown)
+    elif reason := access.why_not_run(tx.run.requester, tx.chain, tx.rules, call.tool):
         raise RunFailure(reason)
-    elif polls.needs(turn):
-        approval.ask_to_approve(turn)
+    elif polls.needs(tx):
+        approval.ask_to_approve(tx)
     else:
         voters = pending.ballot.voters()
         if voters or not pending.by_model:
-            polls.decide(turn, "approved" if voters else "not_needed", voters)
-        pending.effects.append(turn.next_id())
-        turn.work(CallTool(id=pending.effects[-1], call=call, timeout=turn.step.timeout))
+            polls.decide(tx, "approved" if voters else "not_needed", voters)
+        pending.effects.append(tx.next_id())
+        tx.work(CallTool(id=pending.effects[-1], call=call, timeout=tx.step.timeout))
 
 
-def prepared(turn: Turn, event: events.CallPrepared) -> None:
-    pending = turn.pending_call
-    if not (turn.accept(event.effect) and pending):
+def prepared(tx: Transition, event: events.CallPrepared) -> None:
+    pending = tx.pending_call
+    if not (tx.accept(event.effect) and pending):
         return
     call, shown = event.call, pending.before_edit
-    turn.record("prepared", **call.tool.model_dump(exclude={"description"}))
+    tx.record("prepared", **call.tool.model_dump(exclude={"description"}))
     if shown and (reason := shared_card.too_long_to_show(call)):
-        _undo_edit(turn, pending, shown, reason)
+        _undo_edit(tx, pending, shown, reason)
         return
     pending.call, pending.before_edit = call, None
     change, seen = call.change, shown.change if shown else None
@@ -67,100 +67,100 @@ def prepared(turn: Turn, event: events.CallPrepared) -> None:
         # The edit changes old content in a way that the editor has not seen.
         pending.ballot.votes = []
     elif shown:
-        approval.show_if_approved(turn)
+        approval.show_if_approved(tx)
 
 
-def _undo_edit(turn: Turn, pending: PendingCall, shown: Call, reason: str) -> None:
-    turn.post(Remark(text=f"The edit was not applied. {reason}"))
+def _undo_edit(tx: Transition, pending: PendingCall, shown: Call, reason: str) -> None:
+    tx.post(Remark(text=f"The edit was not applied. {reason}"))
     pending.call, pending.arguments, pending.before_edit = shown, shown.arguments, None
     pending.ballot.votes = []
     pending.editors.pop()
 
 
-def starting(turn: Turn, event: events.CallStarting) -> None:
-    run, pending = turn.run, turn.pending_call
+def starting(tx: Transition, event: events.CallStarting) -> None:
+    run, pending = tx.run, tx.pending_call
     if sending := run.sendings.get(event.effect):
         if sending.token != event.token:
-            lost(turn, event.effect, "The process that was sending it stopped.")
+            lost(tx, event.effect, "The process that was sending it stopped.")
         return
     if run.awaiting != event.effect or not (pending and pending.call):
         return
     call = pending.call
     # The operator may have changed their mind while the run waited.
     call.tool.read_only = call.tool.read_only and event.read_only
-    if polls.needs(turn) or access.why_not_run(run.requester, turn.chain, turn.rules, call.tool):
+    if polls.needs(tx) or access.why_not_run(run.requester, tx.chain, tx.rules, call.tool):
         run.awaiting = None
     elif not call.tool.read_only:
         run.sendings[event.effect] = Sending(
-            token=event.token, tool=call.tool.name, step=turn.step.id
+            token=event.token, tool=call.tool.name, step=tx.step.id
         )
-        turn.record("write_started", by=pending.ballot.voters(), **call.exactly())
+        tx.record("write_started", by=pending.ballot.voters(), **call.exactly())
 
 
-def refused(turn: Turn, event: events.CallRefused) -> None:
+def refused(tx: Transition, event: events.CallRefused) -> None:
     """The call was not sent by this worker."""
-    run, pending = turn.run, turn.pending_call
+    run, pending = tx.run, tx.pending_call
     if sending := run.sendings.get(event.effect):
         if sending.token != event.token:
-            lost(turn, event.effect, "The process that was sending it stopped.")
+            lost(tx, event.effect, "The process that was sending it stopped.")
             return
         del run.sendings[event.effect]
-        turn.record("write_not_sent", sending.step, tool=sending.tool, reason=event.message)
-        if pending and pending.unknown and not _in_doubt(turn, pending):
-            turn.close_question(Settlement(how="withdrawn", reason="It was never sent."))
+        tx.record("write_not_sent", sending.step, tool=sending.tool, reason=event.message)
+        if pending and pending.unknown and not _in_doubt(tx, pending):
+            tx.close_question(Settlement(how="withdrawn", reason="It was never sent."))
             pending.unknown, run.awaiting = None, event.effect
-    if not (turn.accept(event.effect) and pending) or pending.result:
+    if not (tx.accept(event.effect) and pending) or pending.result:
         return
-    if not turn.visit.focus:
-        turn.record("not_sent", why=event.why, message=event.message)
+    if not tx.visit.focus:
+        tx.record("not_sent", why=event.why, message=event.message)
     if event.why == "outdated":
-        turn.post(Remark(text=event.message))
-        turn.count_step()
+        tx.post(Remark(text=event.message))
+        tx.count_step()
         pending.call, pending.ballot = None, Ballot()
     elif pending.before_edit:
-        _undo_edit(turn, pending, pending.before_edit, event.message)
+        _undo_edit(tx, pending, pending.before_edit, event.message)
     else:
         pending.unsent = event.why
         pending.result = ToolResult(text=event.message, is_error=True)
 
 
-def failed(turn: Turn, pending: PendingCall, message: str) -> None:
+def failed(tx: Transition, pending: PendingCall, message: str) -> None:
     """Work on the call gave no result, and no write had started."""
     if pending.call and pending.call.tool.read_only:
-        turn.record("read_failed", message=message)
+        tx.record("read_failed", message=message)
     else:
         pending.unsent = "failed"
-        if not turn.visit.focus:
-            turn.record("not_sent", why=pending.unsent, message=message)
+        if not tx.visit.focus:
+            tx.record("not_sent", why=pending.unsent, message=message)
     pending.result = ToolResult(text=message, is_error=True)
 
 
-def returned(turn: Turn, event: events.CallReturned) -> None:
-    run, result = turn.run, event.result
+def returned(tx: Transition, event: events.CallReturned) -> None:
+    run, result = tx.run, event.result
     sending = run.sendings.pop(event.effect, None)
-    pending = _owner(turn, event.effect)
+    pending = _owner(tx, event.effect)
     outcome: dict[str, Any] = {"is_error": result.is_error, "result": result.text}
     if result.value not in (None, result.text):
         outcome["value"] = result.value
     if sending:
-        turn.record("write_finished", sending.step, tool=sending.tool, **outcome)
+        tx.record("write_finished", sending.step, tool=sending.tool, **outcome)
         if not result.is_error:
-            turn.post(Written(tool=sending.tool, file=result.file))
+            tx.post(Written(tool=sending.tool, file=result.file))
             if pending:
-                clean_up.note_write(turn)
-            if run.ended or not (pending or clean_up.will_clean_up_after(turn, sending)):
-                clean_up.report_late_write(turn, sending)
-            _settle_shelved(turn, event)
-        elif run.ended or not pending or _in_doubt(turn, pending):
-            turn.post(Remark(text=f"The write {sending.tool} failed. {result.text}", alert=True))
+                clean_up.note_write(tx)
+            if run.ended or not (pending or clean_up.will_clean_up_after(tx, sending)):
+                clean_up.report_late_write(tx, sending)
+            _settle_shelved(tx, event)
+        elif run.ended or not pending or _in_doubt(tx, pending):
+            tx.post(Remark(text=f"The write {sending.tool} failed. {result.text}", alert=True))
     elif run.awaiting == event.effect and pending and pending.call:
-        turn.record("read", **pending.call.exactly(), **outcome)
+        tx.record("read", **pending.call.exactly(), **outcome)
     else:
         return
-    was_awaited = turn.accept(event.effect)
-    if pending and not (result.is_error and _in_doubt(turn, pending)):
+    was_awaited = tx.accept(event.effect)
+    if pending and not (result.is_error and _in_doubt(tx, pending)):
         # A late result also settles the question of its outcome, or stops a second sending.
-        turn.close_question(Settlement(how="withdrawn", reason="The result has come."))
+        tx.close_question(Settlement(how="withdrawn", reason="The result has come."))
         _settle(pending, result)
         # One that has started is still waited for, or a clean-up could overtake it.
         if run.awaiting not in run.sendings:
@@ -175,9 +175,9 @@ def _settle(pending: PendingCall, result: ToolResult) -> None:
     pending.unknown, pending.result = None, result.model_copy(update={"file": None})
 
 
-def _settle_shelved(turn: Turn, event: events.CallReturned) -> None:
+def _settle_shelved(tx: Transition, event: events.CallReturned) -> None:
     """A failed clean-up's write has succeeded after all, so Retry must not offer it again."""
-    run = turn.run
+    run = tx.run
     for frame in (*run.frames, *(run.closing.left if run.closing else ())):
         for shelved in frame.shelved.values():
             visit = shelved.children[-1].visit if shelved.children else shelved.visit
@@ -186,39 +186,39 @@ def _settle_shelved(turn: Turn, event: events.CallReturned) -> None:
                     _settle(pending, event.result)
 
 
-def lost(turn: Turn, effect: int, reason: str) -> None:
+def lost(tx: Transition, effect: int, reason: str) -> None:
     """A write was sent, or may have been, and no result came."""
-    sending = turn.run.sendings[effect]
+    sending = tx.run.sendings[effect]
     if sending.lost:
         return
     sending.lost = True
-    turn.record("write_unknown", sending.step, tool=sending.tool, reason=reason)
-    pending = _owner(turn, effect)
-    if turn.accept(effect) and pending:
+    tx.record("write_unknown", sending.step, tool=sending.tool, reason=reason)
+    pending = _owner(tx, effect)
+    if tx.accept(effect) and pending:
         pending.unknown, pending.ballot = reason, Ballot()
     else:
         text = f"Outcome unknown: {sending.tool} may or may not have been carried out. {reason}"
-        turn.post(Remark(text=text, alert=True))
+        tx.post(Remark(text=text, alert=True))
 
 
-def take_outcome(turn: Turn, pending: PendingCall, choice: Choice, person: Person) -> None:
-    turn.close_question(Settlement(how="answered", label=choice.label, by=[person]))
+def take_outcome(tx: Transition, pending: PendingCall, choice: Choice, person: Person) -> None:
+    tx.close_question(Settlement(how="answered", label=choice.label, by=[person]))
     if choice.verb == "stop":
         # `unknown` stays, so Retry asks again.
         raise RunFailure(f"{person.name} stopped the run, since a write's outcome is unknown.")
     pending.unknown = None
     if choice.verb == "happened":
         pending.result = ToolResult(text=f"No result came, but {person.name} says it happened.")
-        clean_up.note_write(turn)
+        clean_up.note_write(tx)
     else:
         pending.call, pending.ballot = None, Ballot()
 
 
-def _in_doubt(turn: Turn, pending: PendingCall) -> bool:
+def _in_doubt(tx: Transition, pending: PendingCall) -> bool:
     """Whether some sending of this call still has no result."""
-    return any(effect in turn.run.sendings for effect in pending.effects)
+    return any(effect in tx.run.sendings for effect in pending.effects)
 
 
-def _owner(turn: Turn, effect: int) -> PendingCall | None:
-    pending = turn.pending_call
+def _owner(tx: Transition, effect: int) -> PendingCall | None:
+    pending = tx.pending_call
     return pending if pending and effect in pending.effects and not pending.result else None

@@ -9,7 +9,7 @@ from engine.machine.effects import CallModel, Remark, Result
 from engine.machine.events import ModelReplied
 from engine.machine.run import Visit
 from engine.machine.steps import calls, tool_loop
-from engine.machine.transition import StepFailure, Turn
+from engine.machine.transition import StepFailure, Transition
 from engine.models.types import Completion, ModelRequest
 from engine.replies import Read, ReplyProblem, parse_reply, read_reply
 from engine.schemas.fitting import mismatches
@@ -18,31 +18,31 @@ from engine.skills.reads import reads_of, shows_whole
 from engine.tools.types import CREATE_FILE
 
 
-def move(turn: Turn, visit: Visit) -> None:
+def move(tx: Transition, visit: Visit) -> None:
     if not visit.calls:
-        _call_model(turn, visit)
+        _call_model(tx, visit)
     elif result := visit.calls[0].result:
-        tool_loop.tell_model(turn, visit, result)
+        tool_loop.tell_model(tx, visit, result)
     else:
-        calls.move(turn, visit.calls[0])
+        calls.move(tx, visit.calls[0])
 
 
-def _call_model(turn: Turn, visit: Visit) -> None:
-    skill, step = turn.skill, turn.step
+def _call_model(tx: Transition, visit: Visit) -> None:
+    skill, step = tx.skill, tx.step
     if not visit.messages:
-        prompt = turn.render(step.message or "", "prompt")
+        prompt = tx.render(step.message or "", "prompt")
         examples = [message for example in step.examples for message in _as_messages(example)]
         visit.messages = [*examples, {"role": "user", "content": prompt}]
         visit.opening = len(visit.messages)
         if visit.items:
-            turn.count_step()
-        turn.record("prompt", text=prompt)
+            tx.count_step()
+        tx.record("prompt", text=prompt)
     if visit.requests == limits.MODEL_REQUESTS:
         raise StepFailure(
             f"The model was still calling tools after {limits.MODEL_REQUESTS} requests, which is "
             "the limit. Retry to let it go on, or narrow the prompt."
         )
-    credits.check_limit(turn)
+    credits.check_limit(tx)
     visit.requests += 1
     mode = step.tool_mode or ("required" if len(step.tools) == 1 else "auto")
     request = ModelRequest(
@@ -54,36 +54,36 @@ def _call_model(turn: Turn, visit: Visit) -> None:
         timeout=step.timeout,
     )
     tools = dict(map(skill.tool_for, step.tools))
-    turn.work(CallModel(id=turn.next_id(), request=request, tools=tools))
-    turn.run.model_calls[turn.run.effects] = skill.id
+    tx.work(CallModel(id=tx.next_id(), request=request, tools=tools))
+    tx.run.model_calls[tx.run.effects] = skill.id
 
 
-def take_reply(turn: Turn, visit: Visit, event: ModelReplied) -> None:
-    run, step, completion = turn.run, turn.step, event.completion
+def take_reply(tx: Transition, visit: Visit, event: ModelReplied) -> None:
+    run, step, completion = tx.run, tx.step, event.completion
     tokens = completion.spend.tokens if completion.spend else 0
-    turn.record("reply", tokens=tokens, **completion.model_dump(include={"text", "model", "calls"}))
+    tx.record("reply", tokens=tokens, **completion.model_dump(include={"text", "model", "calls"}))
     for note in (completion.note, *event.absent):
         if note and note not in run.notes:
             run.notes.append(note)
-            turn.post(Remark(text=note))
+            tx.post(Remark(text=note))
     if completion.calls:
         tool_loop.take_calls(visit, completion, event.offered)
         return
     if failure := visit.failed_call:
         repeatable, visit.failed_call, visit.failed_write = not visit.failed_write, None, False
-        turn.post(Result(step=step.id, text=completion.text))
+        tx.post(Result(step=step.id, text=completion.text))
         raise StepFailure(failure, repeatable=repeatable)
     if step.output_schema is not None:
-        _check_schema(turn, visit, completion, step.output_schema)
+        _check_schema(tx, visit, completion, step.output_schema)
     try:
-        value = _read(turn, completion.text)
+        value = _read(tx, completion.text)
     except ReplyProblem as problem:
         _ask_again(visit, completion.text, problem)
         return
-    shown = _to_show(turn, completion.text, value)
-    flow.produce(turn, value)
+    shown = _to_show(tx, completion.text, value)
+    flow.produce(tx, value)
     if shown.strip():
-        turn.post(Result(step=step.id, text=shown))
+        tx.post(Result(step=step.id, text=shown))
 
 
 def _as_messages(example: Example) -> list[dict[str, Any]]:
@@ -95,12 +95,12 @@ def _as_messages(example: Example) -> list[dict[str, Any]]:
     return [{"role": example.role, "content": f"{about}\n\n{example.text}".strip()}]
 
 
-def _read(turn: Turn, reply: str) -> Any:
-    step = turn.step
+def _read(tx: Transition, reply: str) -> Any:
+    step = tx.step
     if step.output_schema is not None:
         return _by_schema(reply, step.output_schema)
-    reads = reads_of(turn.skill, step.output) if step.output else ()
-    if turn.visit.items is not None:
+    reads = reads_of(tx.skill, step.output) if step.output else ()
+    if tx.visit.items is not None:
         # The skill reads into the list of replies, and this is one of them.
         reads = tuple(Read(r.path[1:], r.optional) for r in reads if r.path[1:])
     return read_reply(reply, reads)
@@ -112,10 +112,12 @@ def _by_schema(reply: str, schema: dict[str, Any]) -> Any:
     return reply if wants_text and not isinstance(value, str) else value
 
 
-def _check_schema(turn: Turn, visit: Visit, completion: Completion, schema: dict[str, Any]) -> None:
+def _check_schema(
+    tx: Transition, visit: Visit, completion: Completion, schema: dict[str, Any]
+) -> None:
     reply = completion.text
     faults = " ".join(mismatches(_by_schema(reply, schema), schema))
-    turn.record("schema_checked", skill=turn.skill.id, model=completion.model, matches=not faults)
+    tx.record("schema_checked", skill=tx.skill.id, model=completion.model, matches=not faults)
     if faults:
         # For the next attempt, if there is one.
         visit.messages += [
@@ -141,14 +143,14 @@ def _ask_again(visit: Visit, reply: str, problem: ReplyProblem) -> None:
     ]
 
 
-def _to_show(turn: Turn, reply: str, value: Any) -> str:
+def _to_show(tx: Transition, reply: str, value: Any) -> str:
     """Nothing for data, or for text that the next question or the summary is about to show."""
-    skill, output = turn.skill, turn.step.output
-    if turn.step.run_mode == "propose":
+    skill, output = tx.skill, tx.step.output
+    if tx.step.run_mode == "propose":
         return ""
-    later = skill.steps[turn.frame.index + 1 :]
+    later = skill.steps[tx.frame.index + 1 :]
     if isinstance(value, dict | list):
-        if later or skill.output.summary or turn.frame.ref:
+        if later or skill.output.summary or tx.frame.ref:
             return ""
         # The run's only result is shown even though it is data.
         return f"```json\n{json.dumps(value, indent=2, ensure_ascii=False)}\n```"
@@ -156,7 +158,7 @@ def _to_show(turn: Turn, reply: str, value: Any) -> str:
     if question and (question.when or question.dependencies):
         return reply
     following = _shown_by(skill, question) if question else skill.output.summary
-    if turn.frame.ref and not question:
+    if tx.frame.ref and not question:
         # A child's result is its caller's to show.
         return "" if output else reply
     return "" if output and shows_whole(skill, following, output) else reply

@@ -8,49 +8,49 @@ from engine.machine.effects import Remark
 from engine.machine.questions import shared_card
 from engine.machine.run import PendingCall, Visit
 from engine.machine.steps import calls
-from engine.machine.transition import SINK, RunFailure, StepFailure, Turn
+from engine.machine.transition import SINK, RunFailure, StepFailure, Transition
 from engine.tools.types import CREATE_FILE
 
 _WHOLE_FENCE = re.compile(r"\s*(`{3,})[^`\n]*\n((?:(?!\n\1).)*)\n\1\s*", re.DOTALL)
 
 
-def move(turn: Turn, visit: Visit) -> None:
-    step = turn.step
-    name, optional = (CREATE_FILE, False) if step is SINK else turn.skill.tool_for(step.tool or "")
+def move(tx: Transition, visit: Visit) -> None:
+    step = tx.step
+    name, optional = (CREATE_FILE, False) if step is SINK else tx.skill.tool_for(step.tool or "")
     if not visit.calls:
         each = [{}] if visit.items is None else [{"item": item} for item in visit.items]
         visit.calls = [
-            PendingCall(name=name, arguments=turn.evaluate(step.params, "params", **names))
+            PendingCall(name=name, arguments=tx.evaluate(step.params, "params", **names))
             for names in each
         ]
     if visit.focus:
-        _prepare_ahead(turn, visit)
+        _prepare_ahead(tx, visit)
         return
     pending = visit.calls[0]
     if pending.result is None:
-        if shared_card.is_possible(turn) and visit.calls[1].call is None and not visit.looked_ahead:
+        if shared_card.is_possible(tx) and visit.calls[1].call is None and not visit.looked_ahead:
             visit.focus, visit.looked_ahead = 1, True
         else:
-            calls.move(turn, pending)
+            calls.move(tx, pending)
     elif optional and pending.unsent == "absent" and not visit.results:
-        turn.post(Remark(text=f'Step "{step.id}" is skipped. {pending.result.text}'))
-        flow.leave_step(turn, "skipped", reason=pending.result.text)
+        tx.post(Remark(text=f'Step "{step.id}" is skipped. {pending.result.text}'))
+        flow.leave_step(tx, "skipped", reason=pending.result.text)
     elif pending.result.is_error:
         raise _failure(visit, pending, pending.result.text)
     else:
-        flow.produce(turn, pending.result.value)
+        flow.produce(tx, pending.result.value)
         del visit.calls[0]
         visit.looked_ahead = False
 
 
-def _prepare_ahead(turn: Turn, visit: Visit) -> None:
+def _prepare_ahead(tx: Transition, visit: Visit) -> None:
     """So that one card can show a `for_each`'s calls, as far as they can be known in advance."""
     ahead = visit.calls[visit.focus]
     if ahead.result:
         # It may depend on what an earlier call does, so it is tried again in its turn.
         ahead.result, ahead.unsent, visit.focus = None, None, 0
     elif ahead.call is None:
-        calls.move(turn, ahead)
+        calls.move(tx, ahead)
     else:
         visit.focus = (visit.focus + 1) % len(visit.calls)
 
@@ -66,13 +66,13 @@ def _failure(visit: Visit, pending: PendingCall, reason: str) -> StepFailure:
     return StepFailure(f"The tool {pending.name} said: {reason}", repeatable=is_read)
 
 
-def sink(turn: Turn) -> str:
-    return turn.render(turn.skill.output.to or "", "output.to", RunFailure, strict=False).strip()
+def sink(tx: Transition) -> str:
+    return tx.render(tx.skill.output.to or "", "output.to", RunFailure, strict=False).strip()
 
 
-def sink_arguments(turn: Turn, summary: str) -> dict[str, Any] | None:
+def sink_arguments(tx: Transition, summary: str) -> dict[str, Any] | None:
     """What to write, if the summary goes to a file."""
-    target = sink(turn)
+    target = sink(tx)
     if not (target.startswith("file:") and summary.strip()):
         return None
     fenced = _WHOLE_FENCE.fullmatch(summary)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from engine import limits
 from engine.machine.effects import Remark
 from engine.machine.run import PendingCall, Visit
-from engine.machine.transition import StepFailure, Turn
+from engine.machine.transition import StepFailure, Transition
 from engine.models.types import Completion, ToolCall
 from engine.replies import parse_reply
 from engine.tools.types import ToolResult
@@ -36,7 +36,7 @@ def _pending(call: ToolCall, offered: Mapping[str, str]) -> PendingCall:
     return pending
 
 
-def tell_model(turn: Turn, visit: Visit, result: ToolResult) -> None:
+def tell_model(tx: Transition, visit: Visit, result: ToolResult) -> None:
     """Every call gets a result, whether it ran or not."""
     pending = visit.calls[0]
     text, over = result.text, len(result.text) - limits.TOOL_RESULT_FOR_MODEL
@@ -44,7 +44,7 @@ def tell_model(turn: Turn, visit: Visit, result: ToolResult) -> None:
         text = f"{text[: limits.TOOL_RESULT_FOR_MODEL]}…[truncated {over} chars]"
     if result.is_error:
         if pending.unsent != "rejected":
-            turn.post(Remark(text=f"The model's call to {pending.name} failed. {text}"))
+            tx.post(Remark(text=f"The model's call to {pending.name} failed. {text}"))
         if pending.unsent in (None, "absent", "failed"):
             visit.failed_write |= not (
                 pending.unsent or (pending.call and pending.call.tool.read_only)

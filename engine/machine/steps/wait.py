@@ -3,18 +3,18 @@
 from engine.durations import parse_duration
 from engine.machine import flow
 from engine.machine.run import Visit
-from engine.machine.transition import StepFailure, Turn
+from engine.machine.transition import StepFailure, Transition
 
 
-def move(turn: Turn, visit: Visit) -> None:
+def move(tx: Transition, visit: Visit) -> None:
     if visit.until is None:
         try:
-            visit.until = turn.now + parse_duration(turn.render(turn.step.duration or "", "for"))
+            visit.until = tx.now + parse_duration(tx.render(tx.step.duration or "", "for"))
         except ValueError as error:
             raise StepFailure(str(error)) from None
-        turn.record("step_waiting", until=visit.until)
-    if turn.now < visit.until:
-        turn.run.sleep_until = visit.until
+        tx.record("step_waiting", until=visit.until)
+    if tx.now < visit.until:
+        tx.run.sleep_until = visit.until
     else:
         visit.until = None
-        flow.produce(turn, {"timestamp": int(turn.now * 1000)})
+        flow.produce(tx, {"timestamp": int(tx.now * 1000)})

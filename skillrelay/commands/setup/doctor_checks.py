@@ -24,7 +24,7 @@ from skillrelay.settings import CONFIG_FILE, Settings, SettingsError, load_setti
 from skillrelay.wiring import wired
 from state.connection import Unavailable, connect, durability_warnings
 from state.relay import Relay
-from state.shared_values import Memo
+from state.shared_values import SharedValues
 
 _PROMPT = [{"role": "user", "content": "Reply with the one word: ready"}]
 
@@ -229,7 +229,9 @@ async def _reach_teams(settings: Settings, conversation: str) -> tuple[bool | No
     try:
         credentials = Credentials.of(*given, env.teams_openid_url, env.teams_login_url)
         async with connect(env.redis_url, settings.data) as connection:
-            return await check_teams_destination(credentials, Memo(connection.redis), conversation)
+            return await check_teams_destination(
+                credentials, SharedValues(connection.redis), conversation
+            )
     except Unavailable:
         return None, "not tried until Redis answers"
     except TeamsSetupError as error:

@@ -223,7 +223,7 @@ async def test_a_run_whose_card_is_deleted_midway_makes_one_stray_post_at_most(b
 async def test_a_post_whose_sender_stops_before_the_reply_appears_once(
     deployment, ana, slack, target
 ):
-    first = await deployment.serve(pace=replace(QUICK, drain=0.05))
+    first = await deployment.serve(timings=replace(QUICK, drain=0.05))
     held = slack.fail("chat.postMessage", "hold", stored=True, when=holding(target))
     await ana.person.command("gate")
     await ana.until(lambda: held.hits)
@@ -239,7 +239,7 @@ async def test_a_post_whose_sender_stops_before_the_reply_appears_once(
 
 
 async def test_an_edit_that_keeps_failing_is_given_up_in_the_end(deployment, ana, slack, redis):
-    await deployment.serve(pace=replace(QUICK, patience=0.3))
+    await deployment.serve(timings=replace(QUICK, patience=0.3))
     thread = await ana.start("gate")
     card = await thread.question()
     fault = slack.fail(

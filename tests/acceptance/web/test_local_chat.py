@@ -22,10 +22,10 @@ async def bare(tmp_path):
 
 async def address(replica, folder):
     from state.connection import connect
-    from state.shared_values import Memo
+    from state.shared_values import SharedValues
 
     async with connect(None, folder / "data") as connection:
-        return f"{replica.url}/?token={await Memo(connection.redis).get('local:token')}"
+        return f"{replica.url}/?token={await SharedValues(connection.redis).get('local:token')}"
 
 
 async def press(page, label):

@@ -95,7 +95,7 @@ async def test_a_person_can_be_told_while_redis_is_away(slack, tmp_path):
     ana = slack.person(ANA.id)
     absent = Redis(unix_socket_path=str(tmp_path / "absent"))
     async with absent, connect(slack, absent) as connection:
-        await connection.surface.whisper(at(), ANA, VIEW, None)
+        await connection.surface.send_private(at(), ANA, VIEW, None)
     assert [message.words for message in ana.private] == ["Hello"]
 
 
@@ -149,19 +149,19 @@ async def test_a_refused_upload_leaves_the_words_and_says_so(slack, surface, cal
     assert "Wrote" in message.words and "did not take" in message.words and not message.files
 
 
-async def test_a_whisper_goes_to_a_thread_only_once_it_has_replies(slack, surface):
+async def test_a_private_reply_goes_to_a_thread_only_once_it_has_replies(slack, surface):
     ana = slack.person(ANA.id)
     root = ana.write("root")
-    await surface.whisper(at(thread=root.ts), ANA, VIEW, None)
+    await surface.send_private(at(thread=root.ts), ANA, VIEW, None)
     ana.write("reply", thread_ts=root.ts)
-    await surface.whisper(at(thread=root.ts), ANA, VIEW, None)
+    await surface.send_private(at(thread=root.ts), ANA, VIEW, None)
     assert [message.thread_ts for message in ana.private] == [None, root.ts]
 
 
-async def test_a_whisper_falls_back_to_a_direct_message(slack, surface):
+async def test_a_private_reply_falls_back_to_a_direct_message(slack, surface):
     closed = slack.add_channel("private", joined=False)
     slack.fail("response_url", "expired_url")
-    await surface.whisper(at(closed), ANA, VIEW, slack.new_response_url(ANA.id, closed))
+    await surface.send_private(at(closed), ANA, VIEW, slack.new_response_url(ANA.id, closed))
     assert [(m.channel, m.words) for m in slack.messages] == [(slack.dm(ANA.id), "Hello")]
 
 

@@ -11,7 +11,7 @@ from bots.teams.tokens import Credentials
 from bots.views.blocks import Link, View, say
 from engine.directory import LookupFailed
 from engine.people import Place
-from state.shared_values import Memo
+from state.shared_values import SharedValues
 from tests.fakes.teams.tenant import APP, CHANNEL, GROUP, OTHER_TENANT
 
 VIEW = View("Hello", (say("Hello"),))
@@ -24,7 +24,7 @@ def credentials(teams):
 
 @pytest.fixture
 async def bot(credentials, redis):
-    async with connect_teams(credentials, Memo(redis)) as connection:
+    async with connect_teams(credentials, SharedValues(redis)) as connection:
         yield connection
 
 
@@ -136,6 +136,6 @@ async def test_a_destination_without_the_bot_says_so(teams, bot, credentials, re
     await hear(bot, teams.person("Ana"))
     with pytest.raises(Unreachable, match="not been added"):
         await bot.surface.post(Place(surface="teams", conversation=board), VIEW, "k")
-    fine, finding = await check_teams_destination(credentials, Memo(redis), board)
+    fine, finding = await check_teams_destination(credentials, SharedValues(redis), board)
     assert not fine and "not been added" in finding
-    assert (await check_teams_destination(credentials, Memo(redis), CHANNEL))[0]
+    assert (await check_teams_destination(credentials, SharedValues(redis), CHANNEL))[0]
