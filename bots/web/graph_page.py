@@ -17,6 +17,7 @@ from bots.links import Links
 from bots.web import assets
 from engine.graph import graph_of, to_dot
 from engine.machine.effects import Record
+from engine.machine.records import RECORDS
 from engine.machine.run import Run
 from engine.skills.model import Skill
 from state.keys import NewerFormat
@@ -28,7 +29,6 @@ from state.runs.watch import Closed, Position, Watch
 _HEARTBEAT = 15
 _POSITION = re.compile(r"([0-9]{1,15})-([0-9]{1,15})")
 #: The page shows none of these, so they stay on the server.
-_UNSHOWN_RECORDS = {"placed", "context", "prepared"}
 _UNSHOWN_DETAILS = {"tags", "metadata", "value", "on_behalf_of"}
 
 #: It is given the run, and the time at which the link expires.
@@ -110,7 +110,7 @@ async def _events(
 
 
 def _event(records: list[Record], position: Position) -> bytes:
-    shown = [_shown(record) for record in records if record.what not in _UNSHOWN_RECORDS]
+    shown = [_shown(record) for record in records if RECORDS[record.what].shown]
     return "id: {}-{}\ndata: {}\n\n".format(*position, json.dumps(shown)).encode()
 
 

@@ -22,7 +22,7 @@ def for_call(
     """
     step = steps[-1]
     # On an llm step, the keys of approval are about writes only.
-    concerned = step.type == "tool" or not tool.read_only
+    concerned = step.facts.is_call or not tool.read_only
     own = own if concerned else ()
     impacts = [s.impact_level for s in ([step] if tool.read_only else steps) if concerned]
     covering = [r for r in rules.policies if r.covers(tool.name, tool.read_only, impacts)]
@@ -32,7 +32,7 @@ def for_call(
     replaced = own and all(rules.roster.is_listed(p) for stage in own for p in stage.everyone)
     if not (found or lifted or replaced or tool.read_only):
         found.append(DEFAULT)
-    demanded = step.type == "tool" and (step.needs_approval or step.run_mode == "propose")
+    demanded = step.facts.is_call and (step.needs_approval or step.run_mode == "propose")
     return _with_own(found, own, step, rules, demanded) if concerned else found
 
 
@@ -40,13 +40,13 @@ def for_start(
     step: Step, chain: Sequence[str], own: Callable[[], Requirement], rules: Rules
 ) -> list[Requirement]:
     """A tool step has only its call's card. `own` is a function, as it renders templates."""
-    if step.type == "tool":
+    if step.facts.is_call:
         return []
     about = [
         rule for rule in rules.policies if not rule.tools and rule.is_about([step.impact_level])
     ]
     found = _of_rules(about, chain)
-    if step.type == "confirmation":
+    if step.facts.is_question:
         return _with_own(found, (), step, rules, step.needs_approval)
     # With nothing else for `approval` to be about, it is about the start.
     asks = step.needs_approval or not (step.tools or step.run_mode == "propose")
@@ -54,7 +54,7 @@ def for_start(
 
 
 def for_proposal(step: Step, own: Callable[[], Requirement], rules: Rules) -> list[Requirement]:
-    if step.run_mode != "propose" or step.type == "tool":
+    if not step.proposes_result:
         return []
     return _with_own([], own(), step, rules, True)
 

@@ -1,4 +1,4 @@
-"""The operator's rules in force. Events carry them, so the machine reads no configuration."""
+"""The operator's rules in force. The machine is given them, and reads no configuration."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

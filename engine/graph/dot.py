@@ -23,8 +23,8 @@ _NODES = {
     "confirmation": 'color="#c28a1b", fillcolor="#fff8e5"',
     "tool": 'color="#2f9479", fillcolor="#e8f8f2"',
     "skill": 'color="#4485d1", fillcolor="#eaf3ff"',
-    "wait": 'color="#8c959f", fillcolor="#f6f8fa"',
 }
+_PLAIN = 'color="#8c959f", fillcolor="#f6f8fa"'
 _WARNING = 'color="#c4554d", fontcolor="#a8362e"'
 _EDGES = {
     "goto": 'color="#6e5fc9"',
@@ -59,7 +59,7 @@ def _node(node: Node) -> str:
     if node.caption:
         caption = _text(wrapped(node.caption))
         label += f'<br/><font point-size="10" color="#57606a">{caption}</font>'
-    look = _NODES[node.type]
+    look = _NODES.get(node.type, _PLAIN)
     return f'"{node.id}" [id="{node.id}", class="{node.type}", label=<{label}>, {look}]'
 
 

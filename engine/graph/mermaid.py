@@ -10,7 +10,6 @@ _SHAPES = {
     "end": '(["{}"])',
     "llm": '("{}")',
     "confirmation": '{{{{"{}"}}}}',
-    "tool": '["{}"]',
     "skill": '[["{}"]]',
     "wait": '[/"{}"/]',
 }
@@ -27,7 +26,7 @@ def to_mermaid(graph: Graph) -> str:
         drawn = []
         for node in nodes:
             label = wrapped(node.label) + (wrapped(node.caption) if node.caption else [])
-            drawn.append(names[node.id] + _SHAPES[node.type].format(_text(label)))
+            drawn.append(names[node.id] + _SHAPES.get(node.type, '["{}"]').format(_text(label)))
         if stage:
             title = _text(wrapped(stage))
             drawn = [f'subgraph stage{n} ["{title}"]', *(f"  {line}" for line in drawn), "end"]

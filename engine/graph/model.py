@@ -83,7 +83,7 @@ def graph_of(skill: Skill) -> Graph:
 
 
 def _node(skill: Skill, step: Step) -> Node:
-    uses = [skill.model_for(step) if step.type == "llm" else None, step.ref]
+    uses = [skill.model_for(step) if step.facts.asks_model else None, step.ref]
     uses += [skill.tool_for(name)[0] for name in (step.tool, *step.tools) if name]
     each = "for each" if step.for_each is not None else None
     caption = " · ".join(filter(None, (step.type, each, *uses)))

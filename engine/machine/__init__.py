@@ -1,1 +1,1 @@
-"""The run machine: `(skill, run, event) -> (run, effects)`, with no I/O and no clock."""
+"""The run machine: `(skill, run, event, time) -> (run, effects)`, with no I/O."""

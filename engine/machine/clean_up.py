@@ -62,7 +62,7 @@ def forget_votes(frames: list[Frame]) -> None:
 def keep_finished_items(frame: Frame, step: Step) -> None:
     """As the output of a `for_each` that stops short, unless they had yet to be approved."""
     finished = frame.visit.results if frame.visit and frame.visit.items else None
-    if finished and step.output and (step.type == "tool" or step.run_mode != "propose"):
+    if finished and step.output and not step.proposes_result:
         frame.outputs[step.output] = finished
 
 
@@ -125,7 +125,7 @@ def goes_on(tx: Transition) -> bool:
     visit, pending = tx.frame.visit, tx.pending_call
     if tx.cleaning or (pending and pending.unknown):
         return True
-    if not visit or tx.step.type != "tool":
+    if not visit or not tx.step.facts.is_call:
         return False
     return visit.done or bool(pending and pending.result and not pending.result.is_error)
 

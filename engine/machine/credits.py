@@ -7,10 +7,9 @@ from engine.credits import show
 from engine.machine import ending, events
 from engine.machine.effects import Purchase
 from engine.machine.questions import asking
-from engine.machine.run import Choice, Ending, Settlement
+from engine.machine.run import Choice, Ending, Question, Settlement
 from engine.machine.transition import RunFailure, Transition
 from engine.models.types import Spend
-from engine.people import Person
 
 _BUY = [Choice(label="Buy", tone="primary"), Choice(label="Cancel", verb="reject", tone="danger")]
 
@@ -24,7 +23,8 @@ def collect(tx: Transition) -> None:
         asking.ask(tx, "price", f"This is paid from your balance:\n\n{prices}", _BUY)
 
 
-def take_price(tx: Transition, choice: Choice, person: Person) -> None:
+def take(tx: Transition, question: Question, answer: events.Answered) -> None:
+    choice, person = question.choices[answer.choice], answer.person
     tx.close_question(Settlement(how="answered", label=choice.label, by=[person]))
     if choice.verb == "reject":
         ending.end_run(tx, Ending(reason="abort_option", by=person))

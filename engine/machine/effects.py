@@ -78,7 +78,7 @@ class QuestionCard(BaseModel):
 
 
 class Nudge(BaseModel):
-    """A reminder of an open question, or word that more people may now vote on it."""
+    """A reminder of an open question, or notice that more people may now vote on it."""
 
     kind: Literal["nudge"] = "nudge"
     question: Question

@@ -2,14 +2,7 @@
 
 from engine.machine import clean_up
 from engine.machine.effects import Farewell
-from engine.machine.run import (
-    Closing,
-    Ending,
-    Failure,
-    Settlement,
-    Status,
-    StepState,
-)
+from engine.machine.run import Closing, Ending, Failure, StepState
 from engine.machine.transition import SINK, Transition
 from engine.refusal import Refused
 from engine.skills.model import Step
@@ -17,17 +10,10 @@ from engine.skills.model import Step
 #: Seconds after a person's last action from which they are no longer taken to be watching.
 _WATCHED = 60
 
-_STATUS: dict[str, Status] = {
-    "completed": "completed",
-    "cancelled": "cancelled",
-    "failed": "failed",
-}
-
 
 def end_run(tx: Transition, ending: Ending, failure: Failure | None = None) -> None:
     run = tx.run
-    tx.close_question(Settlement(how="withdrawn"))
-    run.awaiting = run.sleep_until = None
+    tx.stop_waiting()
     if step := tx.cleaning:
         _fail_clean_up(tx, step, ending, failure)
         return
@@ -112,8 +98,7 @@ def next_clean_up(tx: Transition) -> bool:
 
 def _close(tx: Transition, ending: Ending, failure: Failure | None) -> None:
     run = tx.run
-    run.status = _STATUS.get(ending.reason, "aborted")
-    run.ended, run.ended_at, run.failure = ending, tx.now, failure
+    tx.end(ending, failure)
     by, message = [ending.by] if ending.by else [], failure.message if failure else None
     tx.record("ended", by=by, reason=ending.reason, message=message)
     late = tx.now - run.attended_at > _WATCHED

@@ -90,7 +90,7 @@ class CallPrepared:
 
 @dataclass(frozen=True)
 class CallStarting:
-    """A worker asks leave to send. It has it if the run then holds its token, or awaits a read."""
+    """A worker asks whether it may send. `Run.may_send` then has the answer."""
 
     effect: int
     token: str

@@ -11,7 +11,7 @@ from engine import limits
 from engine.durations import describe
 from engine.machine import clean_up, ending, flow
 from engine.machine.effects import Remark
-from engine.machine.run import Ending, Failure, Settlement, StepState
+from engine.machine.run import Ending, Failure, StepState
 from engine.machine.transition import SINK, RunFailure, StepFailure, Transition
 from engine.skills.terms import Route
 
@@ -54,8 +54,8 @@ def _try_again(tx: Transition, depth: int, delay: float, message: str) -> None:
     visit = tx.run.frames[depth].visit
     assert visit
     attempt = visit.attempt + 1
-    tx.run.sleep_until = tx.now + delay
-    refresh(tx, depth, tx.run.sleep_until)
+    tx.sleep(tx.now + delay)
+    refresh(tx, depth, tx.now + delay)
     visit.attempt = attempt
     tx.record("step_retrying", attempt=attempt, message=message)
     step = tx.steps[depth].id
@@ -75,11 +75,9 @@ def refresh(tx: Transition, outermost: int, at: float) -> None:
 
 def time_out(tx: Transition) -> None:
     """Fail the outermost skill step whose time is up."""
-    run = tx.run
-    for depth, deadline in run.deadlines().items():
+    for depth, deadline in tx.run.deadlines().items():
         if deadline <= tx.now:
-            tx.close_question(Settlement(how="withdrawn", reason="Its step ran out of time."))
-            run.awaiting = run.sleep_until = None
+            tx.stop_waiting("Its step ran out of time.")
             limit = describe(tx.steps[depth].timeout or 0)
             message = f"It did not finish within {limit}. Retry, or raise the step's timeout."
             fail_step(tx, StepFailure(message), depth)

@@ -1,22 +1,12 @@
-"""A run's transitions.
+"""The machine's two entry points, `start` and `advance`, and what each event does.
 
-    running    -> waiting     a question is asked
-    waiting    -> running     it is answered
-    running    -> completed   the last step is left and the summary rendered
-    waiting    -> aborted     an abort option, a rejection, or the question expires
-    either     -> cancelled   a person cancels
-    running    -> running     any of those endings first runs the `always` steps that it owes
-    either     -> failed      a step fails, or a question cannot be shown
-    failed     -> running     a person retries
-
-The rules:
 - An event from a person that cannot apply raises `Refused`, and changes nothing.
 - An event from a worker that comes twice or too late is ignored. Results are matched by effect id
   and answers by question number, never by step, because a goto revisits steps.
 - After each event the run moves through every step that needs no outside work.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, assert_never
 
 from engine.approvals import gate
@@ -33,13 +23,22 @@ from engine.machine import (
 )
 from engine.machine.effects import Effect, Remark, RunCard
 from engine.machine.questions import approval, asking, polls
-from engine.machine.run import Ending, Run, Settlement
+from engine.machine.run import Ending, Kind, Question, Run, Settlement
 from engine.machine.stepping import drive
 from engine.machine.steps import calls, confirmation, llm
 from engine.machine.transition import RunFailure, StepFailure, Transition
 from engine.people import Person
 from engine.refusal import Refused
 from engine.skills.model import Skill
+
+#: What an answer does, by the kind of question.
+_TAKE: dict[Kind, Callable[[Transition, Question, events.Answered], None]] = {
+    "inputs": asking.take,
+    "price": credits.take,
+    "confirmation": confirmation.take,
+    "approval": approval.take,
+    "outcome": calls.take,
+}
 
 
 def start(
@@ -218,16 +217,7 @@ def _answered(tx: Transition, answer: events.Answered) -> None:
         raise asking.FormNeeded(choice)
     tx.attended()
     tx.record("chose", by=[person], label=choice.label, values=dict(answer.values or {}))
-    if question.kind == "inputs":
-        asking.take_inputs(tx, choice, answer)
-    elif question.kind == "price":
-        credits.take_price(tx, choice, person)
-    elif question.kind == "confirmation":
-        confirmation.take(tx, question, answer)
-    elif question.kind == "approval":
-        approval.take_vote(tx, question, choice, answer)
-    elif tx.pending_call:
-        calls.take_outcome(tx, tx.pending_call, choice, person)
+    _TAKE[question.kind](tx, question, answer)
 
 
 def _tick(tx: Transition) -> None:
@@ -235,9 +225,7 @@ def _tick(tx: Transition) -> None:
     if run.ended:
         return
     failures.time_out(tx)
-    if run.sleep_until and run.sleep_until <= tx.now:
-        run.sleep_until = None
-        tx.record("step_woken")
+    tx.wake()
     question = run.question
     if question is None:
         return
@@ -266,7 +254,7 @@ def _retried(tx: Transition, person: Person) -> None:
     if run.status != "failed":
         raise Refused(f"Only a failed run can be retried, and that one is {run.status}.")
     tx.attended()
-    run.status, run.failure, run.ended, run.ended_at = "running", None, None, None
+    tx.reopen()
     if run.closing:
         clean_up.reopen(tx, run.closing)
     failures.refresh(tx, 0, tx.now)

@@ -244,6 +244,11 @@ class Ending(BaseModel):
     reason: Literal["completed", "abort_option", "rejected", "expired", "cancelled", "failed"]
     by: Person | None = None
 
+    @property
+    def status(self) -> Status:
+        reason = self.reason
+        return reason if reason in ("completed", "cancelled", "failed") else "aborted"
+
 
 class Failure(BaseModel):
     step: str | None = None

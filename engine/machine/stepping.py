@@ -12,6 +12,7 @@ from engine.schemas.fitting import mismatches
 from engine.templates import holds
 from engine.tools.types import CREATE_FILE
 
+#: What a visit of each type does next. It is called until the visit is done or the run waits.
 _MOVES = {
     "llm": llm.move,
     "confirmation": confirmation.move,
@@ -29,7 +30,7 @@ def drive(tx: Transition) -> None:
 
 
 def _move(tx: Transition) -> None:
-    """Do the one thing that the record says is next. Events only ever add facts to the record."""
+    """Do the one thing that the record says is next."""
     frame, visit = tx.frame, tx.frame.visit
     if tx.run.closing and not clean_up.goes_on(tx):
         if ending.next_clean_up(tx):

@@ -1,4 +1,15 @@
-"""One call of the machine: a private copy of the run, and the effects gathered so far."""
+"""One call of the machine: a private copy of the run, and the effects gathered so far.
+
+Only the methods named here set a run's `status`, `question`, `awaiting` and `sleep_until`.
+
+    running  -> running    work, await_result, accept   it waits for an effect's result
+    running  -> running    sleep, wake                  it waits for a time
+    running  -> waiting    open_question                it waits for a person
+    waiting  -> running    close_question               answered, expired or withdrawn
+    either   -> running    stop_waiting                 it gives up whatever it waited for
+    running  -> ended      end                          completed, aborted, cancelled or failed
+    failed   -> running    reopen                       a person retries
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -7,7 +18,8 @@ from typing import Any
 from engine import limits
 from engine.approvals.rules import API, Rules
 from engine.machine.effects import Card, Edit, Effect, Notice, Post, QuestionCard, Record, Work
-from engine.machine.run import Frame, PendingCall, Question, Run, Settlement, Visit
+from engine.machine.records import RECORDS
+from engine.machine.run import Ending, Failure, Frame, PendingCall, Question, Run, Settlement, Visit
 from engine.people import Person
 from engine.skills.model import Skill, Step
 from engine.skills.wildcards import matches
@@ -100,8 +112,11 @@ class Transition:
         return self.run.effects
 
     def work(self, effect: Work) -> None:
-        self.run.awaiting = effect.id
+        self.await_result(effect.id)
         self.effects.append(effect)
+
+    def await_result(self, effect: int) -> None:
+        self.run.awaiting = effect
 
     def accept(self, effect: int) -> bool:
         """Whether this is the result that the run awaits. If so, it awaits it no longer."""
@@ -109,6 +124,30 @@ class Transition:
             return False
         self.run.awaiting = None
         return True
+
+    def sleep(self, until: float) -> None:
+        self.run.sleep_until = until
+
+    def wake(self) -> None:
+        if self.run.sleep_until and self.run.sleep_until <= self.now:
+            self.run.sleep_until = None
+            self.record("step_woken")
+
+    def stop_waiting(self, reason: str | None = None) -> None:
+        """`reason` is what an open question's card will say."""
+        self.close_question(Settlement(how="withdrawn", reason=reason))
+        self.run.awaiting = self.run.sleep_until = None
+
+    def end(self, ending: Ending, failure: Failure | None) -> None:
+        run = self.run
+        run.status, run.ended, run.ended_at, run.failure = ending.status, ending, self.now, failure
+
+    def reopen(self) -> None:
+        run = self.run
+        run.status, run.ended, run.ended_at, run.failure = "running", None, None, None
+
+    def open_question(self, question: Question) -> None:
+        self.run.question, self.run.status = question, "waiting"
 
     def close_question(self, settlement: Settlement, **detail: Any) -> None:
         question = self.run.question
@@ -136,6 +175,7 @@ class Transition:
     def record(
         self, what: str, step: str | None = None, /, by: Sequence[Person] = (), **detail: Any
     ) -> None:
+        assert what in RECORDS, what
         self.run.records += 1
         if (step or self.step_id) == self.step.id:
             labels = {"tags": list(self.step.tags), "metadata": self.step.metadata}
@@ -202,7 +242,7 @@ class Transition:
         frame, visit, names = self.frame, self.frame.visit, {}
         if visit and visit.items and not visit.done:
             names["item"] = visit.items[len(visit.results)]
-        if self.step.type == "skill":
+        if self.step.ref:
             names |= {"runtime_vars": frame.inputs, "prior_outputs": frame.outputs}
             names["client_context"] = run
         return names

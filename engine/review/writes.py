@@ -71,7 +71,7 @@ def _uses(skill: Skill, called: Mapping[str, Skill]) -> Iterator[_Use]:
 def _describe(use: _Use, rules: Rules, tools: Sequence[Tool]) -> str | None:
     path = "/".join(step.id for step in use.steps)
     within = f" (in {use.chain[-1]})" if use.chain[1:] else ""
-    verb = "lets the model write" if use.steps[-1].type == "llm" else "can write"
+    verb = "lets the model write" if use.steps[-1].facts.asks_model else "can write"
     opening = f'"{path}"{within} {verb} with'
     if not tools:
         needs = _needs(Tool(name=use.name, parameters={}), use, rules)

@@ -18,14 +18,15 @@ from engine.skills.files import (
     Unreadable,
 )
 from engine.skills.inputs import convert
-from engine.skills.model import KEYS_BY_STEP_TYPE, Input, Option, Skill, Step
+from engine.skills.model import Input, Option, Skill, Step
 from engine.skills.prompts import inline_examples, inline_prompt
+from engine.skills.step_types import STEP_TYPES
 from engine.yaml_reader import Document, KeyPath, read_yaml
 
 # Every run of a skill loads all of it, however many steps share one prompt file.
 MAX_PROMPT_CHARACTERS = 1_000_000
 
-_TYPED_KEYS = set().union(*KEYS_BY_STEP_TYPE.values())
+_TYPED_KEYS = {key for facts in STEP_TYPES.values() for key in facts.keys}
 _DEFAULT_OPTIONS = (
     Option(label="Continue", action="continue"),
     Option(label="Cancel", action="abort"),
@@ -79,9 +80,9 @@ def _complete(skill: Skill, skill_id: str, files: SkillFiles, report: Report) ->
     characters = 0
     for position, written in enumerate(skill.steps):
         step = _without_foreign_keys(written, position, report)
-        if "message" in KEYS_BY_STEP_TYPE[step.type]:
+        if "message" in step.facts.keys:
             step = inline_prompt(step, position, files, report)
-        if step.type == "confirmation" and "options" not in step.model_fields_set:
+        if step.facts.is_question and "options" not in step.model_fields_set:
             step = step.model_copy(update={"options": _DEFAULT_OPTIONS})
         if step.options:
             step = _with_typed_fields(step, position, report)
@@ -100,10 +101,10 @@ def _complete(skill: Skill, skill_id: str, files: SkillFiles, report: Report) ->
 
 
 def _without_foreign_keys(step: Step, position: int, report: Report) -> Step:
-    foreign = step.model_fields_set & (_TYPED_KEYS - KEYS_BY_STEP_TYPE[step.type])
+    foreign = step.model_fields_set & (_TYPED_KEYS - step.facts.keys)
     for key in sorted(Step.model_fields[name].alias or name for name in foreign):
         at = ("steps", position, key)
-        if step.type == "tool" and key in ("tools", "tool_mode") and getattr(step, key):
+        if step.facts.is_call and key in ("tools", "tool_mode") and getattr(step, key):
             report.error(at, f'"{key}" is for llm steps. A tool step calls its one "tool".')
         else:
             report.warn(at, f'"{key}" does nothing on a step of type {step.type}. Remove it.')

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 from engine.credits import Price, Pricing
 from engine.durations import Duration
 from engine.models.types import Mode
+from engine.skills.step_types import STEP_TYPES, StepType, TypeName
 from engine.skills.terms import Approval, Impact, Route, Stages, stages_of
 from engine.yaml_reader import INTERNAL, KeyPath
 
@@ -29,15 +30,6 @@ Source = Literal[
     "diagnostics",
 ]
 ToolMode = Literal["auto", "required"]
-
-# Keys that only some types of step have. The loader drops them from the others.
-KEYS_BY_STEP_TYPE = {
-    "llm": {"file", "message", "model", "tools", "tool_mode", "output_schema", "examples"},
-    "confirmation": {"file", "message", "options"},
-    "tool": {"tool", "params"},
-    "wait": {"duration"},
-    "skill": {"ref", "inputs", "response_format"},
-}
 
 
 class _Keys(BaseModel):
@@ -134,7 +126,7 @@ class Step(_Keys):
 
     id: str = Field(pattern=IDENTIFIER)
     """The step's name, unique in the skill: a letter, then letters, digits, _ or -."""
-    type: Literal["llm", "confirmation", "tool", "skill", "wait"]
+    type: TypeName
     """llm calls a model, confirmation asks a person, tool calls a tool, skill runs a skill,
     and wait lets time pass."""
     name: str | None = None
@@ -211,6 +203,15 @@ class Step(_Keys):
                 "for a rule under policies in skillrelay.yaml"
             )
         return value
+
+    @property
+    def facts(self) -> StepType:
+        return STEP_TYPES[self.type]
+
+    @property
+    def proposes_result(self) -> bool:
+        """Whether its result waits for approval. What a tool step proposes is its call."""
+        return self.run_mode == "propose" and not self.facts.is_call
 
     @property
     def stages(self) -> list[tuple[KeyPath, Approval]]:

@@ -48,7 +48,7 @@ def inline_prompt(step: Step, position: int, files: SkillFiles, report: Report) 
     report.read_from((*at, "message"), file, text.count("\n", 0, len(text) - len(body)) + 1)
     if not body:
         report.error((*at, "file"), f'The file "{path}" holds no prompt. Fill it in.')
-    if frontmatter and step.type == "llm":
+    if frontmatter and step.facts.asks_model:
         first_line = text.count("\n", 0, frontmatter.start("yaml")) + 1
         report.read_from((*at, "frontmatter"), file, first_line)
         step = _apply_frontmatter(step, position, frontmatter["yaml"], report)

@@ -7,29 +7,17 @@ from typing import Any, cast
 from redis.asyncio import Redis
 
 from engine.machine.effects import Record
+from engine.machine.records import RECORDS
 from engine.machine.run import Run
 from state import keys
 from state.commit.change import Change
 
-#: Records that hold a step's content, and no decision. They stay in the run's history only.
-_UNAUDITED = {
-    "placed",
-    "context",
-    "asked",
-    "prompt",
-    "reply",
-    "read",
-    "schema_checked",
-    "charged",
-    "retrieved",
-}
-_UNAUDITED |= {"chose", "prepared", "not_sent", "read_failed", "model_failed"}
 _PAGE = 500
 
 
 def write(change: Change, run: Run, record: Record) -> None:
-    labelled = record.detail.keys() & {"tags", "metadata"}
-    if record.what in _UNAUDITED or (record.what.startswith("step_") and not labelled):
+    audited, labelled = RECORDS[record.what].audited, record.detail.keys() & {"tags", "metadata"}
+    if not audited or (audited == "if_labelled" and not labelled):
         return
     entry = {"run": run.id, "skill": run.skill}
     entry |= record.model_dump(mode="json", exclude={"question", "number"})

@@ -10,6 +10,7 @@ from redis.asyncio import Redis
 
 from engine.approvals.rules import TERMINAL
 from engine.machine.effects import Edit, Effect, Post, Record, RunCard, Work
+from engine.machine.records import RECORDS
 from engine.machine.run import Run, Settlement
 from engine.refusal import Refused
 from engine.skills.model import Skill
@@ -22,15 +23,6 @@ from state.runs import audit, indexes
 
 log = structlog.get_logger()
 
-_LOGGED = {
-    "started",
-    "approved",
-    "rejected",
-    "write_started",
-    "write_finished",
-    "write_unknown",
-    "ended",
-}
 _SKILLS_CACHED = 256
 _WORK: TypeAdapter[Work] = TypeAdapter(Work)
 
@@ -128,7 +120,7 @@ class Store:
         await self.committer.commit(change, run.id, version)
         metrics.committed(before.run if before else None, run, effects)
         for effect in effects:
-            if isinstance(effect, Record) and effect.what in _LOGGED:
+            if isinstance(effect, Record) and RECORDS[effect.what].logged:
                 ending = {"status": run.status} if effect.what == "ended" else {}
                 log.info(effect.what, run_id=run.id, skill=run.skill, step=effect.step, **ending)
 

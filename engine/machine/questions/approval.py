@@ -47,8 +47,8 @@ def show_if_approved(tx: Transition) -> None:
         ask_to_approve(tx, _approved(tx))
 
 
-def take_vote(tx: Transition, question: Question, choice: Choice, answer: Answered) -> None:
-    pending = tx.pending_call
+def take(tx: Transition, question: Question, answer: Answered) -> None:
+    pending, choice = tx.pending_call, question.choices[answer.choice]
     if choice.verb == "approve":
         _approve(tx, question, answer.person)
     elif choice.verb == "split":

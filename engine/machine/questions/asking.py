@@ -52,7 +52,7 @@ def ask(tx: Transition, kind: Kind, text: str, choices: list[Choice], **shown: A
     if question.settled:
         tx.record_settlement(question, question.settled)
     else:
-        run.question, run.status = question, "waiting"
+        tx.open_question(question)
     tx.post(QuestionCard(question=question.model_copy(deep=bool(question.poll))))
 
 
@@ -92,7 +92,8 @@ def _buttons_for(field: Input) -> list[Choice]:
     return choices
 
 
-def take_inputs(tx: Transition, choice: Choice, answer: Answered) -> None:
+def take(tx: Transition, question: Question, answer: Answered) -> None:
+    choice = question.choices[answer.choice]
     typed: Mapping[str, str] = (answer.values or {}) if choice.fields else choice.values
     values = read_form(_missing(tx), typed)
     tx.frame.inputs.update(values)

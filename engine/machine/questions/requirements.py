@@ -29,7 +29,7 @@ def required(tx: Transition) -> list[Requirement]:
     step, rules = tx.step, tx.rules
     if not visit.begun:
         needed = gate.for_start(step, tx.chain, lambda: own(tx), rules)
-    elif step.type == "confirmation":
+    elif step.facts.is_question:
         needed = gate.for_confirmation(tx.chain, own(tx), rules)
         if not step.approval:
             return needed
@@ -89,7 +89,7 @@ def rendered(tx: Transition, **names: Any) -> Requirement:
     """`names` can give another `item` than the one under way."""
     step = tx.step
     stages = [_rendered(tx, stage, names) for stage in stages_of(step.approval)]
-    if step.type == "confirmation" and step.timeout:
+    if step.facts.is_question and step.timeout:
         stages = [
             stage.model_copy(update={"timeout": stage.timeout or step.timeout})
             for stage in stages or gate.DEFAULT

@@ -33,7 +33,7 @@ def _size(call: Call) -> int:
 def is_possible(tx: Transition) -> bool:
     """Whether the approval about to be asked can cover the next call too."""
     first, *more = tx.visit.calls
-    if tx.step.type != "tool" or not (more and first.call) or tx.visit.one_by_one:
+    if not tx.step.facts.is_call or not (more and first.call) or tx.visit.one_by_one:
         return False
     if first.unknown or first.effects or first.editors:
         return False

@@ -13,9 +13,8 @@ from engine.machine import access, clean_up, events
 from engine.machine.effects import CallTool, PrepareCall, Remark, Written
 from engine.machine.questions import approval, polls, shared_card
 from engine.machine.questions.asking import ask
-from engine.machine.run import Ballot, Choice, PendingCall, Sending, Settlement
+from engine.machine.run import Ballot, Choice, PendingCall, Question, Sending, Settlement
 from engine.machine.transition import RunFailure, Transition
-from engine.people import Person
 from engine.tools.types import Call, ToolResult
 
 _OUTCOMES = [
@@ -79,9 +78,7 @@ def _undo_edit(tx: Transition, pending: PendingCall, shown: Call, reason: str) -
 
 def starting(tx: Transition, event: events.CallStarting) -> None:
     run, pending = tx.run, tx.pending_call
-    if sending := run.sendings.get(event.effect):
-        if sending.token != event.token:
-            lost(tx, event.effect, "The process that was sending it stopped.")
+    if _has_other_sender(tx, event) or event.effect in run.sendings:
         return
     if run.awaiting != event.effect or not (pending and pending.call):
         return
@@ -89,7 +86,7 @@ def starting(tx: Transition, event: events.CallStarting) -> None:
     # The operator may have changed their mind while the run waited.
     call.tool.read_only = call.tool.read_only and event.read_only
     if polls.needs(tx) or access.why_not_run(run.requester, tx.chain, tx.rules, call.tool):
-        run.awaiting = None
+        tx.accept(event.effect)
     elif not call.tool.read_only:
         run.sendings[event.effect] = Sending(
             token=event.token, tool=call.tool.name, step=tx.step.id
@@ -97,18 +94,26 @@ def starting(tx: Transition, event: events.CallStarting) -> None:
         tx.record("write_started", by=pending.ballot.voters(), **call.exactly())
 
 
+def _has_other_sender(tx: Transition, event: events.CallStarting | events.CallRefused) -> bool:
+    """Whether an earlier worker started this write. If so, its outcome is now unknown."""
+    sending = tx.run.sendings.get(event.effect)
+    if sending and sending.token != event.token:
+        lost(tx, event.effect, "The process that was sending it stopped.")
+        return True
+    return False
+
+
 def refused(tx: Transition, event: events.CallRefused) -> None:
     """The call was not sent by this worker."""
     run, pending = tx.run, tx.pending_call
-    if sending := run.sendings.get(event.effect):
-        if sending.token != event.token:
-            lost(tx, event.effect, "The process that was sending it stopped.")
-            return
-        del run.sendings[event.effect]
+    if _has_other_sender(tx, event):
+        return
+    if sending := run.sendings.pop(event.effect, None):
         tx.record("write_not_sent", sending.step, tool=sending.tool, reason=event.message)
         if pending and pending.unknown and not _in_doubt(tx, pending):
             tx.close_question(Settlement(how="withdrawn", reason="It was never sent."))
-            pending.unknown, run.awaiting = None, event.effect
+            pending.unknown = None
+            tx.await_result(event.effect)
     if not (tx.accept(event.effect) and pending) or pending.result:
         return
     if not tx.visit.focus:
@@ -163,8 +168,8 @@ def returned(tx: Transition, event: events.CallReturned) -> None:
         tx.close_question(Settlement(how="withdrawn", reason="The result has come."))
         _settle(pending, result)
         # One that has started is still waited for, or a clean-up could overtake it.
-        if run.awaiting not in run.sendings:
-            run.awaiting = None
+        if run.awaiting and run.awaiting not in run.sendings:
+            tx.accept(run.awaiting)
     elif pending and was_awaited:
         # Its approval is used up, and the earlier sending may still have happened.
         pending.unknown = "It failed when it was run again, and the first sending has no result."
@@ -201,7 +206,9 @@ def lost(tx: Transition, effect: int, reason: str) -> None:
         tx.post(Remark(text=text, alert=True))
 
 
-def take_outcome(tx: Transition, pending: PendingCall, choice: Choice, person: Person) -> None:
+def take(tx: Transition, question: Question, answer: events.Answered) -> None:
+    pending, choice, person = tx.pending_call, question.choices[answer.choice], answer.person
+    assert pending
     tx.close_question(Settlement(how="answered", label=choice.label, by=[person]))
     if choice.verb == "stop":
         # `unknown` stays, so Retry asks again.

@@ -168,4 +168,4 @@ def _shown_by(skill: Skill, step: Step) -> str | None:
     """The template that the step puts before people: a question, or a file's content."""
     if step.tool and skill.tool_for(step.tool)[0] == CREATE_FILE:
         return str(step.params.get("content", ""))
-    return step.message if step.type == "confirmation" else None
+    return step.message if step.facts.is_question else None

@@ -14,7 +14,7 @@ def move(tx: Transition, visit: Visit) -> None:
             raise StepFailure(str(error)) from None
         tx.record("step_waiting", until=visit.until)
     if tx.now < visit.until:
-        tx.run.sleep_until = visit.until
+        tx.sleep(visit.until)
     else:
         visit.until = None
         flow.produce(tx, {"timestamp": int(tx.now * 1000)})

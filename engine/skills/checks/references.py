@@ -44,7 +44,7 @@ def is_item(variable: Variable, step: Step, at: KeyPath) -> bool:
         return False
     # The approval of a start, or of a proposed result, is about the whole list.
     of_calls = step.tools and not step.needs_approval and step.run_mode != "propose"
-    return at[0] != "approval" or step.type == "tool" or bool(of_calls)
+    return at[0] != "approval" or step.facts.is_call or bool(of_calls)
 
 
 def _spelt_out(skill: Skill, variable: Variable) -> tuple[Any, ...]:
@@ -147,7 +147,7 @@ class _Names:
 
     def fault(self, variable: Variable, reach: int, step: Step | None = None) -> str | None:
         root, name, field = (*_spelt_out(self._skill, variable), None, None)[:3]
-        if root != variable.path[0] and not (step and step.type == "skill"):
+        if root != variable.path[0] and not (step and step.ref):
             return f'"{variable.path[0]}" exists only in a step of type skill. Read "{root}".'
         if root not in ("inputs", "outputs"):
             if root in SCOPE_NAMES or root in self._inputs or not isinstance(root, str):

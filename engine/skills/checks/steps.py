@@ -15,16 +15,17 @@ def check_control(skill: Skill, position: int, report: Report) -> None:
     _check_dependencies(skill, position, report)
     if step.error_handler:
         check_target(skill, step.error_handler.goto_step, (*at, "error_handler"), report)
-    if step.type == "confirmation":
+    if step.facts.is_question:
         _check_confirmation(step, at, report)
     elif step.for_each is not None and not _may_be_list(step.for_each):
         message = '"for_each" must be a list, or one template such as "{{ inputs.names }}".'
         report.error((*at, "for_each"), message)
     if step.type == "wait":
         _check_wait(step, at, report)
-    if step.type == "skill" and step.ref is None:
-        report.error(at, f'The step "{step.id}" needs "ref": the id of the skill to run.')
-    elif step.ref is not None and (
+    if (needs := step.facts.needs) and getattr(step, needs[0]) is None:
+        key = Step.model_fields[needs[0]].alias or needs[0]
+        report.error(at, f'The step "{step.id}" needs "{key}": {needs[1]}.')
+    if step.ref is not None and (
         is_template(step.ref) or not re.fullmatch(r"[^@]+(@[^@]+)?", step.ref)
     ):
         message = '"ref" must be a skill\'s id, such as greet or greet@1.2.0, and no template.'
@@ -78,9 +79,7 @@ def _check_confirmation(step: Step, at: KeyPath, report: Report) -> None:
 def _check_wait(step: Step, at: KeyPath, report: Report) -> None:
     if step.timeout:
         report.error((*at, "timeout"), '"timeout" cannot work on a wait. Its length is "for".')
-    if step.duration is None:
-        report.error(at, f'The step "{step.id}" needs "for": how long to wait, such as 4h.')
-    elif not is_template(step.duration):
+    if step.duration is not None and not is_template(step.duration):
         try:
             parse_duration(step.duration)
         except ValueError as error:

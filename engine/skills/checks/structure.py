@@ -47,7 +47,7 @@ def check_skill(skill: Skill, report: Report) -> None:
         _check_tools(step, at, report)
         for path, stage in step.stages:
             _check_approval(skill, step, stage, (*at, *path), report)
-        if step.type == "confirmation":
+        if step.facts.is_question:
             _check_options(skill, position, report)
 
 
@@ -156,8 +156,6 @@ def _check_step_names(skill: Skill, step: Step, at: KeyPath, report: Report) -> 
 def _check_tools(step: Step, at: KeyPath, report: Report) -> None:
     if step.tool is not None:
         _check_tool_name(step.tool, (*at, "tool"), report)
-    elif step.type == "tool":
-        report.error(at, f'The step "{step.id}" needs "tool": the name of the tool to call.')
     for i, name in enumerate(step.tools):
         _check_tool_name(name, (*at, "tools", i), report)
     for i, name in _repeats(step.tools):
@@ -181,11 +179,10 @@ def _check_approval(skill: Skill, step: Step, stage: Approval, at: KeyPath, repo
     if stage.on_reject:
         check_target(skill, stage.on_reject.goto_step, (*at, "on_reject"), report)
     # A model's own calls may have any arguments.
-    is_proposed = step.run_mode == "propose" and step.type != "tool"
     for i, name in enumerate(() if step.tools else stage.editable or ()):
-        if is_proposed and name != "result":
+        if step.proposes_result and name != "result":
             report.warn((*at, "editable", i), 'A proposal has one thing to edit. Write "result".')
-        elif not is_proposed and name not in step.params:
+        elif not step.proposes_result and name not in step.params:
             hint = suggest_or_list(name, step.params) or " Remove it."
             message = f'"editable" names "{name}", which is not in the step\'s params.{hint}'
             report.warn((*at, "editable", i), message)
