@@ -74,7 +74,7 @@ class LocalChat:
             id: Person(surface=LOCAL, id=id, name=names.get(id, id), email=entry.email)
             for id, entry in app.settings.people.items()
         }
-        redis = app.relay.store.redis
+        redis = app.store.redis
         # The same after a restart, so that an open page goes on working.
         token = await SharedValues(redis).settle("local:token", secrets.token_urlsafe(24))
         return cls(app, LocalSurface(redis, people), token)
@@ -84,10 +84,9 @@ class LocalChat:
 
     async def _skills(self) -> list[Loaded]:
         """As they are now. A group that one names and nobody configured gets stand-ins."""
-        await self.app.relay.packages.refresh()
-        found, settings = self.app.relay.catalog.all(), self.app.settings
+        found, settings = await self.app.relay.skills(), self.app.settings
         # A pin can reach an installed version that is not on offer.
-        reachable = (*found, *self.app.relay.catalog.installed.values())
+        reachable = (*found, *self.app.catalog.installed.values())
         steps = [step for loaded in reachable if loaded.skill for step in loaded.skill.steps]
         for name in {n for step in steps for _, stage in step.stages for n in stage.everyone}:
             if "{" not in name and not self.app.relay.rules.roster.is_known(name):

@@ -133,14 +133,16 @@ async def serving(
             await stack.enter_async_context(pool.working(app.retention))
             if not local:
                 tell = partial(alert, surfaces)
-                scheduler = Scheduler(relay, settings.schedules, app.timings, clock, tell)
+                scheduler = Scheduler(
+                    relay, app.store.redis, settings.schedules, app.timings, clock, tell
+                )
                 await stack.enter_async_context(scheduler.running())
 
         http = web.Application(middlewares=[local_page.guard] if local else [])
-        http.add_routes(probes.routes(relay.store.redis))
+        http.add_routes(probes.routes(app.store.redis))
         if role != "worker":
             base = "" if local else settings.public_url
-            links = None if base is None else Links(relay.store.redis, base)
+            links = None if base is None else Links(app.store.redis, base)
             chat = Chat(relay, surfaces, links)
             if links:
                 http.add_routes(graph_page.routes(relay, app.watch, links))
@@ -191,7 +193,7 @@ async def _slack(stack: AsyncExitStack, env: Environment, app: App) -> _Platform
             signing_secret=env.slack_signing_secret,
             app_token=env.slack_app_token,
             api_url=env.slack_api_url,
-            redis=app.relay.store.redis,
+            redis=app.store.redis,
         )
     )
 
@@ -216,15 +218,15 @@ async def _teams(stack: AsyncExitStack, env: Environment, app: App) -> _Platform
         env.teams_login_url,
     )
     teams = await stack.enter_async_context(
-        connect_teams(credentials, SharedValues(app.relay.store.redis))
+        connect_teams(credentials, SharedValues(app.store.redis))
     )
     return _Platform(teams.surface, teams.people, partial(teams.routes, app.relay))
 
 
 async def _warn(app: App) -> None:
-    for warning in await durability_warnings(app.relay.store.redis):
+    for warning in await durability_warnings(app.store.redis):
         log.warning(warning)
-    for loaded in app.relay.catalog.all():
+    for loaded in app.catalog.all():
         for problem in loaded.problems:
             log.warning(str(problem))
     for warning in await app.relay.policy_warnings():

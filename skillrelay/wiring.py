@@ -39,6 +39,8 @@ Serves = Callable[[Person], bool]
 class App:
     settings: Settings
     relay: Relay
+    store: Store
+    catalog: Catalog
     timings: Timings
     redis_url: str
     watch: Watch
@@ -48,21 +50,20 @@ class App:
         return Retention(self.settings.retention, self.settings.audit_retention)
 
     def runner(self, surface: Surface) -> TerminalWorker:
-        show = Delivery(self.relay, {surface.name: surface}, self.timings).perform
+        show = Delivery(self.relay, self.store.redis, {surface.name: surface}, self.timings).perform
         work = EffectWorker(self.relay, self.timings).perform
-        return TerminalWorker(self.relay.store, self.timings, self.retention, work, show)
+        return TerminalWorker(self.store, self.timings, self.retention, work, show)
 
     def pool(self, surfaces: Mapping[str, Surface], only_for: Serves | None = None) -> WorkerPool:
         # It brings in aiohttp, which the terminal starts quicker without.
         from bots.api.calls import SilentSurface
 
-        show: Handler = Delivery(
-            self.relay, {**surfaces, API: SilentSurface()}, self.timings
-        ).perform
+        surfaces = {**surfaces, API: SilentSurface()}
+        show: Handler = Delivery(self.relay, self.store.redis, surfaces, self.timings).perform
         work: Handler = EffectWorker(self.relay, self.timings).perform
         if only_for:
             work, show = self._only_for(only_for, work), self._only_for(only_for, show)
-        return WorkerPool(self.redis_url, self.relay.store, self.timings, work, show)
+        return WorkerPool(self.redis_url, self.store, self.timings, work, show)
 
     def _only_for(self, serves: Serves, handler: Handler) -> Handler:
         """For a process that must leave other people's runs alone."""
@@ -95,11 +96,11 @@ async def wired(
         http_tools=settings.http_tools,
     )
     async with connect(settings.env.redis_url, settings.data) as connection, toolbox:
-        catalog = Catalog(settings.skills, BUNDLED.resolve())
+        store = Store(connection.redis, Committer(connection.redis, timings))
+        packages = Packages(connection.redis, Catalog(settings.skills, BUNDLED.resolve()))
         relay = Relay(
-            store=Store(connection.redis, Committer(connection.redis, timings)),
-            catalog=catalog,
-            packages=Packages(connection.redis, catalog),
+            store,
+            packages,
             models=Models(settings.models),
             toolbox=toolbox,
             identities=Identities(settings.roster),
@@ -109,6 +110,6 @@ async def wired(
             secrets=settings.secrets,
             starts_per_minute=settings.starts_per_minute,
         )
-        await relay.packages.refresh()
+        catalog = await packages.refresh()
         async with aclosing(Watch(connection.redis)) as watch:
-            yield App(settings, relay, timings, connection.url, watch)
+            yield App(settings, relay, store, catalog, timings, connection.url, watch)

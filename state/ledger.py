@@ -18,6 +18,7 @@ from engine.machine.run import Run
 from engine.refusal import Refused
 from state import keys
 from state.commit.change import Change
+from state.runs import audit
 
 UNIT = 1_000_000
 #: How long each day's counts are kept.
@@ -209,8 +210,7 @@ class Ledger:
         """Add to a balance, or with a negative amount take from it. Returns the new one."""
         if not 1 / UNIT <= abs(credits) <= MOST:
             raise Refused(f"Give an amount from 0.000001 to {MOST:,}, or its negative.")
-        entry = {"run": None, "skill": None, "at": time.time(), "what": "granted", "step": None}
-        text = json.dumps(entry | {"by": [], "detail": {"to": account, "credits": credits}})
+        text = audit.granted(account, credits)
         names, amount = [keys.BALANCES, keys.AUDIT], _units(credits)
         balance = await self._redis.eval(_GRANT, 2, *names, account, amount, keys.FORMAT, text)
         if balance is None or balance is False:

@@ -18,6 +18,7 @@ from engine.people import Person
 from engine.refusal import Refused
 from engine.skills.model import IDENTIFIER
 from state import keys
+from state.runs import audit
 
 MOST_PASSAGES = 50_000
 MOST_SOURCES = 10_000
@@ -73,13 +74,11 @@ class Memory:
         now = time.time()
         when = datetime.fromtimestamp(now, UTC).strftime("%Y-%m-%d %H:%M UTC")
         source = f"{person.name}, {when} ({sha256(key.encode()).hexdigest()[:8]})"
-        entry = {"run": "", "skill": "", "at": now, "what": "remembered"}
-        entry["by"] = [person.model_dump(mode="json")]
-        entry["detail"] = {"collection": collection, "source": source, "text": text}
+        entry = audit.remembered(now, person, collection=collection, source=source, text=text)
         note = source, _stored(await asyncio.to_thread(cut, text))
         await self._remember(
             [keys.handled(key), keys.memory(collection), keys.COLLECTIONS, keys.AUDIT],
-            [collection, secrets.token_hex(8), *note, keys.FORMAT, json.dumps(entry)],
+            [collection, secrets.token_hex(8), *note, keys.FORMAT, entry],
         )
 
     async def remove(self, collection: str, source: str | None = None) -> bool:

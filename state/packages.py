@@ -32,10 +32,10 @@ class Packages:
         self._loaded: dict[tuple[str, str], Loaded] = {}
         self._refreshing = asyncio.Lock()
 
-    async def refresh(self) -> None:
-        """Brings the catalog up to date with what is installed."""
+    async def refresh(self) -> Catalog:
+        """Returns the catalog, brought up to date with what is installed."""
         if await self._redis.get(keys.PACKAGES_CHANGED) == self._seen:
-            return
+            return self._catalog
         async with self._refreshing, self._redis.pipeline() as pipe:
             pipe.get(keys.PACKAGES_CHANGED)
             pipe.hkeys(keys.PACKAGES)
@@ -52,6 +52,7 @@ class Packages:
                 current[content] = self._loaded[content]
             self._catalog.set_installed({ref: loaded for (ref, _), loaded in current.items()})
             self._loaded, self._seen = current, token
+        return self._catalog
 
     async def check_version(self, package: Package) -> None:
         """To refuse before asking. It is `install` that decides."""

@@ -7,23 +7,24 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 from engine.approvals import gate
 from engine.approvals.policies import idle_patterns
 from engine.approvals.rules import TERMINAL, Rules
 from engine.machine import access, events, reducer
+from engine.machine.effects import Record
 from engine.machine.questions.asking import NotOpen
 from engine.machine.run import Run
 from engine.models.client import Models
 from engine.people import Person, Place
 from engine.refusal import Refused, TooMany
 from engine.secrets import Secrets
-from engine.skills.catalog import Catalog
+from engine.skills.loader import Loaded
 from engine.skills.model import Skill
 from engine.skills.terms import REQUESTER
 from engine.tools.toolbox import Toolbox
-from engine.tools.types import CREATE_FILE, REPLACE_IN_FILE, Tool, ToolError
+from engine.tools.types import Tool, ToolError
 from state import keys
 from state.commit.change import Change, Stored
 from state.commit.committer import Conflict
@@ -31,19 +32,25 @@ from state.identities import Identities
 from state.ledger import Ledger
 from state.memory import Memory
 from state.packages import Packages
-from state.runs import mailbox
+from state.runs import indexes, mailbox
 from state.runs.store import NoSuchRun, Store
 
 #: Platforms redeliver an event for up to a day.
 _REDELIVERY_SECONDS = 25 * 3600
 _TOOL_WAIT = 0.5
+MOST_LISTED = 20
+
+
+class Applied(NamedTuple):
+    run: Run
+    #: What Redis holds now. An event with no effects leaves that as it was.
+    stored: Stored
 
 
 @dataclass
 class Relay:
-    store: Store
-    catalog: Catalog
-    packages: Packages
+    _store: Store
+    _packages: Packages
     models: Models
     toolbox: Toolbox
     identities: Identities
@@ -52,6 +59,13 @@ class Relay:
     rules: Rules
     secrets: Secrets
     starts_per_minute: int
+
+    async def skills(self) -> list[Loaded]:
+        """The skills on offer, with the packages that are installed now."""
+        return (await self._packages.refresh()).all()
+
+    async def skill(self, ref: str) -> Skill:
+        return (await self._packages.refresh()).get(ref)
 
     async def start(
         self,
@@ -98,7 +112,7 @@ class Relay:
         if handle:
             mailbox.keep_handle(change, run_id, handle)
         try:
-            await self.store.create(skill, run, effects, change)
+            await self._store.create(skill, run, effects, change)
         except Conflict:
             return await self.read(run_id)
         return run
@@ -113,14 +127,14 @@ class Relay:
         values: Mapping[str, str] | None = None,
     ) -> Run:
         """Raises `FormNeeded` if the choice has fields and no `values` are given."""
-        stored = await self.store.load(run_id)
+        stored = await self._store.load(run_id)
         typed = None if values is None else self.secrets.scrub(dict(values))
         try:
             asked = stored.run.question
             if asked and asked.number == question and (asked.poll or self.rules.principals):
                 person = await self._identified(person, stored.run)
             event = events.Answered(person, place, question, choice, typed)
-            return await self.apply(run_id, event, loaded=stored)
+            return (await self.apply(run_id, event, loaded=stored)).run
         except NotOpen:
             raise Refused(await self._what_became_of(run_id, question, person, place)) from None
 
@@ -145,7 +159,7 @@ class Relay:
         run = await self.read(run_id)
         person = await self._manager(person, run)
         try:
-            return await self.apply(run_id, event(person), _marking(key))
+            return (await self.apply(run_id, event(person), _marking(key))).run
         except Refused:
             # The refusal names the requester, which is for those who may see the run.
             await self.read_as(run_id, person, place or run.place)
@@ -177,10 +191,10 @@ class Relay:
 
     async def has_handled(self, key: str) -> bool:
         """Whether a cancel or a retry with this key has been committed."""
-        return bool(await self.store.redis.exists(keys.handled(key)))
+        return bool(await self._store.redis.exists(keys.handled(key)))
 
     async def read(self, run_id: str) -> Run:
-        return (await self.store.load(run_id)).run
+        return (await self._store.load(run_id)).run
 
     async def read_as(self, run_id: str, person: Person, place: Place) -> Run:
         """A run that the person may not see is refused just like one that does not exist."""
@@ -193,7 +207,38 @@ class Relay:
         return run
 
     async def skill_of(self, run: Run) -> Skill:
-        return await self.store.skill(run.digest)
+        return await self._store.skill(run.digest)
+
+    async def history(self, run_id: str, question: int | None = None) -> list[Record]:
+        return await self._store.history(run_id, question)
+
+    async def runs(self, *names: str, most: int = MOST_LISTED) -> list[Run]:
+        """The newest runs in any of these `indexes`. It never scans."""
+        async with self._store.redis.pipeline(transaction=False) as pipe:
+            for name in names:
+                pipe.zrevrange(name, 0, most - 1, withscores=True)
+            scores = {id: score for found in await pipe.execute() for id, score in found}
+        runs = []
+        for run_id in sorted(scores, key=scores.__getitem__, reverse=True)[:most]:
+            with suppress(NoSuchRun, keys.NewerFormat):
+                runs.append(await self.read(run_id))
+        return runs
+
+    async def live_first(self, *names: str) -> list[Run]:
+        live = await self.runs(*map(indexes.live, names))
+        return (live + [run for run in await self.runs(*names) if run.ended])[:MOST_LISTED]
+
+    async def inbox(self, person: Person) -> list[Run]:
+        """The runs whose open question waits for this person."""
+        roster = self.rules.roster
+        platform_groups = cast(set[str], await self._store.redis.smembers(keys.WAITED_GROUPS))
+        person = await self.identities.complete(person, [*roster.groups, *platform_groups])
+        nobody = Person(surface="", id="", name="")
+        ours = [group for group in roster.groups if roster.includes([group], person, nobody)]
+        names = map(indexes.waiting_for, [*roster.aliases(person), *person.groups, *ours])
+        # More are read than are listed, since the person may have voted on some.
+        runs = await self.runs(*names, most=MOST_LISTED * 5)
+        return [r for r in runs if r.question and access.is_awaited(r, r.question, person, roster)]
 
     async def apply(
         self,
@@ -202,39 +247,34 @@ class Relay:
         also: Change | None = None,
         *,
         loaded: Stored | None = None,
-    ) -> Run:
+    ) -> Applied:
         """Put an event through the machine and commit the outcome.
 
         `also` goes into the same commit. `loaded` saves the first read.
         """
         while True:
-            stored, loaded = loaded or await self.store.load(run_id), None
+            stored, loaded = loaded or await self._store.load(run_id), None
             skill = await self.skill_of(stored.run)
             run, effects = reducer.advance(skill, stored.run, event, time.time(), self.rules)
             if not (effects or also):
-                return run
+                return Applied(run, stored)
             with suppress(Conflict):
-                await self.store.save(stored, run, effects, also.copy() if also else Change())
-                return run
+                await self._store.save(stored, run, effects, also.copy() if also else Change())
+                return Applied(run, Stored(run, stored.version + 1))
 
     async def callable_tool(self, name: str, person: Person) -> Tool:
         """A tool that the person may call on its own, with no skill."""
         tool = None
         with suppress(ToolError, TimeoutError):
             tool = await self.toolbox.find(name, wait=_TOOL_WAIT)
-        chain = [f"#{tool.name}"] if tool else []
-        restricted = tool and gate.run_by(chain, self.rules, tool)
-        named = tool and any(
-            rule.run_by and rule.tools and rule.covers(tool.name, True) and rule.grants(chain)
-            for rule in self.rules.policies
-        )
-        if not (tool and (named or tool.name in (CREATE_FILE, REPLACE_IN_FILE))):
+        if not (tool and access.is_callable(tool, self.rules)):
             raise Refused(
                 f"#{name} cannot be called from chat. Use #createFile, #replaceInFile, or a tool "
                 "that a run_by rule names."
             )
         # The gate would refuse it too, but only by failing a run in front of everyone.
-        if restricted:
+        chain = [f"#{tool.name}"]
+        if gate.run_by(chain, self.rules, tool):
             person = await self.identities.complete(person, self.rules.principals)
             if reason := access.why_not_run(person, chain, self.rules, tool):
                 raise Refused(reason)
@@ -242,7 +282,7 @@ class Relay:
 
     async def policy_warnings(self) -> list[str]:
         tools = [tool.name for tool in await self.toolbox.tools()]
-        skills = [loaded.id for loaded in self.catalog.all()] + [f"#{name}" for name in tools]
+        skills = [loaded.id for loaded in await self.skills()] + [f"#{name}" for name in tools]
         return idle_patterns(self.rules.policies, tools, skills)
 
     async def _check_can_run(self, skill: Skill) -> None:
@@ -263,7 +303,7 @@ class Relay:
         if person.surface == TERMINAL:
             return
         key = keys.starts(person.key)
-        async with self.store.redis.pipeline() as pipe:
+        async with self._store.redis.pipeline() as pipe:
             pipe.set(key, 0, ex=60, nx=True)
             pipe.incr(key)
             _, count = await pipe.execute()
@@ -275,7 +315,7 @@ class Relay:
 
     async def _what_became_of(self, run_id: str, number: int, person: Person, place: Place) -> str:
         run = await self.read_as(run_id, person, place)
-        settlement = await self.store.settlement(run_id, number)
+        settlement = await self._store.settlement(run_id, number)
         if settlement is None:
             return "That question is no longer open."
         ending = f" The run has ended: its status is {run.status}." if run.ended else ""

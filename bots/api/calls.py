@@ -111,14 +111,13 @@ class ApiCaller:
     def place(self) -> Place:
         return Place(surface=API, conversation=self.name)
 
-    def skills(self) -> list[Skill]:
-        listed = self.relay.catalog.all()
+    async def skills(self) -> list[Skill]:
+        listed = await self.relay.skills()
         return [each.skill for each in listed if each.skill and not self._why_not(each.id)]
 
     async def start(self, start: Start, wait: Wait, key: str | None = None) -> Envelope:
-        await self.relay.packages.refresh()
         run = await self.relay.start(
-            self._skill(start.skill),
+            await self._skill(start.skill),
             start.inputs,
             self.person,
             self.place,
@@ -155,15 +154,18 @@ class ApiCaller:
     def _why_not(self, skill: str) -> str | None:
         return access.why_not_run(self.person, [skill], self.relay.rules)
 
-    def _skill(self, ref: str) -> Skill:
+    async def _skill(self, ref: str) -> Skill:
         """No refusal tells of a skill outside the token's list, not even that it exists."""
         name = ref.partition("@")[0]
         if reason := self._why_not(name):
             raise Denied(HTTPStatus.FORBIDDEN, reason)
-        if all(loaded.id != name for loaded in self.relay.catalog.all()):
-            hint = suggest_or_list(name, [skill.id for skill in self.skills()])
-            raise Denied(HTTPStatus.NOT_FOUND, f'There is no skill "{name}".{hint}')
-        return self.relay.catalog.get(ref)
+        try:
+            return await self.relay.skill(ref)
+        except Refused:
+            if any(loaded.id == name for loaded in await self.relay.skills()):
+                raise
+        hint = suggest_or_list(name, [skill.id for skill in await self.skills()])
+        raise Denied(HTTPStatus.NOT_FOUND, f'There is no skill "{name}".{hint}')
 
     async def _own(self, run_id: str) -> Run:
         return await self.relay.read_as(run_id, self.person, self.place)
@@ -176,7 +178,7 @@ class ApiCaller:
         if start.skill not in refs or behalf != start.on_behalf_of:
             return False
         inputs, _ = prepare(skill.inputs, self.relay.secrets.scrub(start.inputs))
-        started, *_ = await self.relay.store.history(run.id, question=0)
+        started, *_ = await self.relay.history(run.id, question=0)
         return bool(inputs == started.detail["inputs"])
 
     async def _envelope(self, run: Run, wait: Wait) -> Envelope:

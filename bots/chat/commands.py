@@ -17,7 +17,6 @@ from engine.skills import one_call
 from engine.skills.arguments import parse_arguments
 from engine.skills.model import Skill
 from engine.suggest import suggest
-from state import lists
 from state.relay import Relay
 from state.runs import indexes
 
@@ -39,15 +38,18 @@ class Commands:
             return await command(self, rest)
         if word.startswith("#"):
             return await self.call(word[1:], rest)
-        if word.partition("@")[0] not in {loaded.id for loaded in self.relay.catalog.all()}:
-            if pointer := await self._pointer():
-                return pointer
-            if hint := suggest(word.lower(), _COMMANDS):
-                raise Refused(f'There is no skill or command "{word}".{hint}')
-        return await self.start(word, rest)
+        try:
+            skill = await self.relay.skill(word)
+        except Refused:
+            if word.partition("@")[0] not in {loaded.id for loaded in await self.relay.skills()}:
+                if pointer := await self._pointer():
+                    return pointer
+                if hint := suggest(word.lower(), _COMMANDS):
+                    raise Refused(f'There is no skill or command "{word}".{hint}') from None
+            raise
+        return await self.start(skill, rest)
 
-    async def start(self, name: str, arguments: str = "") -> View | None:
-        skill = self.relay.catalog.get(name)
+    async def start(self, skill: Skill, arguments: str = "") -> View | None:
         await self._start(skill, parse_arguments(skill.inputs, arguments))
         if skill.visibility == "private":
             return listings.message(f"{skill.name} is private, so it runs in our direct messages.")
@@ -80,10 +82,13 @@ class Commands:
         return listings.model_list(self.relay.models.settings)
 
     async def run(self, rest: str) -> View | None:
-        return await self.start(*_first_word(rest)) if rest else await self.skills("")
+        if not rest:
+            return await self.skills("")
+        name, arguments = _first_word(rest)
+        return await self.start(await self.relay.skill(name), arguments)
 
     async def skills(self, rest: str) -> View:
-        return listings.skill_list(self.relay.catalog.all(), self.prefix)
+        return listings.skill_list(await self.relay.skills(), self.prefix)
 
     async def help(self, rest: str) -> View:
         return listings.help_view(self.prefix)
@@ -91,26 +96,27 @@ class Commands:
     async def info(self, rest: str) -> View:
         if not rest:
             raise Refused(f"Name a skill: {self.prefix}info NAME")
-        return listings.skill_info(self.relay.catalog.get(rest))
+        return listings.skill_info(await self.relay.skill(rest))
 
     async def graph(self, rest: str) -> View | None:
         if not rest:
             raise Refused(f"Name a skill: {self.prefix}graph NAME")
-        skill = self.relay.catalog.get(rest)
+        skill = await self.relay.skill(rest)
         if self.send_picture is None:
             return listings.skill_graph(skill)
         self.send_picture(skill)
         return None
 
     async def runs(self, rest: str) -> View:
-        runs = await lists.live_first(self.relay, indexes.in_conversation(self.request.place))
+        runs = await self.relay.live_first(indexes.in_conversation(self.request.place))
         return listings.run_list("Runs here", runs, "Nothing has run in this conversation.")
 
     async def inbox(self, rest: str) -> View:
-        return listings.inbox(await lists.inbox(self.relay, self.request.person))
+        return listings.inbox(await self.relay.inbox(self.request.person))
 
     async def home(self) -> View:
-        runs = await lists.of_person(self.relay, self.request.person)
+        aliases = self.relay.rules.roster.aliases(self.request.person)
+        runs = await self.relay.live_first(*map(indexes.of_person, aliases))
         mine = listings.run_list("Your runs", runs, "You have started none.")
         views = await self.inbox(""), mine, await self.skills("")
         return View("skillrelay", tuple(block for view in views for block in view.body))
@@ -167,9 +173,9 @@ class Commands:
             return await self.relay.read_as(_as_id(run_id), person, place)
         index = indexes.in_thread(place)
         # In Teams a new post is a thread of its own, and speaks of the whole channel.
-        if not await lists.newest(self.relay, index, most=1):
+        if not await self.relay.runs(index, most=1):
             index = indexes.in_conversation(place)
-        live = await lists.newest(self.relay, indexes.live(index))
+        live = await self.relay.runs(indexes.live(index))
 
         def likeliest(among: list[Run]) -> list[Run]:
             fitting = [run for run in among if fits(run)]
@@ -177,7 +183,7 @@ class Commands:
 
         runs = likeliest(live)
         if not runs:
-            recent = await lists.newest(self.relay, index)
+            recent = await self.relay.runs(index)
             # With none that fits, the latest gives the reason why not.
             runs = (likeliest(recent) or recent)[:1]
         if not runs:
@@ -192,7 +198,7 @@ class Commands:
         if not self.request.place.thread:
             return None
         index = indexes.live(indexes.in_thread(self.request.place))
-        for run in await lists.newest(self.relay, index):
+        for run in await self.relay.runs(index):
             if run.question:
                 return listings.message(
                     f"{run.title} is waiting for an answer to “{excerpt(run.question.text)}”"

@@ -103,8 +103,6 @@ class Chat:
         try:
             access.check_admitted(request.person, self._relay.rules)
             async with asyncio.timeout(request.arrived + _SECONDS - time.monotonic()):
-                if may_start or act is Commands.home:  # an answer needs no catalog
-                    await self._relay.packages.refresh()
                 return await act(Commands(self._relay, request, surface.prefix, send))
         except (RedisError, TimeoutError, NewerFormat, Delayed) as error:
             log.warning("request not confirmed", reason=repr(error))
@@ -118,7 +116,7 @@ class Chat:
     ) -> View | Form | None:
         request = commands.request
         if action.verb == "start":
-            return await commands.start(action.target)
+            return await commands.start(await self._relay.skill(action.target))
         if action.verb == "answer":
             return await self._answer(request, action, values)
         if action.verb == "show":

@@ -6,9 +6,11 @@ from pydantic import BaseModel
 
 from bots.delivery.sending import Sender, read_copies
 from bots.surface import Unreachable
+from engine.approvals.roster import is_slack_group
 from engine.approvals.rules import API
+from engine.machine import access
 from engine.machine.effects import Dispatch, Notice, Nudge, QuestionCard, RunCard
-from engine.machine.run import Poll, Run
+from engine.machine.run import Question, Run
 from engine.people import Person, Place
 from engine.skills.terms import REQUESTER
 from state.runs.mailbox import Mailbox
@@ -41,9 +43,11 @@ async def targets(sender: Sender, box: Mailbox, notice: Notice) -> list[Target]:
         return found
     # Approvers are called where the card was sent for them.
     for target in found[1:] or ([] if poll.direct else found):
-        target.called = await _awaited(sender, run, poll, [target.place.surface])
+        target.called = await _awaited(sender, run, notice.question, [target.place.surface])
     if poll.direct:
-        for person in await _awaited(sender, run, poll, [run.place.surface, *sender.surfaces]):
+        for person in await _awaited(
+            sender, run, notice.question, [run.place.surface, *sender.surfaces]
+        ):
             # Without a direct message they still have their inbox.
             with suppress(Unreachable):
                 place = await sender.surfaces[person.surface].direct(person)
@@ -65,14 +69,18 @@ async def _safe_place(sender: Sender, run: Run) -> Place:
     return run.place
 
 
-async def _awaited(sender: Sender, run: Run, poll: Poll, surfaces: list[str]) -> list[Person]:
-    """The approvers who have not voted."""
+async def _awaited(
+    sender: Sender, run: Run, question: Question, surfaces: list[str]
+) -> list[Person]:
+    """The approvers who may vote and have not."""
     roster = sender.relay.rules.roster
-    named = [name for name in poll.approvers if name != REQUESTER]
+    approvers = question.poll.approvers if question.poll else []
+    named = [name for name in approvers if name != REQUESTER]
     people = await sender.relay.identities.people(named, dict.fromkeys(surfaces))
-    if REQUESTER in poll.approvers and not any(roster.same(p, run.requester) for p in people):
+    if REQUESTER in approvers and not any(roster.same(p, run.requester) for p in people):
         people.append(run.requester)
-    done = [vote.person for vote in poll.votes]
-    if not any(need.terms.allow_self for need in poll.needs):
-        done.append(run.requester)
-    return [person for person in people if not any(roster.same(person, other) for other in done)]
+    # The look-up does not say through which Slack group it found someone.
+    member = {"groups": tuple(filter(is_slack_group, roster.expand(named)))}
+    return [
+        p for p in people if access.is_awaited(run, question, p.model_copy(update=member), roster)
+    ]

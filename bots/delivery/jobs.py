@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+from redis.asyncio import Redis
+
 from bots.delivery.editing import Editor
 from bots.delivery.posting import Poster
 from bots.surface import Surface
@@ -16,8 +18,10 @@ from state.timings import Timings
 
 
 class Delivery:
-    def __init__(self, relay: Relay, surfaces: Mapping[str, Surface], timings: Timings) -> None:
-        self._redis = relay.store.redis
+    def __init__(
+        self, relay: Relay, redis: Redis, surfaces: Mapping[str, Surface], timings: Timings
+    ) -> None:
+        self._redis = redis
         self._surfaces = surfaces
         self._timings = timings
         self._poster = Poster(relay, surfaces, timings)

@@ -26,7 +26,7 @@ from engine.skills.loader import Loaded
 from engine.skills.model import Input, Skill
 from engine.skills.permissions import permissions_of
 from engine.tools.types import Tool
-from state.lists import MOST
+from state.relay import MOST_LISTED
 
 _HELP = {
     "NAME [name=value …]": "start a skill",
@@ -143,7 +143,7 @@ def _describe(field: Input) -> str:
 
 def run_list(title: str, runs: Sequence[Run], none: str) -> View:
     lines = [_run_line(run, run.status) for run in runs]
-    more = [aside(f"These are the latest {MOST}.")] if len(runs) >= MOST else []
+    more = [aside(f"These are the latest {MOST_LISTED}.")] if len(runs) >= MOST_LISTED else []
     return View(title, (Heading(title), *(lines or [say(none)]), *more))
 
 
@@ -158,10 +158,14 @@ def inbox(runs: Sequence[Run]) -> View:
             _run_line(run, f"{run.question.kind} until {moment(run.question.expires_at)}"),
             Button("Open", Action("show", run.id)),
         )
-        for run in runs[:MOST]
+        for run in runs[:MOST_LISTED]
         if run.question
     ]
-    more = [aside(f"These are the latest {MOST}; more wait.")] if len(runs) > MOST else []
+    more = (
+        [aside(f"These are the latest {MOST_LISTED}; more wait.")]
+        if len(runs) > MOST_LISTED
+        else []
+    )
     title = "Waiting for you"
     return View(title, (Heading(title), *(rows or [say("Nothing waits for you.")]), *more))
 

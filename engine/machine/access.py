@@ -1,16 +1,20 @@
-"""Who may start, see, answer, cancel and retry, on every surface."""
+"""Who may start, see, answer, cancel, retry, call a tool and add a note, on every surface."""
 
 from collections.abc import Sequence
 
 from engine.approvals import gate
+from engine.approvals.roster import Roster
 from engine.approvals.rules import API, KEPT_APART, OWN_RUNS_ONLY, Rules
 from engine.approvals.tally import Need, Tally
 from engine.machine.run import Choice, Question, Run
 from engine.people import Person, Place
 from engine.refusal import Refused
-from engine.skills.terms import REQUESTER
+from engine.skills.terms import REQUESTER, listed
 from engine.skills.wildcards import matches
-from engine.tools.types import Tool
+from engine.tools.types import CREATE_FILE, REPLACE_IN_FILE, Tool
+
+#: The kinds of question that only the requester answers, and what answering one does.
+_REQUESTER_ONLY = {"inputs": "give its inputs", "price": "pay for it"}
 
 
 def check_admitted(person: Person, rules: Rules) -> None:
@@ -34,17 +38,69 @@ def why_not_run(
     return None
 
 
+def is_callable(tool: Tool, rules: Rules) -> bool:
+    """Whether the tool can be called from chat, with no skill. `why_not_run` says by whom."""
+    return tool.name in (CREATE_FILE, REPLACE_IN_FILE) or any(
+        rule.run_by
+        and rule.tools
+        and rule.covers(tool.name, True)
+        and rule.grants([f"#{tool.name}"])
+        for rule in rules.policies
+    )
+
+
+def note_writers(collection: str, rules: Rules) -> list[str]:
+    """The principals who may add a note to a memory collection."""
+    granting = (rule for rule in rules.policies if matches(collection, rule.memory))
+    return [*rules.admins, *(name for rule in granting for name in listed(rule.remember))]
+
+
+def check_may_remember(person: Person, collection: str, rules: Rules) -> None:
+    if not rules.roster.includes(note_writers(collection, rules), person, person):
+        raise Refused(
+            f'You may not add to "{collection}". Admins may, and those whom a policy for that '
+            'collection lists under "remember".'
+        )
+
+
 def may_see(run: Run, person: Person, place: Place, rules: Rules) -> bool:
-    return _is_posted_in(run, place) or _is_party(run, person, run.approvers, rules)
+    return _is_posted_in(run, place) or _is_party(run, person, rules)
 
 
 def check_may_manage(run: Run, person: Person, rules: Rules) -> None:
     check_admitted(person, rules)
-    if not _is_party(run, person, [*run.approvers, *rules.admins], rules):
+    if not _is_party(run, person, rules):
         raise Refused(
             f"Only {run.requester.name}, who started this run, its approvers and admins can "
             "cancel or retry it."
         )
+
+
+def may_vote(
+    run: Run,
+    question: Question,
+    person: Person,
+    roster: Roster,
+    needs: Sequence[Need] | None = None,
+    *,
+    by_name: bool = False,
+) -> bool:
+    """Whether their answer would count toward `needs`, which by default are the poll's."""
+    if _why_barred(run, question, person, roster):
+        return False
+    if needs is None:
+        if question.poll is None:
+            return roster.same(person, run.requester)
+        needs = question.poll.needs
+    tally = Tally((), run.requester, roster, on_behalf_of=run.on_behalf_of)
+    return any(tally.qualifies(need, person, by_name=by_name) for need in needs)
+
+
+def is_awaited(run: Run, question: Question, person: Person, roster: Roster) -> bool:
+    """Whether they may vote and have not yet."""
+    votes = question.poll.votes if question.poll else []
+    voted = any(roster.same(vote.person, person) for vote in votes)
+    return not voted and may_vote(run, question, person, roster)
 
 
 def check_may_answer(
@@ -59,20 +115,12 @@ def check_may_answer(
     """`needs` is what the question still needs, by the rules now in force."""
     roster = tally.roster
     is_requester = roster.same(person, run.requester)
-    if not shares_world(run, person):
-        raise Refused("A run in the terminal or the local chat is answered only where it started.")
-    if person.surface == API and not (is_requester and question.is_open_to_tokens):
-        raise Refused("A token cannot vote. A person must answer this question, in chat.")
-    if question.kind in ("inputs", "price"):
-        if not is_requester:
-            what = "give its inputs" if question.kind == "inputs" else "pay for it"
-            raise Refused(f"Only {run.requester.name}, who started this run, can {what}.")
+    if reason := _why_barred(run, question, person, roster):
+        raise Refused(reason)
+    if question.kind in _REQUESTER_ONLY or (is_requester and choice.verb == "reject"):
         return
-    if is_requester and choice.verb == "reject":
-        return
-    by_name = not _is_posted_in(run, place)
-    if not any(tally.qualifies(need, person, by_name=by_name) for need in needs):
-        if any(tally.qualifies(need, person) for need in needs):
+    if not may_vote(run, question, person, roster, needs, by_name=not _is_posted_in(run, place)):
+        if may_vote(run, question, person, roster, needs):
             raise Refused("This can be answered only in the conversation where it was asked.")
         who = " and ".join(describe(need, run.on_behalf_of or run.requester) for need in needs)
         own = "You cannot approve your own request. " if is_requester else ""
@@ -94,15 +142,27 @@ def describe(need: Need, requester: Person) -> str:
     return ", ".join(names) + but
 
 
-def shares_world(run: Run, person: Person) -> bool:
+def _why_barred(run: Run, question: Question, person: Person, roster: Roster) -> str | None:
+    """Why they cannot answer, whoever the approvers are."""
+    is_requester = roster.same(person, run.requester)
+    if not _shares_world(run, person):
+        return "A run in the terminal or the local chat is answered only where it started."
+    if person.surface == API and not (is_requester and question.is_open_to_tokens):
+        return "A token cannot vote. A person must answer this question, in chat."
+    if (what := _REQUESTER_ONLY.get(question.kind)) and not is_requester:
+        return f"Only {run.requester.name}, who started this run, can {what}."
+    return None
+
+
+def _shares_world(run: Run, person: Person) -> bool:
     surfaces = {person.surface, run.requester.surface}
     return len(surfaces) == 1 or surfaces.isdisjoint(KEPT_APART)
 
 
-def _is_party(run: Run, person: Person, principals: Sequence[str], rules: Rules) -> bool:
-    if person.surface in OWN_RUNS_ONLY or not shares_world(run, person):
+def _is_party(run: Run, person: Person, rules: Rules) -> bool:
+    if person.surface in OWN_RUNS_ONLY or not _shares_world(run, person):
         return person.key == run.requester.key
-    return rules.roster.includes([REQUESTER, *principals], person, run.requester)
+    return rules.roster.includes([REQUESTER, *run.approvers, *rules.admins], person, run.requester)
 
 
 def _is_posted_in(run: Run, place: Place) -> bool:

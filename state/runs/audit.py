@@ -1,6 +1,7 @@
 """The audit log: who did what, written in the same commit as the change itself."""
 
 import json
+import time
 from collections.abc import AsyncIterator
 from typing import Any, cast
 
@@ -9,6 +10,7 @@ from redis.asyncio import Redis
 from engine.machine.effects import Record
 from engine.machine.records import RECORDS
 from engine.machine.run import Run
+from engine.people import Person
 from state import keys
 from state.commit.change import Change
 
@@ -23,6 +25,18 @@ def write(change: Change, run: Run, record: Record) -> None:
     entry |= record.model_dump(mode="json", exclude={"question", "number"})
     text = json.dumps(entry, ensure_ascii=False, separators=(",", ":"))
     change.add("XADD", keys.AUDIT, "*", "format", keys.FORMAT, "json", text)
+
+
+def granted(account: str, credits: float) -> str:
+    """The entry for a grant of credits, which the ledger's script adds."""
+    entry = {"run": None, "skill": None, "at": time.time(), "what": "granted", "step": None}
+    return json.dumps(entry | {"by": [], "detail": {"to": account, "credits": credits}})
+
+
+def remembered(at: float, person: Person, **detail: str) -> str:
+    """The entry for a note, which the memory's script adds."""
+    entry = {"run": "", "skill": "", "at": at, "what": "remembered"}
+    return json.dumps(entry | {"by": [person.model_dump(mode="json")], "detail": detail})
 
 
 async def entries(redis: Redis, since: float | None = None) -> AsyncIterator[dict[str, Any]]:

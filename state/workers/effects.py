@@ -2,7 +2,6 @@
 
 import asyncio
 from contextlib import suppress
-from functools import partial
 
 import structlog
 from redis.exceptions import RedisError
@@ -17,10 +16,10 @@ from engine.tools.types import ToolError
 from state import keys, metrics
 from state.commit.change import Change, Claim, Stored
 from state.commit.jobs import TIMER, Job
-from state.relay import Relay
+from state.relay import Applied, Relay
 from state.runs.store import NoSuchRun, stored_in, work_in
 from state.timings import Timings
-from state.workers.tool_calls import ToolWork
+from state.workers.tool_calls import Report, ToolWork
 
 log = structlog.get_logger()
 
@@ -45,8 +44,15 @@ class EffectWorker:
 
     async def _perform(self, job: Job, stored: Stored, work: Work, done: Change) -> None:
         done.add("HDEL", keys.run(job.run), f"work:{job.name}")
+
+        async def report(event: events.Event) -> Run:
+            nonlocal stored
+            run, stored = await self._report(job, event)
+            return run
+
         try:
-            await self._report(job, await self._result(job, stored.run, work), done, stored)
+            result = await self._result(stored.run, work, report)
+            await self._report(job, result, done, stored)
         except (RedisError, NoSuchRun, keys.NewerFormat):
             raise
         except Exception:
@@ -55,7 +61,7 @@ class EffectWorker:
             message = "skillrelay met an internal error. Its operator can find it in the log."
             await self._report(job, events.WorkFailed(work.id, message), done)
 
-    async def _result(self, job: Job, run: Run, work: Work) -> events.Event:
+    async def _result(self, run: Run, work: Work, report: Report) -> events.Event:
         if run.awaiting != work.id or work.id in run.sendings:
             # An earlier worker may have taken the credits and died before it could say so.
             if isinstance(work, Purchase) and (
@@ -82,7 +88,7 @@ class EffectWorker:
             return events.Retrieved(work.id, self._relay.secrets.scrub(found))
         if isinstance(work, PrepareCall):
             return await self._tools.prepare(work)
-        return await self._tools.call(work, partial(self._report, job))
+        return await self._tools.call(work, report)
 
     async def _call_model(self, work: CallModel) -> events.Event:
         relay = self._relay
@@ -104,7 +110,7 @@ class EffectWorker:
         event: events.Event,
         also: Change | None = None,
         loaded: Stored | None = None,
-    ) -> Run:
+    ) -> Applied:
         for _ in range(_COMMIT_ATTEMPTS):
             with suppress(RedisError):
                 return await self._relay.apply(job.run, event, also, loaded=loaded)

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 
 import structlog
 from pydantic import BaseModel
+from redis.asyncio import Redis
 from redis.exceptions import RedisError
 
 from engine.people import Place
@@ -46,6 +47,7 @@ class _Mark(BaseModel):
 @dataclass
 class Scheduler:
     relay: Relay
+    redis: Redis
     schedules: Sequence[Schedule]
     timings: Timings
     clock: Clock
@@ -83,7 +85,7 @@ class Scheduler:
     async def _advance(self, name: str, schedule: Schedule) -> float:
         """Deals with all that is due, and returns when the next firing is."""
         while True:
-            stored = str(await self.relay.store.redis.hget(keys.SCHEDULES, name) or "")
+            stored = str(await self.redis.hget(keys.SCHEDULES, name) or "")
             now = self.clock()
             if not stored:
                 await self._replace(name, stored, _Mark(through=now))
@@ -113,8 +115,7 @@ class Scheduler:
     async def _start_run(self, name: str, schedule: Schedule, firing: float) -> None:
         relay = self.relay
         place = relay.rules.destinations[schedule.to]
-        await relay.packages.refresh()
-        skill = relay.catalog.get(schedule.skill)
+        skill = await relay.skill(schedule.skill)
         owners = await relay.identities.people([schedule.owner], [place.surface])
         if not owners:
             raise Unanswered(
@@ -140,7 +141,7 @@ class Scheduler:
 
     async def _replace(self, name: str, stored: str, mark: _Mark) -> bool:
         """False if another replica has moved on from `stored`."""
-        script = self.relay.store.redis.register_script(_REPLACE)
+        script = self.redis.register_script(_REPLACE)
         return bool(await script([keys.SCHEDULES], [name, stored, mark.model_dump_json()]))
 
 

@@ -48,8 +48,7 @@ _RUN_TOOLS = [
 
 def server_for(caller: ApiCaller) -> Server[Any]:
     async def list_tools(context: object, params: object) -> types.ListToolsResult:
-        await caller.relay.packages.refresh()
-        skills = [skill for skill in caller.skills() if skill.id not in (_READ, _ANSWER)]
+        skills = [skill for skill in await caller.skills() if skill.id not in (_READ, _ANSWER)]
         return types.ListToolsResult(tools=[*map(_tool, skills), *_RUN_TOOLS])
 
     async def call_tool(
@@ -82,8 +81,7 @@ async def _call(caller: ApiCaller, name: str, arguments: dict[str, Any]) -> Enve
     if name == _ANSWER:
         answer = _Answer.model_validate(arguments)
         return await caller.answer(answer.run_id, answer, Wait())
-    await caller.relay.packages.refresh()
-    id = next((skill.id for skill in caller.skills() if _name(skill) == name), name)
+    id = next((skill.id for skill in await caller.skills() if _name(skill) == name), name)
     return await caller.start(Start(skill=id, inputs=arguments), Wait())
 
 

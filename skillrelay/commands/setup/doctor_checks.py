@@ -70,7 +70,7 @@ async def examine(config: Path | None) -> bool:
 async def _skills(settings: Settings) -> AsyncIterator[Finding]:
     try:
         async with wired(settings) as app:
-            listed = app.relay.catalog.all()
+            listed = app.catalog.all()
     except Unavailable:
         listed = Catalog(settings.skill_folders).all()
         yield Finding(None, "installed ones are left out until Redis answers")
@@ -138,7 +138,7 @@ async def _toolbox(relay: Relay, settings: Settings) -> AsyncIterator[Finding]:
             yield Finding(True, f"{server} offers {len(own)}, of which {reads} declared read-only")
     if settings.http_tools:
         yield Finding(True, f"REST tools, which are not tried: {', '.join(settings.http_tools)}")
-    for loaded in relay.catalog.all():
+    for loaded in await relay.skills():
         for name in loaded.skill.required_tools if loaded.skill else ():
             try:
                 await relay.toolbox.find(name)
@@ -195,7 +195,7 @@ async def _schedules(settings: Settings) -> AsyncIterator[Finding]:
         return
     try:
         async with wired(settings) as app:
-            findings = [_schedule(each, app.relay.catalog) for each in settings.schedules]
+            findings = [_schedule(each, app.catalog) for each in settings.schedules]
     except Unavailable:
         findings = [Finding(None, "not tried until Redis answers")]
     for finding in findings:

@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from state.commit.committer import Committer, Conflict
 from tests.harness import team as teamwork
 from tests.harness.programs import Caller, mcp_over_http, token
 
@@ -63,3 +64,41 @@ async def test_a_token_s_approvers_can_be_asked_in_their_direct_messages(team, d
     await team.bo.press(cards[0], "Reject")
     assert (await ci.read(run, until="end"))["ended"] == {"reason": "rejected", "by": "Bo"}
     assert not team.granted
+
+
+async def test_whom_a_token_acts_for_is_not_asked_for_a_vote_that_is_barred(team, deployment):
+    team.needs(approvers=["requester"], allow_self=False)
+    deployment.configure(policies=[], api_tokens=token("ci", approvers=["ana", "bo"], to="dm"))
+    ci = Caller(await team.serve())
+    run = await ci.start("grant", on_behalf_of="ana")
+
+    def cards():
+        return [m for m in team.slack.messages if "Approve" in m.labels]
+
+    # Cards go out in the order of the names, so Ana's would come first.
+    bo_s = team.slack.dm(team.bo.slack.person.id)
+    await team.bo.slack.until(lambda: [m for m in cards() if m.channel == bo_s])
+    assert len(cards()) == 1
+    assert "Nothing waits" in (await team.ana.slack.ask("inbox")).words
+    assert run["run_id"] in (await team.bo.slack.ask("inbox")).words
+
+
+async def test_a_write_s_result_is_committed_at_the_first_attempt(team, deployment, monkeypatch):
+    commit, conflicts = Committer.commit, []
+
+    async def counting(self, change, *rest):
+        try:
+            return await commit(self, change, *rest)
+        except Conflict:
+            conflicts.append(change.stores.run.status)
+            raise
+
+    team.needs(approvers=["requester"])
+    deployment.configure(policies=[], api_tokens=token("ci", approvers=["bo"], to="board"))
+    ci = Caller(await team.serve())
+    run = await ci.start("grant")
+    card = await team.on_board()
+    monkeypatch.setattr(Committer, "commit", counting)
+    await team.bo.press(card)
+    assert (await ci.read(run, until="end"))["status"] == "completed"
+    assert "completed" not in conflicts

@@ -73,3 +73,13 @@ async def test_the_home_tab_shows_what_waits_my_runs_and_skills_to_start(team):
 
     await team.bo.press(await bo.reply_to(bo.person.press(home, "Open")))
     await theirs.ends("completed")
+
+
+async def test_an_admin_sees_a_run_from_another_conversation(team, deployment, slack):
+    deployment.configure(admins=["di"])
+    await team.serve()
+    thread = await team.ana.slack.start("gate")
+    await thread.question()
+    team.cy.slack.channel = team.di.slack.channel = slack.add_channel()
+    assert "There is no run" in (await team.cy.slack.ask(f"status {thread.run_id}")).words
+    assert "Started by Ana" in (await team.di.slack.ask(f"status {thread.run_id}")).words
