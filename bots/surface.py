@@ -92,6 +92,22 @@ class Surface(Protocol):
         """The thread so far, or just one message in it. None if the platform does not allow it."""
 
 
+class PlainSurface:
+    """Defaults for a surface with no size limit, no outsiders and no messages to read back."""
+
+    def split(self, view: View) -> Sequence[View]:
+        return [view]
+
+    async def find(self, place: Place, key: str, since: float) -> Posted | None:
+        return None
+
+    async def outsiders(self, place: Place) -> frozenset[str]:
+        return frozenset()
+
+    async def read(self, place: Place, message: str | None) -> Transcript | None:
+        return None
+
+
 @runtime_checkable
 class ShowsPictures(Surface, Protocol):
     async def show_picture(self, place: Place, view: View, name: str, png: bytes) -> None:

@@ -55,7 +55,7 @@ class Packages:
         return self._catalog
 
     async def check_version(self, package: Package) -> None:
-        """To refuse before asking. It is `install` that decides."""
+        """Refuses a version that is taken, before anyone is asked. `install` checks again."""
         if await self._redis.hget(keys.PACKAGE_DIGESTS, package.ref) not in (None, package.digest):
             raise _taken(package)
 

@@ -1,4 +1,4 @@
-"""A platform's orders to slow down, which every replica obeys."""
+"""A platform's rate-limit pauses, which every replica obeys."""
 
 import asyncio
 import time
@@ -15,7 +15,7 @@ _FRESH_SECONDS = 1
 #: Redis being away must not stop a call: it may be the one that tells a person so.
 _REDIS_SECONDS = 0.25
 
-# Sets a pause if given one. Gives each that is in force, with its milliseconds left.
+# Sets a pause if given one. Returns each that is in force, with its milliseconds left.
 _EXCHANGE = """
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)

@@ -79,7 +79,7 @@ class Relay:
         on_behalf_of: str | None = None,
         occasion: str | None = None,
     ) -> Run:
-        """Starting again with the same `key` returns the first run.
+        """Returns the new run, or the first one that was started with this `key`.
 
         `handle` is the surface's way to reach the person if the run card cannot be posted.
         """
@@ -323,7 +323,7 @@ class Relay:
 
 
 def _run_id(key: str) -> str:
-    """Made from the request's key, so that the commit that creates a run also dedupes it."""
+    """A hash of the request's key, so that the commit that creates a run also dedupes it."""
     return base64.b32encode(hashlib.sha256(key.encode()).digest())[:12].decode().lower()
 
 

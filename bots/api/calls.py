@@ -14,7 +14,7 @@ from aiohttp import web
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from redis.exceptions import RedisError
 
-from bots.surface import Posted
+from bots.surface import PlainSurface, Posted
 from bots.views.blocks import View
 from engine.approvals.rules import API
 from engine.machine import access
@@ -171,7 +171,7 @@ class ApiCaller:
         return await self.relay.read_as(run_id, self.person, self.place)
 
     async def _was_started_by(self, run: Run, start: Start) -> bool:
-        """Judged from the run itself, so that a refused start leaves its key unused."""
+        """Whether this request made the run. Only the run says, so a refusal uses up no key."""
         behalf = run.on_behalf_of.name if run.on_behalf_of else None
         skill = await self.relay.skill_of(run)
         refs = (skill.id, f"{skill.id}@{skill.version}")
@@ -208,7 +208,7 @@ def authenticated(relay: Relay, watch: Watch, request: web.Request) -> ApiCaller
 
 
 def _digest(token: str) -> bytes:
-    """Of one length, so that comparing takes the same time whatever was sent."""
+    """A hash of fixed length, so that comparing takes the same time whatever was sent."""
     return hashlib.sha256(token.encode(errors="replace")).digest()
 
 
@@ -233,20 +233,14 @@ def _form(choice: Choice, given: Mapping[str, Any]) -> dict[str, str] | None:
     return typed if names else None
 
 
-class SilentSurface:
+class SilentSurface(PlainSurface):
     """A program reads the envelope, so what its runs post goes nowhere."""
 
     name = API
     prefix = ""
 
-    def split(self, view: View) -> Sequence[View]:
-        return [view]
-
     async def post(self, place: Place, view: View, key: str) -> Posted:
         return Posted(place=place, id=None, thread=place)
-
-    async def find(self, place: Place, key: str, since: float) -> None:
-        return None
 
     async def edit(self, posted: Posted, view: View) -> None:
         return None
@@ -258,9 +252,3 @@ class SilentSurface:
 
     async def direct(self, person: Person) -> Place:
         return Place(surface=API, conversation=person.id)
-
-    async def outsiders(self, place: Place) -> frozenset[str]:
-        return frozenset()
-
-    async def read(self, place: Place, message: str | None) -> None:
-        return None

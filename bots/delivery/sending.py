@@ -77,7 +77,7 @@ def digest(view: View) -> str:
 
 @contextmanager
 def faults_rejected(run: Run) -> Iterator[None]:
-    """A fault of ours would repeat for ever at the head of the queue, with the thread silent."""
+    """Raises `Rejected` for a bug of ours, which would otherwise block the queue for ever."""
     try:
         yield
     except (SendError, RedisError, NewerFormat):

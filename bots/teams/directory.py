@@ -106,15 +106,9 @@ class Directory:
                 )
         except (SendError, TimeoutError) as error:
             raise Unidentified from error
-        if email := self._email(member):
-            await self._store(f"email:{email}", sender.aad_object_id.lower())
-        tenant = _tenant(member)
-        return Person(
-            surface=SURFACE,
-            id=sender.aad_object_id.lower(),
-            name=sender.name or member.get("name") or sender.aad_object_id,
-            outside=None if tenant == self._us.tenant else tenant,
-        )
+        listed = await self._listed(sender.aad_object_id.lower(), member)
+        name = sender.name or member.get("name") or sender.aad_object_id
+        return listed.model_copy(update={"name": name, "email": None})
 
     async def by_id(self, id: str) -> Person | None:
         return await self._look_up("id", id.lower(), self._find_by_id)

@@ -1,12 +1,12 @@
 """The terminal as a surface: posts are printed, and edits of the run card drive a spinner."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
 from rich.console import Console
 
-from bots.surface import Posted, Transcript
+from bots.surface import PlainSurface, Posted
 from bots.terminal.drawing import draw, paragraph
 from bots.views.blocks import Markdown, Mention, Mono, Paragraph, Verbatim, View
 from engine.approvals.rules import TERMINAL
@@ -15,7 +15,7 @@ from engine.people import Person, Place
 PLACE = Place(surface=TERMINAL, conversation="local")
 
 
-class Terminal:
+class Terminal(PlainSurface):
     name = TERMINAL
 
     def __init__(self, console: Console, prefix: str) -> None:
@@ -56,15 +56,9 @@ class Terminal:
             self.console.print()
         self.latest = view
 
-    def split(self, view: View) -> Sequence[View]:
-        return (view,)
-
     async def post(self, place: Place, view: View, key: str) -> Posted:
         self.show(view)
         return Posted(place=place, id=key, thread=place)
-
-    async def find(self, place: Place, key: str, since: float) -> Posted | None:
-        return None
 
     async def edit(self, posted: Posted, view: View) -> None:
         for line in view.footer:
@@ -78,9 +72,3 @@ class Terminal:
 
     async def direct(self, person: Person) -> Place:
         return PLACE
-
-    async def outsiders(self, place: Place) -> frozenset[str]:
-        return frozenset()
-
-    async def read(self, place: Place, message: str | None) -> Transcript | None:
-        return None

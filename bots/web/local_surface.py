@@ -2,14 +2,14 @@
 
 import asyncio
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict
 from typing import Any, cast
 
 from redis.asyncio import Redis
 
-from bots.surface import Posted, Transcript
+from bots.surface import PlainSurface, Posted
 from bots.views.blocks import Block, Button, Form, Inline, Markdown, Mention, Paragraph, Row, View
 from bots.views.markdown import nodes_of
 from engine.approvals.rules import LOCAL
@@ -22,7 +22,7 @@ MESSAGES_KEPT = 1000
 Json = dict[str, Any]
 
 
-class LocalSurface:
+class LocalSurface(PlainSurface):
     name = LOCAL
     prefix = ""
 
@@ -30,9 +30,6 @@ class LocalSurface:
         self._redis = redis
         self.people = people
         self._changed = asyncio.Event()
-
-    def split(self, view: View) -> Sequence[View]:
-        return [view]
 
     async def post(self, place: Place, view: View, key: str) -> Posted:
         number = await self._redis.incr(keys.LOCAL_REVISION)
@@ -56,12 +53,6 @@ class LocalSurface:
 
     async def direct(self, person: Person) -> Place:
         return PLACE
-
-    async def outsiders(self, place: Place) -> frozenset[str]:
-        return frozenset()
-
-    async def read(self, place: Place, message: str | None) -> Transcript | None:
-        return None
 
     async def by_id(self, id: str) -> Person | None:
         return self.people.get(id)

@@ -3,13 +3,12 @@
 import json
 import time
 from collections.abc import AsyncIterator, Callable
-from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from skillrelay.commands.start import Config, refuse, settings_for, with_store
+from skillrelay.commands.start import Config, moment, refuse, settings_for, with_store
 
 if TYPE_CHECKING:
     from state.runs.store import Store
@@ -88,7 +87,7 @@ async def _print_lines(entries: AsyncIterator[Entry]) -> None:
 
 
 def _line(entry: Entry) -> str:
-    when = datetime.fromtimestamp(entry["at"], UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    when = moment(entry["at"])
     where = "/".join(filter(None, (entry["skill"], entry.get("step"))))
     people = ", ".join(f"{person['name']} ({_principal(person)})" for person in entry["by"])
     detail = entry["detail"] and json.dumps(entry["detail"], ensure_ascii=False)

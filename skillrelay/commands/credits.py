@@ -3,14 +3,13 @@
 import json
 import re
 from collections.abc import Awaitable, Callable, Sequence
-from datetime import UTC, datetime
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
 from engine.refusal import Refused
-from skillrelay.commands.start import Config, refuse, settings_for, with_store
+from skillrelay.commands.start import Config, moment, refuse, settings_for, with_store
 
 if TYPE_CHECKING:
     from skillrelay.settings import Settings
@@ -67,7 +66,7 @@ def credits(context: typer.Context, as_json: AsJson = False, config: Config = No
         return {
             "balances": [{"person": name, "credits": n} for name, n in balances.items()],
             "entitlements": [
-                {"person": name, "skill": skill, "until": until and _moment(until)}
+                {"person": name, "skill": skill, "until": until and moment(until)}
                 for name, skill, until in await ledger.entitlements()
             ],
             "earnings": [{"skill": name, "credits": n} for name, n in earnings.items()],
@@ -145,7 +144,3 @@ def _table(rows: Sequence["Row"]) -> str:
         pad = str.ljust if any(isinstance(row[key], str) for row in rows) else str.rjust
         columns.append([pad(text, max(map(len, cells))) for text in cells])
     return "\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True))
-
-
-def _moment(at: float) -> str:
-    return datetime.fromtimestamp(at, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -1,13 +1,13 @@
 """The list and runs commands."""
 
 import json
-from datetime import UTC, datetime
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from skillrelay.commands.packages import catalog_for
-from skillrelay.commands.start import Config, settings_for, with_store
+from skillrelay.commands.start import Config, moment, say, settings_for, with_store
 
 if TYPE_CHECKING:
     from state.runs.store import Store
@@ -29,8 +29,6 @@ def runs(
     config: Config = None,
 ) -> None:
     """List every run that is kept, from any surface, oldest first."""
-    from bots.terminal.drawing import printable
-
     found = with_store(settings_for(config), _all_runs)
     if as_json:
         print(json.dumps(found, indent=2))
@@ -38,16 +36,13 @@ def runs(
     if not found:
         typer.echo("There are no runs.", err=True)
     for run in found:
-        when = datetime.fromtimestamp(run["started_at"], UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
         who = "{name} ({surface}:{id})".format(**run["requester"])
-        line = f"{when}  {run['run_id']}  {run['skill']}  {run['status']}  by "
-        print(printable(line + " ".join(who.split())))
+        line = f"{moment(run['started_at'])}  {run['run_id']}  {run['skill']}  {run['status']}  by "
+        say(line + " ".join(who.split()))
 
 
 async def _all_runs(store: "Store") -> list[dict[str, Any]]:
     """A scan, because an index of all runs would cost every commit for this command's sake."""
-    from contextlib import suppress
-
     from state import keys
     from state.runs.store import NoSuchRun
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from skillrelay.commands.start import REDIS_LOST, Config, refuse, refusing, settings_for
+from skillrelay.commands.start import Config, refuse, settings_for, using_redis
 
 
 def mcp(
@@ -15,19 +15,14 @@ def mcp(
 ) -> None:
     """Offer skills as tools to an AI agent: an MCP server on standard input and output."""
     import uvloop
-    from redis.exceptions import RedisError
 
     from engine.suggest import suggest_or_list
     from skillrelay import serve as server
-    from state.connection import Unavailable
 
     settings = settings_for(config)
     if name not in settings.api_tokens:
         # What was given may be the token itself, so it is not repeated.
         hint = suggest_or_list(name, settings.api_tokens) or " Add one, or give --config."
         refuse(f"--as takes the name of an entry of api_tokens, and this is not one.{hint}")
-    try:
-        with refusing(Unavailable, *server.setup_errors(settings)):
-            uvloop.run(server.serve_mcp(settings, name))
-    except RedisError:
-        refuse(REDIS_LOST)
+    with using_redis(*server.setup_errors(settings)):
+        uvloop.run(server.serve_mcp(settings, name))

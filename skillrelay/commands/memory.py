@@ -9,7 +9,7 @@ import typer
 
 from engine.refusal import Refused
 from engine.suggest import suggest_or_list
-from skillrelay.commands.start import Config, refuse, refusing, settings_for, with_store
+from skillrelay.commands.start import Config, refuse, refusing, say, settings_for, with_store
 
 if TYPE_CHECKING:
     from state.memory import Memory
@@ -39,7 +39,7 @@ def add(
     stored = _using(config, lambda memory: memory.add(collection, texts, replace=replace))
     for source in texts:
         done = _count(len(stored[source]), "passage") if source in stored else "unchanged"
-        _print(f"{source}: {done}")
+        say(f"{source}: {done}")
 
 
 @app.command("list")
@@ -60,7 +60,7 @@ def list_(
         return [f"{name}: {_count(len(found), 'passage')}" for name, found in sources.items()]
 
     none = "There are no collections. Make one: skillrelay memory add COLLECTION PATH"
-    _print("\n".join(_using(config, lines)) or none)
+    say("\n".join(_using(config, lines)) or none)
 
 
 @app.command()
@@ -82,7 +82,7 @@ def search(
         print(json.dumps(found, indent=2))
     else:
         shown = (f"[{p['source']}] {p['heading']}".strip() + f"\n{p['text']}" for p in found)
-        _print("\n\n".join(shown) or "No passage has any of these words.")
+        say("\n\n".join(shown) or "No passage has any of these words.")
 
 
 @app.command()
@@ -105,7 +105,7 @@ def remove(
             raise Refused(f'{collection} has no source "{source}". {hint}')
 
     _using(config, removal)
-    _print(f"Removed {source or collection}.")
+    say(f"Removed {source or collection}.")
 
 
 def _using(config: Path | None, act: Callable[["Memory"], Awaitable[T]]) -> T:
@@ -173,9 +173,3 @@ def _text(file: Path) -> str:
 
 def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def _print(text: str) -> None:
-    from bots.terminal.drawing import printable
-
-    print(printable(text))

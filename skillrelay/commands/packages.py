@@ -2,12 +2,15 @@
 
 import sys
 from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from skillrelay.commands.start import Config, refuse, refusing, settings_for, with_store
+from engine.refusal import Refused
+from skillrelay.commands.start import Config, refuse, refusing, say, settings_for, with_store
 
 if TYPE_CHECKING:
     from engine.packages.description import Section
@@ -49,7 +52,6 @@ def publish(
     from engine.packages.archive import pack, unpack
     from engine.packages.package import CHANGELOG
     from engine.packages.sources import package_at, skill_folder
-    from engine.refusal import Refused
     from engine.skills.catalog import runnable
     from engine.testing.suite import run_tests
 
@@ -78,9 +80,9 @@ def publish(
         elif unpack(file).digest != package.digest:
             _not_ready([f'{file} has other content. Raise "version", or delete it if unshared.'])
     for problem in linked.problems:
-        _say(str(problem))
-    _say(f"Tests passed: {len(verdicts)}." if verdicts else "The skill has no tests.")
-    _say(f"Wrote {file} with {', '.join(sorted(package.texts))}.")
+        say(str(problem))
+    say(f"Tests passed: {len(verdicts)}." if verdicts else "The skill has no tests.")
+    say(f"Wrote {file} with {', '.join(sorted(package.texts))}.")
 
 
 def install(source: Source, yes: Yes = False, config: Config = None) -> None:
@@ -106,13 +108,13 @@ def install(source: Source, yes: Yes = False, config: Config = None) -> None:
     sections += [upgrade(skill, before) for before in offered if before]
     _show([*sections, inherited(package.id, settings.rules)])
     if package.ref in catalog.installed:
-        _say(f"{package.ref} is already installed.")
+        say(f"{package.ref} is already installed.")
         return
     if offered and all(loaded.id != package.id for loaded in catalog.installed.values()):
-        _say(f'It takes the place of the bundled skill "{package.id}".')
+        say(f'It takes the place of the bundled skill "{package.id}".')
     _confirm(f"Install {package.ref}?", yes)
     _with_packages(settings, lambda packages: packages.install(package))
-    _say(f"Installed {package.ref}.")
+    say(f"Installed {package.ref}.")
 
 
 def uninstall(
@@ -137,18 +139,16 @@ def uninstall(
         if loaded.skill
     ]
     for line in callers:
-        _say(line)
+        say(line)
     if callers or len(refs) > 1:
         warning = "Those skills may no longer start. " if callers else ""
         _confirm(f"{warning}Uninstall {', '.join(refs)}?", yes)
     _with_packages(settings, lambda packages: packages.uninstall(refs))
-    _say(f"Uninstalled {', '.join(refs)}. Runs that have started can still finish.")
+    say(f"Uninstalled {', '.join(refs)}. Runs that have started can still finish.")
 
 
 def catalog_for(settings: "Settings", needed: bool = False) -> "Catalog":
     """With the installed skills. Unless they are `needed`, a Redis that is down only warns."""
-    from contextlib import suppress
-
     # Nothing is installed in an embedded server that has never run, so it need not be started.
     if settings.env.redis_url or (settings.data / "redis").exists():
         with suppress(*(() if needed else (typer.Exit,))):
@@ -170,21 +170,17 @@ def _with_packages(
     """The catalog as it is after `act`."""
     from state.packages import Packages
 
-    async def connected(store: "Store") -> None:
-        packages = Packages(store.redis, catalog)
+    async def connected(store: "Store") -> "Catalog":
+        packages = Packages(store.redis, _folders(settings))
         if act:
             await act(packages)
-        await packages.refresh()
+        return await packages.refresh()
 
-    catalog = _folders(settings)
-    with_store(settings, connected)
-    return catalog
+    return with_store(settings, connected)
 
 
 def _linked(package: "Package", settings: "Settings", folder: Path | None) -> "Loaded":
     """Redis is asked only for a skill that calls others."""
-    from dataclasses import replace
-
     loaded = replace(package.loaded, folder=folder) if folder else package.loaded
     if loaded.skill and any(step.ref for step in loaded.skill.steps):
         loaded = catalog_for(settings).link(loaded, beside=folder is not None)
@@ -198,8 +194,6 @@ def _reviewed(loaded: "Loaded", settings: "Settings") -> "Loaded":
 
 
 def _confirm(question: str, yes: bool) -> None:
-    from contextlib import suppress
-
     from bots.terminal.drawing import console
     from bots.terminal.keyboard import has_keyboard, read_line
 
@@ -222,12 +216,6 @@ def _show(sections: "Iterable[Section]") -> None:
         print(*(f"  {line}" for line in section.visible_lines), sep="\n", end="\n\n")
 
 
-def _say(text: str) -> None:
-    from bots.terminal.drawing import printable
-
-    print(printable(text))
-
-
 def _not_ready(faults: list[str]) -> NoReturn:
-    _say("\n".join([*faults, "Nothing was published."]))
+    say("\n".join([*faults, "Nothing was published."]))
     raise typer.Exit(1)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from skillrelay.commands.start import REDIS_LOST, Config, refuse, refusing, settings_for
+from skillrelay.commands.start import Config, refuse, settings_for, using_redis
 
 
 class Role(StrEnum):
@@ -25,16 +25,12 @@ def serve(
 ) -> None:
     """Run the bot and its workers. With no platform or token set up, open the local chat."""
     import uvloop
-    from redis.exceptions import RedisError
 
     from skillrelay import serve as server
-    from state.connection import Unavailable
 
     settings = settings_for(config, logging.INFO)
     try:
-        with refusing(Unavailable, *server.setup_errors(settings)):
+        with using_redis(*server.setup_errors(settings)):
             uvloop.run(server.serve(settings, host, port, role.value))
-    except RedisError:
-        refuse(REDIS_LOST)
     except OSError as error:
         refuse(f"Cannot listen on {host}:{port}: {error.strerror}. Give another --host or --port.")

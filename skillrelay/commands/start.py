@@ -4,8 +4,9 @@ import logging
 import sys
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Annotated, NoReturn, TextIO, TypeVar
 
 import typer
 
@@ -32,10 +33,19 @@ Config = Annotated[
 ]
 
 
-def refuse(message: str) -> NoReturn:
+def say(text: str, file: TextIO | None = None) -> None:
+    """Prints text that anyone may have written, so that it cannot steer the terminal."""
     from bots.terminal.drawing import printable
 
-    print(printable(message), file=sys.stderr)
+    print(printable(text), file=file)
+
+
+def moment(at: float) -> str:
+    return datetime.fromtimestamp(at, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def refuse(message: str) -> NoReturn:
+    say(message, sys.stderr)
     raise typer.Exit(REFUSED)
 
 
@@ -53,6 +63,20 @@ def refusing(*kinds: type[Exception]) -> Iterator[None]:
         refuse(f"{error.filename}: {error.strerror}. Check the path and its permissions.")
 
 
+@contextmanager
+def using_redis(*kinds: type[Exception]) -> Iterator[None]:
+    """As `refusing`, and also when Redis cannot be used or stops answering."""
+    from redis.exceptions import RedisError
+
+    from state.connection import Unavailable
+
+    try:
+        with refusing(Unavailable, *kinds):
+            yield
+    except RedisError:
+        refuse(REDIS_LOST)
+
+
 def settings_for(config: Path | None, log_level: int = QUIET) -> "Settings":
     from skillrelay.logs import configure_logs
     from skillrelay.settings import SettingsError, load_settings
@@ -67,10 +91,8 @@ def with_store(settings: "Settings", act: Callable[["Store"], Awaitable[T]]) -> 
     """For a command that needs Redis, but no worker, model or tool."""
     import asyncio
 
-    from redis.exceptions import RedisError
-
     from state.commit.committer import Committer
-    from state.connection import Unavailable, connect
+    from state.connection import connect
     from state.keys import NewerFormat
     from state.runs.store import Store
     from state.timings import Timings
@@ -79,8 +101,5 @@ def with_store(settings: "Settings", act: Callable[["Store"], Awaitable[T]]) -> 
         async with connect(settings.env.redis_url, settings.data) as connection:
             return await act(Store(connection.redis, Committer(connection.redis, Timings())))
 
-    try:
-        with refusing(Unavailable, NewerFormat):
-            return asyncio.run(connected())
-    except RedisError:
-        refuse(REDIS_LOST)
+    with using_redis(NewerFormat):
+        return asyncio.run(connected())

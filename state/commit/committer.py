@@ -48,11 +48,11 @@ class Committer:
             for each, body, reply in zip(changes, bodies, replies, strict=True):
                 self._follow_up(each, body["token"], reply)
         finally:
-            for _, carried in batch:
-                carried.set_result(replies is not None)
+            for _, sent in batch:
+                sent.set_result(replies is not None)
 
     async def commit_batched(self, change: Change) -> None:
-        """For a change that nobody waits for: it saves a round trip by going with the next."""
+        """Commits with the next change, which saves a round trip. For one that nobody awaits."""
         batched = change, asyncio.get_running_loop().create_future()
         self._batch.append(batched)
         try:

@@ -44,6 +44,6 @@ class Later(Exception):
 
 
 def not_cancelled() -> bool:
-    """For endless loops: a time-out inside redis-py can swallow the CancelledError itself."""
+    """Whether the task may go on. A time-out inside redis-py can swallow a CancelledError."""
     task = asyncio.current_task()
     return not (task and task.cancelling())

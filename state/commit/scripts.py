@@ -54,7 +54,7 @@ local function take(job, token, lease)
 end
 """
 
-#: Takes changes. Gives, for each, 0 at a conflict, and otherwise a list: what the finished job has
+#: Takes changes. Returns, for each, 0 at a conflict, or else a list: what the finished job has
 #: next, then for each wake what was found if the job was taken, 1 if it needs a worker, and else 0.
 COMMIT = (
     _PRELUDE
@@ -109,7 +109,7 @@ return replies
 """
 )
 
-#: Takes the jobs, a token and the lease. Gives, for each job, what was found or 0.
+#: Takes the jobs, a token and the lease. Returns, for each job, what was found or 0.
 TAKE = (
     _PRELUDE
     + """
@@ -119,7 +119,7 @@ return reply
 """
 )
 
-#: Takes a job, a token and seconds. Gives whether that token still has the claim.
+#: Takes a job, a token and seconds. Returns whether that token still has the claim.
 HOLD = (
     _PRELUDE
     + """
@@ -130,7 +130,7 @@ return 1
 """
 )
 
-#: Takes seconds and a count. Gives that many overdue jobs, and puts them off for that long.
+#: Takes seconds and a count. Returns that many overdue jobs, and puts them off for that long.
 SWEEP = (
     _PRELUDE
     + """

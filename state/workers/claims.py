@@ -106,6 +106,6 @@ class Outbox:
             renewing.cancel()
 
     async def release(self, claim: Claim) -> None:
-        """This process is stopping: let another take over at once."""
+        """Lets another process take the job at once, as this one is stopping."""
         with suppress(RedisError, TimeoutError):
             await asyncio.wait_for(self.hold(claim, 0), 1)

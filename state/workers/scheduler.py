@@ -146,7 +146,7 @@ class Scheduler:
 
 
 def _named(schedules: Sequence[Schedule]) -> dict[str, Schedule]:
-    """Not by inputs or owner, so that replicas on either side of such an edit still fire once."""
+    """Each by a name without its inputs or owner, so that editing those never fires twice."""
     seen: Counter[str] = Counter()
     named = {}
     for schedule in schedules:

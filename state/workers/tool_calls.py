@@ -70,7 +70,7 @@ class ToolWork:
     async def _result(
         self, task: asyncio.Task[events.Event], timeout: float, writing: str | None
     ) -> events.Event:
-        """`writing` is the run's id if this is a write, which no other process could take over."""
+        """Returns the call's result. A write, whose run is `writing`, holds up a shutdown."""
         deadline, stopping = time.monotonic() + timeout, False
         while True:
             try:

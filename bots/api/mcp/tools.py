@@ -86,7 +86,7 @@ async def _call(caller: ApiCaller, name: str, arguments: dict[str, Any]) -> Enve
 
 
 def _name(skill: Skill) -> str:
-    """Some clients drop every tool if one's name is not fit for their model."""
+    """A name that any model accepts. Some clients drop every tool if one name is not."""
     if (name := tool_name(skill.id)) == skill.id:
         return name
     return f"{name[:57]}_{hashlib.sha256(skill.id.encode()).hexdigest()[:6]}"

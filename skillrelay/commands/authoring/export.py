@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from skillrelay.commands.start import Config, settings_for, with_store
+from skillrelay.commands.start import Config, say, settings_for, with_store
 
 if TYPE_CHECKING:
     from skillrelay.settings import Settings
@@ -24,7 +24,6 @@ def export(
 
 
 async def _export(store: "Store", settings: "Settings", run_id: str) -> bool:
-    from bots.terminal.drawing import printable
     from engine.testing.export import export
     from engine.testing.suite import run_test
 
@@ -38,5 +37,5 @@ async def _export(store: "Store", settings: "Settings", run_id: str) -> bool:
     problems = (await run_test(skill, text, "the test")).problems
     if problems:
         lines = ["This test does not replay the run as it stands. Correct it:", *map(str, problems)]
-        print(printable("\n".join(lines)), file=sys.stderr)
+        say("\n".join(lines), sys.stderr)
     return not problems

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from skillrelay.commands.authoring.skills import Paths, load_paths
-from skillrelay.commands.start import Config, refuse, refusing, settings_for
+from skillrelay.commands.start import Config, refuse, refusing, say, settings_for
 
 if TYPE_CHECKING:
     from engine.problems import Problem
@@ -41,7 +41,6 @@ def test(
 
 
 async def _test(loaded: "list[Loaded]") -> bool:
-    from bots.terminal.drawing import printable
     from engine.skills.files import FolderFiles
     from engine.testing.suite import run_tests, unreached
 
@@ -53,7 +52,7 @@ async def _test(loaded: "list[Loaded]") -> bool:
             passed = [not verdict.problems for verdict in verdicts]
             # A failed test stops early, so what it missed would only bury the reason.
             for missed in unreached(one.skill, verdicts) if passed and all(passed) else ():
-                print(printable(f"  No test reaches {missed}."))
+                say(f"  No test reaches {missed}.")
             results += passed
     print(f"{sum(results)} passed, {results.count(False)} failed")
     return all(results)
@@ -142,7 +141,5 @@ def _report(title: str, loaded: "Loaded", verdicts: "list[Verdict]") -> None:
 
 
 def _show(problems: "list[Problem]") -> None:
-    from bots.terminal.drawing import printable
-
     for problem in problems:
-        print(printable("  " + indent(str(problem), "    ").lstrip()))
+        say("  " + indent(str(problem), "    ").lstrip())

@@ -68,7 +68,7 @@ async def test_a_token_s_approvers_can_be_asked_in_their_direct_messages(team, d
 
 async def test_whom_a_token_acts_for_is_not_asked_for_a_vote_that_is_barred(team, deployment):
     team.needs(approvers=["requester"], allow_self=False)
-    deployment.configure(policies=[], api_tokens=token("ci", approvers=["ana", "bo"], to="dm"))
+    deployment.configure(api_tokens=token("ci", approvers=["ana", "bo"], to="dm"))
     ci = Caller(await team.serve())
     run = await ci.start("grant", on_behalf_of="ana")
 
