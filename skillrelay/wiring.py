@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from bots.delivery.jobs import Delivery
 from bots.surface import Surface
 from engine.approvals.rules import API
+from engine.imports import imported
 from engine.models.client import Models
 from engine.people import Person
 from engine.skills.catalog import Catalog
@@ -86,6 +87,11 @@ async def wired(
         lease=float(os.environ.get("SKILLRELAY_LEASE", Timings.lease)),
         drain=float(os.environ.get("SKILLRELAY_DRAIN", Timings.drain)),
     )
+    # Threads check arguments and skills with it.
+    await imported("jsonschema")
+    if serving and settings.mcp_servers:
+        # Connecting goes on in the background, while the platforms and /mcp are imported.
+        await imported("engine.tools.mcp_connection")
     toolbox = Toolbox(
         settings.mcp_servers,
         settings.workspace,

@@ -1,14 +1,13 @@
 """Calls models through litellm, within a time limit and with bounded retries."""
 
 import asyncio
-import functools
-import gc
 import os
 import random
 import time
 from typing import Any
 
 from engine.durations import describe
+from engine.imports import imported
 from engine.models import failures, wording
 from engine.models.settings import ModelRoute, ModelSettings
 from engine.models.types import Completion, Mode, ModelError, ModelRequest, Spend, ToolCall
@@ -25,28 +24,10 @@ _NO_MODEL = (
 )
 
 
-@functools.cache
-def _import_litellm() -> Any:
-    # Read at import. They stop litellm from loading a stray .env and from fetching price lists.
-    os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
-    os.environ.setdefault("LITELLM_OFFLINE_MODE", "true")
-    os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
-    import litellm
-
-    # The first call would import these, on the event loop.
-    import openai.resources.chat  # noqa: F401
-
-    litellm.suppress_debug_info = True
-    # The import leaves so many objects that each full collection would stall every request.
-    gc.freeze()
-    return litellm
-
-
 class Models:
     def __init__(self, settings: ModelSettings) -> None:
         self.settings = settings
         self._litellm: Any = None
-        self._importing = asyncio.Lock()
 
     def unavailable(self, name: str | None, mode: Mode | None = None) -> str | None:
         """What to set when no model would serve a step that asks for this."""
@@ -59,9 +40,15 @@ class Models:
 
     async def warm(self) -> None:
         """Import litellm, which takes seconds, without holding up the event loop."""
-        async with self._importing:
-            if self._litellm is None:
-                self._litellm = await asyncio.to_thread(_import_litellm)
+        if self._litellm is None:
+            # Read at import. They stop it from loading a stray .env and from fetching price lists.
+            os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
+            os.environ.setdefault("LITELLM_OFFLINE_MODE", "true")
+            os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
+            # The first call would import this, on the event loop.
+            await imported("openai.resources.chat")
+            self._litellm = await imported("litellm")
+            self._litellm.suppress_debug_info = True
 
     async def complete(self, request: ModelRequest) -> Completion:
         """The model's whole reply, or a ModelError."""

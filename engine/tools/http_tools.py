@@ -5,6 +5,7 @@ import json
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from engine.imports import imported
 from engine.limits import OUTPUT_SIZE
 from engine.replies import parse_reply
 from engine.secrets import Secrets
@@ -46,9 +47,9 @@ class HttpTools(Provider):
     async def send(self, call: Call) -> ToolResult:
         # Messages name the tool and never its URL, which for a webhook is the secret.
         name = call.tool.name
+        httpx = await imported("httpx")
+        await imported("httpcore")  # or the client would, in its thread
         client = await asyncio.to_thread(_client)
-        import httpx
-
         declared = self._declared[name]
         url, body = request_for(declared, call.arguments)
         content = bytearray()
@@ -107,7 +108,7 @@ class HttpTools(Provider):
 
 def _client() -> "httpx.AsyncClient":
     """One for each call. It carries no cookie over, and no connection that may have gone stale."""
-    # The import and the certificates would each hold up the event loop.
+    # Reading the certificates would hold up the event loop.
     import httpx
 
     return httpx.AsyncClient(

@@ -15,6 +15,7 @@ from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
+from engine.imports import imported
 from engine.secrets import Secrets
 from engine.tools.mcp_results import read_result
 from engine.tools.results import failure
@@ -180,6 +181,7 @@ class Connection:
                 self._status = response.status_code
                 self._has_session |= "mcp-session-id" in response.request.headers
 
+        await imported("httpcore2")  # or the client would, in its thread
         http = await asyncio.to_thread(
             httpx2.AsyncClient,
             headers=self._server.headers,

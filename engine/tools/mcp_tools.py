@@ -2,9 +2,9 @@
 
 import asyncio
 import contextlib
-import importlib
 from typing import TYPE_CHECKING
 
+from engine.imports import imported
 from engine.tools.provider import Provider
 from engine.tools.settings import McpServer
 from engine.tools.types import Call, NoSuchTool, Tool, ToolError, ToolResult
@@ -81,8 +81,7 @@ class McpTools(Provider):
                 return await self._list()
             except ToolError:
                 pass  # Only a new connection can tell whether the server is gone.
-        # The SDK takes about a second to import, which would hold up every acknowledgement.
-        module = await asyncio.to_thread(importlib.import_module, "engine.tools.mcp_connection")
+        module = await imported("engine.tools.mcp_connection")
         self._connections = [
             connection for connection in self._connections if not connection.closed
         ]
