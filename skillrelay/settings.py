@@ -21,8 +21,9 @@ from engine.secrets import Secrets, secrets_in_environment, secrets_in_url
 from engine.tools.http_settings import HttpTool, ToolName
 from engine.tools.settings import McpServer
 from engine.yaml_reader import read_yaml
+from skillrelay import ROOT
 
-BUNDLED = Path(__file__).parent.parent / "skills"
+BUNDLED = ROOT / "skills"
 CONFIG_FILE = Path("skillrelay.yaml")
 ENV_FILE = Path(".env")
 

@@ -1,5 +1,6 @@
 """The wheel, unpacked outside the checkout. Its dependencies are this environment's."""
 
+import json
 import os
 import subprocess
 import sys
@@ -31,10 +32,10 @@ def installed(tmp_path_factory):
 def skillrelay(installed, tmp_path):
     libraries = [installed, sysconfig.get_path("purelib"), sysconfig.get_path("platlib")]
 
-    def run(*arguments):
+    def run(*arguments, launch=("-c", LAUNCH)):
         # -S skips the .pth file through which an editable install would supply what is missing.
         done = subprocess.run(
-            [sys.executable, "-S", "-c", LAUNCH, *arguments],
+            [sys.executable, "-S", *launch, *arguments],
             cwd=tmp_path,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, libraries))},
             stdin=subprocess.DEVNULL,
@@ -53,7 +54,21 @@ def test_the_wheel_holds_every_file_of(folder, installed):
         found = (path.relative_to(root) for path in (root / folder).rglob("[!.]*.*"))
         return {path for path in found if "__pycache__" not in path.parts}
 
-    assert files(installed) == files(CHECKOUT) != set()
+    root = installed if folder == "skillrelay" else installed / "skillrelay" / "_app"
+    assert {path for path in files(root) if "_app" not in path.parts} == files(CHECKOUT) != set()
+
+
+def test_the_wheel_installs_one_top_level_name(installed):
+    assert [path.name for path in installed.iterdir() if path.suffix != ".dist-info"] == [
+        "skillrelay"
+    ]
+
+
+def test_it_runs_as_a_module_beside_files_named_like_its_packages(skillrelay, tmp_path, redis_url):
+    for name in ("state", "engine", "bots"):
+        (tmp_path / f"{name}.py").write_text("raise SystemExit('not ours')")
+    (tmp_path / ".env").write_text(f"REDIS_URL={redis_url}")
+    assert json.loads(skillrelay("runs", "--json", launch=("-m", "skillrelay"))) == []
 
 
 def test_the_wheel_offers_the_bundled_skills_outside_the_checkout(skillrelay):
