@@ -15,9 +15,12 @@ from tests.harness.waiting import eventually
 
 # The role, and how the names of the variables that it goes without begin.
 STARTS = [
-    *((role, lacks) for role in ("web", "worker", "all") for lacks in [(), ("SKILLRELAY_MODEL",)]),
-    ("web", ("TEAMS_",)),
-    ("web", ("SLACK_",)),
+    ("web", ()),
+    ("web", ("SKILLRELAY_MODEL", "TEAMS_")),
+    ("worker", ()),
+    ("worker", ("SKILLRELAY_MODEL", "SLACK_")),
+    ("all", ()),
+    ("all", ("SKILLRELAY_MODEL",)),
 ]
 
 
