@@ -1,6 +1,6 @@
 """Every Redis key, and the version of what they hold.
 
-A run's format covers the keys beside it (posts, edits, cards), which only its jobs read.
+A run's work, posts, edits and card notes each carry their own format: see `formats.stamped`.
 """
 
 from datetime import date

@@ -3,7 +3,7 @@
 import time
 
 import structlog
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, TypeAdapter
 
 from bots.delivery import audience
 from bots.delivery.audience import Target
@@ -23,6 +23,7 @@ from engine.machine.effects import Dispatch, Farewell, Notice, Post, QuestionCar
 from engine.machine.run import Run
 from state import metrics
 from state.commit.jobs import Later
+from state.runs.formats import Shape, stamped
 from state.runs.mailbox import HANDLE, PROGRESS, Mailbox
 
 log = structlog.get_logger()
@@ -51,6 +52,9 @@ class _Progress(BaseModel):
     is_first_send: bool = Field(default=False, exclude=True)
 
 
+_PROGRESS = Shape("progress", TypeAdapter(_Progress))
+
+
 class Poster(Sender):
     async def post(self, box: Mailbox, post: Post) -> None:
         notice = post.notice
@@ -59,7 +63,7 @@ class Poster(Sender):
         )
         progress.is_first_send = PROGRESS not in box.cards
         if PROGRESS in box.cards:
-            earlier = _Progress.model_validate_json(box.cards[PROGRESS])
+            earlier = _PROGRESS.read(box.cards[PROGRESS])
             progress = earlier if earlier.post == post.id else progress
         context = await self._read_context(box, progress) if isinstance(notice, RunCard) else None
         while progress.targets != []:
@@ -156,7 +160,7 @@ class Poster(Sender):
             return found
         progress.maybe_sent = True
         if not is_first:
-            await box.note(PROGRESS, progress.model_dump_json())
+            await box.note(PROGRESS, stamped(progress.model_dump_json()))
         try:
             with metrics.timed(metrics.PLATFORM_CALLS, surface.name, "post"):
                 return await surface.post(target.place, page, key)
@@ -171,7 +175,7 @@ class Poster(Sender):
         if isinstance(error, Busy | Unconfirmed) and time.time() - progress.since < patience:
             backoff = min(LONGEST_PAUSE, self.timings.backoff * 2**progress.failures)
             progress.failures = min(progress.failures + 1, 16)
-            box.note_at_the_end(PROGRESS, progress.model_dump_json())
+            box.note_at_the_end(PROGRESS, stamped(progress.model_dump_json()))
             raise Later(error.seconds if isinstance(error, Busy) else backoff)
 
     async def _give_up(

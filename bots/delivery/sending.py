@@ -18,6 +18,7 @@ from engine.machine.run import Run
 from engine.people import Person, Place
 from state.keys import NewerFormat
 from state.relay import Relay
+from state.runs.formats import Shape, stamped
 from state.timings import Timings
 
 log = structlog.get_logger()
@@ -39,15 +40,15 @@ class Shown(BaseModel):
     failing_since: float | None = None
 
 
-_COPIES = TypeAdapter(list[Shown])
+_COPIES = Shape("copy", TypeAdapter(list[Shown]))
 
 
 def read_copies(text: str | None) -> list[Shown]:
-    return _COPIES.validate_json(text or "[]")
+    return _COPIES.read(text or "[]")
 
 
 def write_copies(copies: list[Shown]) -> str:
-    return _COPIES.dump_json(copies, exclude_defaults=True).decode()
+    return stamped(_COPIES.adapter.dump_json(copies, exclude_defaults=True).decode())
 
 
 @dataclass(frozen=True)

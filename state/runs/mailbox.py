@@ -1,5 +1,6 @@
 """What one run has still to show, and where its cards are."""
 
+from pydantic import TypeAdapter
 from redis.asyncio import Redis
 
 from engine.machine.effects import Edit, Post
@@ -7,12 +8,14 @@ from state import keys
 from state.commit import jobs
 from state.commit.change import Change, Claim
 from state.commit.scripts import BEGUN
+from state.runs.formats import Shape
 from state.runs.store import job_of, stored_in
 
 #: Kept with the cards: how far the first post in the queue has come.
 PROGRESS = "progress"
 #: Kept with the cards until the run card is posted: the surface's way to reach the requester.
 HANDLE = "handle"
+_POST, _EDIT = Shape("post", TypeAdapter(Post)), Shape("edit", TypeAdapter(Edit))
 
 
 def keep_handle(change: Change, run_id: str, handle: str) -> None:
@@ -33,7 +36,7 @@ class Mailbox:
 
     @property
     def post(self) -> Post | None:
-        return Post.model_validate_json(self._views[0]) if self._views else None
+        return _POST.read(self._views[0]) if self._views else None
 
     @property
     def begun(self) -> float | None:
@@ -43,7 +46,7 @@ class Mailbox:
     @property
     def edits(self) -> list[tuple[Edit, str]]:
         """In order, each with its stored text."""
-        edits = ((Edit.model_validate_json(text), text) for text in self._views)
+        edits = ((_EDIT.read(text), text) for text in self._views)
         return sorted(edits, key=lambda each: each[0].id)
 
     async def note(self, name: str, value: str) -> None:

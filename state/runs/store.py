@@ -19,12 +19,14 @@ from state.commit import jobs
 from state.commit.change import Change, Claim, Stored
 from state.commit.committer import Committer
 from state.commit.jobs import Job
-from state.runs import audit, indexes
+from state.runs import audit, formats, indexes
+from state.runs.formats import Shape
 
 log = structlog.get_logger()
 
 _SKILLS_CACHED = 256
-_WORK: TypeAdapter[Work] = TypeAdapter(Work)
+_RUN, _SKILL = Shape("run", TypeAdapter(Run)), Shape("skill", TypeAdapter(Skill))
+_WORK, _RECORD = Shape[Work]("work", TypeAdapter(Work)), Shape("record", TypeAdapter(Record))
 
 
 class NoSuchRun(Refused):
@@ -45,18 +47,22 @@ def stored_in(claim: Claim) -> Stored:
     if claim.known and str(claim.known.version) == claim.found.version:
         return claim.known
     keys.check_format(claim.found.format)
-    return _stored(claim.job.run, claim.found.version, claim.found.run)
+    return _stored(claim.job.run, claim.found.format, claim.found.version, claim.found.run)
 
 
 def work_in(claim: Claim) -> Work | None:
     text = claim.found.work if claim.found else None
-    return _WORK.validate_json(text) if text else None
+    return _WORK.read(text) if text else None
 
 
-def _stored(run_id: str, version: str | None, text: str | None) -> Stored:
+def records_in(entries: Any) -> list[Record]:
+    return [_RECORD.read(entry["json"], entry["format"]) for _, entry in entries]
+
+
+def _stored(run_id: str, format: str | None, version: str | None, text: str | None) -> Stored:
     if version is None or text is None:
         raise NoSuchRun(run_id)
-    return Stored(Run.model_validate_json(text), int(version))
+    return Stored(_RUN.read(text, format), int(version))
 
 
 class Store:
@@ -66,9 +72,9 @@ class Store:
         self._skills: OrderedDict[str, Skill] = OrderedDict()
 
     async def fields(self, key: str, *names: str) -> list[Any]:
-        """Some fields of a hash, once its format is known to be one that this version reads."""
-        version, *values = await self.redis.hmget(key, ["format", *names])
-        keys.check_format(cast(str | None, version))
+        """A hash's format, which must be one that this version reads, and then some fields."""
+        values = await self.redis.hmget(key, ["format", *names])
+        keys.check_format(cast(str | None, values[0]))
         return values
 
     async def load(self, run_id: str) -> Stored:
@@ -76,8 +82,8 @@ class Store:
 
     async def skill(self, digest: str) -> Skill:
         if digest not in self._skills:
-            (text,) = await self.fields(keys.skill(digest), "json")
-            self._skills[digest] = Skill.model_validate_json(text)
+            format, text = await self.fields(keys.skill(digest), "json")
+            self._skills[digest] = _SKILL.read(text, format)
             if len(self._skills) > _SKILLS_CACHED:
                 self._skills.popitem(last=False)
         return self._skills[digest]
@@ -85,8 +91,7 @@ class Store:
     async def history(self, run_id: str, question: int | None = None) -> list[Record]:
         """The run's records, or only those from the asking of one question to the next."""
         span = ("-", "+") if question is None else (str(question), str(question))
-        entries: Any = await self.redis.xrange(keys.history(run_id), *span)
-        return [Record.model_validate_json(entry["json"]) for _, entry in entries]
+        return records_in(await self.redis.xrange(keys.history(run_id), *span))
 
     async def settlement(self, run_id: str, question: int) -> Settlement | None:
         records = await self.history(run_id, question) if 0 < question < 2**32 else []
@@ -96,7 +101,8 @@ class Store:
     async def create(
         self, skill: Skill, run: Run, effects: Sequence[Effect], change: Change
     ) -> None:
-        pinned = keys.skill(skill.digest)
+        run.digest = formats.pinned(skill.digest)
+        pinned = keys.skill(run.digest)
         change.add("HSETNX", pinned, "format", keys.FORMAT)
         change.add("HSETNX", pinned, "json", skill.model_dump_json(exclude_defaults=True))
         change.add("HINCRBY", pinned, "runs", 1)
@@ -133,14 +139,14 @@ def _queue(change: Change, run: Run, effect: Effect) -> None:
         audit.write(change, run, effect)
         ledger.write(change, run, effect)
     elif isinstance(effect, Post):
-        change.add("RPUSH", keys.posts(run.id), text)
+        change.add("RPUSH", keys.posts(run.id), formats.stamped(text))
         change.wake(job_of(run, jobs.POST))
     elif not isinstance(effect, Edit):
-        change.add("HSET", keys.run(run.id), f"work:{effect.id}", text)
+        change.add("HSET", keys.run(run.id), f"work:{effect.id}", formats.stamped(text))
         change.wake(job_of(run, str(effect.id)))
     elif isinstance(effect.card, RunCard):
         # Progress can wait a moment, which merges edits: platforms allow few of them.
         change.wake(job_of(run, jobs.CARD), lazily=not run.ended)
     else:
-        change.add("HSET", keys.edits(run.id), effect.card.card, text)
+        change.add("HSET", keys.edits(run.id), effect.card.card, formats.stamped(text))
         change.wake(job_of(run, jobs.EDIT))

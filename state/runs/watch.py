@@ -9,6 +9,7 @@ from redis.asyncio import Redis
 
 from engine.machine.effects import Record
 from state import keys
+from state.runs.store import records_in
 
 #: A record's place in its history: its question's number, and its own.
 Position = tuple[int, int]
@@ -99,10 +100,7 @@ class Watch:
 
 
 def _serve(waiters: list[_Waiter], found: dict[str, Any]) -> None:
-    read = {
-        stream: [Record.model_validate_json(entry["json"]) for _, entry in entries]
-        for stream, entries in found.items()
-    }
+    read = {stream: records_in(entries) for stream, entries in found.items()}
     for waiter in waiters:
         new = [r for r in read.get(waiter.stream, ()) if (r.question, r.number) > waiter.after]
         if new and not waiter.records.done():

@@ -5,12 +5,19 @@ import json
 import pytest
 
 from state import keys
+from state.commit import scripts
 from state.ledger import Ledger
-from state.runs import audit
+from state.runs import audit, formats
+from state.runs.store import Store
 from tests.fakes.rest import FakeRest
 from tests.fakes.slack import BOT_USER
-from tests.harness.chats.slack import SlackThread
-from tests.stored.waiting_runs import FOLDER, configure, restore
+from tests.fakes.teams import Message
+from tests.harness.chats import teams as in_teams
+from tests.harness.chats.slack import SlackThread, run_cards
+from tests.harness.chats.teams import TeamsChat, TeamsThread
+from tests.stored import busy_runs
+from tests.stored.released import file
+from tests.stored.waiting_runs import configure, restore
 
 ANSWERS = {
     "inputs": "m",
@@ -24,18 +31,27 @@ ANSWERS = {
 }
 
 
-@pytest.mark.parametrize("format", range(1, keys.FORMAT + 1))
-async def test_every_kind_of_waiting_run_goes_on(format, deployment, redis, slack, model, ana):
-    stored = json.loads((FOLDER / f"format-{format}.json").read_text(encoding="utf-8"))
-    await restore(redis, stored["redis"])
-    slack.rate_limits = False
+def formats_with(ending):
+    """Every format but the newest must have its file. That one has it from its release."""
+    return [n for n in range(1, keys.FORMAT + 1) if n < keys.FORMAT or file(n, ending).exists()]
+
+
+def slack_threads(stored, ana):
+    ana.slack.rate_limits = False
     cards = {}
     for old in stored["slack"]:
-        message = slack.store(old["channel"], old["text"], user=BOT_USER, blocks=old["blocks"])
+        message = ana.slack.store(old["channel"], old["text"], user=BOT_USER, blocks=old["blocks"])
         message.ts = old["ts"]
         message.thread_ts = None if old.get("thread_ts") == old["ts"] else old.get("thread_ts")
         cards[message.ts] = message
-    threads = {id: SlackThread(ana, cards[ts]) for id, ts in stored["runs"].items()}
+    return {id: SlackThread(ana, cards[ts]) for id, ts in stored["runs"].items()}
+
+
+@pytest.mark.parametrize("format", formats_with(".json"))
+async def test_every_kind_of_waiting_run_goes_on(format, deployment, redis, model, ana):
+    stored = json.loads(file(format, ".json").read_text(encoding="utf-8"))
+    await restore(redis, stored["redis"])
+    threads = slack_threads(stored, ana)
     model.respond = lambda request: "Done"
 
     async with FakeRest() as rest:
@@ -53,3 +69,120 @@ async def test_every_kind_of_waiting_run_goes_on(format, deployment, redis, slac
     assert await Ledger(redis, ()).balance("slack:U0ANA") == 3
     started = [entry async for entry in audit.entries(redis) if entry["what"] == "started"]
     assert len(started) == len(threads)
+
+
+def busy(format, deployment):
+    """The file's contents, pointed at this test's servers."""
+    text = file(format, "-busy.json").read_text(encoding="utf-8")
+    for platform, url in json.loads(text)["urls"].items():
+        text = text.replace(url, getattr(deployment, platform).url)
+    return json.loads(text)
+
+
+async def finish_busy_runs(stored, deployment, redis, model, ana):
+    await restore(redis, stored["redis"])
+    slack, teams, threads = deployment.slack, deployment.teams, slack_threads(stored, ana)
+    slack.person("U0BO")
+    teams.messages += [Message(**old | {"pings": set(old["pings"])}) for old in stored["teams"]]
+    while teams.new_id() < teams.messages[-1].id:
+        pass  # new messages must come after the old ones
+    threads["teams"] = TeamsThread(TeamsChat(teams.person("Ana")), *in_teams.run_cards(teams))
+    answered = [thread.messages[0] for id, thread in threads.items() if id.startswith("queued")]
+    assert all(card.labels for card in answered)
+    old_cards = len(run_cards(slack))
+    model.respond = lambda request: "Done"
+
+    async with FakeRest() as rest:
+        busy_runs.configure(deployment, rest)
+        await deployment.serve()
+        await ana.until(lambda: not any(card.labels for card in answered))
+        for id in ("queued-post", "half-posted"):
+            await threads[id].shows("Really?")
+            await ana.until(lambda id=id: not threads[id].messages[0].labels)
+            await threads[id].choose("Continue")
+        await threads["each"].choose("It happened")
+        for id in ("closing", "escalated", "escalating", "teams", "queued-prepare"):
+            await threads[id].choose("Approve")
+        await ana.until(lambda: "Retry" in threads["closing"].run_card.labels)
+        await ana.person.press(threads["closing"].run_card, "Retry")
+        (new_card,) = await ana.until(lambda: run_cards(slack)[old_cards:])
+        threads["queued-start"] = SlackThread(ana, new_card)
+        for id, thread in threads.items():
+            await thread.ends("cancelled" if id == "closing" else "completed")
+
+    assert threads.keys() == busy_runs.STEPS.keys()
+    assert sorted(call.body["kind"] for call in rest.received) == [
+        "closing",
+        "each 3",
+        "escalated",
+        "escalating",
+        "queued-call",
+        "queued-prepare",
+        "queued-start",
+        "shelved",
+        "teams",
+    ]
+    for id in ("queued-post", "half-posted"):
+        assert sum("Really?" in message.words for message in threads[id].messages) == 1
+
+
+@pytest.mark.platforms("slack", "teams")
+@pytest.mark.parametrize("format", formats_with("-busy.json"))
+async def test_every_kind_of_busy_run_goes_on(format, deployment, redis, model, ana):
+    await finish_busy_runs(busy(format, deployment), deployment, redis, model, ana)
+
+
+def _boxed(text):
+    value = json.loads(text)
+    return json.dumps([{"box": x} for x in value] if isinstance(value, list) else {"box": value})
+
+
+def _box_everything(dumped):
+    for key, _, value in dumped:
+        match key.split(":")[1]:
+            case "history":
+                for _, entry in value:
+                    entry["json"] = _boxed(entry["json"])
+            case "posts":
+                value[:] = map(_boxed, value)
+            case "run" | "skill" | "edits" | "cards":
+                value |= {name: _boxed(text) for name, text in value.items() if text[0] in "[{"}
+
+
+@pytest.mark.platforms("slack", "teams")
+async def test_an_upgrade_is_applied_once_to_what_is_older_and_to_nothing_else(
+    deployment, redis, model, ana, monkeypatch
+):
+    """Made-up data is in a box, and reading fails if it is opened twice or not at all."""
+    stored, now, opened = busy(1, deployment), keys.FORMAT, set()
+    _box_everything(stored["redis"])
+    monkeypatch.setattr(keys, "FORMAT", now + 1)
+    for name in ("COMMIT", "TAKE"):
+        lua = getattr(scripts, name).replace(f"EDIT = {now},", f"EDIT = {now + 1},")
+        monkeypatch.setattr(scripts, name, lua)
+    names = {"run", "skill", "work", "post", "edit", "record", "copy", "progress"}
+    for name in names:
+        real = formats.UPGRADES.get(name, {})
+
+        def unbox(old, name=name, real=real):
+            opened.add(name)
+            return real.get(2, dict)(old["box"])
+
+        monkeypatch.setitem(formats.UPGRADES, name, real | {2: unbox})
+
+    deployment.skill("teams", {"name": "teams", "steps": busy_runs.STEPS["teams"]})
+    await finish_busy_runs(stored, deployment, redis, model, ana)
+
+    store, pinned = Store(redis, None), set()
+    for key in await redis.keys(keys.run("*")):
+        run = (await store.load(key.removeprefix(keys.run("")))).run
+        assert await redis.hget(key, "format") == str(now + 1)
+        assert (await store.history(run.id))[0].what == "started"
+        pinned.add(keys.skill(run.digest))
+    assert opened == names
+    assert pinned == {key for key, _, _ in stored["redis"] if key.startswith(keys.skill(""))}
+
+    # The same text, pinned anew, is not taken for the older format's.
+    await (await ana.run_from(ana.person.mention("teams"))).question()
+    (new,) = set(await redis.keys(keys.skill("*"))) - pinned
+    assert await redis.hget(new, "format") == str(now + 1)

@@ -15,6 +15,7 @@ from tempfile import TemporaryDirectory
 from redis.asyncio import Redis
 
 from state import keys
+from state.ledger import Ledger
 from tests.fakes.model import FakeModel, tool_calls
 from tests.fakes.rest import FakeRest
 from tests.fakes.slack import FakeSlack
@@ -22,8 +23,8 @@ from tests.harness.chats.slack import SlackChat
 from tests.harness.deployment import Deployment
 from tests.harness.redis_server import RedisServer
 from tests.harness.waiting import eventually
+from tests.stored.released import write
 
-FOLDER = Path(__file__).parent
 A_CENTURY = "36500d"
 
 
@@ -96,7 +97,7 @@ async def restore(redis, dumped):
 
 
 @asynccontextmanager
-async def _world():
+async def world():
     with TemporaryDirectory() as name, RedisServer(Path(name, "redis")) as server:
         async with FakeSlack(rate_limits=False) as slack, FakeModel() as model, FakeRest() as rest:
             env = {"REDIS_URL": server.url} | slack.env() | model.env
@@ -108,9 +109,7 @@ async def _world():
 
 
 async def _make():
-    from state.ledger import Ledger
-
-    async with _world() as (deployment, model, rest, redis):
+    async with world() as (deployment, model, rest, redis):
         configure(deployment, rest)
         for id, skill in SKILLS.items():
             deployment.skill(id, {"name": id, **skill})
@@ -145,5 +144,4 @@ async def _make():
 
 
 if __name__ == "__main__":
-    text = json.dumps(asyncio.run(_make()), ensure_ascii=False)
-    (FOLDER / f"format-{keys.FORMAT}.json").write_text(text + "\n", encoding="utf-8")
+    write(".json", json.dumps(asyncio.run(_make()), ensure_ascii=False))

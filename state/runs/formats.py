@@ -1,0 +1,47 @@
+"""Reading what an earlier format stored. Nothing is rewritten until it is saved anyway."""
+
+import json
+import re
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+from pydantic import TypeAdapter
+
+from state import keys
+
+T = TypeVar("T")
+Json = dict[str, Any]
+
+#: By a shape's name, then by format: what turns the format before it into that one.
+UPGRADES: dict[str, dict[int, Callable[[Json], Json]]] = {}
+
+_STAMP = re.compile(r'\[?\{"format":(\d+),')
+
+
+def stamped(text: str) -> str:
+    """The JSON with its format in its first object. Format 1 has no stamp.
+
+    A run's own format says nothing of what is beside it, which can be older or newer.
+    """
+    return text.replace("{", f'{{"format":{keys.FORMAT},', 1) if keys.FORMAT > 1 else text
+
+
+def pinned(digest: str) -> str:
+    """The name to pin a skill under. The same text can mean something else in another format."""
+    return f"{digest}:{keys.FORMAT}" if keys.FORMAT > 1 else digest
+
+
+class Shape(Generic[T]):
+    """One kind of stored JSON: an object, or a list of objects that are upgraded one by one."""
+
+    def __init__(self, name: str, adapter: TypeAdapter[T]) -> None:
+        self.name, self.adapter = name, adapter
+
+    def read(self, text: str, format: str | None = None) -> T:
+        """The value, upgraded from `format`, or else from the format of its stamp."""
+        stored = int(format or (stamp[1] if (stamp := _STAMP.match(text)) else 1))
+        for to, upgrade in sorted(UPGRADES.get(self.name, {}).items()):
+            if to > stored:
+                old = json.loads(text)
+                text = json.dumps([*map(upgrade, old)] if isinstance(old, list) else upgrade(old))
+        return self.adapter.validate_json(text)

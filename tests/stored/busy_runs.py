@@ -1,0 +1,125 @@
+"""Runs caught in the middle of something, some with jobs that no worker has taken.
+
+    python -m tests.stored.busy_runs
+
+writes this version's format-N-busy.json.
+"""
+
+import asyncio
+import json
+import math
+from dataclasses import asdict
+
+from state import keys
+from tests.fakes.teams import FakeTeams
+from tests.harness.chats.slack import SlackChat
+from tests.harness.chats.teams import TeamsChat
+from tests.harness.waiting import eventually
+from tests.stored import waiting_runs
+from tests.stored.released import write
+from tests.stored.waiting_runs import dump, world
+
+
+def _put(kind, id="put", tool="put", **keys):
+    return {"id": id, "type": "tool", "tool": tool, "params": {"kind": kind}, **keys}
+
+
+def _escalating(kind, first, after, then):
+    approval = {"approvers": [first], "escalate": {"after": after, "approvers": [then]}}
+    return [_put(kind, approval=approval)]
+
+
+_ASK = {"id": "ask", "type": "confirmation", "message": "Sure?"}
+_ASK_TWICE = [_ASK, _ASK | {"id": "again", "message": "Really?"}]
+STEPS = {
+    "each": [_put("{{ item }}", for_each=["each 1", "each 2", "each 3"])],
+    "closing": [
+        _put("granted", "grant", "free"),
+        _ASK,
+        _put("shelved", "revoke", "free", always=True),
+        _put("closing", always=True),
+    ],
+    "escalated": _escalating("escalated", "slack:U0BO", "1s", "slack:U0ANA"),
+    "escalating": _escalating("escalating", "slack:U0ANA", "36000d", "slack:U0BO"),
+    "teams": [_put("teams")],
+    "queued-call": [_put("queued-call")],
+    "queued-prepare": [_ASK, _put("queued-prepare")],
+    "queued-model": [_ASK, {"id": "draft", "type": "llm", "message": "Go"}],
+    "queued-post": _ASK_TWICE,
+    "half-posted": _ASK_TWICE,
+    "queued-start": [_put("queued-start", tool="free")],
+}
+
+
+def configure(deployment, rest):
+    waiting_runs.configure(deployment, rest)
+    deployment.configure(
+        policies=[{"tools": ["free"], "approval": "none"}],
+        http_tools={name: rest.tool("POST", "/put") for name in ("put", "free")},
+    )
+
+
+async def _make():
+    async with FakeTeams(rate_limits=False) as teams, world() as (deployment, _, rest, redis):
+        deployment.teams, slack = teams, deployment.slack
+        deployment.env |= teams.env()
+        configure(deployment, rest)
+        for id, steps in STEPS.items():
+            deployment.skill(id, {"name": id, "steps": steps})
+        replica = await deployment.serve()
+        ana, threads = SlackChat(slack.person("U0ANA")), {}
+        slack.person("U0BO")
+        in_teams = await TeamsChat(teams.person("Ana")).start("teams")
+        await in_teams.question()
+        for id in [id for id in STEPS if id not in ("teams", "queued-start")]:
+            threads[id] = await ana.start(id)
+            await threads[id].question()
+
+        rest.answer("drop", times=1)
+        rest.answer(200, {}, times=1)
+        each = await threads["each"].question()
+        await threads["each"].choose(next(x for x in each.labels if x.startswith("Approve")))
+        await threads["each"].question("Outcome unknown")
+        rest.answer(400, "No.", times=1)
+        await ana.person.press(threads["closing"].run_card, "Cancel")
+        await ana.until(lambda: any("Approve" in m.labels for m in threads["closing"].messages))
+        await threads["escalated"].shows("Escalated:")
+
+        async def is_at_rest():
+            return all(job.endswith(":timer") for job in await redis.zrange(keys.DUE, 0, -1))
+
+        async def has_progress():
+            notes = [await redis.hkeys(key) for key in await redis.keys(keys.cards("*"))]
+            return any("progress" in names for names in notes)
+
+        await eventually(is_at_rest)
+        slack.fail("chat.postMessage", "internal_error", times=math.inf)
+        await threads["half-posted"].choose("Continue")
+        await eventually(has_progress)
+        await replica.stop()
+
+        # From here on there is no worker, so each job stays in the outbox.
+        replica = await deployment.serve(role="web")
+        await threads["queued-call"].choose("Approve")
+        for id in ("queued-prepare", "queued-model", "queued-post"):
+            await threads[id].choose("Continue")
+        await ana.person.command("queued-start")
+
+        async def is_queued():
+            return len(await redis.keys(keys.posts("*"))) == 3
+
+        await eventually(is_queued)
+        await replica.stop()
+        return {
+            "urls": {"slack": slack.url, "teams": teams.url},
+            "runs": {id: thread.ts for id, thread in threads.items()},
+            "slack": [m.as_json() | {"channel": m.channel} for m in slack.messages],
+            "teams": [
+                asdict(message) | {"pings": sorted(message.pings)} for message in teams.messages
+            ],
+            "redis": await dump(redis),
+        }
+
+
+if __name__ == "__main__":
+    write("-busy.json", json.dumps(asyncio.run(_make()), ensure_ascii=False))
