@@ -11,7 +11,8 @@ from bots.links import Links
 from engine.graph import graph_of, picture, to_dot, to_mermaid
 from engine.refusal import Refused
 from engine.skills.catalog import Catalog
-from engine.skills.model import KEYS_BY_STEP_TYPE, Skill, Step
+from engine.skills.model import Skill, Step
+from engine.skills.step_types import STEP_TYPES
 from skillrelay.settings import BUNDLED
 from tests.harness.graphviz import needs_graphviz
 
@@ -48,7 +49,7 @@ async def groups(found):
 
 def test_every_type_of_step_has_its_keys_and_is_drawn_in_both_formats():
     types = get_args(Step.model_fields["type"].annotation)
-    assert set(KEYS_BY_STEP_TYPE) == set(types)
+    assert set(STEP_TYPES) == set(types)
     found = graph(*({"id": f"a{type}", "type": type} for type in types))
     for drawn in to_dot(found), to_mermaid(found):
         assert all(f"a{type}" in drawn for type in types)
