@@ -20,7 +20,7 @@ STARTED = Counter("skillrelay_runs_started", "Runs started.", ["skill", "surface
 ENDED = Counter("skillrelay_runs_ended", "Runs ended.", ["skill", "status"])
 WRITES = Counter("skillrelay_writes", "Writes, by how far they came.", ["state"])
 TOKENS = Counter("skillrelay_model_tokens", "Tokens used.", ["model"])
-ERRORS = Counter("skillrelay_errors", "Lines logged as warnings or errors.", ["level"])
+ERRORS = Counter("skillrelay_errors", "Warnings and errors.", ["level"])
 WAITED = Histogram("skillrelay_wait_seconds", "How long questions were open.", buckets=_WAITS)
 QUEUE_DELAY = Histogram(
     "skillrelay_queue_delay_seconds", "From a job's hand-over to its start.", buckets=_SECONDS
