@@ -15,3 +15,8 @@ CALL_SHOWN = 400_000
 RETRY_DELAY = 7 * 86400
 #: A `for_each`'s calls on one approval card. The rest get another.
 CALLS_PER_CARD = 50
+
+
+def shortened(text: str, most: int) -> str:
+    """At most that many characters, and then a mark if any were cut."""
+    return text if len(text) <= most else f"{text[:most]}…"

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Level = Literal["error", "warning"]
+#: "info" is no fault: `check` lists a skill's writes among its problems.
+Level = Literal["error", "warning", "info"]
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from engine.yaml_tree import Node, YamlError, parse
 
 M = TypeVar("M", bound=BaseModel)
 KeyPath = tuple[str | int, ...]
+Fault = tuple[KeyPath, str]
 
 #: As `json_schema_extra`, marks a field that the program fills in and no file may set.
 INTERNAL: dict[str, Any] = {"internal": True}
@@ -176,8 +177,7 @@ class _Reader:
             rule = self._descriptions.get(path) or f"It must match {context['pattern']}."
             return f'{name} cannot be "{source}". {rule}'
         if kind.endswith(("_type", "_parsing")) and (wanted := _WANTED.get(kind.split("_")[0])):
-            remedy = _REMEDIES.get(wanted, "")
-            return f"{name} must be {wanted}.{remedy}"
+            return f"{name} must be {wanted}.{_REMEDIES.get(wanted, '')}"
         reason = detail["msg"].removeprefix("Value error, ").rstrip(".")
         return f"{name}: {reason}{'' if reason.endswith('?') else '.'}"
 

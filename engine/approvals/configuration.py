@@ -12,7 +12,7 @@ from engine.people import Place
 from engine.schedules import Schedule
 from engine.skills.terms import ANYONE, DM, REQUESTER, listed, stages_of
 from engine.suggest import suggest, suggest_or_list
-from engine.yaml_reader import KeyPath
+from engine.yaml_reader import Fault, KeyPath
 
 
 class Destination(BaseModel):
@@ -50,7 +50,7 @@ class Governance(BaseModel):
     def roster(self) -> Roster:
         return Roster(self.people, self.groups)
 
-    def faults(self) -> Iterator[tuple[KeyPath, str]]:
+    def faults(self) -> Iterator[Fault]:
         """What no single key shows. A misspelt name would lock people out, or let them in."""
         yield from ((("people",), fault) for fault in self.roster.faults())
         if DM in self.destinations:
@@ -78,7 +78,7 @@ class Governance(BaseModel):
                 yield from self._unknown((*at, "approval"), stage.everyone)
                 yield from self._unknown_place((*at, "approval"), stage.to, DM)
 
-    def _unfit_owner(self, at: KeyPath, schedule: Schedule) -> Iterator[tuple[KeyPath, str]]:
+    def _unfit_owner(self, at: KeyPath, schedule: Schedule) -> Iterator[Fault]:
         owner = schedule.owner
         if unknown := list(self._unknown(at, (owner,), special=False)):
             yield from unknown
@@ -94,7 +94,7 @@ class Governance(BaseModel):
 
     def _unknown(
         self, at: KeyPath, principals: tuple[str, ...], *, special: bool = True
-    ) -> Iterator[tuple[KeyPath, str]]:
+    ) -> Iterator[Fault]:
         for name in principals:
             if not special and name in (REQUESTER, ANYONE):
                 yield at, f'"{name}" cannot be used here. Name people or groups.'
@@ -103,9 +103,7 @@ class Governance(BaseModel):
                 hint = hint or " Add it, or write an e-mail address, slack:ID or teams:ID."
                 yield at, f'"{name}" is not in people or groups.{hint}'
 
-    def _unknown_place(
-        self, at: KeyPath, name: str | None, *also: str
-    ) -> Iterator[tuple[KeyPath, str]]:
+    def _unknown_place(self, at: KeyPath, name: str | None, *also: str) -> Iterator[Fault]:
         known = [*self.destinations, *also]
         if name is not None and name not in known:
             yield at, f'There is no destination "{name}".{suggest_or_list(name, known)}'

@@ -14,9 +14,8 @@ _JOINER = "\u200d"
 def wrapped(text: str) -> list[str]:
     """One short line or a few, none of them empty."""
     shown = "".join(c if c.isprintable() or c == _JOINER else " " for c in text)
-    return textwrap.wrap(" ".join(shown.split()), _WIDTH, max_lines=_LINES, placeholder=" …") or [
-        "…"
-    ]
+    lines = textwrap.wrap(" ".join(shown.split()), _WIDTH, max_lines=_LINES, placeholder=" …")
+    return lines or ["…"]
 
 
 def edge_lines(edge: Edge) -> list[str]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from engine.durations import describe
 from engine.imports import imported
+from engine.limits import shortened
 from engine.models import failures, wording
 from engine.models.settings import ModelRoute, ModelSettings
 from engine.models.types import Completion, Mode, ModelError, ModelRequest, Spend, ToolCall
@@ -15,6 +16,7 @@ from engine.secrets import Secrets, secrets_in_environment
 
 ATTEMPTS = 3
 _FIRST_PAUSE = 0.5
+_DETAIL_LENGTH = 300
 # With the results of tool calls. Other providers that give it may refuse to take it.
 _WANT_REASONING_BACK = ("deepseek", "moonshot")
 
@@ -175,5 +177,5 @@ def _error(
     if said:
         # Providers quote the key that they refuse. Scrub first: half a key would not be found.
         secrets = Secrets([route.api_key, *secrets_in_environment(os.environ)])
-        message += f" Details: {failures.shorten(secrets.scrub(said))}"
+        message += f" Details: {shortened(' '.join(secrets.scrub(said).split()), _DETAIL_LENGTH)}"
     return ModelError(message)

@@ -25,7 +25,6 @@ KEY_VARIABLES = {
 _NO_CREDIT = {"openai": "exceeded your current quota", "anthropic": "credit balance is too low"}
 
 _LIBRARY_PREFIX = re.compile(r"^(?:(?:litellm\.)?\w+(?:Error|Exception)\s*[:-]\s*)+")
-_DETAIL_LENGTH = 300
 
 
 @dataclass(frozen=True)
@@ -42,6 +41,7 @@ def missing_key(provider: str) -> str | None:
 
 
 def diagnose(error: Exception, provider: str) -> Failure:
+    import httpx
     import litellm
 
     status = getattr(error, "status_code", None)
@@ -71,7 +71,8 @@ def diagnose(error: Exception, provider: str) -> Failure:
             "was not found",
             "Check its name (SKILLRELAY_MODEL, or models in the configuration) and its base URL.",
         )
-    if any(_is_network_error(link) for link in _chain(error)):
+    # litellm reports a refused connection as a server error; only the causes tell them apart.
+    if any(isinstance(link, OSError | httpx.TransportError) for link in _chain(error)):
         return Failure(
             "could not be reached",
             "Check its base URL, and that the server is running and reachable, then retry.",
@@ -89,11 +90,6 @@ REFUSAL = Failure("refused to answer", "Reword the prompt or its inputs, or use 
 def detail(error: Exception) -> str:
     """The provider's own words, without the class names that litellm puts before them."""
     return _LIBRARY_PREFIX.sub("", str(error).partition("Traceback (most")[0].strip())
-
-
-def shorten(text: str) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= _DETAIL_LENGTH else text[:_DETAIL_LENGTH] + "…"
 
 
 def retry_after(error: Exception) -> float | None:
@@ -115,10 +111,3 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
         seen.add(id(error))
         yield error
         error = error.__cause__ or error.__context__
-
-
-def _is_network_error(error: BaseException) -> bool:
-    # litellm reports a refused connection as a server error; only the causes tell them apart.
-    import httpx
-
-    return isinstance(error, OSError | httpx.TransportError)

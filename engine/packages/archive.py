@@ -3,6 +3,7 @@
 import io
 import stat
 import zlib
+from dataclasses import dataclass
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
@@ -35,7 +36,9 @@ def unpack(file: Path) -> Package:
     roots = [path.partition("/")[0] for path in contents if path.partition("/")[2] == MANIFEST]
     if len(roots) != 1:
         raise Refused(f"{file.name} must hold one folder with a {MANIFEST} in it. {_REMEDY}")
-    return gather(_ArchiveFiles(roots[0], contents))
+    top = f"{roots[0]}/"
+    inside = {p.removeprefix(top): data for p, data in contents.items() if p.startswith(top)}
+    return gather(_ArchiveFiles(Path(roots[0]), inside))
 
 
 def _contents(archive: ZipFile) -> dict[str, bytes]:
@@ -57,20 +60,15 @@ def _contents(archive: ZipFile) -> dict[str, bytes]:
     return contents
 
 
+@dataclass(frozen=True)
 class _ArchiveFiles:
-    def __init__(self, root: str, contents: dict[str, bytes]) -> None:
-        self.folder = Path(root)
-        inside = f"{root}/"
-        self._contents = {
-            path.removeprefix(inside): data
-            for path, data in contents.items()
-            if path.startswith(inside)
-        }
+    folder: Path
+    contents: dict[str, bytes]
 
     def read(self, path: str) -> str:
-        if path not in self._contents:
+        if path not in self.contents:
             raise Missing("is not in the package.")
-        return text_of(self._contents[path])
+        return text_of(self.contents[path])
 
     def beside(self, path: str) -> list[str]:
-        return siblings(path, self._contents)
+        return siblings(path, self.contents)

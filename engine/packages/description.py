@@ -18,7 +18,7 @@ from engine.skills.wildcards import matches
 from engine.tools.http_settings import HttpTool
 from engine.tools.settings import McpServer
 
-_EMOJI_JOINER = "\u200d"
+_KEPT = "\t\u200d"  # The second joins emoji.
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,7 @@ class Section:
 
 def _visible(character: str) -> str:
     hidden = unicodedata.category(character) in ("Cc", "Cf", "Cs", "Zl", "Zp")
-    return (
-        ascii(character)[1:-1] if hidden and character not in ("\t", _EMOJI_JOINER) else character
-    )
+    return ascii(character)[1:-1] if hidden and character not in _KEPT else character
 
 
 def describe(
@@ -54,6 +52,7 @@ def describe(
     price = [price.describe() for price in skill.prices] or ["Free."]
     if skill.limits.credits:
         price.append(f"No model is called once a run has used {show(skill.limits.credits)}.")
+    called = [f"{e} (in {ref})" for ref, child in skill.called.items() for e in _entries(child)]
     origin = "as declared" if skill.permissions else "as its steps name them"
     writes = writes_of(
         linked if linked.skill else _without_calls(package.loaded), rules, servers, http_tools
@@ -63,7 +62,7 @@ def describe(
         Section("Prompts", list(_prompts(alone))),
         Section("Changelog", _quoted(package.texts.get(CHANGELOG, ""))),
         Section(package.ref, about),
-        Section(f"Permissions, {origin}", _permissions(skill)),
+        Section(f"Permissions, {origin}", [*_entries(skill), *called]),
         Section("Writes", [write.message for write in writes]),
         Section("Price", price),
     ]
@@ -99,11 +98,6 @@ def inherited(skill_id: str, rules: Rules) -> Section:
     tokens = [name for name, token in rules.tokens.items() if matches(skill_id, token.skills)]
     lines += [f"The API token {name} may start it." for name in tokens]
     return Section(f'Grants that the id "{skill_id}" inherits', lines)
-
-
-def _permissions(skill: Skill) -> list[str]:
-    called = [f"{e} (in {ref})" for ref, child in skill.called.items() for e in _entries(child)]
-    return [*_entries(skill), *called]
 
 
 def _entries(skill: Skill) -> list[str]:

@@ -6,13 +6,13 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from engine.refusal import Refused
 from engine.skills.catalog import runnable
 from engine.skills.files import Missing, SkillFiles, Unreadable, siblings
 from engine.skills.loader import Loaded, load_files
-from engine.testing.suite import FOLDER as TESTS
+from engine.testing.suite import find_tests
 
 CHANGELOG = "CHANGELOG.md"
 MAX_FILES = 500
@@ -69,9 +69,7 @@ def gather(files: SkillFiles) -> Package:
             f'"{skill.id}" cannot name a package. Set "id" in skill.yaml to at most 100 letters, '
             "digits, dots, - and _."
         )
-    tests = [PurePosixPath(path) for path in sorted(files.beside(f"{TESTS}/*"))]
-    tests = [p for p in tests if p.suffix in (".yaml", ".yml") and not p.name.startswith(".")]
-    for path in (*_DOCUMENTS, *map(str, tests)):
+    for path in (*_DOCUMENTS, *map(str, find_tests(files))):
         try:
             taken.read(path)
         except Missing:

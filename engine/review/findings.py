@@ -19,10 +19,8 @@ from engine.tools.candidates import candidates, declared
 from engine.tools.http_settings import HttpTool
 from engine.tools.settings import McpServer
 from engine.tools.types import Tool
-from engine.yaml_reader import Document, KeyPath
+from engine.yaml_reader import Document, Fault
 from engine.yaml_tree import parse
-
-Fault = tuple[KeyPath, str]
 
 # A requester in no group takes nobody's place, so what fails for them fails for everyone.
 _STRANGER = Person(surface="", id="", name="")

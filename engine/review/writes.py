@@ -7,6 +7,7 @@ from engine.approvals import gate
 from engine.approvals.rules import Rules
 from engine.durations import describe
 from engine.machine.transition import SINK
+from engine.problems import Problem
 from engine.review.findings import own_approval
 from engine.skills.checks.references import is_template
 from engine.skills.files import MANIFEST
@@ -18,16 +19,6 @@ from engine.tools.http_settings import HttpTool
 from engine.tools.settings import McpServer
 from engine.tools.types import Tool
 from engine.yaml_reader import KeyPath
-
-
-@dataclass(frozen=True)
-class Write:
-    """Shaped like a problem, as `check` lists them together. A child's is at the calling step."""
-
-    file: str
-    line: int | None
-    level: str
-    message: str
 
 
 @dataclass(frozen=True)
@@ -45,11 +36,12 @@ def writes_of(
     rules: Rules,
     servers: Mapping[str, McpServer],
     http_tools: Mapping[str, HttpTool] | None = None,
-) -> list[Write]:
+) -> list[Problem]:
+    """A child's write is at the calling step."""
     if loaded.skill is None:
         return []
     return [
-        Write(str(loaded.folder / MANIFEST), loaded.line(use.at), "info", message)
+        Problem(str(loaded.folder / MANIFEST), loaded.line(use.at), "info", message)
         for use in _uses(loaded.skill, loaded.skill.called)
         if (message := _describe(use, rules, candidates(use.name, servers, http_tools or {})))
     ]

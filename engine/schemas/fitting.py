@@ -8,6 +8,7 @@ from decimal import Decimal
 from itertools import groupby, islice
 from typing import TYPE_CHECKING, Any
 
+from engine.limits import shortened
 from engine.replies import MAX_DEPTH
 from engine.schemas.patterns import compile_pattern
 from engine.suggest import suggest_or_list
@@ -250,7 +251,7 @@ class _Patterns:
 
 def _messages(errors: list["ValidationError"], whole: str) -> list[tuple[_Path, str]]:
     found = (
-        (path, _shortened(f"{_named(path) or whole} {fault}"))
+        (path, shortened(f"{_named(path) or whole} {fault}", MAX_MESSAGE))
         for error in errors
         for path, fault in _faults(error)
     )
@@ -294,7 +295,3 @@ def _must_be(kinds: list[Any], value: Any) -> str:
 def _named(path: _Path) -> str:
     text = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path)
     return text and f'"{text.removeprefix(".")}"'
-
-
-def _shortened(text: str) -> str:
-    return text if len(text) <= MAX_MESSAGE else f"{text[:MAX_MESSAGE]}…"

@@ -166,15 +166,11 @@ def _not_overridden(found: Iterable[Loaded]) -> list[Loaded]:
             if loaded.skill:
                 working[loaded.id] = loaded
         elif winner.folder.parent == loaded.folder.parent:
-            listed.append(_as_duplicate(loaded, winner))
+            # Side by side, one id twice is a copied folder and not a deliberate override.
+            taken = f'The skill in {winner.folder.name} already has the id "{loaded.id}".'
+            problem = Problem(str(loaded.folder / MANIFEST), None, "error", f"{taken} Change one.")
+            listed.append(replace(loaded, skill=None, problems=[problem, *loaded.problems]))
     return sorted(listed, key=lambda loaded: loaded.id)
-
-
-def _as_duplicate(loaded: Loaded, winner: Loaded) -> Loaded:
-    """Side by side, one id twice is a copied folder and not a deliberate override."""
-    message = f'The skill in {winner.folder.name} already has the id "{loaded.id}". Change one.'
-    problem = Problem(str(loaded.folder / MANIFEST), None, "error", message)
-    return replace(loaded, skill=None, problems=[problem, *loaded.problems])
 
 
 def _why_broken(loaded: Loaded) -> str:

@@ -130,7 +130,8 @@ def fault(item: Input, value: Any) -> str | None:
     types, wanted = _TYPES[item.type]
     if type(value) not in types or (isinstance(value, float) and not math.isfinite(value)):
         return f"must be {wanted}."
-    if item.enum and not any(_is_choice(item, value, choice) for choice in item.enum):
+    # The choice is converted too, so that picking "1.50" or "yes" from a list is never refused.
+    if item.enum and not any(convert(item, choice) == value for choice in item.enum):
         return f"must be one of: {', '.join(item.enum)}.{suggest(str(value), item.enum)}"
     if item.pattern and isinstance(value, str):
         try:
@@ -144,11 +145,6 @@ def fault(item: Input, value: Any) -> str | None:
         except Misfit as misfit:
             return f"does not fit its schema. {misfit}"
     return None
-
-
-def _is_choice(item: Input, value: Any, choice: str) -> bool:
-    # The choice is converted too, so that picking "1.50" or "yes" from a list is never refused.
-    return bool(convert(item, choice) == value)
 
 
 def _default(item: Input) -> Any:

@@ -11,15 +11,13 @@ from engine.skills.inputs import prepare
 from engine.skills.loader import Loaded
 from engine.skills.model import Skill, Step
 from engine.suggest import suggest_or_list
-from engine.yaml_reader import KeyPath
+from engine.yaml_reader import Fault
 
 #: Levels of calls below the skill that was started.
 MAX_CALL_DEPTH = 5
 
 #: The working versions that a ref may mean, the one on offer first. Refuses if there is none.
 Versions = Callable[[str], Sequence[Loaded]]
-
-_Fault = tuple[KeyPath, str]
 
 
 def link(loaded: Loaded, versions: Versions) -> Loaded:
@@ -44,7 +42,7 @@ class _Linker:
         # By ref, the greatest depth at which it proved sound, so that no branch is walked twice.
         self._sound_at: dict[str, int] = {}
 
-    def faults(self, skill: Skill, chain: tuple[str, ...]) -> Iterator[_Fault]:
+    def faults(self, skill: Skill, chain: tuple[str, ...]) -> Iterator[Fault]:
         for position, step in enumerate(skill.steps):
             if step.ref is None:
                 continue
@@ -88,7 +86,7 @@ def pick(ref: str, versions: Versions) -> tuple[Loaded, Skill]:
     )
 
 
-def _call_faults(step: Step, child: Skill) -> Iterator[_Fault]:
+def _call_faults(step: Step, child: Skill) -> Iterator[Fault]:
     declared = {item.name: item for item in child.inputs}
     for name, value in step.inputs.items():
         if name not in declared:

@@ -72,7 +72,8 @@ def load_files(files: SkillFiles) -> Loaded:
         check_skill(skill, report)
         check_references(skill, report)
     problems = sorted(report.problems, key=lambda p: (p.file != file, p.file, p.line or 0))
-    return Loaded(skill_id, files.folder, None if report.has_errors else skill, problems, document)
+    broken = any(problem.level == "error" for problem in problems)
+    return Loaded(skill_id, files.folder, None if broken else skill, problems, document)
 
 
 def _complete(skill: Skill, skill_id: str, files: SkillFiles, report: Report) -> Skill | None:

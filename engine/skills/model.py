@@ -69,9 +69,8 @@ class Input(_Keys):
 
     @property
     def chat_source(self) -> str | None:
-        return {"thread": "thread", "message": "message", "selection": "message"}.get(
-            self.source or ""
-        )
+        source = "message" if self.source == "selection" else self.source
+        return source if source in ("thread", "message") else None
 
 
 class Option(_Keys):

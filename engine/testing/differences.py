@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from difflib import unified_diff
 from typing import Any
 
+from engine.limits import shortened
 from engine.machine.effects import Record
 from engine.machine.run import Run
 from engine.templates import TemplateError, condition_variables, evaluate, holds
@@ -102,4 +103,4 @@ def _values_read(condition: str, scope: dict[str, Any]) -> Iterator[str]:
             shown = json.dumps(evaluate(f"{{{{ {name} }}}}", scope), ensure_ascii=False)
         except TemplateError:
             shown = "not defined"
-        yield f"{name} is {shown[:_SHOWN]}{'…' * (len(shown) > _SHOWN)}"
+        yield f"{name} is {shortened(shown, _SHOWN)}"

@@ -23,9 +23,8 @@ class LiveModel:
     def __init__(self, settings: ModelSettings, secrets: Secrets, name: str) -> None:
         self.name, self._secrets = name, secrets
         self._models = Models(settings.model_copy(update={"default": name or settings.default}))
-        if (reason := self._models.unavailable(None)) and not (
-            settings.modes or settings.available
-        ):
+        has_others = settings.modes or settings.available
+        if not has_others and (reason := self._models.unavailable(None)):
             raise Refused(reason)
 
     async def __call__(self, work: CallModel, world: World) -> events.Event:

@@ -133,12 +133,10 @@ def _summary(call: Call, place: Place, old: bytes | None) -> str:
         note = ", outside the workspace" + ("" if old is None else "; its old content is not shown")
     elif old is not None and _decoded(old) is None:
         note = ", whose old content is not UTF-8 text and is not shown"
+    elif creates and _decoded(old) == call.arguments["content"]:
+        note = " with the same content"
     else:
-        note = (
-            " with the same content"
-            if creates and _decoded(old) == call.arguments["content"]
-            else ""
-        )
+        note = ""
     return f"{verb} {place.name}{note}."
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from engine.imports import imported
-from engine.limits import OUTPUT_SIZE
+from engine.limits import OUTPUT_SIZE, shortened
 from engine.replies import parse_reply
 from engine.secrets import Secrets
 from engine.tools.http_request import request_for
@@ -97,8 +97,7 @@ class HttpTools(Provider):
                 f"{name} answered with a redirect ({status}), which is not followed. "
                 'Write the final address as its "url" in "http_tools".'
             )
-        said = " ".join(text.split())
-        said = said if len(said) <= MAX_REASON else f"{said[:MAX_REASON]}…"
+        said = shortened(" ".join(text.split()), MAX_REASON)
         return failure(f"{name} answered {status}" + (f": {said}" if said else "."))
 
     def _reason(self, error: Exception) -> str:

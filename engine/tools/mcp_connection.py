@@ -16,6 +16,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
 from engine.imports import imported
+from engine.limits import shortened
 from engine.secrets import Secrets
 from engine.tools.mcp_results import read_result
 from engine.tools.results import failure
@@ -271,8 +272,7 @@ class Connection:
         return f"{reason} (HTTP {status})" if status >= 300 else reason
 
     def _quoted(self, text: str) -> str:
-        text = self._secrets.scrub(text).strip().rstrip(".")
-        return text if len(text) <= MAX_REASON else f"{text[:MAX_REASON]}…"
+        return shortened(self._secrets.scrub(text).strip().rstrip("."), MAX_REASON)
 
 
 def _innermost(error: BaseException) -> BaseException:

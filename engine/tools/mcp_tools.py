@@ -82,9 +82,7 @@ class McpTools(Provider):
             except ToolError:
                 pass  # Only a new connection can tell whether the server is gone.
         module = await imported("engine.tools.mcp_connection")
-        self._connections = [
-            connection for connection in self._connections if not connection.closed
-        ]
+        self._connections = [one for one in self._connections if not one.closed]
         self._connections.append(module.Connection(self.name, self._server))
         try:
             await self._list()

@@ -71,9 +71,7 @@ class Toolbox:
 
     def troubles(self) -> dict[str, str]:
         """What is wrong, by server, as far as is known."""
-        found = {
-            provider.name: provider.trouble for provider in self._providers if provider.trouble
-        }
+        found = {p.name: p.trouble for p in self._providers if p.trouble}
         for name in self._colliding():
             offers = _offers(self._providers, name)
             for provider, _ in offers:
@@ -110,10 +108,8 @@ class Toolbox:
 
     async def _by_full_name(self, name: str) -> _Offer | None:
         owners = [provider for provider in self._providers if provider.may_offer(name)]
-        if any(not provider.trouble for provider, _ in _offers(owners, name)):
-            await _refresh(p for p in owners if p.tools is None and not p.trouble)
-        else:
-            await _refresh(owners)
+        works = any(not provider.trouble for provider, _ in _offers(owners, name))
+        await _refresh(p for p in owners if not works or (p.tools is None and not p.trouble))
         offers = _offers(owners, name)
         if len(offers) > 1:
             raise ToolError(_collision(name, offers))
@@ -156,8 +152,7 @@ class Toolbox:
 
 
 async def _refresh(providers: Iterable[Provider]) -> None:
-    if stale := [provider.refresh() for provider in providers]:
-        await asyncio.gather(*stale)
+    await asyncio.gather(*(provider.refresh() for provider in providers))
 
 
 def _offers(providers: Iterable[Provider], full_name: str) -> list[_Offer]:

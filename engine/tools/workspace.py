@@ -45,10 +45,9 @@ class Place:
 
     def replace(self, old: bytes | None, new: bytes) -> bool:
         """Atomically. False, with the file untouched, if it no longer holds `old`."""
-        with (
-            self._folder(make=True) as way,
-            _closing(os.open(".", os.O_RDONLY, dir_fd=way)) as folder,
-        ):
+        with self._folder(make=True) as way, contextlib.ExitStack() as stack:
+            folder = os.open(".", os.O_RDONLY, dir_fd=way)
+            stack.callback(os.close, folder)
             # Or two runs could both find `old`, and one's change be lost. Not every disk can lock.
             with contextlib.suppress(OSError):
                 fcntl.flock(folder, fcntl.LOCK_EX)
@@ -135,11 +134,3 @@ def _real(path: Path) -> Path:
 def _folded(path: Path) -> Path:
     """Some disks take "Skills" and "skills" for one folder."""
     return Path(unicodedata.normalize("NFC", str(path)).casefold())
-
-
-@contextlib.contextmanager
-def _closing(descriptor: int) -> Iterator[int]:
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)

@@ -6,7 +6,7 @@ from typing import Any
 from engine.schemas.patterns import compile_pattern
 from engine.skills.checks.report import Report
 from engine.suggest import suggest_or_list
-from engine.yaml_reader import KeyPath
+from engine.yaml_reader import Fault, KeyPath
 
 _TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
 
@@ -19,7 +19,7 @@ def check_schema(schema: dict[str, Any] | None, at: KeyPath, report: Report) -> 
     return not faults
 
 
-def _faults(schema: dict[str, Any]) -> Iterator[tuple[KeyPath, str]]:
+def _faults(schema: dict[str, Any]) -> Iterator[Fault]:
     # Imported here, as it is slow and most skills have no schema.
     from jsonschema import Draft202012Validator, validators
     from referencing import Registry, Resource

@@ -68,9 +68,9 @@ def below_output(skill: Skill, variable: Variable, output: str) -> tuple[Any, ..
 
 def check_references(skill: Skill, report: Report) -> None:
     names = _Names(skill)
-    _check_early(skill, "title", skill.title or "", ("title",), names, report)
+    _check_early(skill.title or "", ("title",), names, report)
     for position, wanted in enumerate(skill.memory):
-        _check_early(skill, "query", wanted.query, ("memory", position, "query"), names, report)
+        _check_early(wanted.query, ("memory", position, "query"), names, report)
     for position, step in enumerate(skill.steps):
         at = ("steps", position)
         reach = names.reach[position]
@@ -90,18 +90,14 @@ def check_references(skill: Skill, report: Report) -> None:
                     complain(path, fault, variable.line)
 
 
-def _check_early(
-    skill: Skill, what: str, source: str, at: KeyPath, names: "_Names", report: Report
-) -> None:
+def _check_early(source: str, at: KeyPath, names: "_Names", report: Report) -> None:
     """A template that is rendered before memory is retrieved."""
     for variable in _parsed(variables, source, at, report):
-        reads_memory = variable.path[0] == "memory" and all(
-            i.name != "memory" for i in skill.inputs
-        )
-        if fault := names.fault(variable, len(skill.steps)):
+        reads_memory = variable.path[0] == "memory" and "memory" not in names.inputs
+        if fault := names.fault(variable, len(names.reach)):
             report.error(at, fault, variable.line)
         elif reads_memory or names.fault(variable, 0):
-            report.error(at, f"The {what} is made before any step runs. Read only inputs.")
+            report.error(at, f"The {at[-1]} is made before any step runs. Read only inputs.")
 
 
 def _check_when(
@@ -135,8 +131,7 @@ def _parsed(
 class _Names:
     def __init__(self, skill: Skill) -> None:
         self._skill = skill
-        self._steps = skill.steps
-        self._inputs = [item.name for item in skill.inputs]
+        self.inputs = [item.name for item in skill.inputs]
         self._stored_at = {step.output: i for i, step in enumerate(skill.steps) if step.output}
         # A step sees the outputs of the steps before its reach: its own position, or a loop's end.
         self.reach = list(range(len(skill.steps)))
@@ -150,7 +145,7 @@ class _Names:
         if root != variable.path[0] and not (step and step.ref):
             return f'"{variable.path[0]}" exists only in a step of type skill. Read "{root}".'
         if root not in ("inputs", "outputs"):
-            if root in SCOPE_NAMES or root in self._inputs or not isinstance(root, str):
+            if root in SCOPE_NAMES or root in self.inputs or not isinstance(root, str):
                 return None
             if root in ADDED_NAMES and root not in self._stored_at:
                 return self._added_fault(root, name, field, reach)
@@ -159,15 +154,15 @@ class _Names:
                     '"item" exists only in the message, params and inputs of a step with '
                     '"for_each", and in the approval of its calls.'
                 )
-            known = [*sorted(SCOPE_NAMES | ADDED_NAMES), *self._inputs, *self._stored_at]
+            known = [*sorted(SCOPE_NAMES | ADDED_NAMES), *self.inputs, *self._stored_at]
             return self._output_fault(root, reach, "input or output", known)
         if not isinstance(name, str) or name == "size":
             return None
         if root == "outputs":
             return self._output_fault(name, reach, "output", list(self._stored_at))
-        if name in self._inputs:
+        if name in self.inputs:
             return None
-        hint = suggest(name, self._inputs) or ' Declare it under "inputs".'
+        hint = suggest(name, self.inputs) or ' Declare it under "inputs".'
         return f'There is no input "{name}".{hint}'
 
     def _added_fault(self, root: str, name: object, field: object, reach: int) -> str | None:
@@ -193,14 +188,12 @@ class _Names:
         if name in self._stored_at:
             if self._stored_at[name] < reach:
                 return None
-            owner = self._steps[self._stored_at[name]].id
+            owner = self._skill.steps[self._stored_at[name]].id
             return f'The output "{name}" does not exist yet. Read it after the step "{owner}".'
-        if step := next((step for step in self._steps if step.id == name), None):
+        if step := next((step for step in self._skill.steps if step.id == name), None):
             remedy = f'Read its output "{step.output}".' if step.output else 'Give it an "output".'
             return f'"{name}" is a step, not an output. {remedy}'
-        hint = suggest(name, known) or suggest_or_list(name, self._visible(kind, reach))
+        stored = [output for output, position in self._stored_at.items() if position < reach]
+        visible = stored if kind == "output" else self.inputs + stored
+        hint = suggest(name, known) or suggest_or_list(name, visible)
         return f'There is no {kind} "{name}".{hint}'
-
-    def _visible(self, kind: str, reach: int) -> list[str]:
-        outputs = [name for name, position in self._stored_at.items() if position < reach]
-        return outputs if kind == "output" else self._inputs + outputs

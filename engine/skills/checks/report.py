@@ -12,10 +12,6 @@ class Report:
         self._file = file
         self._elsewhere: dict[KeyPath, tuple[str, int]] = {}
 
-    @property
-    def has_errors(self) -> bool:
-        return any(problem.level == "error" for problem in self.problems)
-
     def error(self, path: KeyPath, message: str, line: int | None = None) -> None:
         """`line` counts from 1 within the text at `path`."""
         self._add("error", path, message, line)

@@ -35,7 +35,8 @@ def check_skill(skill: Skill, report: Report) -> None:
     _check_unique(skill, report)
     _check_aliases(skill, report)
     check_permissions(skill, report)
-    _check_sink(skill.output.to, report)
+    if skill.output.to is not None:
+        _check_sink(skill.output.to, report)
     check_schema(skill.output.json_schema, ("output", "schema"), report)
     for position, item in enumerate(skill.inputs):
         _check_input(item, ("inputs", position), report)
@@ -108,15 +109,10 @@ def _cycle(aliases: Mapping[str, str]) -> list[str]:
     return []
 
 
-def _check_sink(sink: str | None, report: Report) -> None:
-    if sink and sink.startswith("file:") and _LEAVES_WORKSPACE.search(sink[5:].strip()):
+def _check_sink(sink: str, report: Report) -> None:
+    if sink.startswith("file:") and _LEAVES_WORKSPACE.search(sink[5:].strip()):
         report.warn(("output", "to"), _MAY_LEAVE)
-    if (
-        sink is None
-        or sink in _SINKS
-        or "{{" in sink
-        or re.match(r"(file|destination):\s*\S", sink)
-    ):
+    if sink in _SINKS or "{{" in sink or re.match(r"(file|destination):\s*\S", sink):
         return
     hint = suggest_or_list(sink, ("file:PATH", "destination:NAME", *_SINKS))
     report.error(("output", "to"), f'"output.to" cannot be "{sink}".{hint}')

@@ -13,7 +13,6 @@ from skillrelay.commands.start import Config, refuse, refusing, settings_for
 
 if TYPE_CHECKING:
     from engine.problems import Problem
-    from engine.review.writes import Write
     from engine.skills.catalog import Catalog
     from engine.skills.loader import Loaded
     from skillrelay.settings import Settings
@@ -72,7 +71,7 @@ def check(
             review_skill(one, rules, settings.mcp_servers, settings.http_tools) for one in loaded
         ]
         of_policies = review_policies(config or CONFIG_FILE, rules)
-    findings: list[tuple[Loaded, list[Problem | Write]]] = [
+    findings = [
         (one, [*one.problems, *writes_of(one, rules, settings.mcp_servers, settings.http_tools)])
         for one in checked
     ]
@@ -127,7 +126,7 @@ def _load(path: Path, catalog: "Catalog") -> "list[Loaded]":
     return [Loaded(str(path), path, None, [Problem(str(path), None, "error", message)])]
 
 
-def _report(good: bool | None, name: str, problems: "Sequence[Problem | Write]") -> None:
+def _report(good: bool | None, name: str, problems: "Sequence[Problem]") -> None:
     from bots.terminal.drawing import console, literal, verdict
 
     out = console()
