@@ -14,10 +14,8 @@ _KEY = "links:key"
 
 
 class Links:
-    def __init__(
-        self, shared: SharedValues | Redis, base_url: str, clock: Callable[[], float] = time.time
-    ) -> None:
-        self._shared_values = shared if isinstance(shared, SharedValues) else SharedValues(shared)
+    def __init__(self, redis: Redis, base_url: str, clock: Callable[[], float] = time.time) -> None:
+        self._shared = SharedValues(redis)
         self._base_url = base_url.rstrip("/")
         self._clock = clock
 
@@ -36,8 +34,6 @@ class Links:
 
     async def _token(self, run_id: str, until: str) -> str:
         # Read each time, so that replicas still agree after Redis has lost the key.
-        key = await self._shared_values.get(_KEY) or await self._shared_values.settle(
-            _KEY, secrets.token_hex(32)
-        )
+        key = await self._shared.get(_KEY) or await self._shared.settle(_KEY, secrets.token_hex(32))
         signature = hmac.digest(key.encode(), f"{until}.{run_id}".encode(), "sha256")
         return f"{until}.{signature.hex()}"

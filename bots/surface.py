@@ -74,6 +74,7 @@ class Surface(Protocol):
 
     async def find(self, place: Place, key: str, since: float) -> Posted | None:
         """The post with this key made since then, if the platform can tell."""
+        return None
 
     async def edit(self, posted: Posted, view: View) -> None: ...
 
@@ -90,22 +91,22 @@ class Surface(Protocol):
 
     async def read(self, place: Place, message: str | None) -> Transcript | None:
         """The thread so far, or just one message in it. None if the platform does not allow it."""
+        return None
 
 
-class PlainSurface:
-    """Defaults for a surface with no size limit, no outsiders and no messages to read back."""
+class PlainSurface(Surface):
+    """Defaults for a surface with no size limit and one reader, so no outsiders and no secrets."""
 
     def split(self, view: View) -> Sequence[View]:
         return [view]
 
-    async def find(self, place: Place, key: str, since: float) -> Posted | None:
-        return None
+    async def send_private(
+        self, place: Place, person: Person, view: View, handle: str | None
+    ) -> None:
+        await self.post(place, view, "")
 
     async def outsiders(self, place: Place) -> frozenset[str]:
         return frozenset()
-
-    async def read(self, place: Place, message: str | None) -> Transcript | None:
-        return None
 
 
 @runtime_checkable

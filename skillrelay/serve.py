@@ -48,30 +48,18 @@ class _Platform:
     listen: Callable[[Chat], Awaitable[list[web.RouteDef]]]
 
 
-def has_callers(settings: Settings) -> bool:
-    return _has_slack(settings.env) or _has_teams(settings.env) or bool(settings.api_tokens)
-
-
 def setup_errors(settings: Settings) -> list[type[Exception]]:
     """What the configured platforms raise when they cannot work with these settings."""
     errors: list[type[Exception]] = []
-    if _has_slack(settings.env):
+    if settings.env.has_slack:
         from bots.slack.checks import SlackSetupError
 
         errors.append(SlackSetupError)
-    if _has_teams(settings.env):
+    if any(settings.env.teams_app):
         from bots.teams.tokens import TeamsSetupError
 
         errors.append(TeamsSetupError)
     return errors
-
-
-def _has_slack(env: Environment) -> bool:
-    return bool(env.slack_bot_token or env.slack_app_token or env.slack_signing_secret)
-
-
-def _has_teams(env: Environment) -> bool:
-    return bool(env.teams_app_id or env.teams_app_secret or env.teams_tenant_id)
 
 
 async def serve(settings: Settings, host: str, port: int, role: str) -> None:
@@ -111,7 +99,7 @@ async def serving(
     clock: Clock = time.time,
 ) -> AsyncIterator[Server]:
     """Stops in the reverse order: first taking requests, then working, then Redis."""
-    is_local = not has_callers(settings)
+    is_local = not (settings.env.has_slack or any(settings.env.teams_app) or settings.api_tokens)
     if is_local:
         settings = for_local_chat(settings, host, role)
     async with AsyncExitStack() as stack:
@@ -172,11 +160,9 @@ def _api_routes(app: App) -> list[web.RouteDef]:
 
 async def _platforms(stack: AsyncExitStack, app: App) -> list[_Platform]:
     env = app.settings.env
-    platforms = [
-        await connect(stack, env, app)
-        for connect, configured in ((_slack, _has_slack), (_teams, _has_teams))
-        if configured(env)
-    ]
+    platforms = [await _slack(stack, env, app)] if env.has_slack else []
+    if any(env.teams_app):
+        platforms.append(await _teams(stack, env, app))
     for platform in platforms:
         app.relay.identities.add(platform.surface.name, platform.people)
     return platforms
@@ -210,16 +196,9 @@ async def _teams(stack: AsyncExitStack, env: Environment, app: App) -> _Platform
     from bots.teams.app import connect_teams
     from bots.teams.tokens import Credentials
 
-    credentials = Credentials.of(
-        env.teams_app_id,
-        env.teams_app_secret,
-        env.teams_tenant_id,
-        env.teams_openid_url,
-        env.teams_login_url,
-    )
-    teams = await stack.enter_async_context(
-        connect_teams(credentials, SharedValues(app.store.redis))
-    )
+    credentials = Credentials.of(*env.teams_app, env.teams_openid_url, env.teams_login_url)
+    shared_values = SharedValues(app.store.redis)
+    teams = await stack.enter_async_context(connect_teams(credentials, shared_values))
     return _Platform(teams.surface, teams.people, partial(teams.routes, app.relay))
 
 

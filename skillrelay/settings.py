@@ -18,6 +18,7 @@ from engine.models.settings import ModelSettings
 from engine.people import Place
 from engine.problems import Problem
 from engine.secrets import Secrets, secrets_in_environment, secrets_in_url
+from engine.skills.catalog import Catalog
 from engine.tools.http_settings import HttpTool, ToolName
 from engine.tools.settings import McpServer
 from engine.yaml_reader import read_yaml
@@ -63,6 +64,15 @@ class Environment(BaseSettings):
     def _end_with_slash(cls, url: str | None) -> str | None:
         return url and url.rstrip("/") + "/"
 
+    @property
+    def has_slack(self) -> bool:
+        return bool(self.slack_bot_token or self.slack_app_token or self.slack_signing_secret)
+
+    @property
+    def teams_app(self) -> tuple[str | None, str | None, str | None]:
+        """Its id, secret and tenant."""
+        return self.teams_app_id, self.teams_app_secret, self.teams_tenant_id
+
 
 class _Configuration(Governance):
     model_config = ConfigDict(extra="forbid")
@@ -104,6 +114,10 @@ class Settings(_Configuration):
     #: Where every destination leads, in the local chat.
     only_place: Place | None = None
     secrets: Secrets = Field(repr=False)
+
+    def catalog(self) -> Catalog:
+        """A new one, of the skills in folders."""
+        return Catalog(self.skills, BUNDLED.resolve())
 
     @property
     def rules(self) -> Rules:

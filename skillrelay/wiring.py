@@ -13,7 +13,7 @@ from engine.models.client import Models
 from engine.people import Person
 from engine.skills.catalog import Catalog
 from engine.tools.toolbox import Toolbox
-from skillrelay.settings import BUNDLED, Settings
+from skillrelay.settings import Settings
 from state.commit.change import Claim
 from state.commit.committer import Committer
 from state.commit.jobs import Later
@@ -51,7 +51,7 @@ class App:
         return Retention(self.settings.retention, self.settings.audit_retention)
 
     def runner(self, surface: Surface) -> TerminalWorker:
-        show = Delivery(self.relay, self.store.redis, {surface.name: surface}, self.timings).perform
+        show = Delivery(self.relay, {surface.name: surface}, self.timings, self.store.redis).perform
         work = EffectWorker(self.relay, self.timings).perform
         return TerminalWorker(self.store, self.timings, self.retention, work, show)
 
@@ -60,7 +60,7 @@ class App:
         from bots.api.calls import SilentSurface
 
         surfaces = {**surfaces, API: SilentSurface()}
-        show: Handler = Delivery(self.relay, self.store.redis, surfaces, self.timings).perform
+        show: Handler = Delivery(self.relay, surfaces, self.timings, self.store.redis).perform
         work: Handler = EffectWorker(self.relay, self.timings).perform
         if only_for:
             work, show = self._only_for(only_for, work), self._only_for(only_for, show)
@@ -103,7 +103,7 @@ async def wired(
     )
     async with connect(settings.env.redis_url, settings.data) as connection, toolbox:
         store = Store(connection.redis, Committer(connection.redis, timings))
-        packages = Packages(connection.redis, Catalog(settings.skills, BUNDLED.resolve()))
+        packages = Packages(connection.redis, settings.catalog())
         relay = Relay(
             store,
             packages,

@@ -132,10 +132,11 @@ class ApiCaller:
         return await self._envelope(run, wait)
 
     async def read(self, run_id: str, wait: Wait) -> Envelope:
-        return await self._envelope(await self._own(run_id), wait)
+        return await self._envelope(await self.relay.read_as(run_id, self.person, self.place), wait)
 
     async def answer(self, run_id: str, answer: Answer, wait: Wait) -> Envelope:
-        asked, number = (await self._own(run_id)).question, int(answer.question)
+        run = await self.relay.read_as(run_id, self.person, self.place)
+        asked, number = run.question, int(answer.question)
         # For a question that is not open, any choice gets to hear what became of it.
         choice, values, refusal = -1, None, HTTPStatus.CONFLICT
         if asked and asked.number == number:
@@ -166,9 +167,6 @@ class ApiCaller:
                 raise
         hint = suggest_or_list(name, [skill.id for skill in await self.skills()])
         raise Denied(HTTPStatus.NOT_FOUND, f'There is no skill "{name}".{hint}')
-
-    async def _own(self, run_id: str) -> Run:
-        return await self.relay.read_as(run_id, self.person, self.place)
 
     async def _was_started_by(self, run: Run, start: Start) -> bool:
         """Whether this request made the run. Only the run says, so a refusal uses up no key."""
@@ -243,11 +241,6 @@ class SilentSurface(PlainSurface):
         return Posted(place=place, id=None, thread=place)
 
     async def edit(self, posted: Posted, view: View) -> None:
-        return None
-
-    async def send_private(
-        self, place: Place, person: Person, view: View, handle: str | None
-    ) -> None:
         return None
 
     async def direct(self, person: Person) -> Place:

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import proxy_bypass
@@ -44,19 +45,18 @@ _UNREACHABLE = {
     "block_mismatch": "That message can no longer be edited.",
     "thread_not_found": "That thread has been deleted. Start again in another.",
 }
+_RATE_LIMITED = {"ratelimited", "rate_limited"}
 TOKEN_ERRORS = {"invalid_auth", "not_authed", "account_inactive", "token_revoked", "token_expired"}
 _MAY_HAVE_WORKED = {"internal_error", "fatal_error", "request_timeout", "service_unavailable"}
 # Both pass, during a move to Enterprise Grid.
 _MAY_HAVE_WORKED |= {"team_added_to_org", "org_login_required"}
 
 
+@dataclass(frozen=True)
 class Api:
-    def __init__(
-        self, client: AsyncWebClient, session: aiohttp.ClientSession, pauses: Pauses
-    ) -> None:
-        self.client = client
-        self._session = session
-        self._pauses = pauses
+    client: AsyncWebClient
+    _session: aiohttp.ClientSession
+    _pauses: Pauses
 
     async def call(self, method: str, **arguments: Any) -> AsyncSlackResponse:
         """Call a Web API method. A failure's cause is Slack's own error, if it gave one."""
@@ -108,7 +108,7 @@ async def open_api(token: str | None, url: str | None, redis: Redis | None) -> A
         yield Api(client, session, Pauses(redis))
 
 
-def error_code(failure: SendError) -> str | None:
+def error_code(failure: SendError | TimeoutError) -> str | None:
     """Slack's name for the failure, if Slack answered."""
     return _code(failure.__cause__) if isinstance(failure.__cause__, SlackApiError) else None
 
@@ -130,10 +130,7 @@ def _code(error: SlackApiError) -> str | None:
 
 def _failure(error: SlackApiError) -> SendError:
     code = _code(error)
-    if getattr(error.response, "status_code", None) == 429 or code in (
-        "ratelimited",
-        "rate_limited",
-    ):
+    if getattr(error.response, "status_code", None) == 429 or code in _RATE_LIMITED:
         headers = {name.lower(): value for name, value in error.response.headers.items()}
         wait = str(headers.get("retry-after", ""))
         return Busy(max(1.0, float(wait)) if wait.isdecimal() else _RETRY_SECONDS)

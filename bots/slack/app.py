@@ -1,7 +1,7 @@
 """The connection to Slack, and the two ways in: signed HTTP requests and Socket Mode."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import aclosing, asynccontextmanager, suppress
 
 from aiohttp import web
 from redis.asyncio import Redis
@@ -13,7 +13,7 @@ from slack_sdk.signature import SignatureVerifier
 
 from bots.chat.handlers import Chat
 from bots.slack.api import Api, open_api
-from bots.slack.checks import SlackSetupError, authenticate, socket_url
+from bots.slack.checks import authenticate, socket_url
 from bots.slack.home import HomeTab
 from bots.slack.identity import Directory
 from bots.slack.manifest import EVENTS_PATH
@@ -21,8 +21,6 @@ from bots.slack.receive import bolt_app
 from bots.slack.surface import SlackSurface
 
 _FORM = "application/x-www-form-urlencoded"
-
-__all__ = ["Slack", "SlackSetupError", "connect_slack"]
 
 
 class Slack:
@@ -95,7 +93,5 @@ async def connect_slack(
         installation, _ = await authenticate(api)
         directory = Directory(api, installation)
         slack = Slack(api, directory, (signing_secret or "").strip(), (app_token or "").strip())
-        try:
+        async with aclosing(slack.home):
             yield slack
-        finally:
-            await slack.home.close()

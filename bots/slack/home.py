@@ -38,7 +38,7 @@ class HomeTab:
 
         task.add_done_callback(forget)
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         for task in self._drawing.values():
             task.cancel()
         await asyncio.gather(*self._drawing.values(), return_exceptions=True)

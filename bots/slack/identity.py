@@ -60,8 +60,7 @@ class _Cache:
             async with asyncio.timeout(_NEEDED_SECONDS):
                 return await self.get(key)
         except (SendError, TimeoutError) as failure:
-            code = error_code(failure) if isinstance(failure, SendError) else None
-            said = f" (Slack said: {code})" if code else ""
+            said = f" (Slack said: {code})" if (code := error_code(failure)) else ""
             text = f"Slack's directory did not answer{said}."
             raise LookupFailed(text, is_transient=is_transient(failure)) from failure
 

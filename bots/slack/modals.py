@@ -112,7 +112,8 @@ def _field(field: Input, parts: list[tuple[str, str]]) -> list[Json]:
     hint = "Separate the items with commas." if field.type == "array" else None
     optional = not field.required
 
-    if choices and _selectable(field, choices):
+    fit = all(0 < len(choice) <= _MAX_CHOICE_VALUE for choice in choices)
+    if fit and 0 < len(choices) <= _MAX_CHOICES and field.type != "array":
         element, further = _select(choices, value), []
         numbered = enumerate(choices.values(), 1)
         above += [f"({n}) {text}" for n, text in numbered if len(text) > render.MAX_LABEL]
@@ -149,11 +150,6 @@ def _field(field: Input, parts: list[tuple[str, str]]) -> list[Json]:
         for number, (joint, text) in enumerate(further, 2)
     )
     return [*render.literal("\n".join(above)), block, *more]
-
-
-def _selectable(field: Input, choices: dict[str, str]) -> bool:
-    fit = all(0 < len(value) <= _MAX_CHOICE_VALUE for value in choices)
-    return fit and len(choices) <= _MAX_CHOICES and field.type != "array"
 
 
 def _select(choices: dict[str, str], chosen: str) -> Json:

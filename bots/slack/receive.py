@@ -34,6 +34,7 @@ from bots.slack.payloads import (
 from bots.slack.richtext import Json
 from bots.slack.surface import make_handle
 from bots.surface import SendError
+from bots.views import listings
 from bots.views.blocks import Form, View, say
 from engine.people import Person, Place
 
@@ -45,13 +46,7 @@ _SLACK_CALL_SECONDS = 2.0
 _LEAST_OPENING_SECONDS = 0.3
 _TYPED_BY_A_PERSON = (None, "file_share", "thread_broadcast")
 _ANYTHING = re.compile("")
-
-
-def _notice(text: str) -> View:
-    return View(text, (say(text),))
-
-
-_UNIDENTIFIED = _notice(
+_UNIDENTIFIED = listings.message(
     "Slack did not tell me which workspace you belong to, so I did nothing. Please try again."
 )
 _SEE_MESSAGES = say("My reply is in the Messages tab.")
@@ -148,35 +143,23 @@ class _Receiver:
 
     async def command(self, command: Command) -> Json | None:
         arrived = time.monotonic()
-        user, channel = command.user_id, command.channel_id
-        try:
-            person = await self._directory.person(user, command.team_id, command.user_name)
-        except Unidentified:
-            return _ephemeral(_UNIDENTIFIED)
-        request = Request(
-            person, _place(channel), command.trigger_id, command.response_url, arrived
-        )
-        try:
-            reply = await self._chat.command(request, self._typed(command.text))
-        except NotConfirmed as failure:
-            reply = failure.view
+        person, known = await self._identify(command.user_id, command.team_id, command.user_name)
+        place = _place(command.channel_id)
+        request = Request(person, place, command.trigger_id, command.response_url, arrived)
+        reply = await self._reply(request, self._typed(command.text)) if known else _UNIDENTIFIED
         if reply is None:
             return None
         first, *more = render.split(reply)
         if not more:
-            return _ephemeral(first)
+            return {"response_type": "ephemeral", **render.message(first)}
         self._chat.send_private(request, reply)
         return None
 
     async def message(self, message: Message) -> None:
         arrived = time.monotonic()
         person, known = await self._identify(message.user, message.user_team or message.team, None)
-        request = Request(
-            person,
-            _place(message.channel, _thread(message.thread_ts, message.ts)),
-            f"{message.channel}:{message.ts}",
-            arrived=arrived,
-        )
+        place = _place(message.channel, _thread(message.thread_ts, message.ts))
+        request = Request(person, place, f"{message.channel}:{message.ts}", arrived=arrived)
         try:
             text = self._typed(message.text)
             reply = await self._chat.command(request, text) if known else _UNIDENTIFIED
@@ -198,11 +181,7 @@ class _Receiver:
         message = shortcut.message
         place = _place(shortcut.channel.id, message.thread_ts or message.ts)
         request, known = await self._request(shortcut, place, message.thread_ts, message.ts)
-        try:
-            reply = await self._chat.command(request, "list") if known else _UNIDENTIFIED
-        except NotConfirmed as failure:
-            reply = failure.view
-        if reply:
+        if reply := await self._reply(request, "list") if known else _UNIDENTIFIED:
             self._chat.send_private(request, reply)
 
     async def click(self, click: Click) -> None:
@@ -258,6 +237,13 @@ class _Receiver:
         self._chat.send_private(request, reply)
         return None
 
+    async def _reply(self, request: Request, text: str) -> View | None:
+        """For a command that Slack will not deliver again."""
+        try:
+            return await self._chat.command(request, text)
+        except NotConfirmed as failure:
+            return failure.view
+
     async def _direct(self, user: str) -> str:
         try:
             async with asyncio.timeout(_SLACK_CALL_SECONDS / 2):
@@ -271,10 +257,10 @@ class _Receiver:
             async with asyncio.timeout_at(max(deadline, least)):
                 await self._api.call("views.open", trigger_id=trigger, view=modal)
         except (SendError, TimeoutError) as failure:
-            cause = error_code(failure) if isinstance(failure, SendError) else None
+            cause = error_code(failure)
             log.warning("A Slack form did not open", cause=cause or type(failure).__name__)
             said = f" (Slack said: {cause})" if cause else ""
-            return _notice(f"The form did not open{said}. Please press again.")
+            return listings.message(f"The form did not open{said}. Please press again.")
         return None
 
     async def _request(
@@ -303,10 +289,6 @@ def _place(channel: str, thread: str | None = None) -> Place:
 def _thread(root: str | None, message: str | None) -> str | None:
     """A message with replies names itself as its thread, though it stands in the channel."""
     return None if root == message else root
-
-
-def _ephemeral(view: View) -> Json:
-    return {"response_type": "ephemeral", **render.message(view)}
 
 
 def _modal(form: Form, request: Request, home: bool) -> Json:

@@ -56,7 +56,7 @@ def split(view: View) -> list[View]:
     left = _FOOTER_AND_BUTTONS - sum(len(b.label) + len(b.action.encode()) for b in buttons)
     return paging.split(
         replace(view, footer=footer, buttons=tuple(buttons)),
-        _weigh,
+        lambda block: _size(_blocks(block)),
         _BODY,
         paging.Room(max(left, _LEAST_FOOTER), _FOOTER_BLOCKS),
     )
@@ -198,10 +198,6 @@ def _button(button: Button, index: int, about: str | None) -> Json:
         "value": button.action.encode(),
     }
     return drawn if button.tone == "plain" else {**drawn, "style": button.tone}
-
-
-def _weigh(block: Block) -> int:
-    return _size(_blocks(block))
 
 
 def _size(drawn: object) -> int:

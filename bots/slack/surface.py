@@ -193,13 +193,7 @@ class SlackSurface:
     def _posted(self, channel: str, message: Json) -> Posted:
         root = message.get("thread_ts") or message["ts"]
         workspace = self._directory.installation.url.rstrip("/")
-        return Posted(
-            place=Place(
-                surface=self.name,
-                conversation=channel,
-                thread=None if root == message["ts"] else root,
-            ),
-            id=message["ts"],
-            thread=Place(surface=self.name, conversation=channel, thread=root),
-            link=f"{workspace}/archives/{channel}/p{root.replace('.', '')}",
-        )
+        thread = Place(surface=self.name, conversation=channel, thread=root)
+        place = thread.model_copy(update={"thread": None}) if root == message["ts"] else thread
+        link = f"{workspace}/archives/{channel}/p{root.replace('.', '')}"
+        return Posted(place=place, id=message["ts"], thread=thread, link=link)

@@ -10,18 +10,8 @@ from state.pauses import Pauses
 from state.shared_values import SharedValues
 
 
-async def check_teams(
-    app_id: str | None,
-    app_secret: str | None,
-    tenant_id: str | None,
-    openid_url: str | None = None,
-    login_url: str | None = None,
-) -> list[tuple[bool, str]]:
+async def check_teams(credentials: Credentials) -> list[tuple[bool, str]]:
     """Each finding: whether it is fine, and what it is or what to do."""
-    try:
-        credentials = Credentials.of(app_id, app_secret, tenant_id, openid_url, login_url)
-    except TeamsSetupError as error:
-        return [(False, str(error))]
     findings = []
     # The login accepts a domain name too, but Teams' requests name the tenant by its id.
     if not GUID.fullmatch(credentials.tenant):
@@ -46,10 +36,9 @@ async def check_teams_destination(
     """Whether the bot is in the conversation, without posting there."""
     async with open_http() as http:
         connector = Connector(http, Login(http, credentials), Pauses(shared_values.redis))
+        directory = Directory(connector, shared_values, credentials)
         try:
-            address = await Directory(connector, shared_values, credentials).conversation(
-                conversation
-            )
+            address = await directory.conversation(conversation)
             await connector.members(address.service_url, conversation)
         except SendError as failure:
             if isinstance(failure, Forbidden | Missing):

@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 import time
+from dataclasses import dataclass
 
 import structlog
 from aiohttp import web
@@ -43,22 +44,14 @@ _WELCOME = View(
 )
 
 
+@dataclass(frozen=True)
 class Receiver:
-    def __init__(
-        self,
-        verifier: Verifier,
-        directory: Directory,
-        surface: TeamsSurface,
-        tenants: set[str],
-        shared_values: SharedValues,
-        chat: Chat,
-    ) -> None:
-        self._verifier = verifier
-        self._directory = directory
-        self._surface = surface
-        self._tenants = tenants
-        self._shared_values = shared_values
-        self._chat = chat
+    _verifier: Verifier
+    _directory: Directory
+    _surface: TeamsSurface
+    _tenants: set[str]
+    _shared_values: SharedValues
+    _chat: Chat
 
     async def receive(self, request: web.Request) -> web.Response:
         try:
@@ -118,9 +111,9 @@ class Receiver:
         return Request(person, activity.place, key, arrived=arrived)
 
     async def _message(self, activity: Incoming) -> None:
-        text = activity.command()
+        text, sender = activity.command(), activity.sender
         # An anonymous guest at a meeting is nobody that a rule could name.
-        if text is None or not activity.sender.aad_object_id:
+        if text is None or not sender.aad_object_id:
             return
         try:
             request = await self._request(activity)
@@ -128,12 +121,8 @@ class Receiver:
             if is_transient(failure.__cause__):
                 # It may pass, and a message that is acknowledged is never delivered again.
                 raise TimeoutError from failure
-            sender = activity.sender
-            person = Person(
-                surface=render.SURFACE,
-                id=activity.sender.aad_object_id.lower(),
-                name=sender.name or "",
-            )
+            id, name = sender.aad_object_id.lower(), sender.name or ""
+            person = Person(surface=render.SURFACE, id=id, name=name)
             reply = listings.message(_UNIDENTIFIED)
             self._chat.send_private(Request(person, activity.place, activity.id), reply)
             return

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from botbuilder.schema import Activity, Attachment  # type: ignore[import-untyped]
 from redis.exceptions import RedisError
 
-from bots.surface import Busy, Posted, Transcript, Unreachable
+from bots.surface import Busy, Posted, Surface, Unreachable
 from bots.teams import render
 from bots.teams.connector import THREAD_MARK, Connector, Missing
 from bots.teams.directory import Directory
@@ -20,7 +20,9 @@ _NO_CHAT = (
 )
 
 
-class TeamsSurface:
+class TeamsSurface(Surface):
+    """It neither finds nor reads messages, because the Connector cannot."""
+
     name = render.SURFACE
     prefix = render.PREFIX
 
@@ -45,9 +47,6 @@ class TeamsSurface:
         thread = place.model_copy(update={"thread": root})
         link = self._directory.link(thread, address, sent.id)
         return Posted(place=place, id=sent.id, thread=thread, link=link)
-
-    async def find(self, place: Place, key: str, since: float) -> Posted | None:
-        return None  # The Connector cannot read messages.
 
     async def edit(self, posted: Posted, view: View) -> None:
         address = await self._directory.conversation(posted.place.conversation)
@@ -75,9 +74,6 @@ class TeamsSurface:
 
     async def outsiders(self, place: Place) -> frozenset[str]:
         return await self._directory.outsiders(place.conversation)
-
-    async def read(self, place: Place, message: str | None) -> Transcript | None:
-        return None  # The Connector cannot read messages.
 
     async def _activity(self, view: View, message: str | None = None) -> Activity:
         users = {

@@ -2,7 +2,7 @@
 
 import getpass
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from rich.console import Console
@@ -21,25 +21,26 @@ from engine.skills.model import Skill
 from state.relay import Relay
 
 
+def _local_person() -> Person:
+    try:
+        name = getpass.getuser()
+    except (KeyError, OSError):  # a container's user often has no name
+        name = "you"
+    return Person(surface=TERMINAL, id="local", name=name)
+
+
+@dataclass
 class Player:
     """`start` and `resume` raise Refused only if they have changed nothing."""
 
-    def __init__(
-        self,
-        relay: Relay,
-        drive: Callable[[str], Awaitable[None]],
-        terminal: Terminal,
-        asker: Asker,
-        errors: Console,
-    ) -> None:
-        self._relay = relay
-        self._drive = drive
-        self._terminal = terminal
-        self._asker = asker
-        self._errors = errors
-        self._person = Person(surface=TERMINAL, id="local", name=_login_name())
-        #: The run as it was last seen, and its skill; they outlast an interruption.
-        self.seen: tuple[Skill, Run] | None = None
+    _relay: Relay
+    _drive: Callable[[str], Awaitable[None]]
+    _terminal: Terminal
+    _asker: Asker
+    _errors: Console
+    _person: Person = field(default_factory=_local_person)
+    #: The run as it was last seen, and its skill; they outlast an interruption.
+    seen: tuple[Skill, Run] | None = None
 
     async def start(self, skill: Skill, given: Mapping[str, Any]) -> None:
         await self._play(skill, await self._relay.start(skill, given, self._person, PLACE))
@@ -125,10 +126,3 @@ class Player:
         if self._asker.unused:
             unused = ", ".join(f'"{typed}"' for typed in self._asker.unused)
             self._errors.print(literal(f"No question was left for --choose {unused}.", "yellow"))
-
-
-def _login_name() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container's user often has no name
-        return "you"

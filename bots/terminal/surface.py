@@ -65,10 +65,5 @@ class Terminal(PlainSurface):
             if not line.quiet:
                 self._spinner.update(paragraph(line))
 
-    async def send_private(
-        self, place: Place, person: Person, view: View, handle: str | None
-    ) -> None:
-        self.show(view)
-
     async def direct(self, person: Person) -> Place:
         return PLACE

@@ -161,11 +161,8 @@ def inbox(runs: Sequence[Run]) -> View:
         for run in runs[:MOST_LISTED]
         if run.question
     ]
-    more = (
-        [aside(f"These are the latest {MOST_LISTED}; more wait.")]
-        if len(runs) > MOST_LISTED
-        else []
-    )
+    note = aside(f"These are the latest {MOST_LISTED}; more wait.")
+    more = [note] if len(runs) > MOST_LISTED else []
     title = "Waiting for you"
     return View(title, (Heading(title), *(rows or [say("Nothing waits for you.")]), *more))
 

@@ -3,6 +3,7 @@
 import hmac
 import secrets
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
 from typing import Any
 
 from aiohttp import web
@@ -46,20 +47,13 @@ class _Act(BaseModel):
     values: dict[str, str] | None = None
 
 
+@dataclass(frozen=True)
 class LocalPage:
-    def __init__(
-        self,
-        chat: Chat,
-        surface: LocalSurface,
-        links: Links,
-        token: str,
-        skills: Callable[[], Awaitable[list[Loaded]]],
-    ) -> None:
-        self._chat = chat
-        self._surface = surface
-        self._links = links
-        self._token = token
-        self._skills = skills
+    _chat: Chat
+    _surface: LocalSurface
+    _links: Links
+    _token: str = field(repr=False)
+    _skills: Callable[[], Awaitable[list[Loaded]]]
 
     def routes(self) -> list[web.RouteDef]:
         return [

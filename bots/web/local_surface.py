@@ -23,6 +23,8 @@ Json = dict[str, Any]
 
 
 class LocalSurface(PlainSurface):
+    """Everyone here is the one human at the keyboard."""
+
     name = LOCAL
     prefix = ""
 
@@ -44,12 +46,6 @@ class LocalSurface(PlainSurface):
     async def edit(self, posted: Posted, view: View) -> None:
         if stored := await self._redis.hget(keys.LOCAL_MESSAGES, posted.id or ""):
             await self._keep(json.loads(stored), view)
-
-    async def send_private(
-        self, place: Place, person: Person, view: View, handle: str | None
-    ) -> None:
-        """Everyone here is the one human at the keyboard."""
-        await self.post(place, view, "")
 
     async def direct(self, person: Person) -> Place:
         return PLACE

@@ -55,12 +55,11 @@ def list_(
         if collection is None:
             found = await memory.collections()
             return [f"{name}: {_count(n, 'source')}" for name, n in found.items()]
-        await _check_exists(memory, collection)
         sources = await memory.sources(collection)
         return [f"{name}: {_count(len(found), 'passage')}" for name, found in sources.items()]
 
     none = "There are no collections. Make one: skillrelay memory add COLLECTION PATH"
-    say("\n".join(_using(config, lines)) or none)
+    say("\n".join(_using(config, lines, collection)) or none)
 
 
 @app.command()
@@ -72,12 +71,8 @@ def search(
     config: Config = None,
 ) -> None:
     """Print the passages that a skill would get for these words, best first."""
-
-    async def passages(memory: "Memory") -> list[dict[str, str]]:
-        await _check_exists(memory, collection)
-        return await memory.search(collection, " ".join(words), limit)
-
-    found = _using(config, passages)
+    query = " ".join(words)
+    found = _using(config, lambda memory: memory.search(collection, query, limit), collection)
     if as_json:
         print(json.dumps(found, indent=2))
     else:
@@ -97,27 +92,24 @@ def remove(
     """Remove one source, or a whole collection."""
     if everything == (source is not None):
         refuse("Name one source, or give --all to remove the whole collection.")
-
-    async def removal(memory: "Memory") -> None:
-        await _check_exists(memory, collection)
-        if not await memory.remove(collection, source):
-            hint = f"See: skillrelay memory list {collection}"
-            raise Refused(f'{collection} has no source "{source}". {hint}')
-
-    _using(config, removal)
+    if not _using(config, lambda memory: memory.remove(collection, source), collection):
+        refuse(f'{collection} has no source "{source}". See: skillrelay memory list {collection}')
     say(f"Removed {source or collection}.")
 
 
-def _using(config: Path | None, act: Callable[["Memory"], Awaitable[T]]) -> T:
+def _using(
+    config: Path | None, act: Callable[["Memory"], Awaitable[T]], existing: str | None = None
+) -> T:
+    """`existing` names a collection that has to be there."""
     from state.memory import Memory
 
-    return with_store(settings_for(config), lambda store: act(Memory(store.redis)))
+    async def checked(memory: Memory) -> T:
+        if existing is not None and existing not in (names := await memory.collections()):
+            hint = suggest_or_list(existing, names) or " Make it with: skillrelay memory add"
+            raise Refused(f'There is no collection "{existing}".{hint}')
+        return await act(memory)
 
-
-async def _check_exists(memory: "Memory", collection: str) -> None:
-    if collection not in (names := await memory.collections()):
-        hint = suggest_or_list(collection, names) or " Make it with: skillrelay memory add"
-        raise Refused(f'There is no collection "{collection}".{hint}')
+    return with_store(settings_for(config), lambda store: checked(Memory(store.redis)))
 
 
 def _read(paths: list[Path]) -> dict[str, str]:

@@ -101,7 +101,7 @@ def install(source: Source, yes: Yes = False, config: Config = None) -> None:
                     f'The skill in {own.folder} has the id "{own.id}", and would hide this one. '
                     "Move that folder away, or change one of the ids."
                 )
-        linked = _reviewed(catalog.link(package.loaded, beside=False), settings)
+        linked = reviewed(catalog.link(package.loaded, beside=False), settings)
         skill = runnable(linked)
     sections = describe(package, linked, settings.rules, settings.mcp_servers, settings.http_tools)
     offered = [loaded.skill for loaded in catalog.all() if loaded.id == package.id]
@@ -154,14 +154,7 @@ def catalog_for(settings: "Settings", needed: bool = False) -> "Catalog":
         with suppress(*(() if needed else (typer.Exit,))):
             return _with_packages(settings)
         print("So installed skills are left out.", file=sys.stderr)
-    return _folders(settings)
-
-
-def _folders(settings: "Settings") -> "Catalog":
-    from engine.skills.catalog import Catalog
-    from skillrelay.settings import BUNDLED
-
-    return Catalog(settings.skills, BUNDLED.resolve())
+    return settings.catalog()
 
 
 def _with_packages(
@@ -171,7 +164,7 @@ def _with_packages(
     from state.packages import Packages
 
     async def connected(store: "Store") -> "Catalog":
-        packages = Packages(store.redis, _folders(settings))
+        packages = Packages(store.redis, settings.catalog())
         if act:
             await act(packages)
         return await packages.refresh()
@@ -184,10 +177,10 @@ def _linked(package: "Package", settings: "Settings", folder: Path | None) -> "L
     loaded = replace(package.loaded, folder=folder) if folder else package.loaded
     if loaded.skill and any(step.ref for step in loaded.skill.steps):
         loaded = catalog_for(settings).link(loaded, beside=folder is not None)
-    return _reviewed(loaded, settings)
+    return reviewed(loaded, settings)
 
 
-def _reviewed(loaded: "Loaded", settings: "Settings") -> "Loaded":
+def reviewed(loaded: "Loaded", settings: "Settings") -> "Loaded":
     from engine.review.findings import review_skill
 
     return review_skill(loaded, settings.rules, settings.mcp_servers, settings.http_tools)

@@ -42,15 +42,14 @@ def run(
     Exits 0 completed, 1 failed, 2 refused, 3 still waiting, 4 aborted or cancelled.
     """
     from engine.skills.arguments import parse_words
-    from skillrelay.commands.playing import Sitting
+    from skillrelay.commands.playing import play
 
     _check_text(*(arguments or []), *(choose or []))
     settings = settings_for(config)
     with refusing():
         found = find_skill(settings, skill)
         given = parse_words(found.inputs, arguments or [])
-    sitting = Sitting(settings, config, choose or [], as_json)
-    raise typer.Exit(sitting.play(lambda player: player.start(found, given)))
+    raise typer.Exit(play(settings, config, choose or [], as_json, lambda p: p.start(found, given)))
 
 
 def resume(
@@ -67,13 +66,14 @@ def resume(
 
     Exits 0 completed, 1 failed, 2 refused, 3 still waiting, 4 aborted or cancelled.
     """
-    from skillrelay.commands.playing import Sitting
+    from skillrelay.commands.playing import play
 
     _check_text(run_id, *(choose or []))
     if cancel and (retry or choose):
         refuse("--cancel ends the run, so it cannot go with --retry or --choose. Give just one.")
-    sitting = Sitting(settings_for(config), config, choose or [], as_json)
-    raise typer.Exit(sitting.play(lambda player: player.resume(run_id, retry, cancel)))
+    settings = settings_for(config)
+    code = play(settings, config, choose or [], as_json, lambda p: p.resume(run_id, retry, cancel))
+    raise typer.Exit(code)
 
 
 def find_skill(settings: "Settings", name: str, *, needs_redis: bool = True) -> "Skill":

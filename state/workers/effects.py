@@ -62,22 +62,19 @@ class EffectWorker:
             await self._report(job, events.WorkFailed(work.id, message), done)
 
     async def _result(self, run: Run, work: Work, report: Report) -> events.Event:
+        ledger = self._relay.ledger
         if run.awaiting != work.id or work.id in run.sendings:
             # An earlier worker may have taken the credits and died before it could say so.
-            if isinstance(work, Purchase) and (
-                paid := await self._relay.ledger.paid(run, work.prices)
-            ):
+            if isinstance(work, Purchase) and (paid := await ledger.paid(run, work.prices)):
                 return events.Purchased(work.id, paid)
             return events.WorkFailed(work.id, "The process that was sending it stopped.")
         if isinstance(work, CallModel):
-            if reason := await self._relay.ledger.over_budget(run, run.model_calls[work.id]):
+            if reason := await ledger.over_budget(run, run.model_calls[work.id]):
                 return events.WorkFailed(work.id, reason, final=True)
             return await self._call_model(work)
         if isinstance(work, Purchase):
             try:
-                return events.Purchased(
-                    work.id, await self._relay.ledger.purchase(run, work.prices)
-                )
+                return events.Purchased(work.id, await ledger.purchase(run, work.prices))
             except Refused as refusal:
                 return events.WorkFailed(work.id, str(refusal), final=True)
         if isinstance(work, Retrieve):

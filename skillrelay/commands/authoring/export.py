@@ -18,8 +18,7 @@ def export(
 ) -> None:
     """Print a run as a test for its skill's tests folder. Exits 1 if it does not replay."""
     settings = settings_for(config)
-    replays = with_store(settings, lambda store: _export(store, settings, run))
-    if not replays:
+    if not with_store(settings, lambda store: _export(store, settings, run)):
         raise typer.Exit(1)
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from skillrelay.commands.packages import catalog_for, reviewed
 from skillrelay.commands.start import Config, refuse, refusing, settings_for
 
 if TYPE_CHECKING:
@@ -59,17 +60,14 @@ def check(
     """Validate skills, and list their writes with the approval each needs. Exits 1 on an error."""
     from dataclasses import asdict
 
-    from engine.review.findings import review_policies, review_skill
+    from engine.review.findings import review_policies
     from engine.review.writes import writes_of
     from skillrelay.settings import CONFIG_FILE
 
     settings = settings_for(config)
     rules = settings.rules
     with refusing():
-        loaded = load_paths(paths, settings)
-        checked = [
-            review_skill(one, rules, settings.mcp_servers, settings.http_tools) for one in loaded
-        ]
+        checked = [reviewed(one, settings) for one in load_paths(paths, settings)]
         of_policies = review_policies(config or CONFIG_FILE, rules)
     findings = [
         (one, [*one.problems, *writes_of(one, rules, settings.mcp_servers, settings.http_tools)])
@@ -100,7 +98,6 @@ def load_paths(paths: list[Path], settings: "Settings") -> "list[Loaded]":
     """Redis is asked only for a skill that is sound but for a call that no folder serves."""
     from engine.skills.catalog import Catalog
     from engine.skills.loader import load_skill
-    from skillrelay.commands.packages import catalog_for
 
     def among(catalog: Catalog) -> "list[Loaded]":
         return [one for path in dict.fromkeys(paths) for one in _load(path, catalog)]

@@ -35,7 +35,7 @@ def test(
         refuse("--models needs --live and at least one name, as in: --live --models A,B")
     settings = settings_for(config)
     with refusing():
-        loaded = load_paths(list(dict.fromkeys(paths)), settings)
+        loaded = load_paths(paths, settings)
     if not asyncio.run(_compare(loaded, names, settings) if live else _test(loaded)):
         raise typer.Exit(1)
 

@@ -60,7 +60,12 @@ async def examine(config: Path | None) -> bool:
     }
     for part, tried in parts.items():
         with out.status(part):
-            findings = [finding async for finding in tried(settings)]
+            try:
+                findings = [finding async for finding in tried(settings)]
+            except Unavailable:
+                findings = [Finding(None, "not tried until Redis answers")]
+            except TeamsSetupError as error:
+                findings = [Finding(False, str(error))]
         for good, text in findings:
             out.print(verdict(good, part, settings.secrets.scrub(text)))
             healthy &= good is not False
@@ -113,13 +118,9 @@ async def _workspace(settings: Settings) -> AsyncIterator[Finding]:
 
 
 async def _tools(settings: Settings) -> AsyncIterator[Finding]:
-    try:
-        async with wired(settings) as app:
-            findings = [finding async for finding in _toolbox(app.relay, settings)]
-    except Unavailable:
-        findings = [Finding(None, "not tried until Redis answers")]
-    for finding in findings:
-        yield finding
+    async with wired(settings) as app:
+        async for finding in _toolbox(app.relay, settings):
+            yield finding
 
 
 async def _toolbox(relay: Relay, settings: Settings) -> AsyncIterator[Finding]:
@@ -164,7 +165,7 @@ async def _models(settings: Settings) -> AsyncIterator[Finding]:
 
 async def _slack(settings: Settings) -> AsyncIterator[Finding]:
     env = settings.env
-    if not (env.slack_bot_token or env.slack_signing_secret or env.slack_app_token):
+    if not env.has_slack:
         yield Finding(None, "not connected. To connect it, run: skillrelay init")
         return
     for good, text in await check_slack(
@@ -175,11 +176,11 @@ async def _slack(settings: Settings) -> AsyncIterator[Finding]:
 
 async def _teams(settings: Settings) -> AsyncIterator[Finding]:
     env = settings.env
-    credentials = (env.teams_app_id, env.teams_app_secret, env.teams_tenant_id)
-    if not any(credentials):
+    if not any(env.teams_app):
         yield Finding(None, "not connected. To connect it, see docs/teams.md")
         return
-    for good, text in await check_teams(*credentials, env.teams_openid_url, env.teams_login_url):
+    credentials = Credentials.of(*env.teams_app, env.teams_openid_url, env.teams_login_url)
+    for good, text in await check_teams(credentials):
         yield Finding(good, text)
 
 
@@ -191,15 +192,10 @@ async def _destinations(settings: Settings) -> AsyncIterator[Finding]:
 
 
 async def _schedules(settings: Settings) -> AsyncIterator[Finding]:
-    if not settings.schedules:
-        return
-    try:
+    if settings.schedules:
         async with wired(settings) as app:
-            findings = [_schedule(each, app.catalog) for each in settings.schedules]
-    except Unavailable:
-        findings = [Finding(None, "not tried until Redis answers")]
-    for finding in findings:
-        yield finding
+            for schedule in settings.schedules:
+                yield _schedule(schedule, app.catalog)
 
 
 def _schedule(schedule: Schedule, catalog: Catalog) -> Finding:
@@ -223,15 +219,13 @@ async def _reach_slack(settings: Settings, channel: str) -> tuple[bool | None, s
 
 async def _reach_teams(settings: Settings, conversation: str) -> tuple[bool | None, str]:
     env = settings.env
-    given = (env.teams_app_id, env.teams_app_secret, env.teams_tenant_id)
-    if not all(given):
+    if not all(env.teams_app):
         return False, "Teams is not connected. To connect it, see docs/teams.md"
     try:
-        credentials = Credentials.of(*given, env.teams_openid_url, env.teams_login_url)
+        credentials = Credentials.of(*env.teams_app, env.teams_openid_url, env.teams_login_url)
         async with connect(env.redis_url, settings.data) as connection:
-            return await check_teams_destination(
-                credentials, SharedValues(connection.redis), conversation
-            )
+            shared_values = SharedValues(connection.redis)
+            return await check_teams_destination(credentials, shared_values, conversation)
     except Unavailable:
         return None, "not tried until Redis answers"
     except TeamsSetupError as error:

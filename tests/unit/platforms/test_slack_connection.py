@@ -12,8 +12,8 @@ from aiohttp.test_utils import TestClient, TestServer
 from redis.asyncio import Redis
 
 from bots.slack.api import open_api
-from bots.slack.app import SlackSetupError, connect_slack
-from bots.slack.checks import check_slack
+from bots.slack.app import connect_slack
+from bots.slack.checks import SlackSetupError, check_slack
 from bots.slack.identity import Directory, Installation, Unidentified
 from bots.slack.manifest import create_app_link, manifest
 from bots.slack.payloads import as_typed
