@@ -1,6 +1,7 @@
 """What a surface does for the shared code, and how it reports that it could not."""
 
-from collections.abc import Sequence
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
@@ -57,6 +58,17 @@ class Rejected(SendError):
 def is_transient(failure: BaseException | None) -> bool:
     """Whether the same call may well work in a moment."""
     return isinstance(failure, Busy | Unconfirmed | TimeoutError)
+
+
+async def patiently(send: Callable[[], Awaitable[object]], attempts: int) -> None:
+    """For what no outbox carries: waits and sends again while the platform is busy."""
+    for _ in range(attempts - 1):
+        try:
+            await send()
+            return
+        except Busy as busy:
+            await asyncio.sleep(busy.seconds)
+    await send()
 
 
 class Surface(Protocol):

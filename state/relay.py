@@ -103,7 +103,7 @@ class Relay:
         run, effects = reducer.start(skill, started, time.time(), self.rules)
         for each in skill.with_called:
             await self._check_can_run(each)
-        asks_model = any(step.type == "llm" for each in skill.with_called for step in each.steps)
+        asks_model = any(step.facts.asks_model for each in skill.with_called for step in each.steps)
         if asks_model and (reason := await self.ledger.over_budget(run)):
             raise Refused(reason)
         if not occasion:
@@ -158,8 +158,9 @@ class Relay:
     ) -> Run:
         run = await self.read(run_id)
         person = await self._manager(person, run)
+        mark = ["SET", keys.handled(key or ""), "", "EX", str(_REDELIVERY_SECONDS)]
         try:
-            return (await self.apply(run_id, event(person), _marking(key))).run
+            return (await self.apply(run_id, event(person), Change([mark]) if key else None)).run
         except Refused:
             # The refusal names the requester, which is for those who may see the run.
             await self.read_as(run_id, person, place or run.place)
@@ -287,7 +288,7 @@ class Relay:
 
     async def _check_can_run(self, skill: Skill) -> None:
         for step in skill.steps:
-            if step.type == "llm" and (
+            if step.facts.asks_model and (
                 reason := self.models.unavailable(skill.model_for(step), skill.mode_for(step))
             ):
                 raise Refused(reason)
@@ -325,7 +326,3 @@ class Relay:
 def _run_id(key: str) -> str:
     """A hash of the request's key, so that the commit that creates a run also dedupes it."""
     return base64.b32encode(hashlib.sha256(key.encode()).digest())[:12].decode().lower()
-
-
-def _marking(key: str | None) -> Change | None:
-    return Change([["SET", keys.handled(key), "", "EX", str(_REDELIVERY_SECONDS)]]) if key else None

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
@@ -14,7 +14,7 @@ from bots.chat.commands import Commands
 from bots.chat.pictures import Pictures
 from bots.chat.request import NotConfirmed, Request
 from bots.links import Links
-from bots.surface import Busy, SendError, ShowsPictures, Surface
+from bots.surface import SendError, ShowsPictures, Surface, patiently
 from bots.views import listings
 from bots.views.blocks import Action, Form, View
 from bots.views.question import question_form
@@ -25,6 +25,7 @@ from engine.machine.questions.asking import FormNeeded
 from engine.machine.run import Question, Run
 from engine.refusal import Delayed, InvalidValues, Refused
 from engine.skills.model import Skill
+from state.commit.jobs import spawn
 from state.keys import NewerFormat
 from state.relay import Relay
 
@@ -76,23 +77,18 @@ class Chat:
 
     def send_private(self, request: Request, view: View) -> None:
         """Send a private reply in the background, so that no acknowledgement waits for it."""
-        self._in_background(self._send_private(request, view))
+        spawn(self._sending, self._send_private(request, view))
 
     async def close(self) -> None:
         if self._sending:
             await asyncio.wait(self._sending, timeout=_SECONDS)
-
-    def _in_background(self, work: Coroutine[None, None, None]) -> None:
-        task = asyncio.create_task(work)
-        self._sending.add(task)
-        task.add_done_callback(self._sending.discard)
 
     def _send_picture(self, surface: ShowsPictures, request: Request, skill: Skill) -> None:
         async def send() -> None:
             if reply := await self._pictures.send(surface, request, skill):
                 await self._send_private(request, reply)
 
-        self._in_background(send())
+        spawn(self._sending, send())
 
     async def _handle(
         self, request: Request, act: Callable[[Commands], Awaitable[_Reply]], may_start: bool
@@ -160,18 +156,10 @@ class Chat:
 
     async def _send_private(self, request: Request, view: View) -> None:
         surface = self._surfaces[request.place.surface]
+        send = partial(surface.send_private, request.place, request.person)
         try:
             for page in surface.split(view):
-                for attempts_left in reversed(range(_PRIVATE_ATTEMPTS)):
-                    try:
-                        await surface.send_private(
-                            request.place, request.person, page, request.handle
-                        )
-                        break
-                    except Busy as busy:
-                        if not attempts_left:
-                            raise
-                        await asyncio.sleep(busy.seconds)
+                await patiently(partial(send, page, request.handle), _PRIVATE_ATTEMPTS)
         except SendError as error:
             log.warning("private reply not sent", reason=repr(error))
 

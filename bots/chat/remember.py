@@ -5,7 +5,7 @@ from bots.views import listings
 from bots.views.blocks import View
 from engine.machine import access
 from engine.refusal import Refused
-from engine.skills.wildcards import matches
+from engine.skills.terms import matches
 from state.relay import Relay
 
 MOST_CHARACTERS = 4000

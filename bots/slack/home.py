@@ -10,7 +10,7 @@ from bots.chat.handlers import Chat
 from bots.chat.request import NotConfirmed, Request
 from bots.slack import render
 from bots.slack.api import Api
-from bots.surface import Busy, SendError
+from bots.surface import SendError, patiently
 from bots.views.blocks import Paragraph, View, say
 
 log = structlog.get_logger()
@@ -52,17 +52,16 @@ class HomeTab:
     ) -> None:
         if earlier:  # Or the older view could land last.
             await asyncio.gather(earlier, return_exceptions=True)
-        for _ in range(_ATTEMPTS):
+
+        async def publish() -> None:
             try:
                 view = await chat.home(replace(request, arrived=time.monotonic()))
             except NotConfirmed:
                 view = _UNAVAILABLE
             drawn = render.home(replace(view, body=(note, *view.body)) if note else view)
-            try:
-                await self._api.call("views.publish", user_id=request.person.id, view=drawn)
-                return
-            except Busy as busy:
-                await asyncio.sleep(busy.seconds)
-            except SendError as error:
-                log.warning("Home tab not published", reason=str(error))
-                return
+            await self._api.call("views.publish", user_id=request.person.id, view=drawn)
+
+        try:
+            await patiently(publish, _ATTEMPTS)
+        except SendError as error:
+            log.warning("Home tab not published", reason=str(error))

@@ -17,7 +17,7 @@ from bots.links import Links
 from bots.web import assets
 from engine.graph import graph_of, to_dot
 from engine.machine.effects import Record
-from engine.machine.records import RECORDS
+from engine.machine.records import UNSHOWN
 from engine.machine.run import Run
 from engine.skills.model import Skill
 from state.keys import NewerFormat
@@ -110,7 +110,7 @@ async def _events(
 
 
 def _event(records: list[Record], position: Position) -> bytes:
-    shown = [_shown(record) for record in records if RECORDS[record.what].shown]
+    shown = [_shown(record) for record in records if record.what not in UNSHOWN]
     return "id: {}-{}\ndata: {}\n\n".format(*position, json.dumps(shown)).encode()
 
 

@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 from engine.approvals.policies import Policy
 from engine.approvals.rules import Rules
 from engine.skills.model import Step
-from engine.skills.terms import ANYONE, Approval, Requirement, listed, stages_of
-from engine.skills.wildcards import matches
+from engine.skills.terms import ANYONE, Approval, Requirement, listed, matches, stages_of
 from engine.tools.types import Tool
 
 #: The requester's own approval.

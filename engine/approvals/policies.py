@@ -5,8 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from engine.skills.terms import Impact, Principals, Stages, listed
-from engine.skills.wildcards import matches
+from engine.skills.terms import Impact, Principals, Stages, listed, matches
 
 
 class Policy(BaseModel):

@@ -9,8 +9,7 @@ from engine.approvals.tally import Need, Tally
 from engine.machine.run import Choice, Question, Run
 from engine.people import Person, Place
 from engine.refusal import Refused
-from engine.skills.terms import REQUESTER, listed
-from engine.skills.wildcards import matches
+from engine.skills.terms import REQUESTER, listed, matches
 from engine.tools.types import CREATE_FILE, REPLACE_IN_FILE, Tool
 
 #: The kinds of question that only the requester answers, and what answering one does.

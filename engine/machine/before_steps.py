@@ -22,11 +22,6 @@ def open_frame(skill: Skill, given: dict[str, Any], can_ask: bool) -> Frame:
     return Frame(inputs=values, missing=[field.name for field in to_ask] if can_ask else [])
 
 
-def is_prepared(tx: Transition) -> bool:
-    frame = tx.frame
-    return not (frame.missing or tx.run.owed or (tx.skill.memory and frame.memory is None))
-
-
 def prepare(tx: Transition) -> None:
     """Ask for the next thing that must come before the first step."""
     if tx.frame.missing:

@@ -130,10 +130,6 @@ def goes_on(tx: Transition) -> bool:
     return visit.done or bool(pending and pending.result and not pending.result.is_error)
 
 
-def may_handle_failure(tx: Transition) -> bool:
-    return not tx.run.closing or bool(tx.cleaning)
-
-
 def reopen(tx: Transition, closing: Closing) -> None:
     """Retry after a clean-up: its failed steps, but not the run that they have undone."""
     if closing.unfinished is None:

@@ -30,7 +30,7 @@ def fail_step(tx: Transition, failure: StepFailure, innermost: int) -> None:
     run, message = tx.run, str(failure)
     for depth in range(innermost, -1, -1):
         frame, step = run.frames[depth], tx.steps[depth]
-        if frame.visit is None or step is SINK or not clean_up.may_handle_failure(tx):
+        if frame.visit is None or step is SINK or (run.closing and not tx.cleaning):
             continue
         policy = step.retry_policy
         if policy and failure.repeatable and frame.visit.attempt < policy.max_attempts:

@@ -5,11 +5,7 @@ from typing import Any
 
 from engine import limits
 from engine.machine import clean_up
-from engine.machine.run import (
-    Failure,
-    StepState,
-    StepStatus,
-)
+from engine.machine.run import Failure, StepState, StepStatus
 from engine.machine.transition import SINK, StepFailure, Transition
 from engine.skills.terms import Route
 

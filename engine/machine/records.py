@@ -32,3 +32,4 @@ RECORDS = {
     )
     for name in names.split()
 }
+UNSHOWN = {name for name, readers in RECORDS.items() if not readers.shown}

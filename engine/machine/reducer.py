@@ -221,13 +221,11 @@ def _answered(tx: Transition, answer: events.Answered) -> None:
 
 
 def _tick(tx: Transition) -> None:
-    run = tx.run
-    if run.ended:
+    if tx.run.ended:
         return
     failures.time_out(tx)
     tx.wake()
-    question = run.question
-    if question is None:
+    if (question := tx.run.question) is None:
         return
     if tx.now < question.expires_at:
         if question.poll:

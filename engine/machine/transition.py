@@ -22,7 +22,7 @@ from engine.machine.records import RECORDS
 from engine.machine.run import Ending, Failure, Frame, PendingCall, Question, Run, Settlement, Visit
 from engine.people import Person
 from engine.skills.model import Skill, Step
-from engine.skills.wildcards import matches
+from engine.skills.terms import matches
 from engine.templates import TemplateError, evaluate, render
 from engine.templates.scope import make_scope
 from engine.tools.types import CREATE_FILE

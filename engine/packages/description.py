@@ -13,8 +13,7 @@ from engine.skills.files import MANIFEST
 from engine.skills.loader import Loaded
 from engine.skills.model import Skill
 from engine.skills.permissions import permissions_of
-from engine.skills.terms import listed
-from engine.skills.wildcards import matches
+from engine.skills.terms import listed, matches
 from engine.tools.http_settings import HttpTool
 from engine.tools.settings import McpServer
 

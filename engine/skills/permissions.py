@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from engine.skills.checks.references import is_template
 from engine.skills.checks.report import Report
 from engine.skills.model import Permissions, Skill
-from engine.skills.wildcards import matches
+from engine.skills.terms import matches
 from engine.tools.types import CREATE_FILE, REPLACE_IN_FILE
 from engine.yaml_reader import KeyPath
 

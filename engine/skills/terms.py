@@ -1,5 +1,7 @@
-"""The keys of `approval`, which skills and policies share."""
+"""What skills and policies share: the keys of `approval`, and patterns on names."""
 
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
 from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -17,6 +19,10 @@ Principals = Annotated[tuple[str, ...], Field(min_length=1)] | str
 
 def listed(principals: Principals | None) -> tuple[str, ...]:
     return (principals,) if isinstance(principals, str) else principals or ()
+
+
+def matches(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
 class _Keys(BaseModel):

@@ -1,6 +1,7 @@
 """The units of work that a run leaves in the outbox."""
 
 import asyncio
+from collections.abc import Coroutine
 from dataclasses import dataclass
 from typing import Self
 
@@ -47,3 +48,9 @@ def not_cancelled() -> bool:
     """Whether the task may go on. A time-out inside redis-py can swallow a CancelledError."""
     task = asyncio.current_task()
     return not (task and task.cancelling())
+
+
+def spawn(tasks: set[asyncio.Task[None]], work: Coroutine[None, None, None]) -> None:
+    task = asyncio.create_task(work)
+    tasks.add(task)
+    task.add_done_callback(tasks.discard)

@@ -40,6 +40,7 @@ class Shape(Generic[T]):
     def read(self, text: str, format: str | None = None) -> T:
         """The value, upgraded from `format`, or else from the format of its stamp."""
         stored = int(format or (stamp[1] if (stamp := _STAMP.match(text)) else 1))
+        keys.check_format(str(stored))
         for to, upgrade in sorted(UPGRADES.get(self.name, {}).items()):
             if to > stored:
                 old = json.loads(text)

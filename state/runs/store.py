@@ -46,7 +46,6 @@ def stored_in(claim: Claim) -> Stored:
     assert claim.found
     if claim.known and str(claim.known.version) == claim.found.version:
         return claim.known
-    keys.check_format(claim.found.format)
     return _stored(claim.job.run, claim.found.format, claim.found.version, claim.found.run)
 
 
@@ -60,6 +59,7 @@ def records_in(entries: Any) -> list[Record]:
 
 
 def _stored(run_id: str, format: str | None, version: str | None, text: str | None) -> Stored:
+    keys.check_format(format)  # A newer one may keep the run in other fields.
     if version is None or text is None:
         raise NoSuchRun(run_id)
     return Stored(_RUN.read(text, format), int(version))
@@ -71,18 +71,13 @@ class Store:
         self.committer = committer
         self._skills: OrderedDict[str, Skill] = OrderedDict()
 
-    async def fields(self, key: str, *names: str) -> list[Any]:
-        """A hash's format, which must be one that this version reads, and then some fields."""
-        values = await self.redis.hmget(key, ["format", *names])
-        keys.check_format(cast(str | None, values[0]))
-        return values
-
     async def load(self, run_id: str) -> Stored:
-        return _stored(run_id, *await self.fields(keys.run(run_id), "version", "json"))
+        fields: Any = await self.redis.hmget(keys.run(run_id), ["format", "version", "json"])
+        return _stored(run_id, *fields)
 
     async def skill(self, digest: str) -> Skill:
         if digest not in self._skills:
-            format, text = await self.fields(keys.skill(digest), "json")
+            format, text = cast(Any, await self.redis.hmget(keys.skill(digest), ["format", "json"]))
             self._skills[digest] = _SKILL.read(text, format)
             if len(self._skills) > _SKILLS_CACHED:
                 self._skills.popitem(last=False)

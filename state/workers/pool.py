@@ -16,7 +16,7 @@ from redis.exceptions import RedisError
 
 from state import keys, metrics
 from state.commit.change import Claim
-from state.commit.jobs import VIEW_JOBS, Job, Later, not_cancelled
+from state.commit.jobs import VIEW_JOBS, Job, Later, not_cancelled, spawn
 from state.runs.retention import Retention
 from state.runs.store import Store
 from state.timings import Timings
@@ -110,11 +110,11 @@ class WorkerPool:
     ) -> None:
         for claim in claims:
             if (taken := self._taken.get(_queue_of(claim.job))) is not None:
-                _spawn(taken, self._perform(claim, time.time()))
+                spawn(taken, self._perform(claim, time.time()))
             else:
-                _spawn(self._handing_over, self._outbox.release(claim))
+                spawn(self._handing_over, self._outbox.release(claim))
         if jobs:
-            _spawn(self._handing_over, self._queue(jobs, occasion or secrets.token_hex(4)))
+            spawn(self._handing_over, self._queue(jobs, occasion or secrets.token_hex(4)))
 
     async def _take_queued(self, member: str, handed_over: float) -> None:
         # The job stays due, and so comes round again.
@@ -170,9 +170,3 @@ class WorkerPool:
 
 def _queue_of(job: Job) -> str:
     return "views" if job.name in VIEW_JOBS else "work"
-
-
-def _spawn(tasks: set[asyncio.Task[None]], work: Coroutine[Any, Any, None]) -> None:
-    task = asyncio.create_task(work)
-    tasks.add(task)
-    task.add_done_callback(tasks.discard)

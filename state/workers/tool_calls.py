@@ -14,6 +14,7 @@ from engine.machine.run import Run
 from engine.secrets import Secrets
 from engine.tools.toolbox import Toolbox
 from engine.tools.types import Call, NoSuchTool, OutcomeUnknown, Outdated, ToolError, ToolResult
+from state.commit.jobs import spawn
 
 log = structlog.get_logger()
 
@@ -59,9 +60,7 @@ class ToolWork:
             return await self._result(task, timeout, run.id if work.id in run.sendings else None)
         except TimeoutError:
             if work.id in run.sendings:
-                listener = asyncio.create_task(self._listen(task, report))
-                self._listening.add(listener)
-                listener.add_done_callback(self._listening.discard)
+                spawn(self._listening, self._listen(task, report))
             else:
                 task.cancel()
             text = f"{tool.name} did not answer within {describe(timeout)}."

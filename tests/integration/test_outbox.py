@@ -22,7 +22,7 @@ from state.workers.pool import WorkerPool
 from tests.harness.waiting import eventually
 from tests.machine.bench import Bench, confirm, skill_of
 
-#: A rider waits for half a sweep, so here it goes only when it is carried.
+#: A batched change waits for half a sweep, so here it goes only when it is carried.
 TIMINGS = Timings(sweep=600)
 GATE = Bench(skill_of(confirm("gate")))
 RUN = GATE.run.id

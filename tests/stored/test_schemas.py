@@ -3,10 +3,11 @@
 from hashlib import sha256
 
 import pytest
-from pydantic import Field, create_model
+from pydantic import Field, TypeAdapter, create_model
 
 from state import keys
 from state.runs import formats
+from state.runs.formats import Shape
 from tests.stored.released import ENDINGS, RELEASED, file
 from tests.stored.schemas import STORED, schemas
 
@@ -42,3 +43,8 @@ def test_a_schema_shows_fields_and_defaults_but_no_wording():
     assert of("Two.", title=(list, Field(default_factory=list, description="Two."))) == plain
     assert of(title=(list, Field(default_factory=lambda: [1]))) != plain
     assert of(description=(list, Field(default_factory=list))) != plain
+
+
+def test_a_note_of_a_newer_format_is_left_untouched():
+    with pytest.raises(keys.NewerFormat):
+        Shape("note", TypeAdapter(dict)).read(f'{{"format":{keys.FORMAT + 1},"new":5}}')
