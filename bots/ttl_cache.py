@@ -5,7 +5,8 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Generic, TypeVar
 
-_CACHE_SECONDS = 60
+from engine.directory import CACHE_SECONDS
+
 _CACHE_ENTRIES = 2000
 _Value = TypeVar("_Value")
 
@@ -17,16 +18,20 @@ class TtlCache(Generic[_Value]):
         self._entries: dict[str, tuple[float, object, asyncio.Future[_Value]]] = {}
 
     async def get(
-        self, key: str, work: Callable[[], Awaitable[_Value]], version: object = None
+        self,
+        key: str,
+        work: Callable[[], Awaitable[_Value]],
+        version: object = None,
+        max_age: float = CACHE_SECONDS,
     ) -> _Value:
-        expires, known, task = self._entries.get(key, (0.0, None, None))
-        if task is None or known != version or expires < time.monotonic():
+        begun, known, task = self._entries.get(key, (0.0, None, None))
+        if task is None or known != version or time.monotonic() - begun > max_age:
             self._entries.pop(key, None)
             if len(self._entries) >= _CACHE_ENTRIES:
                 del self._entries[next(iter(self._entries))]
             task = asyncio.ensure_future(work())
             task.add_done_callback(lambda done: self._forget_failure(key, done))
-            self._entries[key] = (time.monotonic() + _CACHE_SECONDS, version, task)
+            self._entries[key] = (time.monotonic(), version, task)
         # A caller that stops waiting leaves the answer for the next one.
         return await asyncio.shield(task)
 

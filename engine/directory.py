@@ -4,6 +4,8 @@ from typing import Protocol
 
 from engine.people import Person
 
+CACHE_SECONDS = 60
+
 
 class LookupFailed(Exception):
     """The directory did not answer, which is not the same as "no". The text names the cause."""
@@ -15,12 +17,12 @@ class LookupFailed(Exception):
 
 
 class Directory(Protocol):
-    """Answers are cached for a minute. Every call may raise `LookupFailed`."""
+    """An answer can be `max_age` seconds old. Every call may raise `LookupFailed`."""
 
-    async def by_id(self, id: str) -> Person | None:
+    async def by_id(self, id: str, max_age: float = CACHE_SECONDS) -> Person | None:
         """With their e-mail address, if they have one."""
 
     async def by_email(self, email: str) -> Person | None: ...
 
-    async def members(self, group: str) -> frozenset[str]:
+    async def members(self, group: str, max_age: float = CACHE_SECONDS) -> frozenset[str]:
         """The ids of the people in one of the platform's own groups."""

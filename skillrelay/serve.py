@@ -27,6 +27,7 @@ from skillrelay.wiring import App, wired
 from state.connection import durability_warnings
 from state.shared_values import SharedValues
 from state.timings import Timings
+from state.workers.rule_changes import following_rules
 from state.workers.scheduler import Clock, Scheduler
 
 log = structlog.get_logger()
@@ -125,6 +126,9 @@ async def serving(
                     relay, app.store.redis, settings.schedules, app.timings, clock, tell
                 )
                 await stack.enter_async_context(scheduler.running())
+                await stack.enter_async_context(
+                    following_rules(relay, app.store.redis, app.timings)
+                )
 
         http = web.Application(middlewares=[local_page.guard] if local else [])
         http.add_routes(probes.routes(app.store.redis))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from engine.approvals.roster import Roster, is_slack_group, normal
-from engine.directory import Directory, LookupFailed
+from engine.directory import CACHE_SECONDS, Directory, LookupFailed
 from engine.people import Person
 from engine.refusal import Delayed, Refused, Unanswered
 
@@ -25,21 +25,30 @@ class Identities:
 
     async def complete(self, person: Person, principals: Iterable[str]) -> Person:
         """The person with their e-mail address, and those Slack groups among `principals`."""
-        directory = self._directories.get(person.surface)
-        if directory is None:
-            return person
         try:
             async with asyncio.timeout(_SECONDS):
-                entry = await directory.by_id(person.id)
-                person = person.model_copy(update={"email": entry.email if entry else None})
-                groups = [p for p in self._roster.expand(principals) if is_slack_group(p)]
-                return person.model_copy(update={"groups": await self._among(person, groups)})
+                return await self.current(person, principals) or _unlisted(person)
         except (LookupFailed, TimeoutError) as error:
             is_transient = isinstance(error, TimeoutError) or error.is_transient
             raise (Delayed if is_transient else Unanswered)(
                 "I could not look you up in the directory, so nothing was done. "
                 f"Try again in a moment. {error}".strip()
             ) from None
+
+    async def current(
+        self, person: Person, principals: Iterable[str], max_age: float = CACHE_SECONDS
+    ) -> Person | None:
+        """As `complete`, but None if the directory no longer has them. Raises `LookupFailed`."""
+        directory = self._directories.get(person.surface)
+        if directory is None:
+            return person
+        entry = await directory.by_id(person.id, max_age)
+        # Our directory need not know another organisation's people.
+        if entry is None and not person.outside:
+            return None
+        person = person.model_copy(update={"email": entry.email if entry else None})
+        groups = [p for p in self._roster.expand(principals) if is_slack_group(p)]
+        return person.model_copy(update={"groups": await self._among(person, groups, max_age)})
 
     async def named(self, principal: str) -> Person:
         """The one person that a program names, by any principal that means one person."""
@@ -55,12 +64,14 @@ class Identities:
             )
         return await self.complete(Person(surface=surface, id=id, name=principal), ())
 
-    async def _among(self, person: Person, groups: list[str]) -> tuple[str, ...]:
+    async def _among(self, person: Person, groups: list[str], max_age: float) -> tuple[str, ...]:
         slack = self._directories.get("slack")
         if not (groups and slack):
             return ()
         account = await self._account(self._roster.aliases(person), "slack")
-        members = await asyncio.gather(*(slack.members(g.removeprefix("slack:")) for g in groups))
+        members = await asyncio.gather(
+            *(slack.members(g.removeprefix("slack:"), max_age) for g in groups)
+        )
         pairs = zip(groups, members, strict=True)
         return tuple(sorted(group for group, ids in pairs if account and account.id in ids))
 
@@ -100,3 +111,7 @@ class Identities:
             if "@" in alias and (person := await directory.by_email(alias)) and not person.outside:
                 return person
         return None
+
+
+def _unlisted(person: Person) -> Person:
+    return person.model_copy(update={"email": None, "groups": ()})

@@ -5,7 +5,7 @@ A run's work, posts, edits and card notes each carry their own format: see `form
 
 from datetime import date
 
-FORMAT = 1
+FORMAT = 2
 
 #: Sorted set: job -> when to hand it to a worker. The outbox and the timers.
 DUE = "sr:due"
@@ -15,6 +15,11 @@ ENDED = "sr:ended"
 WAITED_GROUPS = "sr:groups"
 #: Counter: the runs that wait for a person.
 WAITING = "sr:waiting"
+#: Hash: a digest of the rules -> a count that grows with each question asked under them; and
+#: "current" -> the digest of the worker that started last.
+RULES = "sr:rules"
+#: Marker that expires: some worker is going through the waiting runs.
+REVIEWING = "sr:rules:reviewing"
 #: Sorted set: a platform's rate limit -> the millisecond until which it holds.
 PAUSES = "sr:pauses"
 #: Stream: the audit log.

@@ -4,14 +4,15 @@ import base64
 import hashlib
 import secrets
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, cast
 
 from engine.approvals import gate
 from engine.approvals.policies import idle_patterns
-from engine.approvals.rules import TERMINAL, Rules
+from engine.approvals.rules import KEPT_APART, TERMINAL, Rules
 from engine.machine import access, events, reducer
 from engine.machine.effects import Record
 from engine.machine.questions.asking import NotOpen
@@ -139,9 +140,18 @@ class Relay:
             raise Refused(await self._what_became_of(run_id, question, person, place)) from None
 
     async def cancel(
-        self, run_id: str, person: Person, place: Place | None = None, key: str | None = None
+        self,
+        run_id: str,
+        person: Person,
+        place: Place | None = None,
+        key: str | None = None,
+        force: bool = False,
     ) -> Run:
-        return await self._manage(run_id, events.Cancelled, person, place, key)
+        if force:
+            person = await self.identities.complete(person, self.rules.admins)
+        return await self._manage(
+            run_id, partial(events.Cancelled, force=force), person, place, key
+        )
 
     async def retry(
         self, run_id: str, person: Person, place: Place | None = None, key: str | None = None
@@ -151,7 +161,7 @@ class Relay:
     async def _manage(
         self,
         run_id: str,
-        event: type[events.Cancelled | events.Retried],
+        event: Callable[[Person], events.Event],
         person: Person,
         place: Place | None,
         key: str | None,
@@ -180,8 +190,10 @@ class Relay:
         return await self.identities.complete(person, named)
 
     async def _as_requester(self, person: Person, skill: Skill) -> Person:
+        # An admin's typed call shows more.
+        admins = self.rules.admins if skill.id.startswith("#") else ()
         try:
-            return await self.identities.complete(person, self.rules.principals)
+            return await self.identities.complete(person, {*self.rules.principals, *admins})
         except Refused:
             # A skill that approves and calls nothing is not worth refusing over it.
             if self.rules.principals or any(
@@ -259,8 +271,11 @@ class Relay:
             run, effects = reducer.advance(skill, stored.run, event, time.time(), self.rules)
             if not (effects or also):
                 return Applied(run, stored)
+            change = also.copy() if also else Change()
+            if run.questions > stored.run.questions and run.requester.surface not in KEPT_APART:
+                change.add("HINCRBY", keys.RULES, self.rules.digest, 1)
             with suppress(Conflict):
-                await self._store.save(stored, run, effects, also.copy() if also else Change())
+                await self._store.save(stored, run, effects, change)
                 return Applied(run, Stored(run, stored.version + 1))
 
     async def callable_tool(self, name: str, person: Person) -> Tool:

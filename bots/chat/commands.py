@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from bots.chat.remember import remember
@@ -12,6 +13,7 @@ from bots.views.blocks import View, say
 from bots.views.question import question_card
 from bots.views.run import excerpt, run_card
 from engine.machine.run import Run, Status
+from engine.people import Person, Place
 from engine.refusal import Refused
 from engine.skills import one_call
 from engine.skills.arguments import parse_arguments
@@ -148,23 +150,38 @@ class Commands:
         return replace(card, footer=card.footer + more, buttons=())
 
     async def cancel(self, rest: str) -> View | None:
-        return await self._manage(rest, "cancel", ("running", "waiting"), "is cancelled")
+        words = rest.lower().split()
+        force = words[-1:] == ["force"]
+        act = partial(self.relay.cancel, force=force)
+        run_id = " ".join(words[:-1] if force else words)
+        run = await self._manage(run_id, "cancel", ("running", "waiting"), act)
+        if run is None or run.thread == self.request.place:
+            return None
+        state = "is cancelled" if run.ended else "is cancelled, and ends once it has cleaned up"
+        history = await self.relay.history(run.id) if force else ()
+        undone = [step for r in history if r.what == "forced" for step in r.detail["undone"]]
+        left = f" This clean-up is left undone: {', '.join(undone)}." if undone else ""
+        return listings.message(f"{run.title} ({run.id}) {state}.{left}")
 
     async def retry(self, rest: str) -> View | None:
-        return await self._manage(rest, "retry", ("failed",), "goes on from where it failed")
+        run = await self._manage(rest, "retry", ("failed",), self.relay.retry)
+        if run is None or run.thread == self.request.place:
+            return None
+        return listings.message(f"{run.title} ({run.id}) goes on from where it failed.")
 
     async def _manage(
-        self, run_id: str, verb: str, statuses: tuple[Status, ...], outcome: str
-    ) -> View | None:
-        relay, request = self.relay, self.request
-        if await relay.has_handled(request.key):
+        self,
+        run_id: str,
+        verb: str,
+        statuses: tuple[Status, ...],
+        act: Callable[[str, Person, Place, str], Awaitable[Run]],
+    ) -> Run | None:
+        """The run after the act, or None if this request is a repeat."""
+        request = self.request
+        if await self.relay.has_handled(request.key):
             return None
-        act = relay.cancel if verb == "cancel" else relay.retry
         meant = _as_id(run_id) or (await self._meant("", verb, lambda r: r.status in statuses)).id
-        run = await act(meant, request.person, request.place, request.key)
-        if run.thread == request.place:
-            return None
-        return listings.message(f"{run.title} ({run.id}) {outcome}.")
+        return await act(meant, request.person, request.place, request.key)
 
     async def _meant(self, run_id: str, verb: str, fits: Callable[[Run], bool]) -> Run:
         """The run that was named, or else the only one here that the command can be about."""

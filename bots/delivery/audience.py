@@ -9,7 +9,7 @@ from bots.surface import Unreachable
 from engine.approvals.roster import is_slack_group
 from engine.approvals.rules import API
 from engine.machine import access
-from engine.machine.effects import Dispatch, Notice, Nudge, QuestionCard, RunCard
+from engine.machine.effects import Dispatch, Notice, Nudge, Outcome, QuestionCard, RunCard, card_of
 from engine.machine.run import Question, Run
 from engine.people import Person, Place
 from engine.skills.terms import REQUESTER
@@ -29,12 +29,19 @@ async def targets(sender: Sender, box: Mailbox, notice: Notice) -> list[Target]:
         return [Target(place=await _safe_place(sender, run))]
     if isinstance(notice, Dispatch):
         return [Target(place=notice.place, name=notice.to)]
+    if isinstance(notice, Outcome):
+        copies = [copy for n in notice.questions for copy in read_copies(box.cards.get(card_of(n)))]
+        return [
+            Target(place=place, name="an approval's card")
+            for place in dict.fromkeys(copy.posted.thread for copy in copies)
+            if place.conversation_key != run.place.conversation_key
+        ]
     if run.thread is None:
         raise Unreachable("The run has no thread.")
     found = [Target(place=run.thread)]
     if not (isinstance(notice, QuestionCard | Nudge) and (poll := notice.question.poll)):
         return found
-    copies = read_copies(box.cards.get(QuestionCard(question=notice.question).card))
+    copies = read_copies(box.cards.get(card_of(notice.question.number)))
     threads = {copy.posted.place.conversation_key: copy.posted.thread for copy in copies}
     for name, place in poll.to.items():
         if place.conversation_key != run.thread.conversation_key:

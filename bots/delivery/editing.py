@@ -25,7 +25,7 @@ class Editor(Sender):
                 final = edit.card.question.settled is not None
                 try:
                     await self.edit(box, edit.card, final=final)
-                    box.edited(edit, stored, final=final)
+                    box.edited(edit, stored, final=not edit.card.question.is_in_play)
                 except Later as later:
                     waits.append(later.seconds)
         if waits:

@@ -69,7 +69,8 @@ class Poster(Sender):
         while progress.targets != []:
             try:
                 progress.targets = progress.targets or await audience.targets(self, box, notice)
-                progress.shown.append(await self._send(box, notice, progress.targets[0], progress))
+                for target in progress.targets[:1]:
+                    progress.shown.append(await self._send(box, notice, target, progress))
             except SendError as error:
                 await self._give_up(box, notice, progress, error)
             progress.targets, progress.is_first_send = (progress.targets or [])[1:], False
@@ -78,7 +79,7 @@ class Poster(Sender):
         notes = {}
         if isinstance(notice, RunCard | QuestionCard):
             await self._report(box, notice, progress, context)
-            if isinstance(notice, QuestionCard) and progress.shown and not notice.question.settled:
+            if isinstance(notice, QuestionCard) and progress.shown and notice.question.is_in_play:
                 notes[notice.card] = write_copies(progress.shown)
         done_with = [HANDLE] if progress.shown or isinstance(notice, Farewell) else []
         box.posted(notes, *done_with)

@@ -10,7 +10,7 @@ from bots.slack.render import SURFACE
 from bots.slack.richtext import Json
 from bots.surface import SendError, is_transient
 from bots.ttl_cache import TtlCache
-from engine.directory import LookupFailed
+from engine.directory import CACHE_SECONDS, LookupFailed
 from engine.people import Person
 
 #: How long a request waits for a fact that decides something, and for one that is only nicer.
@@ -45,8 +45,8 @@ class _Cache:
         self._fetch = fetch
         self._cache = TtlCache[Json]()
 
-    async def get(self, key: str) -> Json:
-        return await self._cache.get(key, lambda: self._fetch(key))
+    async def get(self, key: str, max_age: float = CACHE_SECONDS) -> Json:
+        return await self._cache.get(key, lambda: self._fetch(key), max_age=max_age)
 
     async def within(self, seconds: float, key: str) -> Json | None:
         with suppress(SendError, TimeoutError):
@@ -54,11 +54,11 @@ class _Cache:
                 return await self.get(key)
         return None
 
-    async def answer(self, key: str) -> Json:
+    async def answer(self, key: str, max_age: float = CACHE_SECONDS) -> Json:
         """Empty only if Slack says that there is no such thing."""
         try:
             async with asyncio.timeout(_NEEDED_SECONDS):
-                return await self.get(key)
+                return await self.get(key, max_age)
         except (SendError, TimeoutError) as failure:
             said = f" (Slack said: {code})" if (code := error_code(failure)) else ""
             text = f"Slack's directory did not answer{said}."
@@ -109,14 +109,14 @@ class Directory:
             outside=None if team in self._ours else team or _UNNAMED,
         )
 
-    async def by_id(self, id: str) -> Person | None:
-        return self._listed(await self._users.answer(id))
+    async def by_id(self, id: str, max_age: float = CACHE_SECONDS) -> Person | None:
+        return self._listed(await self._users.answer(id, max_age))
 
     async def by_email(self, email: str) -> Person | None:
         return self._listed(await self._emails.answer(email.lower()))
 
-    async def members(self, group: str) -> frozenset[str]:
-        return frozenset((await self._groups.answer(group)).get("users") or ())
+    async def members(self, group: str, max_age: float = CACHE_SECONDS) -> frozenset[str]:
+        return frozenset((await self._groups.answer(group, max_age)).get("users") or ())
 
     async def name(self, user: str) -> str:
         """Even of someone who has left. Their id, if Slack does not say."""

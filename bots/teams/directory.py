@@ -15,7 +15,7 @@ from bots.teams.http import Json
 from bots.teams.render import SURFACE
 from bots.teams.tokens import Credentials
 from bots.ttl_cache import TtlCache
-from engine.directory import LookupFailed
+from engine.directory import CACHE_SECONDS, LookupFailed
 from engine.people import Person, Place
 from state.shared_values import SharedValues
 
@@ -110,17 +110,21 @@ class Directory:
         name = sender.name or member.get("name") or sender.aad_object_id
         return listed.model_copy(update={"name": name, "email": None})
 
-    async def by_id(self, id: str) -> Person | None:
-        return await self._look_up("id", id.lower(), self._find_by_id)
+    async def by_id(self, id: str, max_age: float = CACHE_SECONDS) -> Person | None:
+        return await self._look_up("id", id.lower(), self._find_by_id, max_age)
 
     async def by_email(self, email: str) -> Person | None:
-        return await self._look_up("email", email.lower(), self._find_by_email)
+        return await self._look_up("email", email.lower(), self._find_by_email, CACHE_SECONDS)
 
-    async def members(self, group: str) -> frozenset[str]:
+    async def members(self, group: str, max_age: float = CACHE_SECONDS) -> frozenset[str]:
         return frozenset()  # A bot cannot read Teams' groups.
 
     async def _look_up(
-        self, kind: str, key: str, find: Callable[[str], Awaitable[Person | None]]
+        self,
+        kind: str,
+        key: str,
+        find: Callable[[str, float], Awaitable[Person | None]],
+        max_age: float,
     ) -> Person | None:
         """A search that outlasts its caller goes on, and answers the next one."""
         # Someone not found a moment ago is looked for again once there is somewhere new to look.
@@ -130,37 +134,42 @@ class Directory:
         )
         try:
             async with asyncio.timeout(_LOOKUP_SECONDS):
-                return await self._people.get(f"{kind}:{key}", lambda: find(key), places)
+                return await self._people.get(
+                    f"{kind}:{key}", lambda: find(key, max_age), places, max_age
+                )
         except (SendError, TimeoutError) as error:
             raise LookupFailed(
                 "Teams' directory did not answer.", is_transient=is_transient(error)
             ) from error
 
-    async def _find_by_id(self, id: str) -> Person | None:
+    async def _find_by_id(self, id: str, max_age: float) -> Person | None:
         seen = await self._address(f"person:{id}")
         if seen and seen.conversation:
             with suppress(Missing, Forbidden):
                 member = await self._members.get(
                     f"{seen.tenant}:{seen.user}",
                     lambda: self._connector.member(seen.service_url, seen.conversation, seen.user),
+                    max_age=max_age,
                 )
                 return await self._listed(id, member)
-        return await self._search(lambda member: _object_id(member) == id)
+        return await self._search(lambda member: _object_id(member) == id, max_age)
 
-    async def _find_by_email(self, email: str) -> Person | None:
+    async def _find_by_email(self, email: str, max_age: float) -> Person | None:
         if id := await self._shared_values.get(f"teams:email:{email}"):
-            person = await self._find_by_id(id)
+            person = await self._find_by_id(id, max_age)
             if person and person.email == email:
                 return person
-        return await self._search(lambda member: self._email(member) == email)
+        return await self._search(lambda member: self._email(member) == email, max_age)
 
-    async def _search(self, wanted: Callable[[Json], bool]) -> Person | None:
+    async def _search(
+        self, wanted: Callable[[Json], bool], max_age: float = CACHE_SECONDS
+    ) -> Person | None:
         """Whoever is found can be sent direct messages from then on."""
         failure = None
         for conversation in await self._shared():
             try:
                 where = await self.conversation(conversation)
-                roster = await self._roster(where.service_url, conversation)
+                roster = await self._roster(where.service_url, conversation, max_age)
             except (Missing, Forbidden):
                 continue
             except SendError as error:
@@ -229,9 +238,11 @@ class Directory:
         path = f"{quote(thread.conversation, safe=':@')}/{quote(root, safe='')}"
         return f"https://{host}/l/message/{path}?{urlencode(query)}"
 
-    async def _roster(self, url: str, conversation: str) -> list[Json]:
+    async def _roster(
+        self, url: str, conversation: str, max_age: float = CACHE_SECONDS
+    ) -> list[Json]:
         return await self._rosters.get(
-            conversation, lambda: self._connector.members(url, conversation)
+            conversation, lambda: self._connector.members(url, conversation), max_age=max_age
         )
 
     async def _remember(self, conversation: str, address: Address) -> None:

@@ -43,7 +43,7 @@ _HELP = {
     "where": "this conversation's id",
     "runs": "this conversation's runs",
     "status [RUN]": "where a run stands",
-    "cancel [RUN]": "end a run",
+    "cancel [RUN] [force]": "end a run; with force, an admin skips its clean-up",
     "retry [RUN]": "go on from a failed step",
 }
 

@@ -29,6 +29,9 @@ from engine.machine.questions.edits import RESULT, as_typed
 from engine.machine.run import Poll, Question, Run
 from engine.people import Person
 
+#: Characters of a form's values so far that fit among the votes.
+_VALUES_SHOWN = 300
+
 
 def question_card(run: Run, question: Question, called: Sequence[Person] = ()) -> View:
     if question.number == 1 and all(person.key != run.requester.key for person in called):
@@ -56,7 +59,8 @@ def question_card(run: Run, question: Question, called: Sequence[Person] = ()) -
     if question.proposal is not None:
         body += [say(Strong("Proposed result")), Verbatim(visible(question.proposal))]
     if question.settled:
-        return View(title, tuple(body), (aside(question.settled.describe()),))
+        votes = _votes(question, poll) if poll and question.settled.how == "expired" else []
+        return View(title, tuple(body), (*votes, aside(question.settled.describe())))
     buttons = tuple(
         Button(choice.label, Action("answer", run.id, question.number, position), choice.tone)
         for position, choice in enumerate(question.choices)
@@ -80,12 +84,23 @@ def _opening(question: Question, called: Sequence[Person]) -> list[Block]:
     return [Heading(heading), *words]
 
 
-def standing(run: Run, question: Question, poll: Poll) -> list[Paragraph]:
-    """The votes so far, who may vote, and until when."""
+def _votes(question: Question, poll: Poll) -> list[Paragraph]:
+    """Who has chosen what, and with which values."""
     lines = []
     for position, choice in enumerate(question.choices):
         if names := [vote.person.name for vote in poll.votes if vote.choice == position]:
             lines.append(say(f"✓ {choice.label}: {', '.join(names)}"))
+            values = {name: text for name, text in poll.values_for(position).items() if text}
+            if sum(map(len, values.values())) > _VALUES_SHOWN:
+                lines.append(aside("Their values are long. The form shows them."))
+            elif values:
+                lines.append(aside(visible("\n".join(map(": ".join, values.items())))))
+    return lines
+
+
+def standing(run: Run, question: Question, poll: Poll) -> list[Paragraph]:
+    """The votes so far, who may vote, and until when."""
+    lines = _votes(question, poll)
     for need in poll.needs:
         who, quorum = access.describe(need, run.on_behalf_of or run.requester), need.terms.quorum
         count = "" if question.kind == "confirmation" else f", {len(need.voters)} so far"
@@ -114,6 +129,7 @@ def question_form(
 ) -> Form:
     fields = tuple(question.choices[choice].fields)
     defaults = {f.name: _default_as_typed(f.default) for f in fields if f.default is not None}
+    defaults |= question.poll.values_for(choice) if question.poll else {}
     submit = "Submit"
     if question.choices[choice].verb == "edit":
         present = question.call.arguments if question.call else {RESULT: question.proposal}

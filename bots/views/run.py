@@ -26,6 +26,7 @@ from engine.machine.effects import (
     Farewell,
     Notice,
     Nudge,
+    Outcome,
     QuestionCard,
     Remark,
     Result,
@@ -38,6 +39,7 @@ from engine.skills.model import Skill
 
 #: A stage takes the first of these that any of its steps has.
 _MARKS = {"active": "▶", "failed": "✗", "completed": "✓", "pending": "○", "skipped": "↷"}
+_PARTLY_DONE = "◐"
 _STEPS_SHOWN = 12
 _SUMMARY_LINES = 3
 _SUMMARY_CHARACTERS = 300
@@ -72,6 +74,8 @@ def draw(
                 else (Mono(notice.tool), " is done.")
             )
             return View(f"{run.title}: written", (say("✓ ", *done),), file=notice.file)
+        case Outcome():
+            return View(run.title, (say(notice.text),))
         case Dispatch(is_summary=True):
             return View(run.title, (Markdown(notice.text), aside(f"{run.title} · ", Mono(run.id))))
         case Dispatch():
@@ -152,8 +156,10 @@ def _progress(skill: Skill, run: Run) -> str:
         status = next(status for status in _MARKS if status in found)
         if run.ended and status == "active":
             status = "pending"
+        wrote = any(step.id in frame.written for step in steps)
+        mark = _PARTLY_DONE if status == "skipped" and wrote else _MARKS[status]
         at = len(shown) if skill.index(steps[0].id) <= frame.index else at
-        shown.append(f"{_MARKS[status]} {steps[0].stage or steps[0].name or steps[0].id}")
+        shown.append(f"{mark} {steps[0].stage or steps[0].name or steps[0].id}")
     if len(shown) <= _STEPS_SHOWN:
         return "   ".join(shown)
     return f"Step {at + 1} of {len(shown)}:   " + "   ".join(shown[max(0, at - 2) : at + 3])

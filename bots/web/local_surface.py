@@ -13,6 +13,7 @@ from bots.surface import PlainSurface, Posted
 from bots.views.blocks import Block, Button, Form, Inline, Markdown, Mention, Paragraph, Row, View
 from bots.views.markdown import nodes_of
 from engine.approvals.rules import LOCAL
+from engine.directory import CACHE_SECONDS
 from engine.people import Person, Place
 from state import keys
 
@@ -50,13 +51,13 @@ class LocalSurface(PlainSurface):
     async def direct(self, person: Person) -> Place:
         return PLACE
 
-    async def by_id(self, id: str) -> Person | None:
+    async def by_id(self, id: str, max_age: float = CACHE_SECONDS) -> Person | None:
         return self.people.get(id)
 
     async def by_email(self, email: str) -> Person | None:
         return next((p for p in self.people.values() if p.email == email), None)
 
-    async def members(self, group: str) -> frozenset[str]:
+    async def members(self, group: str, max_age: float = CACHE_SECONDS) -> frozenset[str]:
         return frozenset()
 
     async def changes(self, after: int, seconds: float) -> list[Json]:

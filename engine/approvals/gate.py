@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from engine.approvals.policies import Policy
+from engine.approvals.policies import Policy, Token
 from engine.approvals.rules import Rules
 from engine.skills.model import Step
 from engine.skills.terms import ANYONE, Approval, Requirement, listed, matches, stages_of
@@ -13,11 +13,17 @@ DEFAULT: Requirement = (Approval(),)
 
 
 def for_call(
-    tool: Tool, steps: Sequence[Step], chain: Sequence[str], own: Requirement, rules: Rules
+    tool: Tool,
+    steps: Sequence[Step],
+    chain: Sequence[str],
+    own: Requirement,
+    rules: Rules,
+    token: Token | None = None,
 ) -> list[Requirement]:
     """Each matching rule, and the skill's `own` approval, is a requirement. All must be met.
 
     `steps` leads from the root's step to the one that calls. The operator's come first.
+    `token` is the one that started the run.
     """
     step = steps[-1]
     # On an llm step, the keys of approval are about writes only.
@@ -27,12 +33,18 @@ def for_call(
     covering = [r for r in rules.policies if r.covers(tool.name, tool.read_only, impacts)]
     found = _of_rules(covering, chain)
     lifted = any(rule.approval == "none" and rule.grants(chain) for rule in covering)
+    by_default = not (found or lifted or tool.read_only)
     # Otherwise a skill could name its own author, and write on their word alone.
-    replaced = own and all(rules.roster.is_listed(p) for stage in own for p in stage.everyone)
-    if not (found or lifted or replaced or tool.read_only):
+    is_listed = own and all(rules.roster.is_listed(p) for stage in own for p in stage.everyone)
+    if by_default and not is_listed:
         found.append(DEFAULT)
     demanded = step.facts.is_call and (step.needs_approval or step.run_mode == "propose")
-    return _with_own(found, own, step, rules, demanded) if concerned else found
+    needed = _with_own(found, own, step, rules, demanded) if concerned else found
+    # The operator has said who may make this call, so a skill's approvers cannot stand in for them.
+    if by_default and is_listed and (run_by(chain, rules, tool) or (token and token.approvers)):
+        bars_self = token and not all(stage.allow_self for stages in needed for stage in stages)
+        return [(Approval(allow_self=not bars_self),), *needed]
+    return needed
 
 
 def for_start(

@@ -1,11 +1,13 @@
 """The operator's rules in force. The machine is given them, and reads no configuration."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from engine.approvals.policies import Policy, Token
 from engine.approvals.roster import Roster
-from engine.people import Place
+from engine.people import Person, Place
 from engine.skills.terms import listed, stages_of
 
 #: The surface whose runs have their own queue and only ever one person.
@@ -40,4 +42,18 @@ class Rules:
     def principals(self) -> set[str]:
         """Everyone whom a policy names."""
         approvers = [s.everyone for rule in self.policies for s in stages_of(rule.approval)]
-        return set().union(*approvers, *(listed(rule.run_by) for rule in self.policies))
+        return self.runners.union(*approvers)
+
+    @property
+    def runners(self) -> set[str]:
+        """Everyone whom a `run_by` names."""
+        return {name for rule in self.policies for name in listed(rule.run_by)}
+
+    def token_of(self, person: Person) -> Token | None:
+        return self.tokens.get(person.id) if person.surface == API else None
+
+    @cached_property
+    def digest(self) -> str:
+        """Changes with anything that can change who is asked, or where. It holds no secret."""
+        deciding = self.policies, self.roster, self.admins, self.destinations, self.tokens
+        return hashlib.sha256(repr((deciding, sorted(self.allow_external))).encode()).hexdigest()

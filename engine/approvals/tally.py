@@ -69,12 +69,15 @@ class Tally:
 
     def is_needed_later(self, person: Person, voters: Sequence[Person]) -> bool:
         """Whether their vote would fill a stage now, and leave a later one too few people."""
-        spent = set().union(*map(self.roster.aliases, [person, *voters]))
-        if not spent.isdisjoint(self.roster.aliases(self.requester)):
-            spent.add(REQUESTER)
         for stages in self.requirements:
             for need in replace(self, requirements=[stages]).count(voters)[0]:
-                later = stages[len(stages) - stages[::-1].index(need.terms) :]
+                reached = len(stages) - stages[::-1].index(need.terms)
+                later = stages[reached:]
+                # Someone who changed a form in a later stage has voted ahead of their turn.
+                used = [v for v in voters if any(self._is_for(s, v) for s in stages[:reached])]
+                spent = set().union(*map(self.roster.aliases, [person, *used]))
+                if not spent.isdisjoint(self.roster.aliases(self.requester)):
+                    spent.add(REQUESTER)
                 if self.qualifies(need, person) and any(
                     (pool := self._pool(stage)) is not None and len(pool - spent) < stage.quorum
                     for stage in later
@@ -88,6 +91,22 @@ class Tally:
             return False
         approvers = self.roster.expand(need.approvers) - ({ANYONE} if by_name else set())
         return self.roster.includes(approvers, person, self.requester)
+
+    def _is_for(self, stage: Approval, person: Person) -> bool:
+        return self.qualifies(Need(terms=stage, approvers=stage.everyone, voters=[]), person)
+
+    def lifetime(self, person: Person, longest: float) -> float | None:
+        """How long their vote lasts, or None if it counts for nothing.
+
+        That is its stage's `timeout` and those of the later stages, each at most `longest`.
+        """
+        found = []
+        for stages in self.requirements:
+            for position, stage in enumerate(stages):
+                if self._is_for(stage, person):
+                    found.append(sum(min(s.timeout or longest, longest) for s in stages[position:]))
+                    break
+        return min(found, default=None)
 
     @property
     def identity_matters(self) -> bool:
@@ -114,7 +133,8 @@ class Tally:
 
     def _pool(self, stage: Approval) -> set[str] | None:
         """The people who could vote, or None if only a platform knows."""
-        members = self.roster.expand(stage.everyone)
+        # A waiting run can name someone who has since been taken out of the configuration.
+        members = self.roster.expand(filter(self.roster.is_known, stage.everyone))
         if ANYONE in members or any(map(is_slack_group, members)):
             return None
         if self.on_behalf_of and not stage.allow_self:

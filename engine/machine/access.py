@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from engine.approvals import gate
 from engine.approvals.roster import Roster
-from engine.approvals.rules import API, KEPT_APART, OWN_RUNS_ONLY, Rules
+from engine.approvals.rules import API, KEPT_APART, OWN_RUNS_ONLY, TERMINAL, Rules
 from engine.approvals.tally import Need, Tally
 from engine.machine.run import Choice, Question, Run
 from engine.people import Person, Place
@@ -16,8 +16,17 @@ from engine.tools.types import CREATE_FILE, REPLACE_IN_FILE, Tool
 _REQUESTER_ONLY = {"inputs": "give its inputs", "price": "pay for it"}
 
 
+def is_admitted(person: Person, rules: Rules) -> bool:
+    return not person.outside or person.outside in rules.allow_external
+
+
+def is_admin(person: Person, rules: Rules) -> bool:
+    is_person = person.surface not in OWN_RUNS_ONLY
+    return is_person and rules.roster.includes(rules.admins, person, person)
+
+
 def check_admitted(person: Person, rules: Rules) -> None:
-    if person.outside and person.outside not in rules.allow_external:
+    if not is_admitted(person, rules):
         raise Refused(
             "People from another workspace or organisation cannot use this bot. "
             f"Its operator can allow yours by adding {person.outside} to allow_external."
@@ -27,7 +36,7 @@ def check_admitted(person: Person, rules: Rules) -> None:
 def why_not_run(
     person: Person, chain: Sequence[str], rules: Rules, tool: Tool | None = None
 ) -> str | None:
-    token = rules.tokens.get(person.id)
+    token = rules.token_of(person)
     if person.surface == API and not (token and matches(chain[0], token.skills)):
         return f"This token may not start {chain[0]}. Its operator can add that to its skills."
     for principals in gate.run_by(chain, rules, tool):
@@ -46,6 +55,17 @@ def is_callable(tool: Tool, rules: Rules) -> bool:
         and rule.grants([f"#{tool.name}"])
         for rule in rules.policies
     )
+
+
+def may_see_old_content(person: Person, chain: Sequence[str], tool: str, rules: Rules) -> bool:
+    """Whether a call's card may show what its file holds now.
+
+    A skill's author chooses its paths, but a call that is typed in chat can name any file.
+    """
+    if not chain[0].startswith("#") or person.surface == TERMINAL or is_admin(person, rules):
+        return True
+    allowed = gate.run_by(chain, rules, Tool(name=tool, parameters={}))
+    return any(rules.roster.includes(principals, person, person) for principals in allowed)
 
 
 def note_writers(collection: str, rules: Rules) -> list[str]:

@@ -80,6 +80,26 @@ def report_failure(tx: Transition, failure: Failure, *, is_clean_up: bool = Fals
     tx.post(Dispatch(to=name, place=tx.rules.destinations[name], text=text))
 
 
+def left_undone(tx: Transition) -> list[str]:
+    """The ids of the `always` steps that have not succeeded and were, or may yet be, due."""
+    run = tx.run
+    return [
+        step.id
+        for frame in (*run.frames, *(run.closing.left if run.closing else ()))
+        if frame.visits
+        for step in tx.skill_of(frame).steps
+        if step.always and _may_be_due(step, frame)
+    ]
+
+
+def _may_be_due(step: Step, frame: Frame) -> bool:
+    if state := frame.steps.get(step.id):
+        return state.status in ("active", "failed")
+    # What it depends on may be a write under way, or an earlier clean-up.
+    waited_for = (frame.steps.get(needed.step) for needed in step.dependencies)
+    return not unmet(step, frame) or any(s and s.status == "active" for s in waited_for)
+
+
 def any_pending(tx: Transition, frames: list[Frame]) -> bool:
     return any(pending_clean_ups(tx, frame) for frame in frames)
 

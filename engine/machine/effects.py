@@ -29,6 +29,7 @@ class PrepareCall(BaseModel):
     id: int
     name: str
     arguments: Any
+    blind: bool = False
 
 
 class CallTool(BaseModel):
@@ -68,13 +69,18 @@ class RunCard(BaseModel):
         return "run"
 
 
+def card_of(question: int) -> str:
+    """The name under which a question's messages are kept."""
+    return f"q{question}"
+
+
 class QuestionCard(BaseModel):
     kind: Literal["question"] = "question"
     question: Question
 
     @property
     def card(self) -> str:
-        return f"q{self.question.number}"
+        return card_of(self.question.number)
 
 
 class Nudge(BaseModel):
@@ -110,6 +116,14 @@ class Written(BaseModel):
     file: WrittenFile | None = None
 
 
+class Outcome(BaseModel):
+    """How an approved call went, for each copy of these questions' cards outside the thread."""
+
+    kind: Literal["outcome"] = "outcome"
+    questions: list[int]
+    text: str
+
+
 class Dispatch(BaseModel):
     """For a destination, and for the run's thread only if it cannot be posted there."""
 
@@ -133,7 +147,7 @@ class Farewell(BaseModel):
 
 Card = Annotated[RunCard | QuestionCard, Field(discriminator="kind")]
 Notice = Annotated[
-    RunCard | QuestionCard | Nudge | Result | Remark | Written | Dispatch | Farewell,
+    RunCard | QuestionCard | Nudge | Result | Remark | Written | Outcome | Dispatch | Farewell,
     Field(discriminator="kind"),
 ]
 

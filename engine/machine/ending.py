@@ -1,7 +1,8 @@
 """Ending a run, after its pending clean-up."""
 
 from engine.machine import clean_up
-from engine.machine.effects import Farewell
+from engine.machine.effects import Farewell, Remark
+from engine.machine.questions import outcomes
 from engine.machine.run import Closing, Ending, Failure, StepState
 from engine.machine.transition import SINK, Transition
 from engine.refusal import Refused
@@ -14,6 +15,7 @@ _WATCHED = 60
 def end_run(tx: Transition, ending: Ending, failure: Failure | None = None) -> None:
     run = tx.run
     tx.stop_waiting()
+    outcomes.tell_unsent(tx, failure.message if failure else f"The run is {ending.status}.")
     if step := tx.cleaning:
         _fail_clean_up(tx, step, ending, failure)
         return
@@ -62,7 +64,10 @@ def _fail_clean_up(tx: Transition, step: Step, ending: Ending, failure: Failure 
 def cancel(tx: Transition, ending: Ending) -> None:
     run = tx.run
     if run.closing:
-        raise Refused("That run is already ending. Its clean-up cannot be cancelled.")
+        raise Refused(
+            "That run is already ending. Its clean-up cannot be cancelled, but an admin can leave "
+            f"it undone with: cancel {run.id} force"
+        )
     pending = tx.pending_call
     in_doubt = run.awaiting in run.sendings or bool(pending and pending.unknown)
     # Whether a write under way needs cleaning up after depends on how it goes.
@@ -73,6 +78,20 @@ def cancel(tx: Transition, ending: Ending) -> None:
     if run.closing:
         # The record of the end comes later, and does not name them if the clean-up fails.
         tx.record("closing", by=[ending.by] if ending.by else [])
+
+
+def force(tx: Transition, ending: Ending) -> None:
+    """End the run now. A write that has started still has its result posted."""
+    run, undone = tx.run, clean_up.left_undone(tx)
+    tx.stop_waiting()
+    outcomes.tell_unsent(tx, "The run is cancelled.")
+    tx.record("forced", by=[ending.by] if ending.by else [], undone=undone)
+    if undone:
+        message = f"It was ended by force, and this clean-up is left undone: {', '.join(undone)}."
+        tx.post(Remark(text=message, alert=True))
+        clean_up.report_failure(tx, Failure(message=message), is_clean_up=True)
+    run.closing = None
+    _close(tx, ending, None)
 
 
 def next_clean_up(tx: Transition) -> bool:

@@ -9,6 +9,9 @@ from engine.models.types import Completion, Spend
 from engine.people import Person, Place
 from engine.tools.types import Call, ToolResult
 
+#: By key: people as their directory has them now, or None for someone whom it no longer has.
+People = Mapping[str, Person | None]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Started:
@@ -95,6 +98,7 @@ class CallStarting:
     effect: int
     token: str
     read_only: bool
+    people: People = field(default_factory=dict)
 
 
 Why = Literal["absent", "invalid", "outdated"]
@@ -147,8 +151,17 @@ class Tick:
 
 
 @dataclass(frozen=True)
+class RulesChanged:
+    """The open question may have been asked under other rules."""
+
+    people: People = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Cancelled:
     person: Person
+    #: Whether to end it at once, with whatever clean-up is pending left undone.
+    force: bool = False
 
 
 @dataclass(frozen=True)
@@ -170,6 +183,7 @@ Event = (
     | Purchased
     | Retrieved
     | Tick
+    | RulesChanged
     | Cancelled
     | Retried
 )

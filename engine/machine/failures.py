@@ -11,6 +11,7 @@ from engine import limits
 from engine.durations import describe
 from engine.machine import clean_up, ending, flow
 from engine.machine.effects import Remark
+from engine.machine.questions import outcomes
 from engine.machine.run import Ending, Failure, StepState
 from engine.machine.transition import SINK, RunFailure, StepFailure, Transition
 from engine.skills.terms import Route
@@ -39,6 +40,7 @@ def fail_step(tx: Transition, failure: StepFailure, innermost: int) -> None:
             return
         route = step.error_handler or Route(action=tx.skill_of(frame).on_error)
         if route.action != "abort" and not clean_up.would_lose_clean_up(tx, depth):
+            outcomes.tell_unsent(tx, message)  # A child's, before its frame is gone.
             children, run.frames = run.frames[depth + 1 :], run.frames[: depth + 1]
             frame.errors[step.id] = {"message": message}
             then = f'at "{route.goto_step}"' if route.goto_step else "without it"

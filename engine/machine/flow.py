@@ -5,6 +5,8 @@ from typing import Any
 
 from engine import limits
 from engine.machine import clean_up
+from engine.machine.effects import Remark
+from engine.machine.questions import outcomes
 from engine.machine.run import Failure, StepState, StepStatus
 from engine.machine.transition import SINK, StepFailure, Transition
 from engine.skills.terms import Route
@@ -37,6 +39,9 @@ def complete_step(tx: Transition, output: Any) -> None:
 
 def move_past(tx: Transition, status: StepStatus, route: Route, **detail: Any) -> None:
     """Leave a step that was not done."""
+    outcomes.tell_unsent(tx, " ".join(detail.values()))
+    if (visit := tx.frame.visit) and visit.items and not visit.done:
+        tx.post(Remark(text=_items_left(tx.step.id, len(visit.results), len(visit.items))))
     # A later step must not take an earlier visit's output for this one's.
     tx.frame.outputs.pop(tx.step.output or "", None)
     clean_up.keep_finished_items(tx.frame, tx.step)
@@ -50,6 +55,11 @@ def move_past(tx: Transition, status: StepStatus, route: Route, **detail: Any) -
     leave_step(tx, status, **detail)
     if route.goto_step:
         go_to(tx, route.goto_step)
+
+
+def _items_left(step: str, done: int, of: int) -> str:
+    left = f"Item {of} was" if done + 1 == of else f"Items {done + 1} to {of} were"
+    return f'Step "{step}" stopped with {done} of its {of} items done. {left} left undone.'
 
 
 def leave_step(tx: Transition, status: StepStatus, **detail: Any) -> None:

@@ -22,8 +22,8 @@ from engine.machine import (
     failures,
 )
 from engine.machine.effects import Effect, Remark, RunCard
-from engine.machine.questions import approval, asking, polls
-from engine.machine.run import Ending, Kind, Question, Run, Settlement
+from engine.machine.questions import approval, asking, polls, recount
+from engine.machine.run import Ending, Kind, Question, Run
 from engine.machine.stepping import drive
 from engine.machine.steps import calls, confirmation, llm
 from engine.machine.transition import RunFailure, StepFailure, Transition
@@ -133,8 +133,11 @@ def _apply(tx: Transition, event: events.Event) -> None:
             _work_failed(tx, event)
         case events.Tick():
             _tick(tx)
+        case events.RulesChanged():
+            if question := tx.run.question:
+                recount.follow_rules(tx, question, event.people)
         case events.Cancelled():
-            _cancelled(tx, event.person)
+            _cancelled(tx, event)
         case events.Retried():
             _retried(tx, event.person)
         case _:
@@ -210,8 +213,7 @@ def _answered(tx: Transition, answer: events.Answered) -> None:
         raise Refused("That question has expired.")
     if displaced:
         # A mere refusal would leave the run waiting for people whom nobody has asked.
-        reason = "The rules have changed, so it is asked again."
-        tx.close_question(Settlement(how="withdrawn", reason=reason))
+        tx.stop_waiting(polls.RULES_CHANGED)
         return
     if choice.fields and answer.values is None:
         raise asking.FormNeeded(choice)
@@ -231,19 +233,21 @@ def _tick(tx: Transition) -> None:
         if question.poll:
             polls.nudge(tx, question, question.poll)
     elif question.poll and question.poll.times_out:
-        polls.reject(tx, Settlement(how="expired"))
+        polls.reject(tx, polls.expiry(tx))
     else:
-        tx.close_question(Settlement(how="expired"))
+        tx.close_question(polls.expiry(tx))
         ending.end_run(tx, Ending(reason="expired"))
 
 
-def _cancelled(tx: Transition, person: Person) -> None:
-    run = tx.run
+def _cancelled(tx: Transition, event: events.Cancelled) -> None:
+    run, person = tx.run, event.person
     access.check_may_manage(run, person, tx.rules)
     if run.ended:
         raise Refused(f"That run has already ended: its status is {run.status}.")
+    if event.force and not access.is_admin(person, tx.rules):
+        raise Refused("Only admins can end a run by force. Leave that word out, or ask one.")
     tx.attended()
-    ending.cancel(tx, Ending(reason="cancelled", by=person))
+    (ending.force if event.force else ending.cancel)(tx, Ending(reason="cancelled", by=person))
 
 
 def _retried(tx: Transition, person: Person) -> None:
@@ -255,6 +259,7 @@ def _retried(tx: Transition, person: Person) -> None:
     tx.reopen()
     if run.closing:
         clean_up.reopen(tx, run.closing)
+    clean_up.forget_votes(run.frames)
     failures.refresh(tx, 0, tx.now)
     tx.record("retried", by=[person])
     tx.post(Remark(text=f"{person.name} retried the run.") if run.thread else RunCard())

@@ -32,7 +32,7 @@ class Settlement(BaseModel):
         if self.how == "voted":
             return f"Approved so far by {names}. The next approvers are asked."
         if self.how == "expired":
-            return "Nobody answered in time."
+            return self.reason or "Nobody answered in time."
         if self.how == "withdrawn":
             return self.reason or "It was withdrawn."
         return f"{self.how.capitalize()} by {names}" + (f": {self.reason}" if self.reason else ".")
@@ -54,6 +54,10 @@ class Vote(BaseModel):
     person: Person
     #: The option's position. Approve is the first.
     choice: int = 0
+    #: None in format 1, where it counts as old as its visit.
+    at: float | None = None
+    #: The option's form, as typed.
+    values: dict[str, str] | None = None
 
 
 class Poll(BaseModel):
@@ -66,6 +70,8 @@ class Poll(BaseModel):
     #: Where the card goes besides the thread: destinations by name, and the approvers' own chats.
     to: dict[str, Place] = Field(default_factory=dict)
     direct: bool = False
+    #: A digest of whom its principals stood for when it was asked.
+    members: str | None = None
     #: Whether the question's deadline is the approval's own, and so a rejection.
     times_out: bool = False
     remind_at: float | None = None
@@ -74,6 +80,10 @@ class Poll(BaseModel):
     @property
     def approvers(self) -> list[str]:
         return list(dict.fromkeys(name for need in self.needs for name in need.approvers))
+
+    def values_for(self, choice: int) -> dict[str, str]:
+        """What the votes for this option have agreed on so far, as typed."""
+        return next((vote.values or {} for vote in self.votes if vote.choice == choice), {})
 
     @property
     def is_copied(self) -> bool:
@@ -100,6 +110,17 @@ class Question(BaseModel):
     asked_at: float
     expires_at: float
     settled: Settlement | None = None
+
+    @property
+    def is_in_play(self) -> bool:
+        """Whether its card can still change, or get a reply."""
+        return not self.settled or self.awaits_outcome
+
+    @property
+    def awaits_outcome(self) -> bool:
+        """Whether it let a call go on, and has copies where the run's thread may not be seen."""
+        let_on = self.settled and self.settled.how in ("approved", "voted", "edited")
+        return bool(let_on and self.call and self.poll and self.poll.is_copied)
 
 
 class StepState(BaseModel):
@@ -132,6 +153,8 @@ class PendingCall(BaseModel):
     before_edit: Call | None = None
     editors: list[Person] = Field(default_factory=list)
     ballot: Ballot = Field(default_factory=Ballot)
+    #: By question: the cards that are to learn how it went, each with "call n of how many".
+    cards: dict[int, tuple[int, int]] = Field(default_factory=dict)
     #: The effects that have asked for it to be sent.
     effects: list[int] = Field(default_factory=list)
     #: Why its outcome is unknown, until a person has decided.
@@ -334,6 +357,17 @@ class Run(BaseModel):
     @property
     def summary(self) -> str | None:
         return self.frames[0].summary
+
+    @property
+    def pending_call(self) -> PendingCall | None:
+        visit = self.frames[-1].visit
+        return visit.calls[visit.focus] if visit and visit.calls else None
+
+    @property
+    def ballot(self) -> Ballot:
+        """The votes on what the visit under way is about: its call, or else the step itself."""
+        pending, visit = self.pending_call, self.frames[-1].visit
+        return pending.ballot if pending else visit.ballot if visit else Ballot()
 
     @property
     def is_resumable(self) -> bool:

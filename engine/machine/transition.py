@@ -99,8 +99,7 @@ class Transition:
 
     @property
     def pending_call(self) -> PendingCall | None:
-        visit = self.frame.visit
-        return visit.calls[visit.focus] if visit and visit.calls else None
+        return self.run.pending_call
 
     @property
     def step_id(self) -> str | None:

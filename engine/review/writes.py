@@ -84,7 +84,8 @@ def _needs(tool: Tool, use: _Use, rules: Rules) -> str:
     terms = "; and of ".join(dict.fromkeys(", then ".join(map(_terms, s)) for s in needed))
     sentences = [f"needs the approval of {terms}." if needed else "needs NO approval."]
     # The gate counts a template as an outsider, so `needed` is the most that can be asked.
-    if any(is_template(name) for stage in own for name in stage.everyone):
+    templated = any(is_template(name) for stage in own for name in stage.everyone)
+    if templated and not gate.run_by(use.chain, rules, tool):
         sentences.append("If the template names only people and groups, it may be enough alone.")
     allowed = gate.run_by(use.chain, rules) + gate.run_by(use.chain, rules, tool)
     sentences += [f"Only {_either(names)} may run it." for names in allowed]

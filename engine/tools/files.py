@@ -56,8 +56,8 @@ class FileTools(Provider):
         self.tools = {tool.name: tool for tool in FILE_TOOLS}
         self._workspace = workspace
 
-    async def preview(self, tool: Tool, arguments: dict[str, Any]) -> FileChange:
-        return await asyncio.to_thread(self._preview, Call(tool=tool, arguments=arguments))
+    async def preview(self, call: Call) -> FileChange:
+        return await asyncio.to_thread(self._preview, call)
 
     async def ready(self, call: Call) -> None:
         await asyncio.to_thread(self._unchanged, call)
@@ -73,12 +73,12 @@ class FileTools(Provider):
     def _preview(self, call: Call) -> FileChange:
         place, old = self._look(call)
         summary, basis = _summary(call, place, old), _basis(place, old)
-        creates = call.tool.name == CREATE_FILE
-        if not creates and not place.inside:
+        creates, is_open = call.tool.name == CREATE_FILE, place.inside and not call.blind
+        if not creates and not is_open:
             # Even whether the search matches would tell of the content.
             return FileChange(summary=summary, diff="", basis=basis)
         new, _ = _outcome(call, place, old)
-        diff, whole = unified((place.inside and _decoded(old)) or "", new)
+        diff, whole = unified((is_open and _decoded(old)) or "", new)
         covers = ["content"] if creates and whole and diff else []
         return FileChange(summary=summary, diff=diff, covers=covers, basis=basis)
 
@@ -96,7 +96,8 @@ class FileTools(Provider):
         with _explained(call):
             if not place.replace(old, new.encode()):
                 raise _outdated(place)
-        file = WrittenFile(name=place.name, content=new) if place.inside else None
+        is_shown = place.inside and (call.tool.name == CREATE_FILE or not call.blind)
+        file = WrittenFile(name=place.name, content=new) if is_shown else None
         return ToolResult(text=text, value=text, file=file)
 
 
@@ -131,6 +132,8 @@ def _summary(call: Call, place: Place, old: bytes | None) -> str:
     verb = "Changes" if not creates else "Creates" if old is None else "Overwrites"
     if not place.inside:
         note = ", outside the workspace" + ("" if old is None else "; its old content is not shown")
+    elif old is not None and call.blind:
+        note = "; its old content is not shown"
     elif old is not None and _decoded(old) is None:
         note = ", whose old content is not UTF-8 text and is not shown"
     elif creates and _decoded(old) == call.arguments["content"]:

@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from engine.imports import imported
 from engine.limits import OUTPUT_SIZE, shortened
@@ -13,7 +13,7 @@ from engine.tools.http_request import request_for
 from engine.tools.http_settings import HttpTool
 from engine.tools.provider import Provider
 from engine.tools.results import bounded, failure
-from engine.tools.types import Call, OutcomeUnknown, Tool, ToolError, ToolResult
+from engine.tools.types import Call, OutcomeUnknown, ToolError, ToolResult
 
 if TYPE_CHECKING:
     import httpx
@@ -37,12 +37,12 @@ class HttpTools(Provider):
     def may_offer(self, full_name: str) -> bool:
         return full_name in self._declared
 
-    async def preview(self, tool: Tool, arguments: dict[str, Any]) -> None:
+    async def preview(self, call: Call) -> None:
         """Nobody is asked to approve a call that could not be sent."""
-        request_for(self._declared[tool.name], arguments)
+        request_for(self._declared[call.tool.name], call.arguments)
 
     async def ready(self, call: Call) -> None:
-        await self.preview(call.tool, call.arguments)
+        await self.preview(call)
 
     async def send(self, call: Call) -> ToolResult:
         # Messages name the tool and never its URL, which for a webhook is the secret.

@@ -1,7 +1,6 @@
 """What the toolbox needs from each source of tools."""
 
 from abc import ABC, abstractmethod
-from typing import Any
 
 from engine.tools.types import Call, FileChange, Tool, ToolResult
 
@@ -31,7 +30,7 @@ class Provider(ABC):
         """Brings `tools` and `trouble` up to date. Safe to cancel."""
         return
 
-    async def preview(self, tool: Tool, arguments: dict[str, Any]) -> FileChange | None:
+    async def preview(self, call: Call) -> FileChange | None:
         return None
 
     @abstractmethod

@@ -78,13 +78,15 @@ class Toolbox:
                 found.setdefault(provider.name, _collision(name, offers))
         return found
 
-    async def prepare(self, name: str, arguments: Any) -> Call:
+    async def prepare(self, name: str, arguments: Any, *, blind: bool = False) -> Call:
         provider, tool = await self._find(name)
         try:
             fitted = await asyncio.to_thread(fit, arguments, tool.parameters)
         except Misfit as misfit:
             raise ToolError(str(misfit)) from None
-        return Call(tool=tool, arguments=fitted, change=await provider.preview(tool, fitted))
+        call = Call(tool=tool, arguments=fitted, blind=blind)
+        call.change = await provider.preview(call)
+        return call
 
     async def ready(self, call: Call) -> None:
         """Checks all that can be checked just before a write is committed as started."""

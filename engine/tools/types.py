@@ -36,6 +36,8 @@ class Call(BaseModel):
     tool: Tool
     arguments: dict[str, Any]
     change: FileChange | None = None
+    #: Whether nothing that it shows or returns may tell of a file's present content.
+    blind: bool = False
 
     def exactly(self) -> dict[str, Any]:
         return {"tool": self.tool.name, "arguments": self.arguments}

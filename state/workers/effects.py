@@ -1,13 +1,15 @@
 """Performing the effects that are not views, and putting their results through the machine."""
 
 import asyncio
+import itertools
 from contextlib import suppress
 
 import structlog
 from redis.exceptions import RedisError
 
+from engine.directory import LookupFailed
 from engine.machine import events
-from engine.machine.effects import CallModel, PrepareCall, Purchase, Retrieve, Work
+from engine.machine.effects import CallModel, CallTool, PrepareCall, Purchase, Retrieve, Work
 from engine.machine.run import Run
 from engine.models.offer import offer_tools
 from engine.models.types import Completion, ModelError
@@ -19,12 +21,15 @@ from state.commit.jobs import TIMER, Job
 from state.relay import Applied, Relay
 from state.runs.store import NoSuchRun, stored_in, work_in
 from state.timings import Timings
+from state.workers import voters
 from state.workers.tool_calls import Report, ToolWork
 
 log = structlog.get_logger()
 
 #: How often a result is offered to a Redis that does not answer before the work is left to repeat.
 _COMMIT_ATTEMPTS = 60
+#: How often a call waits for a busy directory: about a minute in all.
+_LOOK_UP_PAUSES = 6
 
 
 class EffectWorker:
@@ -85,7 +90,19 @@ class EffectWorker:
             return events.Retrieved(work.id, self._relay.secrets.scrub(found))
         if isinstance(work, PrepareCall):
             return await self._tools.prepare(work)
-        return await self._tools.call(work, report)
+        return await self._call_tool(run, work, report)
+
+    async def _call_tool(self, run: Run, work: CallTool, report: Report) -> events.Event:
+        for attempt in itertools.count():
+            try:
+                people = await voters.look_up(self._relay, run)
+                break
+            except LookupFailed as error:
+                if attempt == _LOOK_UP_PAUSES or not error.is_transient:
+                    text = f"Its people could not be checked, so it was not sent. {error}"
+                    return events.WorkFailed(work.id, text, final=True)
+                await asyncio.sleep(self._timings.backoff * 2**attempt)
+        return await self._tools.call(work, people, report)
 
     async def _call_model(self, work: CallModel) -> events.Event:
         relay = self._relay

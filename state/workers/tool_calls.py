@@ -34,7 +34,7 @@ class ToolWork:
 
     async def prepare(self, work: PrepareCall) -> events.Event:
         try:
-            call = await self._toolbox.prepare(work.name, work.arguments)
+            call = await self._toolbox.prepare(work.name, work.arguments, blind=work.blind)
         except ToolError as error:
             return self._refused(work.id, error)
         if self._secrets.scrub(call.arguments) != call.arguments:
@@ -44,14 +44,14 @@ class ToolWork:
             call.change.diff = self._secrets.scrub(call.change.diff)
         return events.CallPrepared(work.id, call)
 
-    async def call(self, work: CallTool, report: Report) -> events.Event:
+    async def call(self, work: CallTool, people: events.People, report: Report) -> events.Event:
         toolbox, token = self._toolbox, secrets.token_hex(8)
         try:
             tool = await toolbox.find(work.call.tool.name)
             await toolbox.ready(work.call)
         except ToolError as error:
             return self._refused(work.id, error)
-        run = await report(events.CallStarting(work.id, token, tool.read_only))
+        run = await report(events.CallStarting(work.id, token, tool.read_only, people))
         if not run.may_send(work.id, token):
             return events.WorkFailed(work.id, "The call may not be sent.")
         timeout = work.timeout or toolbox.timeout

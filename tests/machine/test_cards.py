@@ -84,7 +84,7 @@ def test_editing_one_by_one_keeps_the_votes_on_the_calls_that_stay_as_they_were(
     assert sent_after(bench, CY) == 1
     bench.choose("Edit", by=CY, values={"n": "7"})
     assert sent_after(bench.settle()) == 1
-    assert sent_after(bench, BO) == 2
+    assert sent_after(bench, ANA) == 2
     assert (sent_after(bench, CY), numbers(bench)) == (3, [1, 7, 3])
 
 
@@ -123,8 +123,9 @@ def test_a_call_that_gets_its_own_card_gets_its_own_time():
     bench.choose("Edit one by one", by=CY)
     bench.choose("Edit", by=CY, values={"n": "7"})
     bench.settle().wait(3000)
-    assert sent_after(bench, BO) == 1
-    assert (sent_after(bench, CY), numbers(bench)) == (2, [7, 2])
+    assert sent_after(bench, ANA) == 1
+    assert sent_after(bench, CY) == 1, "Bo's vote on the second call is over an hour old"
+    assert (sent_after(bench, BO), numbers(bench)) == (2, [7, 2])
 
 
 def test_a_quorum_on_a_full_card_covers_none_of_the_rest():

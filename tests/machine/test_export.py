@@ -161,7 +161,7 @@ async def test_a_write_that_was_started_but_never_sent_and_then_retried():
     bench = start(tool("w"))
     bench.send(events.CallRefused(bench.start_write(), "t", "No connection.", "invalid"))
     bench.send(RETRY)
-    bench.settle()
+    bench.settle().approve()
     verdict = await run_test(bench.skill, exported(bench), "test.yaml")
     assert (verdict.problems, bench.run.status) == ([], "completed")
 

@@ -25,8 +25,8 @@ TWO = {"approvers": ["sre"], "quorum": 2, "allow_self": False}
 OPTIONS = [option("A"), option("B"), option("Stop", "abort")]
 
 
-def rules(*policies, **keys):
-    team = Governance.model_validate({**TEAM, "policies": policies})
+def rules(*policies, team=None, **keys):
+    team = Governance.model_validate({**TEAM, **(team or {}), "policies": policies})
     places = {name: entry.place for name, entry in team.destinations.items()}
     return Rules(policies=team.policies, roster=team.roster, destinations=places, **keys)
 

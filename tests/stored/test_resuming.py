@@ -48,7 +48,7 @@ def slack_threads(stored, ana):
 
 
 @pytest.mark.parametrize("format", formats_with(".json"))
-async def test_every_kind_of_waiting_run_goes_on(format, deployment, redis, model, ana):
+async def test_every_kind_of_waiting_run_goes_on(format, deployment, redis, model, ana, bo):
     stored = json.loads(file(format, ".json").read_text(encoding="utf-8"))
     await restore(redis, stored["redis"])
     threads = slack_threads(stored, ana)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from engine.machine.events import Answered
-from engine.machine.questions import edits, polls, shared_card
+from engine.machine.questions import edits, outcomes, polls, recount, shared_card
 from engine.machine.questions.asking import ask
 from engine.machine.run import Choice, Question, Settlement, Vote
 from engine.machine.transition import RunFailure, Transition
@@ -61,10 +61,12 @@ def take(tx: Transition, question: Question, answer: Answered) -> None:
     else:
         reason = read_form(choice.fields, answer.values or {}).get("reason")
         polls.reject(tx, Settlement(how="rejected", by=[answer.person], reason=reason))
+    outcomes.follow(tx, question)
 
 
 def _approve(tx: Transition, question: Question, person: Person) -> None:
-    needs = polls.cast(tx, Vote(person=person))
+    recount.drop_lapsed_votes(tx)
+    needs = polls.cast(tx, Vote(person=person, at=tx.now))
     shared_card.copy_votes(tx, question)
     if not needs:
         tx.close_question(_approved(tx))
@@ -72,11 +74,11 @@ def _approve(tx: Transition, question: Question, person: Person) -> None:
         tx.record("voted", by=[person], **(question.call.exactly() if question.call else {}))
         polls.show_votes(tx, question, needs)
     else:
-        voters = polls.ballot(tx).voters()
+        voters = tx.run.ballot.voters()
         tx.close_question(Settlement(how="voted", by=voters))
 
 
 def _approved(tx: Transition) -> Settlement:
-    voters = polls.ballot(tx).voters()
+    voters = tx.run.ballot.voters()
     polls.decide(tx, "approved", voters)
     return Settlement(how="approved", by=voters)

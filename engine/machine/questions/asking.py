@@ -6,7 +6,7 @@ from typing import Any, get_args
 from engine.machine import chat_inputs
 from engine.machine.effects import QuestionCard
 from engine.machine.events import Answered
-from engine.machine.questions import polls
+from engine.machine.questions import outcomes, polls
 from engine.machine.run import Choice, Kind, Question, Settlement
 from engine.machine.transition import Transition
 from engine.refusal import Refused
@@ -51,6 +51,7 @@ def ask(tx: Transition, kind: Kind, text: str, choices: list[Choice], **shown: A
     tx.record("asked", kind=kind, text=text)
     if question.settled:
         tx.record_settlement(question, question.settled)
+        outcomes.follow(tx, question)
     else:
         tx.open_question(question)
     tx.post(QuestionCard(question=question.model_copy(deep=bool(question.poll))))

@@ -40,7 +40,7 @@ def edit_call(tx: Transition, pending: PendingCall, choice: Choice, answer: Answ
         raise InvalidValues({n if n in offered else offered[0]: e for n, e in errors}) from None
     tx.close_question(Settlement(how="edited", by=[answer.person]), edited=arguments)
     pending.arguments, pending.before_edit, pending.call = arguments, call, None
-    pending.ballot.votes, pending.ballot.deadlines = [Vote(person=answer.person)], []
+    pending.ballot.votes, pending.ballot.deadlines = [Vote(person=answer.person, at=tx.now)], []
     pending.editors.append(answer.person)
 
 
@@ -54,7 +54,7 @@ def edit_proposal(tx: Transition, answer: Answered) -> None:
         raise InvalidValues({RESULT: " ".join(faults)})
     tx.close_question(Settlement(how="edited", by=[answer.person]), edited={RESULT: value})
     visit.results = results
-    visit.ballot.votes, visit.ballot.deadlines = [Vote(person=answer.person)], []
+    visit.ballot.votes, visit.ballot.deadlines = [Vote(person=answer.person, at=tx.now)], []
     visit.editors.append(answer.person)
 
 

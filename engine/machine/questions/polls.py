@@ -1,13 +1,15 @@
 """Questions that are settled by votes: who is asked, where, and until when."""
 
+import hashlib
 from collections.abc import Sequence
 
 from engine.approvals import gate
 from engine.approvals.tally import Need, Tally
 from engine.machine import ending, flow
 from engine.machine.effects import Nudge, QuestionCard
+from engine.machine.questions import outcomes
 from engine.machine.questions.requirements import required
-from engine.machine.run import Ballot, Ending, Poll, Question, Settlement, Vote
+from engine.machine.run import Ending, Poll, Question, Settlement, Vote
 from engine.machine.transition import RunFailure, Transition
 from engine.people import Person
 from engine.refusal import Refused
@@ -15,24 +17,20 @@ from engine.skills.terms import ANYONE, DM, REQUESTER, Approval, Route
 from engine.suggest import suggest_or_list
 from engine.tools.types import ToolResult
 
-
-def ballot(tx: Transition) -> Ballot:
-    """The votes on what the visit is about: its call, or else the step itself."""
-    pending, visit = tx.pending_call, tx.frame.visit
-    return pending.ballot if pending else visit.ballot if visit else Ballot()
+RULES_CHANGED = "The rules have changed, so it is asked again."
 
 
 def tally(tx: Transition) -> Tally:
     """What is required now, by the rules in force."""
     run = tx.run
     return Tally(
-        required(tx), run.requester, tx.rules.roster, ballot(tx).escalated, run.on_behalf_of
+        required(tx), run.requester, tx.rules.roster, tx.run.ballot.escalated, run.on_behalf_of
     )
 
 
 def needs(tx: Transition, choice: int | None = None) -> list[Need]:
     """What a choice still needs. By default, the one that was last voted for."""
-    box = ballot(tx)
+    box = tx.run.ballot
     if choice is None:
         choice = box.votes[-1].choice if box.votes else 0
     return tally(tx).count(box.voters(choice))[0]
@@ -44,6 +42,29 @@ def were_asked(question: Question, current: Sequence[Need]) -> bool:
     return all(need.terms in asked for need in current)
 
 
+def is_current(tx: Transition, question: Question) -> bool:
+    """Whether the same people would be asked now, in the same places and on the same terms."""
+    current, poll = needs(tx), question.poll
+    if poll is None:
+        return _is_open_to_all(question, current)
+    return (
+        [need.terms for need in current] == [need.terms for need in poll.needs]
+        and poll.members in (None, _members(tx, poll.asked))
+        and poll.to.items() <= tx.rules.destinations.items()
+        and not tally(tx).unreachable()
+    )
+
+
+def _is_open_to_all(question: Question, current: Sequence[Need]) -> bool:
+    terms = [need.terms for need in current]
+    return question.is_open_to_tokens and terms == [Approval(approvers=(ANYONE,))]
+
+
+def _members(tx: Transition, asked: Sequence[Need]) -> str:
+    members = tx.rules.roster.expand(name for need in asked for name in need.terms.everyone)
+    return hashlib.blake2b(repr(sorted(members)).encode(), digest_size=6).hexdigest()
+
+
 def open_poll(tx: Transition, question: Question) -> None:
     """Give a new question its voters, places and times."""
     run, counting = tx.run, tally(tx)
@@ -52,10 +73,11 @@ def open_poll(tx: Transition, question: Question) -> None:
     # One that is already settled goes wherever it would have been asked.
     current = counting.count([])[0] if question.settled else needs(tx)
     question.is_open_to_tokens = question.kind == "confirmation" and not tx.step.approval
-    if question.is_open_to_tokens and [n.terms for n in current] == [Approval(approvers=(ANYONE,))]:
+    if _is_open_to_all(question, current):
         return
     terms = [need.terms for need in current]
-    poll = question.poll = Poll(asked=current, needs=current, votes=list(ballot(tx).votes))
+    poll = question.poll = Poll(asked=current, needs=current, votes=list(tx.run.ballot.votes))
+    poll.members = _members(tx, current)
     for name in dict.fromkeys(stage.to for stage in terms if stage.to):
         if name == DM:
             poll.direct = True
@@ -70,7 +92,7 @@ def open_poll(tx: Transition, question: Question) -> None:
     run.destinations = sorted({*run.destinations, *(p.conversation_key for p in poll.to.values())})
     if question.kind != "confirmation" or tx.step.approval:
         _admit(tx, current)
-    box = ballot(tx)
+    box = tx.run.ballot
     # One requirement's next stage must not restart another's clock.
     running = [(at, t) for at, t in box.deadlines if box.votes and t in terms]
     box.deadlines = running + [(tx.now + t.timeout, t) for t in terms if t.timeout]
@@ -92,7 +114,7 @@ def _admit(tx: Transition, current: Sequence[Need]) -> None:
 
 def cast(tx: Transition, vote: Vote) -> list[Need]:
     """Add a vote, in place of that person's last. Returns what its choice still needs."""
-    box, counting = ballot(tx), tally(tx)
+    box, counting = tx.run.ballot, tally(tx)
     before, filled = counting.count(box.voters(vote.choice))
     others = [v for v in box.votes if not counting.roster.same(v.person, vote.person)]
     box.votes = [*others, vote]
@@ -109,7 +131,7 @@ def cast(tx: Transition, vote: Vote) -> list[Need]:
 
 def show_votes(tx: Transition, question: Question, current: list[Need]) -> None:
     if question.poll:
-        question.poll.needs, question.poll.votes = current, list(ballot(tx).votes)
+        question.poll.needs, question.poll.votes = current, list(tx.run.ballot.votes)
         _admit(tx, current)
         tx.edit(QuestionCard(question=question.model_copy(deep=True)))
 
@@ -122,7 +144,7 @@ def nudge(tx: Transition, question: Question, poll: Poll) -> None:
         tx.post(Nudge(question=question.model_copy(deep=True)))
     if due := [stage for at, stage in poll.escalations if at <= tx.now]:
         poll.escalations = [(at, stage) for at, stage in poll.escalations if at > tx.now]
-        ballot(tx).escalated += [stage.without_message for stage in due]
+        tx.run.ballot.escalated += [stage.without_message for stage in due]
         widened = [
             need.model_copy(update={"approvers": need.terms.everyone})
             if need.terms in due
@@ -146,12 +168,18 @@ def on_reject(tx: Transition) -> Route | None:
     return None
 
 
+def expiry(tx: Transition) -> Settlement:
+    reason = "The time ran out before there were enough votes." if tx.run.ballot.votes else None
+    return Settlement(how="expired", reason=reason)
+
+
 def reject(tx: Transition, settlement: Settlement) -> None:
     """A rejection or an expiry. Neither is a failure, so `on_error` has no say."""
     route, pending = on_reject(tx), tx.pending_call
     tx.close_question(settlement)
     decide(tx, settlement.how, settlement.by, settlement.reason)
     if route is None and pending and pending.by_model:
+        outcomes.tell_unsent(tx, settlement.describe())
         pending.unsent = "rejected"
         text = f"This call was not approved, and did not run. {settlement.describe()}"
         pending.result = ToolResult(text=text, is_error=True)
@@ -164,11 +192,16 @@ def reject(tx: Transition, settlement: Settlement) -> None:
 
 def decide(tx: Transition, decision: str, by: Sequence[Person], reason: str | None = None) -> None:
     """What templates read as `approvals.<step id>`."""
-    pending = tx.pending_call
+    pending, box = tx.pending_call, tx.run.ballot
+    voters = [vote.person for vote in box.votes] if decision == "expired" else by
     tx.frame.approvals[tx.step.id] = {
         "decision": decision,
         "by": by[-1].brief() if by else None,
-        "voters": [person.brief() for person in by],
+        "voters": [person.brief() for person in voters],
+        "votes": {
+            option.label: [person.brief() for person in box.voters(position)]
+            for position, option in enumerate(tx.step.options)
+        },
         "reason": reason,
         "params": pending.call.arguments if pending and pending.call else None,
     }

@@ -10,6 +10,7 @@ from typing import Any
 from engine.approvals import gate
 from engine.approvals.rules import API
 from engine.machine.transition import RunFailure, Transition
+from engine.people import Person
 from engine.skills.terms import (
     ANYONE,
     REQUESTER,
@@ -26,7 +27,7 @@ def required(tx: Transition) -> list[Requirement]:
     visit, pending = tx.frame.visit, tx.pending_call
     if visit is None:
         return []
-    step, rules = tx.step, tx.rules
+    step, rules, token = tx.step, tx.rules, tx.rules.token_of(tx.run.requester)
     if not visit.begun:
         needed = gate.for_start(step, tx.chain, lambda: own(tx), rules)
     elif step.facts.is_question:
@@ -36,7 +37,7 @@ def required(tx: Transition) -> list[Requirement]:
     elif visit.done:
         needed = gate.for_proposal(step, lambda: own(tx), rules)
     elif pending and pending.call:
-        needed = gate.for_call(pending.call.tool, tx.steps, tx.chain, own(tx), rules)
+        needed = gate.for_call(pending.call.tool, tx.steps, tx.chain, own(tx), rules, token)
         if pending.unknown:
             return _with_stand_ins(tx, [_for_outcome(needed)])
     else:
@@ -46,7 +47,24 @@ def required(tx: Transition) -> list[Requirement]:
         # So that two people have seen the final call. A token's stand-in may be the editor.
         second = Approval(approvers=(REQUESTER, editors[-1].key), quorum=2)
         needed.append((second,) if tx.run.requester.surface == API else gate.DEFAULT)
+    elif editors and gate.DEFAULT not in needed and not _are_trusted(tx, editors):
+        needed.append(gate.DEFAULT)
     return _with_stand_ins(tx, needed)
+
+
+def _are_trusted(tx: Transition, editors: Sequence[Person]) -> bool:
+    """Whether each is the requester, or someone whom the operator names for this call or result."""
+    rules, requester, pending = tx.rules, tx.run.requester, tx.pending_call
+    tool = pending.call.tool if pending and pending.call else None
+    if tool:
+        operators = gate.for_call(tool, tx.steps, tx.chain, (), rules)
+    else:
+        operators = gate.for_proposal(tx.step, tuple, rules)
+    token = rules.token_of(requester)
+    named = [REQUESTER, *listed(token.approvers if token else None)]
+    named += [name for stages in operators for stage in stages for name in stage.everyone]
+    named += [name for names in gate.run_by(tx.chain, rules, tool) for name in names]
+    return all(rules.roster.includes(named, editor, requester) for editor in editors)
 
 
 def _with_stand_ins(tx: Transition, needed: list[Requirement]) -> list[Requirement]:
@@ -54,7 +72,7 @@ def _with_stand_ins(tx: Transition, needed: list[Requirement]) -> list[Requireme
     requester = tx.run.requester
     if requester.surface != API:
         return needed
-    token = tx.rules.tokens.get(requester.id)
+    token = tx.rules.token_of(requester)
     stand_ins, to = (listed(token.approvers), token.to) if token else ((), None)
 
     def replaced(stage: Approval) -> Approval:

@@ -65,7 +65,8 @@ def further(tx: Transition) -> dict[str, Any]:
     for ahead, later in enumerate(more[: limits.CALLS_PER_CARD - 1], 1):
         if later.call is None or (stages := _same_terms(tx, ahead)) is None:
             break
-        if any(vote not in later.ballot.votes for vote in first.ballot.votes):
+        seen_by = {(vote.person.key, vote.at) for vote in later.ballot.votes}
+        if any((vote.person.key, vote.at) not in seen_by for vote in first.ballot.votes):
             # Someone has voted on a card that did not show it.
             break
         words = [
@@ -82,7 +83,7 @@ def further(tx: Transition) -> dict[str, Any]:
 
 def copy_votes(tx: Transition, question: Question) -> None:
     for later in tx.visit.calls[1 : 1 + len(question.more_calls)]:
-        later.ballot = polls.ballot(tx).model_copy(deep=True)
+        later.ballot = tx.run.ballot.model_copy(deep=True)
         # If it comes to a card of its own, that card's time starts when it is posted.
         later.ballot.deadlines = []
 

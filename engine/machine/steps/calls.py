@@ -11,7 +11,7 @@ from typing import Any
 
 from engine.machine import access, clean_up, events
 from engine.machine.effects import CallTool, PrepareCall, Remark, Written
-from engine.machine.questions import approval, polls, shared_card
+from engine.machine.questions import approval, outcomes, polls, recount, shared_card
 from engine.machine.questions.asking import ask
 from engine.machine.run import Ballot, Choice, PendingCall, Question, Sending, Settlement
 from engine.machine.transition import RunFailure, Transition
@@ -33,15 +33,15 @@ def move(tx: Transition, pending: PendingCall) -> None:
         bare = [name for name in names if call.tool.name.endswith(f"_{name}")]
         tx.check_permitted("tools", call.tool.name, pending.name, *bare)
     if call is None:
-        tx.work(PrepareCall(id=tx.next_id(), name=pending.name, arguments=pending.arguments))
+        name, arguments = pending.name, pending.arguments
+        blind = not access.may_see_old_content(tx.run.requester, tx.chain, name, tx.rules)
+        tx.work(PrepareCall(id=tx.next_id(), name=name, arguments=arguments, blind=blind))
     elif pending.unknown:
         # The audit log has the whole of a call that is too long for a card.
         brief = Call(tool=call.tool, arguments={"…": "too long to show"})
         shown = brief if shared_card.too_long_to_show(call) else call
         ask(tx, "outcome", pending.unknown, _OUTCOMES, call=shown)
-    elif reason := access.why_not_run(tx.run.requester, tx.chain, tx.rules, call.tool):
-        raise RunFailure(reason)
-    elif polls.needs(tx):
+    elif not _passes_gate(tx):
         approval.ask_to_approve(tx)
     else:
         voters = pending.ballot.voters()
@@ -49,6 +49,13 @@ def move(tx: Transition, pending: PendingCall) -> None:
             polls.decide(tx, "approved" if voters else "not_needed", voters)
         pending.effects.append(tx.next_id())
         tx.work(CallTool(id=pending.effects[-1], call=call, timeout=tx.step.timeout))
+
+
+def _passes_gate(tx: Transition, people: events.People | None = None) -> bool:
+    """Whether the call has the votes that it needs now. Fails the run if none could be enough."""
+    recount.check_requester(tx, people)
+    recount.drop_lapsed_votes(tx, people)
+    return not polls.needs(tx)
 
 
 def prepared(tx: Transition, event: events.CallPrepared) -> None:
@@ -85,8 +92,9 @@ def starting(tx: Transition, event: events.CallStarting) -> None:
     call = pending.call
     # The operator may have changed their mind while the run waited.
     call.tool.read_only = call.tool.read_only and event.read_only
-    if polls.needs(tx) or access.why_not_run(run.requester, tx.chain, tx.rules, call.tool):
+    if not _passes_gate(tx, event.people):
         tx.accept(event.effect)
+        pending.effects.remove(event.effect)
     elif not call.tool.read_only:
         run.sendings[event.effect] = Sending(
             token=event.token, tool=call.tool.name, step=tx.step.id
@@ -166,6 +174,7 @@ def returned(tx: Transition, event: events.CallReturned) -> None:
     if pending and not (result.is_error and _in_doubt(tx, pending)):
         # A late result also settles the question of its outcome, or stops a second sending.
         tx.close_question(Settlement(how="withdrawn", reason="The result has come."))
+        outcomes.tell_result(tx, pending, result)
         _settle(pending, result)
         # One that has started is still waited for, or a clean-up could overtake it.
         if run.awaiting and run.awaiting not in run.sendings:
@@ -199,6 +208,8 @@ def lost(tx: Transition, effect: int, reason: str) -> None:
     sending.lost = True
     tx.record("write_unknown", sending.step, tool=sending.tool, reason=reason)
     pending = _owner(tx, effect)
+    if pending:
+        outcomes.tell_unknown(tx, pending)
     if tx.accept(effect) and pending:
         pending.unknown, pending.ballot = reason, Ballot()
     else:
@@ -216,6 +227,7 @@ def take(tx: Transition, question: Question, answer: events.Answered) -> None:
     pending.unknown = None
     if choice.verb == "happened":
         pending.result = ToolResult(text=f"No result came, but {person.name} says it happened.")
+        outcomes.tell_result(tx, pending, pending.result)
         clean_up.note_write(tx)
     else:
         pending.call, pending.ballot = None, Ballot()

@@ -1,8 +1,12 @@
 """The confirmation step."""
 
+from typing import Any
+
+from engine.approvals.tally import Need
 from engine.machine import ending, flow
+from engine.machine.effects import Remark
 from engine.machine.events import Answered
-from engine.machine.questions import polls
+from engine.machine.questions import polls, recount
 from engine.machine.questions.asking import ask
 from engine.machine.run import Choice, Ending, Question, Settlement, Visit, Vote
 from engine.machine.transition import RunFailure, Transition
@@ -26,15 +30,19 @@ def move(tx: Transition, visit: Visit) -> None:
 
 def take(tx: Transition, question: Question, answer: Answered) -> None:
     option, person = tx.step.options[answer.choice], answer.person
-    fields = read_form(option.fields, answer.values or {})
+    so_far = question.poll.values_for(answer.choice) if question.poll else {}
+    typed = {**so_far, **(answer.values or {})}
+    fields = read_form(option.fields, typed)
     if option.action == "abort":
         settlement = Settlement(how="answered", label=option.label, by=[person])
         tx.close_question(settlement, fields=fields)
         flow.leave_step(tx, "completed")
         ending.end_run(tx, Ending(reason="abort_option", by=person))
         return
-    needs = polls.cast(tx, Vote(person=person, choice=answer.choice))
-    voters = polls.ballot(tx).voters(answer.choice)
+    recount.drop_lapsed_votes(tx)
+    vote = Vote(person=person, choice=answer.choice, at=tx.now, values=typed)
+    needs = _start_again(tx, vote) if _changes_form(tx, vote, fields) else polls.cast(tx, vote)
+    voters = tx.run.ballot.voters(answer.choice)
     if needs and polls.were_asked(question, needs):
         tx.record("voted", by=[person], label=option.label, fields=fields)
         polls.show_votes(tx, question, needs)
@@ -61,3 +69,24 @@ def take(tx: Transition, question: Question, answer: Answered) -> None:
     )
     if option.action == "goto" and option.goto_step:
         flow.go_to(tx, option.goto_step)
+
+
+def _changes_form(tx: Transition, vote: Vote, fields: dict[str, Any]) -> bool:
+    form = tx.step.options[vote.choice].fields
+    return bool(form) and any(
+        earlier.values is None or read_form(form, earlier.values) != fields
+        for earlier in tx.run.ballot.votes
+        if earlier.choice == vote.choice
+    )
+
+
+def _start_again(tx: Transition, vote: Vote) -> list[Need]:
+    """The option's earlier votes were for other values. Returns what it now needs."""
+    box, same = tx.run.ballot, tx.rules.roster.same
+    if lost := [person for person in box.voters(vote.choice) if not same(person, vote.person)]:
+        why = f"{vote.person.name} changed the form's values"
+        tx.record("vote_lapsed", by=lost, reason=why)
+        tx.post(Remark(text=f"{why}, so the count starts again."))
+    others = [v for v in box.votes if v.choice != vote.choice and not same(v.person, vote.person)]
+    box.votes = [*others, vote]
+    return polls.needs(tx)

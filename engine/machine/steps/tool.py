@@ -36,7 +36,7 @@ def move(tx: Transition, visit: Visit) -> None:
         tx.post(Remark(text=f'Step "{step.id}" is skipped. {pending.result.text}'))
         flow.leave_step(tx, "skipped", reason=pending.result.text)
     elif pending.result.is_error:
-        raise _failure(visit, pending, pending.result.text)
+        raise _failure(tx, visit, pending, pending.result.text)
     else:
         flow.produce(tx, pending.result.value)
         del visit.calls[0]
@@ -55,10 +55,11 @@ def _prepare_ahead(tx: Transition, visit: Visit) -> None:
         visit.focus = (visit.focus + 1) % len(visit.calls)
 
 
-def _failure(visit: Visit, pending: PendingCall, reason: str) -> StepFailure:
-    """Leaves the call ready for a retry. Its approval lasts only if it was never sent."""
+def _failure(tx: Transition, visit: Visit, pending: PendingCall, reason: str) -> StepFailure:
+    """Leaves the call ready for a retry. Its votes stand only if it was never sent."""
     if pending.unsent:
         pending.result = pending.unsent = None
+        pending.effects = [effect for effect in pending.effects if effect in tx.run.sendings]
         return StepFailure(reason)
     visit.calls[0] = PendingCall(name=pending.name, arguments=pending.arguments)
     visit.calls[0].editors = pending.editors

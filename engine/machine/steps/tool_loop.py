@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from engine import limits
 from engine.machine.effects import Remark
+from engine.machine.questions import outcomes
 from engine.machine.run import PendingCall, Visit
 from engine.machine.transition import StepFailure, Transition
 from engine.models.types import Completion, ToolCall
@@ -43,6 +44,7 @@ def tell_model(tx: Transition, visit: Visit, result: ToolResult) -> None:
     if over > 0:
         text = f"{text[: limits.TOOL_RESULT_FOR_MODEL]}…[truncated {over} chars]"
     if result.is_error:
+        outcomes.tell_unsent(tx, text)
         if pending.unsent != "rejected":
             tx.post(Remark(text=f"The model's call to {pending.name} failed. {text}"))
         if pending.unsent in (None, "absent", "failed"):

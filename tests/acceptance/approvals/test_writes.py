@@ -158,7 +158,9 @@ async def test_a_path_out_of_the_workspace_fails_the_step_unasked(arrive, deploy
 
 
 @pytest.mark.parametrize("surface", surfaces.IN_CHAT)
-async def test_a_tool_command_passes_the_same_gate(bot, deployment, ana, surface):
+async def test_a_tool_command_passes_the_same_gate(deployment, ana, surface):
+    deployment.configure(policies=[{"tools": ["skiller_*"], "run_by": ["anyone"]}])
+    await deployment.serve()
     created = await ana.start('#createFile filePath=a.md content="one {{ two }}"')
     assert added(await created.question()) == ["one {{ two }}"]
     assert written(deployment) == {}

@@ -1,0 +1,62 @@
+"""Telling those who approved a call outside the run's thread how it went."""
+
+from engine.machine.effects import Outcome
+from engine.machine.run import PendingCall, Question
+from engine.machine.transition import Transition
+from engine.tools.types import ToolResult
+
+_REASON_CHARACTERS = 300
+
+
+def follow(tx: Transition, question: Question) -> None:
+    """Have a card that has just been settled learn how its calls go."""
+    if question.awaits_outcome:
+        shown = tx.visit.calls[: 1 + len(question.more_calls)]
+        for position, pending in enumerate(shown, 1):
+            pending.cards[question.number] = position, len(shown)
+
+
+def tell_result(tx: Transition, pending: PendingCall, result: ToolResult) -> None:
+    """A card with several calls hears of a success only at its last."""
+    if result.is_error:
+        _tell(tx, pending, "✗", f"failed. {_reason(tx, result.text)}")
+    else:
+        pending.cards = {n: (at, of) for n, (at, of) in pending.cards.items() if at == of}
+        _tell(tx, pending, "✓", "is done.")
+    pending.cards = {}
+
+
+def tell_unknown(tx: Transition, pending: PendingCall) -> None:
+    _tell(tx, pending, "?", "may or may not have been carried out: no result came.")
+
+
+def tell_unsent(tx: Transition, reason: str) -> None:
+    """The visit gives up its calls. Each card hears of the first of its own that was not sent."""
+    told: set[int] = set()
+    for pending in tx.frame.visit.calls if tx.frame.visit else ():
+        if pending.unknown or any(effect in tx.run.sendings for effect in pending.effects):
+            continue
+        pending.cards = {n: place for n, place in pending.cards.items() if n not in told}
+        told |= pending.cards.keys()
+        _tell(tx, pending, "✗", f"was not sent. {_reason(tx, reason)}", and_later=True)
+        pending.cards = {}
+
+
+def _tell(
+    tx: Transition, pending: PendingCall, mark: str, words: str, *, and_later: bool = False
+) -> None:
+    tool = pending.call.tool.name if pending.call else pending.name
+    for at, of in dict.fromkeys(pending.cards.values()):
+        which = f", call {at} of {of}," if of > 1 else ""
+        text = f"{mark} {tool}{which} {words}".strip()
+        text += " Nor were the calls after it." if and_later and at < of else ""
+        text += " The calls before it are done." if at > 1 and not and_later else ""
+        questions = [n for n, place in pending.cards.items() if place == (at, of)]
+        tx.post(Outcome(questions=questions, text=text))
+
+
+def _reason(tx: Transition, text: str) -> str:
+    if tx.run.private:
+        return ""
+    is_short = len(text) <= _REASON_CHARACTERS
+    return text if is_short else f"{text[:_REASON_CHARACTERS]}… (the run's thread has the rest)"

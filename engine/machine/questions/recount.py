@@ -1,0 +1,63 @@
+"""Checking votes and open questions against the present time, directory and rules."""
+
+from engine.approvals import gate
+from engine.machine import access
+from engine.machine.effects import Remark
+from engine.machine.events import People
+from engine.machine.questions import polls
+from engine.machine.run import Question, Vote
+from engine.machine.transition import RunFailure, Transition
+
+
+def drop_lapsed_votes(tx: Transition, people: People | None = None) -> bool:
+    """Whether any vote has stopped counting. The thread is told whose, and why."""
+    box, people = tx.run.ballot, people or {}
+    counting = polls.tally(tx) if box.votes else None
+    if not (counting and counting.requirements):
+        return False
+    kept: list[Vote] = []
+    for vote in box.votes:
+        person = people.get(vote.person.key, vote.person)
+        lifetime = person and counting.lifetime(person, tx.rules.question_timeout)
+        if person is None:
+            why = "they are no longer in the directory"
+        elif not (lifetime and access.is_admitted(person, tx.rules)):
+            why = "they are not an approver now"
+        elif tx.now - (vote.at or tx.visit.started_at) > lifetime:
+            why = "it is older than the approval's timeout"
+        else:
+            kept.append(vote.model_copy(update={"person": person}))
+            continue
+        tx.record("vote_lapsed", by=[vote.person], reason=why)
+        tx.post(Remark(text=f"The vote of {vote.person.name} no longer counts: {why}."))
+    has_lapsed, box.votes = len(kept) < len(box.votes), kept
+    if has_lapsed:
+        box.deadlines = []
+    return has_lapsed
+
+
+def check_requester(tx: Transition, people: People | None = None) -> None:
+    """Fail the run unless its requester may make the call under way."""
+    run, pending = tx.run, tx.pending_call
+    if not (pending and pending.call):
+        return
+    now = (people or {}).get(run.requester.key, run.requester)
+    run.requester = now or run.requester
+    if now is None and gate.run_by(tx.chain, tx.rules, pending.call.tool):
+        raise RunFailure(f"{run.requester.name}, who started it, is no longer in the directory.")
+    if reason := access.why_not_run(run.requester, tx.chain, tx.rules, pending.call.tool):
+        raise RunFailure(reason)
+
+
+def follow_rules(tx: Transition, question: Question, people: People) -> None:
+    """Withdraw a question that would now be asked otherwise, so that it is asked anew."""
+    if question.kind == "approval":
+        check_requester(tx, people)
+    # A write that needs no vote any more still waits for one: nobody has asked for it since.
+    if not polls.tally(tx).requirements:
+        return
+    if drop_lapsed_votes(tx, people) or not polls.is_current(tx, question):
+        if not polls.needs(tx):
+            # For the same reason, votes that have only now become enough settle nothing.
+            tx.run.ballot.votes = []
+        tx.stop_waiting(polls.RULES_CHANGED)

@@ -1,0 +1,30 @@
+"""Looking up the people whom a run's decision rests on, as their directories have them now."""
+
+import asyncio
+import time
+from collections.abc import Iterable
+
+from engine.machine.events import People
+from engine.machine.run import Run
+from state.relay import Relay
+
+#: How old an answer may be for the later calls of one card, which spares the platform's limits.
+_SHARED_SECONDS = 10
+
+
+async def look_up(relay: Relay, run: Run, also: Iterable[str] = ()) -> People:
+    """The voters and the requester, where a directory can matter. Raises `LookupFailed`.
+
+    `also` are principals to resolve besides those that the run has asked.
+    """
+    votes, runners = run.ballot.votes, relay.rules.runners
+    principals = {*run.approvers, *runners, *also}
+    people = {vote.person.key: vote.person for vote in votes}
+    if runners:
+        people[run.requester.key] = run.requester
+    elif not principals:
+        people.pop(run.requester.key, None)
+    max_age = min([_SHARED_SECONDS, *(time.time() - vote.at for vote in votes if vote.at)])
+    current = relay.identities.current
+    found = await asyncio.gather(*(current(one, principals, max_age) for one in people.values()))
+    return dict(zip(people, found, strict=True))
