@@ -44,8 +44,8 @@ async def test_new_rules_reach_waiting_runs_without_a_click(team, deployment):
     bot = await deployment.serve()
     await team.on_board()
     await thread.shows("The rules have changed")
-    assert "Grant" in await team.di.slack.ask("inbox")
-    assert "Nothing waits" in await team.bo.slack.ask("inbox")
+    assert "Grant" in (await team.di.slack.ask("inbox")).words
+    assert "Nothing waits" in (await team.bo.slack.ask("inbox")).words
     await bot.stop()
 
     team.needs(approvers=["di"], quorum=2)
@@ -130,7 +130,9 @@ async def test_an_admin_ends_a_run_by_force_and_is_told_what_is_left(team, deplo
     await team.serve()
     thread = await team.ana.slack.start("stuck")
     await thread.question()
-    assert "ends once it has cleaned up" in await team.ana.slack.ask(f"cancel {thread.run_id}")
-    assert "Only admins" in await team.ana.slack.ask(f"cancel {thread.run_id} force")
-    assert "left undone: hold" in await team.di.slack.ask(f"cancel {thread.run_id} force")
+    assert (
+        "ends once it has cleaned up" in (await team.ana.slack.ask(f"cancel {thread.run_id}")).words
+    )
+    assert "Only admins" in (await team.ana.slack.ask(f"cancel {thread.run_id} force")).words
+    assert "left undone: hold" in (await team.di.slack.ask(f"cancel {thread.run_id} force")).words
     await thread.ends("cancelled")
