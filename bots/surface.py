@@ -77,6 +77,8 @@ class Surface(Protocol):
     name: str
     #: What a person types before a command, such as "/skill ".
     prefix: str
+    #: Whether `post` uploads a view's file.
+    takes_files: bool = False
 
     def split(self, view: View) -> Sequence[View]:
         """The view as one or more views that each fit a message. Nothing is left out."""

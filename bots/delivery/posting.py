@@ -45,6 +45,8 @@ class _Progress(BaseModel):
     targets: list[Target] | None = None
     page: int = 0
     simplified: bool = False
+    #: Whether a long text is posted in full, since its file was not taken.
+    whole: bool = False
     maybe_sent: bool = False
     shown: list[Shown] = []
     #: Each place that it could not go to, with the reason.
@@ -125,14 +127,17 @@ class Poster(Sender):
         self, box: Mailbox, notice: Notice, target: Target, progress: _Progress
     ) -> Shown:
         run = box.run
-        pages = await self.pages(run, notice, target.place, target.called)
+        pages = await self.pages(run, notice, target.place, target.called, whole=progress.whole)
         while True:
+            page = pages[min(progress.page, len(pages) - 1)]
             try:
                 with faults_rejected(run):
-                    page = pages[min(progress.page, len(pages) - 1)]
                     page = simplified(page) if progress.simplified else page
                     posted = await self._send_page(box, page, target, progress)
             except Rejected:
+                if page.needs_file:
+                    progress.whole, progress.maybe_sent = True, False
+                    return await self._send(box, notice, target, progress)
                 if progress.simplified:
                     raise
                 progress.simplified, progress.maybe_sent = True, False

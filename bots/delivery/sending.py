@@ -11,9 +11,10 @@ from redis.exceptions import RedisError
 
 from bots.surface import Posted, Rejected, SendError, Surface, Unreachable
 from bots.views.blocks import View
+from bots.views.paging import abridged
 from bots.views.run import draw
 from engine.approvals.rules import TERMINAL
-from engine.machine.effects import Notice
+from engine.machine.effects import Dispatch, Farewell, Notice, Result
 from engine.machine.run import Run
 from engine.people import Person, Place
 from state.keys import NewerFormat
@@ -63,13 +64,24 @@ class Sender:
         return self.surfaces[place.surface]
 
     async def pages(
-        self, run: Run, notice: Notice, place: Place, called: Sequence[Person] = ()
+        self,
+        run: Run,
+        notice: Notice,
+        place: Place,
+        called: Sequence[Person] = (),
+        *,
+        whole: bool = True,
     ) -> Sequence[View]:
+        """Unless `whole`, a long result may be its beginning and a file."""
         surface, skill = self.surface(place), await self.relay.skill_of(run)
         graph = self.relay.rules.live_graphs and place.surface != TERMINAL
         with faults_rejected(run):
             view = draw(skill, run, notice, surface.prefix, called, graph=graph)
-            return surface.split(view)
+            pages = surface.split(view)
+            is_result = isinstance(notice, Result | Farewell | Dispatch)
+            return (
+                abridged(view, pages) if is_result and surface.takes_files and not whole else pages
+            )
 
 
 def digest(view: View) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from bots.views.markdown import Code, Node, Prose, Span, Spans, Table, plain
+from bots.views.markdown import Code, Node, Prose, Span, Table, with_addresses
 
 Json = dict[str, Any]
 
@@ -94,18 +94,13 @@ def _without_tables(nodes: Sequence[Node]) -> Iterator[Prose | Code]:
 
 def _columns(table: Table) -> Code | None:
     """The table aligned in monospace, unless its lines would wrap."""
-    rows = [[_cell(cell) for cell in row] for row in (table.head, *table.rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    widths = table.widths
     if sum(widths) + 2 * len(widths) > _MAX_TABLE_WIDTH:
         return None
+    rows = [[with_addresses(cell) for cell in row] for row in (table.head, *table.rows)]
     rows.insert(1, ["─" * width for width in widths])
     lines = (
         "  ".join(c + " " * (width - cell_len(c)) for c, width in zip(row, widths, strict=True))
         for row in rows
     )
     return Code("\n".join(line.rstrip() for line in lines))
-
-
-def _cell(spans: Spans) -> str:
-    targets = dict.fromkeys(span.url for span in spans if span.url not in (None, span.text))
-    return plain(spans) + "".join(f" ({target})" for target in targets)

@@ -41,6 +41,7 @@ def _mark(key: str) -> str:
 class SlackSurface:
     name = render.SURFACE
     prefix = "/skill "
+    takes_files = True
 
     def __init__(self, api: Api, directory: Directory) -> None:
         self._api = api
@@ -56,6 +57,8 @@ class SlackSurface:
             name, content = view.file.name, view.file.content.encode(errors="replace")
             with suppress(Unreachable, Rejected):
                 return await self._upload(place, view, name, content, _mark(key))
+            if view.needs_file:
+                raise Rejected("Slack did not take the file.")
             view = replace(view, footer=(*view.footer, _NOT_UPLOADED))
         reply = await self._api.call(
             "chat.postMessage",

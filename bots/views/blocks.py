@@ -128,6 +128,8 @@ class View:
     buttons: tuple[Button, ...] = ()
     #: Uploaded with a short body as its comment, where the platform allows.
     file: WrittenFile | None = None
+    #: Whether it makes no sense without its file. If that is not taken, `post` raises `Rejected`.
+    needs_file: bool = False
 
 
 @dataclass(frozen=True)

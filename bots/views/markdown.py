@@ -12,6 +12,7 @@ from typing import Literal
 
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
+from rich.cells import cell_len
 
 from bots.views.blocks import Markdown
 
@@ -62,6 +63,8 @@ class Code:
 class Table:
     head: tuple[Spans, ...]
     rows: tuple[tuple[Spans, ...], ...]
+    #: Each column's widest cell in the whole table, so that its pieces are all laid out alike.
+    widths: tuple[int, ...]
 
     def records(self) -> list[Prose]:
         """A paragraph for each row, for where columns do not fit."""
@@ -94,6 +97,20 @@ def nodes_of(block: Markdown) -> tuple[Node, ...]:
 
 def plain(spans: Spans) -> str:
     return "".join(span.text for span in spans)
+
+
+def with_addresses(spans: Spans) -> str:
+    """The text for where there can be no link."""
+    targets = dict.fromkeys(span.url for span in spans if span.url not in (None, span.text))
+    return plain(spans) + "".join(f" ({target})" for target in targets)
+
+
+def gist(text: str) -> str:
+    """The words without their markup, for a line of small print."""
+    return "\n".join(
+        f"A table of {len(node.rows)} rows" if isinstance(node, Table) else _words(node)
+        for node in parse(text)
+    )
 
 
 # A card is measured, posted and edited from the same text.
@@ -156,7 +173,9 @@ def _table(tree: SyntaxTreeNode, source: list[str]) -> Table | Code:
     # The parser drops the cells of a row that is longer than the head.
     if any(len(_CELL_BORDER.split(line.strip("> \t").strip("|"))) > len(head) for line in lines):
         return Code("\n".join(lines))
-    return Table(head, tuple(rows))
+    columns = zip(head, *rows, strict=True)
+    widths = tuple(max(cell_len(with_addresses(cell)) for cell in column) for column in columns)
+    return Table(head, tuple(rows), widths)
 
 
 def _spans(tree: SyntaxTreeNode) -> Spans:

@@ -15,9 +15,12 @@ from bots.views.blocks import (
     Row,
     Verbatim,
     View,
+    say,
 )
 from bots.views.markdown import Code, Excerpt, Prose, Span, Table, nodes_of
+from engine.tools.types import WrittenFile
 
+_MOST_PAGES = 3
 _Part = TypeVar("_Part", bound=Inline | Span)
 
 
@@ -41,6 +44,18 @@ def split(view: View, weigh: Callable[[Block], int], body: Room, footer: Room) -
         pages += _pages([block for page in overflow for block in page], weigh, body)
     closing = tuple(block for block in end if isinstance(block, Paragraph))
     return [*(View(view.title, page) for page in pages), replace(view, body=last, footer=closing)]
+
+
+def abridged(view: View, pages: Sequence[View]) -> Sequence[View]:
+    """A long text's first page and a file with all of it, or else `pages` as they are."""
+    texts = [block.text for block in view.body if isinstance(block, Markdown)]
+    if len(pages) <= _MOST_PAGES or view.buttons or len(texts) != 1:
+        return pages
+    file = WrittenFile(name="result.md", content=texts[0])
+    note = say("That is only the beginning. The file has all of it.")
+    rest = tuple(block for block in view.body if not isinstance(block, Markdown))
+    after = [replace(view, body=rest)] if rest else []
+    return [pages[0], View(view.title, (note,), file=file, needs_file=True), *after]
 
 
 def _pages(
@@ -111,9 +126,9 @@ def _divide_markdown(block: Markdown) -> list[Excerpt]:
                 replace(prose, spans=first),
                 *(replace(prose, spans=half, kind=kind, number=None) for half in rest),
             )
-        case [Table(head, rows)] if len(rows) > 1:
+        case [Table(rows=rows) as table] if len(rows) > 1:
             middle = len(rows) // 2
-            nodes = (Table(head, rows[:middle]), Table(head, rows[middle:]))
+            nodes = (replace(table, rows=rows[:middle]), replace(table, rows=rows[middle:]))
         case [Table() as table]:
             nodes = tuple(table.records())
     return [Excerpt.of(node) for node in nodes]

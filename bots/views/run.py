@@ -19,6 +19,7 @@ from bots.views.blocks import (
     aside,
     say,
 )
+from bots.views.markdown import gist
 from bots.views.question import moment, question_card, reminder
 from engine.machine.access import describe
 from engine.machine.effects import (
@@ -91,7 +92,7 @@ def run_card(skill: Skill, run: Run, *, graph: bool = False) -> View:
     footer = [aside(run.occasion)] if run.occasion else []
     footer += [aside(_progress(skill, run)), say(*state_of(skill, run))]
     if run.summary and run.summary.strip():
-        footer.append(aside(excerpt(run.summary)))
+        footer.append(aside(excerpt(gist(run.summary))))
     return View(
         f"{run.title}, started by {run.requester.name}",
         (Heading(run.title), aside(f"Started by {run.requester.name} · run ", Mono(run.id))),
