@@ -11,6 +11,7 @@ import typer
 from skillrelay.commands.start import Config, moment, refuse, settings_for, with_store
 
 if TYPE_CHECKING:
+    from engine.approvals.roster import Roster
     from state.runs.store import Store
 
 Entry = dict[str, Any]
@@ -21,9 +22,6 @@ _FILTERED: dict[str, Callable[[Entry], list[str]]] = {
     "skill": lambda entry: [entry["skill"]],
     "what": lambda entry: [entry["what"]],
     "tool": lambda entry: [entry["detail"].get("tool")],
-    "person": lambda entry: [
-        spelling for p in entry["by"] for spelling in (p["name"], p["id"], _principal(p))
-    ],
 }
 
 
@@ -31,7 +29,7 @@ def audit(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON array.")] = False,
     run: Annotated[str | None, typer.Option(help="Only this run's entries.")] = None,
     skill: Annotated[str | None, typer.Option(help="Only this skill's.")] = None,
-    person: Annotated[str | None, typer.Option(help="Only this person's, by name or id.")] = None,
+    person: Annotated[str | None, typer.Option(help="Only theirs, by name, id or e-mail.")] = None,
     tool: Annotated[str | None, typer.Option(help="Only this tool's, by its full name.")] = None,
     what: Annotated[str | None, typer.Option(help="Only this kind: approved, edited…")] = None,
     since: Annotated[
@@ -46,10 +44,42 @@ def audit(
         start = None if since is None else max(0.0, time.time() - parse_duration(since))
     except ValueError as error:
         refuse(f"--since: {error}")
-    given = {"run": run, "skill": skill, "person": person, "tool": tool, "what": what}
+    given = {"run": run, "skill": skill, "tool": tool, "what": what}
     filters = {name: pattern for name, pattern in given.items() if pattern is not None}
     show = _print_json if as_json else _print_lines
-    with_store(settings_for(config), lambda store: show(_entries(store, start, filters)))
+    settings = settings_for(config)
+
+    async def print_from(store: "Store") -> None:
+        found = _entries(store, start, filters)
+        if person is not None:
+            found = _by(await _accounts(store, person, settings.roster), found)
+        await show(found)
+
+    with_store(settings, print_from)
+
+
+async def _accounts(store: "Store", pattern: str, roster: "Roster") -> set[str]:
+    """The accounts that the pattern names anywhere in the log: few entries hold an address."""
+    from engine.people import Person
+
+    found = set()
+    async for entry in _entries(store, None, {}):
+        for one in map(Person.model_validate, entry["by"]):
+            if _matches(pattern, [one.name, one.id, *roster.aliases(one)]):
+                found.add(one.key)
+    linked = [entry.email for entry in roster.people.values() if entry.slack or entry.teams]
+    if "@" in pattern and not found and not _matches(pattern, list(filter(None, linked))):
+        refuse(
+            f"--person: neither the log nor people says whose address {pattern} is. "
+            "Give their name or id, or add the address and the id to people."
+        )
+    return found
+
+
+async def _by(accounts: set[str], entries: AsyncIterator[Entry]) -> AsyncIterator[Entry]:
+    async for entry in entries:
+        if not accounts.isdisjoint(map(_principal, entry["by"])):
+            yield entry
 
 
 async def _entries(

@@ -59,3 +59,22 @@ async def test_a_rejection_and_an_answer_are_logged_under_who_gave_them(bot, cli
     assert rejected["detail"]["arguments"] == {"filePath": "a.md", "content": "Words"}
     assert (answered["run_id"], answered["what"]) == (gate.run_id, "answered")
     assert "Open" in answered["detail"].values()
+
+
+async def test_an_address_finds_all_of_a_persons_entries_or_is_refused(deployment, cli, ana, bo):
+    people = {"daria": {"slack": "U0ANA", "email": "daria@example.com"}}
+    deployment.configure(people=people | {"idle": {"slack": "U0ID", "email": "idle@example.com"}})
+    bot = await deployment.serve()
+    await bo.start("gate")
+    gate = await ana.start("gate")
+    await gate.choose("Open")
+    await gate.ends("completed")
+    await bot.stop()
+
+    hers = await audit(cli, "--person", "U0ANA")
+    assert [entry["what"] for entry in hers][:2] == ["started", "answered"]
+    for spelling in ("Daria@Example.com", "daria"):
+        assert await audit(cli, "--person", spelling) == hers
+    assert await audit(cli, "--person", "idle@example.com") == []
+    unknown = await cli("audit", "--person", "who@example.com")
+    assert unknown.exit_code == 2 and "Give their name or id" in unknown.output
