@@ -217,8 +217,10 @@ class Commands:
         index = indexes.live(indexes.in_thread(self.request.place))
         for run in await self.relay.runs(index):
             if run.question:
+                asked = excerpt(run.question.text)
+                awaited = f"an answer to “{asked}”" if asked else "a decision."
                 return listings.message(
-                    f"{run.title} is waiting for an answer to “{excerpt(run.question.text)}”"
+                    f"{run.title} is waiting for {awaited}"
                     f" Use the buttons on that card; {self.prefix}help lists the commands."
                 )
         return None

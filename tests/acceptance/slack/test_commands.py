@@ -161,3 +161,12 @@ async def test_a_stray_mention_in_a_runs_thread_points_to_the_open_question(bot,
     assert run_cards(slack) == [thread.run_card]
     await thread.choose("Keep shut")
     await thread.ends("aborted")
+
+
+async def test_words_typed_at_an_approval_point_to_it_and_quote_nothing(bot, ana):
+    thread = await ana.start("#createFile filePath=a.md content=Words")
+    await thread.question()
+
+    told = await ana.reply_to(thread.mention("yes"))
+
+    assert "is waiting for a decision. Use the buttons" in told.words
