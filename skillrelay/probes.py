@@ -1,6 +1,7 @@
 """The routes for whoever operates a replica. They alone need no authentication."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from aiohttp import web
@@ -13,11 +14,13 @@ from state import metrics
 _SECONDS = 1
 
 
-def routes(redis: Redis) -> list[web.RouteDef]:
+def routes(redis: Redis, is_cut_off: Callable[[], Awaitable[bool]]) -> list[web.RouteDef]:
     async def alive(request: web.Request) -> web.Response:
         return web.Response(text="ok")
 
     async def ready(request: web.Request) -> web.Response:
+        if await is_cut_off():
+            return web.Response(status=503, text="Slack's Socket Mode is not connected")
         try:
             await asyncio.wait_for(redis.ping(), _SECONDS)
         except (RedisError, TimeoutError):
@@ -25,6 +28,7 @@ def routes(redis: Redis) -> list[web.RouteDef]:
         return web.Response(text="ok")
 
     async def measures(request: web.Request) -> web.Response:
+        await is_cut_off()  # sets its gauge
         with suppress(RedisError, TimeoutError):
             await asyncio.wait_for(metrics.read_gauges(redis), _SECONDS)
         return web.Response(body=generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})

@@ -47,6 +47,7 @@ class _Platform:
     people: Directory
     #: Starts taking its requests, and returns the routes that they come by.
     listen: Callable[[Chat], Awaitable[list[web.RouteDef]]]
+    is_cut_off: Callable[[], Awaitable[bool]] | None = None
 
 
 def setup_errors(settings: Settings) -> list[type[Exception]]:
@@ -131,7 +132,7 @@ async def serving(
                 )
 
         http = web.Application(middlewares=[local_page.guard] if local else [])
-        http.add_routes(probes.routes(app.store.redis))
+        http.add_routes(probes.routes(app.store.redis, partial(_is_cut_off, app, platforms)))
         if role != "worker":
             base = "" if local else settings.public_url
             links = None if base is None else Links(app.store.redis, base)
@@ -151,6 +152,12 @@ async def serving(
         await web.TCPSite(runner, host, port).start()
         port, name = runner.addresses[0][1], f"[{host}]" if ":" in host else host
         yield Server(port, app, f"http://{name}:{port}/?token={local.token}" if local else None)
+
+
+async def _is_cut_off(app: App, platforms: list[_Platform]) -> bool:
+    """Whether no request can arrive. A replica that is not ready would lose its other ways in."""
+    lost = [bool(each.is_cut_off and await each.is_cut_off()) for each in platforms]
+    return bool(lost) and all(lost) and not app.settings.api_tokens
 
 
 def _api_routes(app: App) -> list[web.RouteDef]:
@@ -193,7 +200,7 @@ async def _slack(stack: AsyncExitStack, env: Environment, app: App) -> _Platform
         await stack.enter_async_context(slack.socket(chat))
         return slack.routes(chat)
 
-    return _Platform(slack.surface, slack.people, listen)
+    return _Platform(slack.surface, slack.people, listen, slack.is_cut_off)
 
 
 async def _teams(stack: AsyncExitStack, env: Environment, app: App) -> _Platform:

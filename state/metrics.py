@@ -35,6 +35,7 @@ PLATFORM_CALLS = Histogram(
     buckets=_SECONDS,
 )
 REDIS_UP = Gauge("skillrelay_redis_up", "Whether Redis answered at this scrape.")
+SOCKET_UP = Gauge("skillrelay_socket_up", "Whether Socket Mode is connected.", ["surface"])
 WAITING = Gauge("skillrelay_runs_waiting", "Runs that wait for a person, on all replicas.")
 OVERDUE = Gauge("skillrelay_jobs_overdue", "Jobs that no worker has taken in time.")
 

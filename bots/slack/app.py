@@ -10,6 +10,7 @@ from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
 from slack_bolt.request.async_request import AsyncBoltRequest
 from slack_sdk.signature import SignatureVerifier
+from slack_sdk.socket_mode.aiohttp import SocketModeClient
 
 from bots.chat.handlers import Chat
 from bots.slack.api import Api, open_api
@@ -19,6 +20,7 @@ from bots.slack.identity import Directory
 from bots.slack.manifest import EVENTS_PATH
 from bots.slack.receive import bolt_app
 from bots.slack.surface import SlackSurface
+from state import metrics
 
 _FORM = "application/x-www-form-urlencoded"
 
@@ -31,6 +33,15 @@ class Slack:
         self._api = api
         self._signing_secret = signing_secret
         self._app_token = app_token
+        self._socket: SocketModeClient | None = None
+
+    async def is_cut_off(self) -> bool:
+        """Whether Socket Mode is in use and has lost its connection. Also sets the metric."""
+        if self._socket is None:
+            return False
+        is_up = await self._socket.is_connected()
+        metrics.SOCKET_UP.labels(self.surface.name).set(is_up)
+        return not is_up
 
     def routes(self, chat: Chat) -> list[web.RouteDef]:
         if not self._signing_secret:
@@ -62,6 +73,7 @@ class Slack:
         client.proxy = self._api.client.proxy
         try:
             await client.connect()  # type: ignore[no-untyped-call]
+            self._socket = client
             yield
         finally:
             await client.close()  # type: ignore[no-untyped-call]

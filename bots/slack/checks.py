@@ -10,6 +10,14 @@ _APP_TOKEN = (
     "Turn on Socket Mode, and generate an App-Level Token (xapp-…) with the scope "
     "connections:write on the app's Basic Information page."
 )
+_ROTATING = (
+    "SLACK_BOT_TOKEN comes from an app with token rotation, so it would expire within 12 hours. "
+    "Slack cannot turn rotation off: create the app again from the manifest, and leave it off."
+)
+_WHOLE_ORGANISATION = (
+    "The Slack app is installed for the whole organisation, where the bot cannot read user groups. "
+    "Install it in one workspace, and use that workspace's bot token."
+)
 NO_WAY_IN = (
     "Slack has no way to reach the bot. Set SLACK_APP_TOKEN for Socket Mode, "
     "or SLACK_SIGNING_SECRET for HTTP."
@@ -22,7 +30,10 @@ class SlackSetupError(Exception):
 
 async def authenticate(api: Api) -> tuple[Installation, set[str] | None]:
     """Who the bot is, and its scopes if Slack lists them."""
-    if not (api.client.token or "").startswith("xoxb-"):
+    token = api.client.token or ""
+    if token.startswith(("xoxe.", "xoxe-")):
+        raise SlackSetupError(_ROTATING)
+    if not token.startswith("xoxb-"):
         raise SlackSetupError(f"SLACK_BOT_TOKEN is not a bot token. {_BOT_TOKEN}")
     try:
         reply = await api.call("auth.test")
@@ -35,6 +46,7 @@ async def authenticate(api: Api) -> tuple[Installation, set[str] | None]:
         user=reply["user_id"],
         bot=reply["bot_id"],
         url=reply["url"] or Installation.url,
+        is_organisation_wide=bool(reply["is_enterprise_install"]),
     )
     scopes = {name.lower(): value for name, value in reply.headers.items()}.get("x-oauth-scopes")
     return installation, None if scopes is None else {s.strip() for s in scopes.split(",")}
@@ -61,6 +73,8 @@ async def check_slack(
         try:
             installation, scopes = await authenticate(api)
             findings.append((True, f"Slack accepts the bot token for {installation.name}."))
+            if installation.is_organisation_wide:
+                findings.append((False, _WHOLE_ORGANISATION))
             if scopes is not None:
                 findings.append(_check_scopes(scopes))
         except SlackSetupError as error:

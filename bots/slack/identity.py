@@ -32,6 +32,8 @@ class Installation:
     bot: str | None
     #: The workspace's own address.
     url: str = "https://slack.com/"
+    #: Then `team` is the organisation's id, and no workspace's.
+    is_organisation_wide: bool = False
 
 
 class Unidentified(Exception):

@@ -78,7 +78,9 @@ def _metadata(slack, params):
 def auth_test(slack, params):
     names = {"url": "https://home.slack.example/", "team": "Home", "user": "skillrelay"}
     ids = {"team_id": TEAM, "user_id": BOT_USER, "bot_id": BOT}
-    return names | ids | {"is_enterprise_install": False}
+    if slack.organisation:
+        ids |= {"team_id": slack.organisation, "enterprise_id": slack.organisation}
+    return names | ids | {"is_enterprise_install": bool(slack.organisation)}
 
 
 @method("apps.connections.open", per_minute=1, burst=10)

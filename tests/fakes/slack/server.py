@@ -52,6 +52,7 @@ class FakeSlack(ChatServer, Workspace):
         self.rate_limits = rate_limits
         self.request_url = None  # where payloads go; None is Socket Mode
         self.sockets = Sockets()
+        self.organisation = None  # its id, if the app is installed for the whole of one
         self.changed = asyncio.Condition()  # notified after each call, for those who cannot poll
         self._allowances = {}
         self._response_urls = {}

@@ -301,6 +301,7 @@ async def test_without_a_signing_secret_there_is_no_route(slack, redis):
     ("changes", "message"),
     [
         ({"bot_token": APP_TOKEN}, "SLACK_BOT_TOKEN is not a bot token"),
+        ({"bot_token": "xoxe.xoxb-1-abc"}, "token rotation"),
         ({"bot_token": "xoxb-wrong"}, r"refused SLACK_BOT_TOKEN \(invalid_auth\)"),
         ({"app_token": BOT_TOKEN}, "SLACK_APP_TOKEN is not an app-level token"),
         ({"app_token": "xapp-wrong"}, r"refused SLACK_APP_TOKEN \(invalid_auth\)"),
@@ -320,6 +321,8 @@ async def test_the_checks_name_what_is_missing(slack):
     assert await faults(SIGNING_SECRET, APP_TOKEN) == ""
     assert "Set SLACK_APP_TOKEN" in await faults(None, None)
     assert "SLACK_SIGNING_SECRET holds a token" in await faults(APP_TOKEN, None)
+    slack.organisation = "E0OURS"
+    assert "Install it in one workspace" in await faults(None, APP_TOKEN)
     slack.scopes.remove("users:read")
     assert "lacks these scopes: users:read." in await faults(None, APP_TOKEN)
     slack.fail("auth.test", "drop")
