@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from engine.suggest import suggest
+from engine.zones import zone_named
 
 _SPELLING = 'Write minute, hour, day of the month, month and day of the week, as in "0 9 * * MON".'
 #: Seconds after its time from which a firing is marked late.
@@ -43,12 +43,7 @@ class Schedule(BaseModel):
     @field_validator("timezone")
     @classmethod
     def _is_a_zone(cls, name: str) -> str:
-        # "localtime" would differ from one replica to the next.
-        zones = available_timezones() - {"localtime"}
-        if name not in zones:
-            hint = suggest(name, zones) or " Write an IANA name, such as Europe/Oslo or UTC."
-            raise ValueError(f'There is no time zone "{name}".{hint}')
-        return name
+        return zone_named(name).key
 
     def firings(self, after: float) -> Iterator[float]:
         for moment in CronSim(self.cron, datetime.fromtimestamp(after, ZoneInfo(self.timezone))):

@@ -1,19 +1,22 @@
-"""The `date` filter. It reads no clock and no local time zone: times are UTC."""
+"""The `date` filter. It reads no clock and no local time zone: UTC is the default."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from email.utils import parsedate_to_datetime
 from typing import Any
 
 from engine.templates.context import Context
 from engine.templates.values import to_text
+from engine.zones import zone_named
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # As seconds this would be the year 5138, so larger numbers are milliseconds.
 _MILLISECONDS_FROM = 1e11
 _WRITTEN = ("%B %d, %Y", "%b %d, %Y", "%d %B %Y", "%d %b %Y", "%Y/%m/%d", "%m/%d/%Y")
 _DIRECTIVE = re.compile(r"%[-_0^:]?[A-Za-z%]")
+_NAMED_ZONE = re.compile(r"""\|\s*date\s*:\s*(?:'[^']*'|"[^"]*")\s*,\s*['"](?P<zone>[^'"]*)""")
 
 
 def date(
@@ -24,12 +27,27 @@ def date(
     moment = _EPOCH + timedelta(milliseconds=context.now) if is_now else _moment(value)
     if moment is None:
         return value
-    if zone != "UTC" and type(zone) not in (int, float):
-        raise ValueError("give the time zone in minutes behind UTC, such as 300")
-    local = moment.astimezone(UTC if zone == "UTC" else timezone(timedelta(minutes=-zone)))
+    local = moment.astimezone(_zone(zone))
     pattern = to_text(pattern, context.budget)
     context.budget.spend(4 * pattern.count("%"))
     return _DIRECTIVE.sub(lambda match: _field(local, match[0]), pattern)
+
+
+def zone_faults(template: str) -> Iterator[str]:
+    """What is wrong with each time zone that the template gives `date` by name."""
+    for match in _NAMED_ZONE.finditer(template):
+        try:
+            _zone(match["zone"])
+        except ValueError as error:
+            yield str(error)
+
+
+def _zone(zone: Any) -> tzinfo:
+    if isinstance(zone, str):
+        return UTC if zone == "UTC" else zone_named(zone)
+    if type(zone) not in (int, float):
+        raise ValueError("give the time zone by name, or in minutes behind UTC, such as 300")
+    return timezone(timedelta(minutes=-zone))
 
 
 def _moment(value: Any) -> datetime | None:

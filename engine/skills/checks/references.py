@@ -7,6 +7,7 @@ from engine.skills.checks.report import Report
 from engine.skills.model import Skill, Step
 from engine.suggest import suggest, suggest_or_list
 from engine.templates import TemplateError, Variable, condition_variables, variables
+from engine.templates.dates import zone_faults
 from engine.templates.scope import ADDED_NAMES, CALLER_NAMES, ITEM, SCOPE_NAMES
 from engine.yaml_reader import KeyPath
 
@@ -121,6 +122,8 @@ def _check_when(
 def _parsed(
     parse: Callable[[str], Iterable[Variable]], source: str, at: KeyPath, report: Report
 ) -> Iterable[Variable]:
+    for fault in zone_faults(source):
+        report.warn(at, fault)
     try:
         return parse(source)
     except TemplateError as error:
