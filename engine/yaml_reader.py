@@ -6,7 +6,7 @@ The model decides what a scalar means: its source text where text is wanted (so 
 
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from types import NoneType, UnionType
 from typing import Annotated, Any, Generic, Literal, TypeVar, Union, get_args, get_origin
@@ -14,7 +14,7 @@ from typing import Annotated, Any, Generic, Literal, TypeVar, Union, get_args, g
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from engine.problems import Problem
+from engine.problems import Level, Problem
 from engine.suggest import nearest, suggest_or_list
 from engine.yaml_tree import Node, YamlError, parse
 
@@ -30,6 +30,8 @@ _BOOLEANS = _TRUE_FALSE | {"yes": True, "no": False, "on": True, "off": False}
 _INTEGER = re.compile(r"[-+]?[0-9]{1,300}")
 _RADIX = re.compile(r"0x[0-9a-fA-F]{1,200}|0o[0-7]{1,200}")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
+# The closing quote may be straight, or cut off by a comma or a #. “A” and “B” is prose.
+_CURLY = re.compile(r"[“”„«][^“”»]*[“”»]?|[‘’‚](?:[^‘’]|\b’\b)*[‘’]?")
 _WANTED = {
     "string": "text",
     "path": "a path",
@@ -64,9 +66,17 @@ class Document(Generic[M]):
 
 
 def read_yaml(
-    text: str, model_class: type[M], file: str, *, expand: Callable[[str], str] | None = None
+    text: str,
+    model_class: type[M],
+    file: str,
+    *,
+    expand: Callable[[str], str] | None = None,
+    curly_quotes: Level | None = None,
 ) -> Document[M]:
-    """`expand` rewrites each scalar value, and refuses one by raising ValueError."""
+    """`expand` rewrites each scalar value, and refuses one by raising ValueError.
+
+    `curly_quotes` is how to report a value in them, which YAML reads as part of the value.
+    """
     try:
         root = parse(text.removeprefix("\ufeff")) or Node(1, {})
     except YamlError as error:
@@ -82,8 +92,27 @@ def read_yaml(
         Problem(file, _follow(root, path)[2], "error", message)
         for path, message in reader.faults.items()
     ]
+    if curly_quotes:
+        found = dict.fromkeys(_in_curly_quotes(root, ()))
+        problems += [Problem(file, line, curly_quotes, message) for line, message in found]
     problems.sort(key=lambda problem: problem.line or 0)
-    return Document(None if problems else value, problems, root)
+    broken = any(problem.level == "error" for problem in problems)
+    return Document(None if broken else value, problems, root)
+
+
+def _in_curly_quotes(node: Node, path: KeyPath) -> Iterator[tuple[int, str]]:
+    # The value is not quoted: it may be a secret.
+    fault = "is in curly quotes, which YAML keeps as part of it. Use straight quotes."
+    if isinstance(node.value, dict):
+        for key, child in node.value.items():
+            if _CURLY.fullmatch(key):
+                yield node.key_lines[key], f"The key {key} {fault}"
+            yield from _in_curly_quotes(child, (*path, key))
+    elif isinstance(node.value, list):
+        for position, child in enumerate(node.value):
+            yield from _in_curly_quotes(child, (*path, position))
+    elif not node.style and _CURLY.fullmatch(node.value):
+        yield node.line, f"{_name(path)} {fault}"
 
 
 class _Reader:

@@ -204,7 +204,9 @@ def _load_env_file() -> None:
 
 
 def _read_configuration(file: Path) -> _Configuration:
-    document = read_yaml(_read(file), _Configuration, str(file), expand=_expand)
+    document = read_yaml(
+        _read(file), _Configuration, str(file), expand=_expand, curly_quotes="error"
+    )
     if document.value is None:
         raise SettingsError("\n".join(map(str, document.problems)))
     if faults := list(document.value.faults()):

@@ -55,7 +55,7 @@ def load_files(files: SkillFiles) -> Loaded:
     folder_name = Path(os.path.abspath(files.folder)).name  # noqa: PTH100
     file = str(files.folder / MANIFEST)
     try:
-        document = read_yaml(files.read(MANIFEST), Skill, file)
+        document = read_yaml(files.read(MANIFEST), Skill, file, curly_quotes="warning")
     except Unreadable as error:
         message = f"The file {error}"
         if isinstance(error, Missing) and MISNAMED_MANIFEST in files.beside(MANIFEST):

@@ -36,6 +36,26 @@ def test_nothing_needs_configuring(folder):
     assert (settings.models.default, settings.env.redis_url) == (None, None)
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "policies: [{tools: [“db_*”], approval: {}}]",
+        "policies: [{tools: [‘db_*’], approval: {}}]",
+        'workspace: “out"',
+        "skills: [„a, b“]",
+        "groups: {“sre”: [slack:U1]}",
+    ],
+)
+def test_curly_quotes_are_refused_with_their_line(line):
+    with pytest.raises(SettingsError, match=r"skillrelay.yaml:2: .* is in curly quotes"):
+        load(f"data: d\n{line}\n")
+
+
+@pytest.mark.parametrize("text", ["“Old” and “new”", "Ana’s", '"“kept”"'])
+def test_curly_quotes_in_prose_or_inside_straight_ones_are_text(text):
+    assert load(f"workspace: {text}").workspace.name == text.strip('"')
+
+
 def test_the_example_in_the_manual_loads():
     example = re.search(r"```yaml\n(.*?)```", MANUAL.read_text(), re.DOTALL)[1]
     settings = load(example, "AZURE_URL=https://azure.example.com\nAZURE_KEY=0123456789")
