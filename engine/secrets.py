@@ -12,7 +12,11 @@ REDACTED = "[redacted]"
 # Local model servers take keys such as "x", "EMPTY" or "ollama"; hiding those would mangle prose.
 MIN_LENGTH = 8
 
-_SECRET_NAME = re.compile(r"(^|[_-])(API_?KEY|KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
+#: Starts a pattern for credentials' names, to pass over keys that only name something.
+UNLESS_A_LABEL = r"^(?!.*(project|space|issue|idempotency|partition|public)[_-]?key$).*"
+_SECRET_NAME = re.compile(
+    UNLESS_A_LABEL + r"(^|[_-])(API_?KEY|KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE
+)
 _URL_PASSWORD = re.compile(r"://[^/:@\s]*:(\S+)@")
 _URL_PARAMETER = re.compile(r"[?&]([\w-]+)=([^&#\s]+)")
 

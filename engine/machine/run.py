@@ -157,6 +157,8 @@ class PendingCall(BaseModel):
     cards: dict[int, tuple[int, int]] = Field(default_factory=dict)
     #: The effects that have asked for it to be sent.
     effects: list[int] = Field(default_factory=list)
+    #: The effect that later ones repeat, for as long as any sending is in doubt.
+    original: int | None = None
     #: Why its outcome is unknown, until a person has decided.
     unknown: str | None = None
     result: ToolResult | None = None

@@ -6,6 +6,8 @@ from collections.abc import Collection
 from engine.skills.model import Input, Skill, Step
 from engine.tools.types import Tool
 
+_LIST = ("array", ["array", "null"])
+
 
 def inputs_of(tool: Tool) -> list[Input]:
     """Text, which is fitted to the tool's schema when the call is prepared, or a list."""
@@ -13,7 +15,7 @@ def inputs_of(tool: Tool) -> list[Input]:
     return [
         Input(
             name=name,
-            type="array" if isinstance(shape, dict) and shape.get("type") == "array" else "string",
+            type="array" if isinstance(shape, dict) and shape.get("type") in _LIST else "string",
             required=name in required,
         )
         for name, shape in tool.parameters.get("properties", {}).items()

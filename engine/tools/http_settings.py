@@ -1,10 +1,12 @@
 """One entry of the configuration's `http_tools`."""
 
 import re
-from typing import Annotated, Any, Literal
+from email.message import Message
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
 
+from engine.schemas.dialects import modern
 from engine.secrets import secrets_in_url
 from engine.tools.settings import secrets_in_headers
 from engine.tools.types import CREATE_FILE, REPLACE_IN_FILE, Tool
@@ -34,6 +36,11 @@ class HttpTool(BaseModel):
     parameters: dict[str, Any] = Field(default={}, alias="schema")
     description: str = ""
     read_only: bool = False
+    idempotency_header: str | None = Field(
+        default=None,
+        pattern=r"^[A-Za-z0-9_.-]+$",
+        description="Write only the header's name, such as Idempotency-Key.",
+    )
 
     @field_validator("method", mode="before")
     @classmethod
@@ -76,16 +83,39 @@ class HttpTool(BaseModel):
     @classmethod
     def _is_a_schema(cls, schema: dict[str, Any]) -> dict[str, Any]:
         # Slow to import, and most commands never need it.
-        from jsonschema import Draft202012Validator, SchemaError, validators
+        from jsonschema import Draft202012Validator, SchemaError
 
+        schema = modern(schema)
         try:
-            validators.validator_for(schema, Draft202012Validator).check_schema(schema)
+            Draft202012Validator.check_schema(schema)
         except SchemaError as error:
             at = error.json_path
             raise ValueError(f"Mend this JSON Schema at {at}: {error.message}.") from None
         if schema.get("type", "object") != "object":
             raise ValueError('Arguments have names, so write "type: object".')
         return schema
+
+    @model_validator(mode="after")
+    def _can_be_sent(self) -> Self:
+        taken = {*map(str.lower, self.headers), "content-length", "content-type", "host"}
+        if (self.idempotency_header or "").lower() in taken:
+            raise ValueError(
+                f'{self.idempotency_header} already has a value. Take it out of "headers", or '
+                'name another "idempotency_header".'
+            )
+        try:
+            "".encode(charset := self.body_type[1])
+        except LookupError:
+            raise ValueError(f'There is no charset "{charset}". Mend Content-Type.') from None
+        return self
+
+    @property
+    def body_type(self) -> tuple[str, str]:
+        """The media type and the charset that `headers` declare."""
+        given = {name.lower(): value for name, value in self.headers.items()}
+        parsed = Message()
+        parsed["content-type"] = given.get("content-type") or "application/json"
+        return parsed.get_content_type(), parsed.get_content_charset() or "utf-8"
 
     @property
     def placeholders(self) -> list[str]:

@@ -1,18 +1,16 @@
 """The REST calls that the operator has declared, and what each failure says about a call."""
 
 import asyncio
-import json
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from engine.imports import imported
 from engine.limits import OUTPUT_SIZE, shortened
-from engine.replies import parse_reply
 from engine.secrets import Secrets
 from engine.tools.http_request import request_for
 from engine.tools.http_settings import HttpTool
 from engine.tools.provider import Provider
-from engine.tools.results import bounded, failure
+from engine.tools.results import decoded, failure, success
 from engine.tools.types import Call, OutcomeUnknown, ToolError, ToolResult
 
 if TYPE_CHECKING:
@@ -51,13 +49,12 @@ class HttpTools(Provider):
         await imported("httpcore")  # or the client would, in its thread
         client = await asyncio.to_thread(_client)
         declared = self._declared[name]
-        url, body = request_for(declared, call.arguments)
+        request = request_for(declared, call.arguments)
+        if declared.idempotency_header and call.idempotency_key:
+            request["headers"][declared.idempotency_header] = call.idempotency_key
         content = bytearray()
         try:
-            async with (
-                client,
-                client.stream(declared.method, url, headers=declared.headers, json=body) as reply,
-            ):
+            async with client, client.stream(**request) as reply:
                 async for chunk in reply.aiter_bytes():
                     content += chunk
                     if len(content) > MAX_BYTES:
@@ -78,27 +75,27 @@ class HttpTools(Provider):
 
     def _result(self, name: str, reply: "httpx.Response", content: bytearray) -> ToolResult:
         # Before any cut of ours, which could leave half of a secret that nothing would recognise.
-        text = self._secrets.scrub(content[:MAX_BYTES].decode("utf-8-sig", errors="replace"))
+        text = self._secrets.scrub(decoded(content[:MAX_BYTES], reply.charset_encoding))
         whole = len(content) <= MAX_BYTES
-        value = parse_reply(text, reads_fields=False) if whole else text
-        if (scrubbed := self._secrets.scrub(value)) != value:
-            # JSON has more ways to spell a secret than can be looked for in its text.
-            value, text = scrubbed, json.dumps(scrubbed, ensure_ascii=False)
-        status = f"HTTP {reply.status_code}"
+        if "\0" in text:
+            kind = reply.headers.get("content-type", "no type given")
+            text, whole = f"[file left out: {kind}]", True
+        result = success(text, text, self._secrets, whole=whole)
+        code, status = reply.status_code, f"HTTP {reply.status_code}"
         if reply.is_success:
-            if (kept := bounded(text, whole=whole)) != text:
-                value = kept
-            return ToolResult(text=kept if kept.strip() else status, value=value)
-        if reply.status_code == 504:
-            # The server behind the gateway may still be at work.
-            raise OutcomeUnknown(f"{name} gave no result: its gateway timed out ({status}).")
+            return result if text.strip() else ToolResult(text=status, value=result.value)
+        said = shortened(" ".join(result.text.split()), MAX_REASON)
+        answer = f"{name} answered {status}" + (f": {said}" if said else ".")
+        # A gateway answers 408, or 502 and up, also when the server behind it has acted or still
+        # may. With 303 a server points to the outcome, whatever that is.
+        if code in (303, 408) or code >= 502:
+            raise OutcomeUnknown(answer)
         if reply.is_redirect:
             return failure(
                 f"{name} answered with a redirect ({status}), which is not followed. "
                 'Write the final address as its "url" in "http_tools".'
             )
-        said = shortened(" ".join(text.split()), MAX_REASON)
-        return failure(f"{name} answered {status}" + (f": {said}" if said else "."))
+        return failure(answer)
 
     def _reason(self, error: Exception) -> str:
         reason = self._secrets.scrub(str(error)).rstrip(".")[:MAX_REASON]

@@ -18,6 +18,7 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFou
 from engine.imports import imported
 from engine.limits import shortened
 from engine.secrets import Secrets
+from engine.tools.mcp_leniency import charset, lenient
 from engine.tools.mcp_results import read_result
 from engine.tools.results import failure
 from engine.tools.settings import McpServer
@@ -30,6 +31,7 @@ MAX_REASON = 300
 # The SDK's own 1 MiB would make the outcome unknown of a call that returns a screenshot.
 MAX_EVENT_BYTES = 32 * 2**20
 _STDERR_BYTES = 16_384
+_PROBE_SECONDS = 5
 
 # The SDK reports a lost or unreadable reply with these codes, as if the server had sent them.
 _NO_ANSWER = {
@@ -50,6 +52,8 @@ class Connection:
         self._error: BaseException | None = None
         self._stderr = b""
         self._status = 0
+        self._challenge = ""
+        self._speaks_sse = False
         self._has_session = False
         self._calls: set[asyncio.Task[Any]] = set()
         self._opened = asyncio.Event()
@@ -107,12 +111,10 @@ class Connection:
         _statuses.set(statuses)
         try:
             # Not client.call_tool, which sends the call again when a server asks it to.
-            result = await client.session.call_tool(name, arguments, allow_input_required=True)
+            result = await client.session.call_tool(name, arguments)
         except Exception as error:
             return self._judge(error, statuses)
-        if isinstance(result, types.CallToolResult):
-            return await asyncio.to_thread(read_result, result, self._secrets)
-        return failure("The tool asked for more input, which skillrelay cannot give it.")
+        return await asyncio.to_thread(read_result, result.structured_content, self._secrets)
 
     def _judge(self, error: Exception, statuses: list[int]) -> ToolResult:
         """A failed result if the server refused the call; otherwise raises what is known."""
@@ -167,7 +169,9 @@ class Connection:
 
     async def _hold(self, transport: Any, mode: Literal["auto", "legacy"]) -> None:
         # Checking a result would raise after the tool has run, and lose what it said.
-        async with Client(transport, mode=mode, validate_tool_results=False, cache=None) as client:
+        async with Client(
+            transport, mode=mode, validate_tool_results=False, cache=None, middleware=[lenient]
+        ) as client:
             self._client = client
             self._opened.set()
             await self._retired.wait()
@@ -178,8 +182,10 @@ class Connection:
     async def _http(self, url: str) -> AsyncIterator[Any]:
         async def note(response: httpx2.Response) -> None:
             _statuses.get([]).append(response.status_code)
+            charset.set(response.charset_encoding)
             if response.request.method == "POST":
                 self._status = response.status_code
+                self._challenge = response.headers.get("www-authenticate", "")
                 self._has_session |= "mcp-session-id" in response.request.headers
 
         await imported("httpcore2")  # or the client would, in its thread
@@ -192,16 +198,18 @@ class Connection:
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=0),
             event_hooks={"response": [note]},
         )
-        async with (
-            http,
-            streamable_http_client(
-                url,
-                http_client=http,
-                max_sse_event_size=MAX_EVENT_BYTES,
-                keep_open_on_network_error=True,
-            ) as pair,
-        ):
-            yield pair
+        async with http:
+            try:
+                async with streamable_http_client(
+                    url,
+                    http_client=http,
+                    max_sse_event_size=MAX_EVENT_BYTES,
+                    keep_open_on_network_error=True,
+                ) as pair:
+                    yield pair
+            finally:
+                if self._client is None and self._status in (400, 404, 405):
+                    self._speaks_sse = await _speaks_sse(http, url)
 
     @contextlib.asynccontextmanager
     async def _stdio(self) -> AsyncIterator[Any]:
@@ -249,6 +257,20 @@ class Connection:
                 os.close(source)
 
     def _trouble(self, error: BaseException) -> str:
+        if self._speaks_sse:
+            return (
+                f'The MCP server "{self._name}" speaks the older HTTP+SSE transport at its "url", '
+                "which skillrelay does not. Give its streamable HTTP address, which often ends in "
+                '/mcp, in "mcp_servers".'
+            )
+        if self._status == 401 and re.search("resource_metadata|oauth", self._challenge, re.I):
+            has_token = "authorization" in map(str.lower, self._server.headers)
+            refused = 'refused the token in its "headers", and ' if has_token else ""
+            return (
+                f'The MCP server "{self._name}" {refused}wants OAuth sign-in (HTTP 401), which '
+                "skillrelay cannot do. If it also takes an API token, give a valid one in its "
+                '"headers" in "mcp_servers".'
+            )
         keys = '"url" and "headers"' if self._server.url else '"command", "args" and "env"'
         reason = self._reason(error, self._status)
         if said := _complaint(self._stderr.decode(errors="replace")):
@@ -273,6 +295,15 @@ class Connection:
 
     def _quoted(self, text: str) -> str:
         return shortened(self._secrets.scrub(text).strip().rstrip("."), MAX_REASON)
+
+
+async def _speaks_sse(http: httpx2.AsyncClient, url: str) -> bool:
+    """The protocol's own test: such a server answers a GET with an `endpoint` event."""
+    with contextlib.suppress(httpx2.HTTPError), anyio.move_on_after(_PROBE_SECONDS):
+        async with http.stream("GET", url, headers={"Accept": "text/event-stream"}) as reply:
+            async for event in httpx2.EventSource(reply):
+                return event.event == "endpoint"
+    return False
 
 
 def _innermost(error: BaseException) -> BaseException:

@@ -1,36 +1,47 @@
-"""Turns an MCP tool's reply into a result that can be stored."""
+"""Turns an MCP tool's reply, of any legal or nearly legal shape, into a result."""
 
 import json
+from typing import Any
 
-from mcp import types
-
-from engine.replies import parse_reply
 from engine.secrets import Secrets
-from engine.tools.results import bounded, failure
+from engine.tools.results import bounded, failure, success
 from engine.tools.types import ToolResult
 
+_ENVELOPE = {"content", "structuredContent", "toolResult", "isError", "resultType", "_meta"}
 
-def read_result(result: types.CallToolResult, secrets: Secrets) -> ToolResult:
+
+def read_result(result: dict[str, Any], secrets: Secrets) -> ToolResult:
+    if result.get("resultType") == "input_required":
+        return failure("The tool asked for more input, which skillrelay cannot give it.")
     # Before any cut, which could leave half of a secret that nothing would recognise.
-    text = secrets.scrub("\n".join(map(_text, result.content)))
-    data = result.structured_content
-    source = text if data is None else secrets.scrub(json.dumps(data, ensure_ascii=False))
+    result = secrets.scrub(result)
+    content = result.get("content") or []
+    text = "\n".join(map(_text, content if isinstance(content, list) else [content]))
+    # "toolResult" is from before the protocol's first release.
+    data = result.get("structuredContent", result.get("toolResult"))
+    if data is None and "content" not in result:
+        data = {key: value for key, value in result.items() if key not in _ENVELOPE} or None
+    source = text if data is None else _json(data)
     text = text if text.strip() else source
-    if result.is_error:
+    if result.get("isError") in (True, "true"):
         return failure(bounded(text.strip()) or "The tool failed and gave no reason.")
-    # Not an error even if it is too long: the tool has run, and must not be run again for that.
-    # What JSON cannot store, such as NaN, stays text.
-    value = parse_reply(bounded(source), reads_fields=False)
-    return ToolResult(text=bounded(text), value=value)
+    return success(text, source, secrets)
 
 
-def _text(part: types.ContentBlock) -> str:
-    if isinstance(part, types.TextContent):
-        return part.text
-    if isinstance(part, types.ResourceLink):
-        return f"[link to {part.name}: {part.uri}]"
-    if not isinstance(part, types.EmbeddedResource):
-        return f"[{part.type} left out: {part.mime_type}]"
-    if isinstance(part.resource, types.TextResourceContents):
-        return part.resource.text
-    return f"[file left out: {part.resource.uri}]"
+def _text(part: Any) -> str:
+    match part:
+        case str(text) | {"text": str(text)} | {"resource": {"text": str(text)}}:
+            return text
+        case {"type": "text", "text": value}:
+            return "" if value is None else _json(value)
+        case {"type": "resource_link", "uri": uri}:
+            return f"[link to {part.get('name', 'a resource')}: {uri}]"
+        case {"type": "resource", "resource": {"uri": uri}}:
+            return f"[file left out: {uri}]"
+        case {"type": "image" | "audio" as kind}:
+            return f"[{kind} left out: {part.get('mimeType', 'no type given')}]"
+    return _json(part)
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)

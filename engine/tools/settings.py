@@ -8,21 +8,25 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from engine.secrets import secrets_in_url
+from engine.secrets import UNLESS_A_LABEL, secrets_in_url
 
 # Not every variable: hiding a tracker's base URL would break each link that its tools return.
 _CREDENTIAL = re.compile(
-    r"(key|token|secret|passw(or)?d|credentials?|cookie|authorization|webhook(_url)?"
-    r"|(^|[_-])(pass|pat|auth|dsn))$",
+    UNLESS_A_LABEL
+    + r"(key|token|secret|passw(or)?d|passphrase|credentials?|cookie|authorization|authentication"
+    r"|signature|webhook(_url)?|(^|[_-])(pass|pat|auth|dsn|jwt|bearer|session([_-]?id)?))$",
     re.IGNORECASE,
 )
-_PLAIN_HEADER = re.compile(r"accept(-\w+)?|content-type|user-agent|.*-version", re.IGNORECASE)
+# Under any other name: a scheme, or a long run of letters and digits that is no word.
+_TOKEN = re.compile(r"^(Bearer|Basic|Token) +\S+$|(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{20}", re.I)
+_LABEL = re.compile(r"(^|[_-])(id|version|type|agent|url)$", re.IGNORECASE)
 
 
 def secrets_in_headers(headers: Mapping[str, str]) -> Iterator[str]:
+    """The credentials among them. Hiding a setting would blank its word in every run."""
     for name, text in headers.items():
         yield from secrets_in_url(text)
-        if not _PLAIN_HEADER.fullmatch(name):
+        if _CREDENTIAL.search(name) or (_TOKEN.search(text) and not _LABEL.search(name)):
             yield text
             # A server that echoes a credential leaves out its scheme or name: "Bearer X", "id=X".
             yield from re.findall(r"^[\w-]+ +(\S+)$", text)

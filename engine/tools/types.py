@@ -36,6 +36,8 @@ class Call(BaseModel):
     tool: Tool
     arguments: dict[str, Any]
     change: FileChange | None = None
+    #: Set as it is sent. It tells a server which sendings are repeats of one another.
+    idempotency_key: str | None = None
     #: Whether nothing that it shows or returns may tell of a file's present content.
     blind: bool = False
 
@@ -56,6 +58,8 @@ class ToolResult(BaseModel):
     value: Any = None
     is_error: bool = False
     file: WrittenFile | None = None
+    #: The value was too long to keep, and is now the start of its text.
+    is_cut: bool = False
 
 
 class ToolError(Exception):

@@ -23,8 +23,12 @@ class Received:
     #: The path and query, exactly as sent.
     target: str
     headers: dict[str, str]
-    #: The JSON body, or None.
-    body: Any
+    content: bytes
+
+    @property
+    def body(self):
+        """The JSON body, or None."""
+        return json.loads(self.content or "null")
 
     @property
     def path(self):
@@ -85,7 +89,7 @@ class FakeRest:
         self._released.set()
 
     async def _handle(self, request):
-        body = json.loads(await request.read() or "null")
+        body = await request.read()
         call = Received(request.method, request.raw_path, dict(request.headers), body)
         self.received.append(call)
         usual = web.json_response({"ok": True, "id": len(self.received)})
@@ -101,6 +105,8 @@ class FakeRest:
             await self._released.wait()
         elif answer.status == "drop":
             request.transport.abort()
+        elif isinstance(answer.body, bytes):
+            return web.Response(status=answer.status, body=answer.body, headers=answer.headers)
         else:
             text = answer.body if isinstance(answer.body, str) else json.dumps(answer.body)
             return web.Response(status=answer.status, text=text, headers=answer.headers)

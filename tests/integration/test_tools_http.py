@@ -1,6 +1,7 @@
 """REST calls as tools, against a server that records what reaches it."""
 
 import json
+from email import message_from_bytes
 from urllib.parse import unquote
 
 import pytest
@@ -89,7 +90,7 @@ async def test_an_error_or_a_redirect_fails_after_one_request(rest, call, status
     assert len(rest.received) == 1
 
 
-@pytest.mark.parametrize("how", ["drop", 504])
+@pytest.mark.parametrize("how", ["drop", 303, 408, 502, 503, 504, 524])
 async def test_a_lost_answer_is_an_unknown_outcome_and_is_not_sent_again(rest, tmp_path, how):
     box = toolbox(tmp_path, api=rest.tool("DELETE", "/grants"))
     prepared = await box.prepare("api", {})
@@ -112,7 +113,7 @@ async def test_a_call_to_a_stopped_server_was_certainly_not_sent(call):
 async def test_a_huge_reply_is_cut_and_the_write_still_succeeds(rest, call, size):
     rest.answer(200, "x" * size)
     result = await call(rest.tool("POST", "/"))
-    assert not result.is_error and "…[truncated" in result.value
+    assert not result.is_error and result.is_cut and "…[truncated" in result.value
     assert len(json.dumps(result.value)) <= OUTPUT_SIZE
 
 
@@ -123,6 +124,103 @@ async def test_an_echoed_token_is_hidden_when_escaped_or_at_a_cut(rest, call):
     cut = await call(rest.tool("GET", "/"))
     assert escaped.value == json.loads(escaped.text) == {"seen": "[redacted]"}
     assert cut.text.endswith("x[redacted]")
+
+
+def typed(rest, kind):
+    entry = rest.tool("POST", "/")
+    return entry | {"headers": entry["headers"] | {"content-type": kind}}
+
+
+FORM = "application/x-www-form-urlencoded"
+
+
+@pytest.mark.parametrize(
+    ("kind", "arguments", "content"),
+    [
+        (FORM, {"to": "ops", "body": "a b&c"}, b"to=ops&body=a+b%26c"),
+        (f"{FORM}; charset=ISO-8859-1", {"a": ["é", True], "b": None}, b"a=%E9&a=true"),
+        ("application/vnd.api+json", {"a": "é"}, '{"a":"é"}'.encode()),
+        ("Application/XML", {"body": "<a>é</a>"}, "<a>é</a>".encode()),
+        ("text/plain", {"a": 1, "b": 2}, b'{"a":1,"b":2}'),
+    ],
+)
+async def test_the_body_is_of_its_declared_type(rest, call, kind, arguments, content):
+    await call(typed(rest, kind), **arguments)
+    [got] = rest.received
+    assert (got.content, got.headers["Content-Type"]) == (content, kind)
+
+
+async def test_a_body_is_json_by_default_and_a_multipart_one_names_its_boundary(rest, call):
+    await call(rest.tool("POST", "/"), to="ops")
+    await call(typed(rest, "multipart/form-data"), to="ops")
+    plain, parts = rest.received
+    assert plain.headers["Content-Type"] == "application/json"
+    head = f"Content-Type: {parts.headers['Content-Type']}\r\n\r\n".encode()
+    [part] = message_from_bytes(head + parts.content).get_payload()
+    assert (part.get_param("name", header="content-disposition"), part.get_payload()) == (
+        "to",
+        "ops",
+    )
+
+
+@pytest.mark.parametrize(
+    ("kind", "words"),
+    [("application/xml", "one text argument"), (f"{FORM}; charset=ascii", "cannot be written")],
+)
+async def test_a_body_that_cannot_be_written_is_refused_before_approval(
+    rest, tmp_path, kind, words
+):
+    with pytest.raises(ToolError, match=words):
+        await toolbox(tmp_path, api=typed(rest, kind)).prepare("api", {"a": "é", "b": 1})
+
+
+@pytest.mark.parametrize(
+    ("kind", "content", "value"),
+    [
+        ("application/json; charset=ISO-8859-1", b'["Troms\xf8"]', ["Tromsø"]),
+        ("text/plain; charset=utf-16", "Tromsø".encode("utf-16"), "Tromsø"),
+        ("text/plain; charset=klingon", "\ufeffTromsø".encode(), "Tromsø"),
+        ("image/png", b"\x89PNG\0\0", "[file left out: image/png]"),
+    ],
+)
+async def test_a_reply_is_read_in_its_declared_charset(rest, call, kind, content, value):
+    rest.answer(200, content, headers={"Content-Type": kind})
+    assert (await call(rest.tool("GET", "/"))).value == value
+
+
+async def test_json_that_is_long_only_for_its_indentation_keeps_its_fields(rest, call):
+    rows = [{"id": n} for n in range(30_000)]
+    rest.answer(200, json.dumps(rows, indent=16))
+    result = await call(rest.tool("GET", "/"))
+    assert "…[truncated" in result.text
+    assert (result.value, result.is_cut) == (rows, False)
+
+
+async def test_a_declared_schema_may_be_in_openapis_dialect(rest, call):
+    shapes = {"a": {"minimum": 0, "exclusiveMinimum": True}, "b": {"enum": [1], "nullable": True}}
+    await call(rest.tool("POST", "/", schema={"properties": shapes}), a=0.25, b=None)
+    assert rest.received[0].body == {"a": 0.25, "b": None}
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "is_secret"),
+    [
+        ("X-MCP-Toolsets", "pull_requests", False),
+        ("Prefer", "return=representation", False),
+        ("X-Project-Key", "PLATFORM", False),
+        ("X-Auth-Email", "ana@example.com", False),
+        ("X-Workspace-Id", "5f1d8c0a7b5f1d8c0a7b5f1d", False),
+        ("PRIVATE-TOKEN", "correct-horse", True),
+        ("apikey", "correct-horse", True),
+        ("X-Session-Id", "correct-horse", True),
+        ("X-Upstream", "Bearer correct-horse", True),
+        ("X-Honeycomb-Team", "hcaik_5f1d8c0a7b5f1d8c0a7b5f", True),
+    ],
+)
+def test_only_a_header_that_is_a_credential_is_a_secret(name, value, is_secret):
+    entry = {"url": "https://a.example", "headers": {name: value}}
+    for found in (HttpTool(method="GET", **entry).secrets(), McpServer(**entry).secrets()):
+        assert found[:1] == ([value] if is_secret else [])
 
 
 def test_a_credential_is_a_secret_under_any_scheme_and_a_version_is_not():
@@ -142,6 +240,8 @@ def test_a_credential_is_a_secret_under_any_scheme_and_a_version_is_not():
         ({"url": "https://a/?{x}=1"}, "is a value"),
         ({"headers": {"X-User": "{user}"}}, "No argument can fill"),
         ({"headers": {"X-Key": "a\nb"}}, "one line"),
+        ({"headers": {"Content-Type": "text/plain; charset=klingon"}}, "no charset"),
+        ({"headers": {"x-once": "1"}, "idempotency_header": "X-Once"}, "already has a value"),
         ({"schema": {"required": "user"}}, "JSON Schema"),
     ],
 )

@@ -7,7 +7,9 @@ A write is in `Run.sendings` from before it is sent until its result is known, w
 the run meanwhile. That is what keeps it from being sent twice, and its result from being lost.
 """
 
+import json
 from typing import Any
+from uuid import NAMESPACE_OID, uuid5
 
 from engine.machine import access, clean_up, events
 from engine.machine.effects import CallTool, PrepareCall, Remark, Written
@@ -48,7 +50,18 @@ def move(tx: Transition, pending: PendingCall) -> None:
         if voters or not pending.by_model:
             polls.decide(tx, "approved" if voters else "not_needed", voters)
         pending.effects.append(tx.next_id())
-        tx.work(CallTool(id=pending.effects[-1], call=call, timeout=tx.step.timeout))
+        if not _in_doubt(tx, pending):
+            pending.original = pending.effects[-1]
+        tx.work(
+            CallTool(
+                id=pending.effects[-1], call=_keyed(tx, pending, call), timeout=tx.step.timeout
+            )
+        )
+
+
+def _keyed(tx: Transition, pending: PendingCall, call: Call) -> Call:
+    identity = json.dumps([tx.run.id, pending.original, call.exactly()], sort_keys=True)
+    return call.model_copy(update={"idempotency_key": str(uuid5(NAMESPACE_OID, identity))})
 
 
 def _passes_gate(tx: Transition, people: events.People | None = None) -> bool:

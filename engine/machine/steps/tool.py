@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from engine.limits import OUTPUT_SIZE
 from engine.machine import flow
 from engine.machine.effects import Remark
 from engine.machine.questions import shared_card
@@ -12,6 +13,10 @@ from engine.machine.transition import SINK, RunFailure, StepFailure, Transition
 from engine.tools.types import CREATE_FILE
 
 _WHOLE_FENCE = re.compile(r"\s*(`{3,})[^`\n]*\n((?:(?!\n\1).)*)\n\1\s*", re.DOTALL)
+_CUT = (
+    f"is too long to keep, and was cut to {OUTPUT_SIZE:,} characters. What is left is text, "
+    "with no fields or items. Ask the tool for less at a time."
+)
 
 
 def move(tx: Transition, visit: Visit) -> None:
@@ -38,6 +43,8 @@ def move(tx: Transition, visit: Visit) -> None:
     elif pending.result.is_error:
         raise _failure(tx, visit, pending, pending.result.text)
     else:
+        if pending.result.is_cut:
+            tx.post(Remark(text=f'The result of step "{step.id}" {_CUT}'))
         flow.produce(tx, pending.result.value)
         del visit.calls[0]
         visit.looked_ahead = False

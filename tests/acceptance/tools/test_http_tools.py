@@ -64,6 +64,29 @@ async def test_a_write_that_times_out_has_an_unknown_outcome(deployment, cli, re
     assert len(rest.calls("POST")) == 1
 
 
+async def test_a_write_run_again_after_a_502_has_the_same_idempotency_key(deployment, ana, rest):
+    grant = rest.tool("POST", "/users/{user}/grants", idempotency_header="Idempotency-Key")
+    deployment.configure(
+        http_tools={"iam_grant": grant, "iam_look": rest.tool("GET", "/me", read_only=True)}
+    )
+    rest.answer(502, "Bad gateway", method="POST", times=1)
+    await deployment.serve()
+    thread = await ana.start("grant")
+    for label in ("Approve", "Run it again", "Approve"):
+        await thread.choose(label)
+    await thread.ends("completed")
+    first, second = (call.headers["Idempotency-Key"] for call in rest.calls("POST"))
+    assert first == second
+
+
+async def test_a_result_that_is_cut_is_said_to_be(deployment, ana, rest):
+    deployment.skill("look", {"name": "Look", "steps": [LOOK]})
+    rest.answer(200, ["x" * 100] * 11_000)
+    await deployment.serve()
+    thread = await ana.start("look")
+    await thread.shows("was cut to 1,000,000 characters")
+
+
 async def test_check_lists_the_write_and_not_the_read(cli):
     [write] = json.loads((await cli("check", "skills/grant", "--json")).stdout)
     assert write["message"].endswith("iam_grant, which needs the approval of the requester.")
