@@ -2,9 +2,11 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 RIVAL := .venv/rival
+PEERS := .peers
+PYTHON_PEERS := $(patsubst tests/peers/%.txt,$(PEERS)/%/.installed,$(wildcard tests/peers/*.txt))
 TEAMS_SCHEMAS := tests/schemas/teams
 
-.PHONY: run setup test test-model test-kubernetes bench requirements
+.PHONY: run setup test test-model test-peers test-kubernetes bench requirements
 
 run: $(INSTALLED)
 	@$(BIN)/skillrelay serve
@@ -24,6 +26,10 @@ test: $(INSTALLED) $(if $(shell command -v npm),$(TEAMS_SCHEMAS))
 # Needs MODEL_URL and MODEL_NAME: see docs/testing-skills.md.
 test-model: $(INSTALLED)
 	$(BIN)/pytest -s tests/optional/test_real_model.py
+
+# Against other people's software. Needs npm and git: see docs/contributing.md.
+test-peers: $(INSTALLED) $(PEERS)/node/.installed $(PYTHON_PEERS)
+	$(BIN)/pytest tests/peers
 
 # Needs helm, etcd, kube-apiserver and kubectl: see docs/helm.md.
 test-kubernetes: $(INSTALLED)
@@ -47,6 +53,17 @@ $(INSTALLED): requirements.txt pyproject.toml | $(BIN)/pip
 $(RIVAL): benchmarks/requirements.txt | $(INSTALLED)
 	rm -rf $@
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --target $@ -r $<
+
+$(PEERS)/node/.installed: tests/peers/package.json
+	rm -rf $(@D) && mkdir -p $(@D) && cp $< $(@D)
+	cd $(@D) && npm install --loglevel=error --no-package-lock --no-audit --no-fund --ignore-scripts
+	@touch $@
+
+# A venv each, since they need different versions of the same libraries.
+$(PEERS)/%/.installed: tests/peers/%.txt
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check -r $<
+	@touch $@
 
 # Microsoft publishes the app manifest's schemas on npm only. None of the package's code is run.
 $(TEAMS_SCHEMAS):

@@ -1,0 +1,19 @@
+"""Where `make test-peers` puts the peers."""
+
+from pathlib import Path
+
+PEERS = Path(__file__).parents[2] / ".peers"
+NODE = PEERS / "node"
+
+
+def node_peer(command):
+    return _present(NODE / "node_modules/.bin" / command)
+
+
+def python_peer(name, command):
+    return _present(PEERS / name / "bin" / command)
+
+
+def _present(path):
+    assert path.exists(), f"{path} is missing. Run make test-peers."
+    return str(path)
