@@ -77,6 +77,8 @@ class Surface(Protocol):
     name: str
     #: What a person types before a command, such as "/skill ".
     prefix: str
+    #: Whether `read` can give a thread.
+    reads_threads: bool = False
     #: Whether `post` uploads a view's file.
     takes_files: bool = False
 

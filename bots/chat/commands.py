@@ -1,5 +1,6 @@
 """The chat commands. Each returns a private reply, or None when the thread will show the result."""
 
+import re
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,6 +13,7 @@ from bots.views import listings
 from bots.views.blocks import View, say
 from bots.views.question import question_card
 from bots.views.run import excerpt, run_card
+from engine.machine import chat_inputs
 from engine.machine.run import Run, Status
 from engine.people import Person, Place
 from engine.refusal import Refused
@@ -22,6 +24,10 @@ from engine.suggest import suggest
 from state.relay import Relay
 from state.runs import indexes
 
+#: A command, or its first word, that was pasted as a quotation, as code or in bold.
+_FORMATTED = re.compile(r"\A(?:> )?(?:(```|[`*])(.+?)\1(?!\S))?", re.DOTALL)
+_NOT_USED = "I did not use the forwarded message: that command has no input left for it."
+
 
 @dataclass(frozen=True)
 class Commands:
@@ -31,6 +37,7 @@ class Commands:
     prefix: str
     #: Sends a picture of a skill's graph after the acknowledgement. None where there can be none.
     send_picture: Callable[[Skill], None] | None = None
+    reads_threads: bool = False
 
     async def dispatch(self, text: str) -> View | None:
         word, rest = _first_word(text)
@@ -52,16 +59,27 @@ class Commands:
         return await self.start(skill, rest)
 
     async def start(self, skill: Skill, arguments: str = "") -> View | None:
-        await self._start(skill, parse_arguments(skill.inputs, arguments))
+        request = self.request
+        sources = chat_inputs.wanted(skill, {})
+        has = {"thread": self.reads_threads and request.place.thread, "message": request.forwarded}
+        read = [name for name, source in sources.items() if has[source]]
+        given = parse_arguments(skill.inputs, arguments, read)
+        notes = []
+        if request.forwarded:
+            if name := _takes_forwarded(skill, given, sources, read):
+                given[name] = request.forwarded
+            elif not read:  # It is part of the thread that is read.
+                notes.append(_NOT_USED)
+        await self._start(skill, given)
         if skill.visibility == "private":
-            return listings.message(f"{skill.name} is private, so it runs in our direct messages.")
-        return None
+            notes.append(f"{skill.name} is private, so it runs in our direct messages.")
+        return listings.message(" ".join(notes)) if notes else None
 
     async def call(self, name: str, arguments: str) -> View | None:
         tool = await self.relay.callable_tool(name, self.request.person)
         given = parse_arguments(one_call.inputs_of(tool), arguments)
         await self._start(one_call.skill_for(tool, given), given)
-        return None
+        return listings.message(_NOT_USED) if self.request.forwarded else None
 
     async def _start(self, skill: Skill, given: Mapping[str, Any]) -> None:
         request = self.request
@@ -98,12 +116,12 @@ class Commands:
     async def info(self, rest: str) -> View:
         if not rest:
             raise Refused(f"Name a skill: {self.prefix}info NAME")
-        return listings.skill_info(await self.relay.skill(rest))
+        return listings.skill_info(await self.relay.skill(rest.strip("`*")))
 
     async def graph(self, rest: str) -> View | None:
         if not rest:
             raise Refused(f"Name a skill: {self.prefix}graph NAME")
-        skill = await self.relay.skill(rest)
+        skill = await self.relay.skill(rest.strip("`*"))
         if self.send_picture is None:
             return listings.skill_graph(skill)
         self.send_picture(skill)
@@ -250,6 +268,17 @@ def _as_id(text: str) -> str:
     return text.strip("`").lower()
 
 
+def _takes_forwarded(
+    skill: Skill, given: Mapping[str, Any], sources: Mapping[str, str], read: list[str]
+) -> str | None:
+    """The input that wants a message, or else the first text that the run would ask for."""
+    free = [i for i in skill.inputs if i.name not in given and i.type == "string" and not i.enum]
+    wanting = [item for item in free if sources.get(item.name) == "message"]
+    missing = [i for i in free if i.required and i.default is None and i.name not in read]
+    return next((item.name for item in wanting + missing), None)
+
+
 def _first_word(text: str) -> tuple[str, str]:
+    text = _FORMATTED.sub(r"\2", text.strip())
     word, rest = [*text.split(maxsplit=1), "", ""][:2]
     return word, rest.strip()

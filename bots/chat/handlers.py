@@ -99,7 +99,9 @@ class Chat:
         try:
             access.check_admitted(request.person, self._relay.rules)
             async with asyncio.timeout(request.arrived + _SECONDS - time.monotonic()):
-                return await act(Commands(self._relay, request, surface.prefix, send))
+                return await act(
+                    Commands(self._relay, request, surface.prefix, send, surface.reads_threads)
+                )
         except (RedisError, TimeoutError, NewerFormat, Delayed) as error:
             log.warning("request not confirmed", reason=repr(error))
             reason = str(error) if isinstance(error, Delayed) else None

@@ -19,6 +19,8 @@ class Request:
     arrived: float = field(default_factory=time.monotonic)
     #: The message that a shortcut was used on.
     message: str | None = None
+    #: The text of the messages that were forwarded with the command.
+    forwarded: str = ""
 
 
 class NotConfirmed(Exception):

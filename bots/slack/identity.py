@@ -120,9 +120,14 @@ class Directory:
     async def members(self, group: str, max_age: float = CACHE_SECONDS) -> frozenset[str]:
         return frozenset((await self._groups.answer(group, max_age)).get("users") or ())
 
-    async def name(self, user: str) -> str:
-        """Even of someone who has left. Their id, if Slack does not say."""
-        return _name(await self._users.within(_NEEDED_SECONDS, user) or {}) or user
+    async def name(self, user: str) -> str | None:
+        """Even of someone who has left. None if Slack does not say."""
+        return _name(await self._users.within(_NEEDED_SECONDS, user) or {})
+
+    async def channel_name(self, channel: str) -> str | None:
+        """Only of a public channel, since anyone can type an id."""
+        found = await self._channels.within(_NEEDED_SECONDS, channel) or {}
+        return None if found.get("is_private") else found.get("name")
 
     def _listed(self, user: Json) -> Person | None:
         if not user.get("id") or user.get("deleted") or user.get("is_bot"):

@@ -1,7 +1,6 @@
 """The parts of Slack's requests that the bot reads."""
 
-import re
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, Json, PlainValidator
 
@@ -9,8 +8,6 @@ from bots.slack.modals import Origin, read
 from bots.views.blocks import Action
 
 Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
-
-_MARKUP = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")
 
 
 class Command(BaseModel):
@@ -29,6 +26,8 @@ class Message(BaseModel):
     team: str | None = None
     channel: Id
     text: str = ""
+    blocks: list[dict[str, Any]] | None = None
+    attachments: list[dict[str, Any]] | None = None
     ts: str
     thread_ts: str | None = None
 
@@ -113,36 +112,3 @@ class Submission(Interaction):
     def values(self) -> dict[str, str]:
         blocks = self.view.state.values.items()
         return read({block: (a, e.text) for block, held in blocks for a, e in held.items()})
-
-
-def as_typed(text: str, bot_user: str) -> str:
-    """What the person typed, without the mention that addressed the bot."""
-    text = re.sub(rf"<@{re.escape(bot_user)}(\|[^<>]*)?>[:,]?\s?", "", text, count=1)
-    return _unescape(_MARKUP.sub(_unmark, text))
-
-
-def readable(text: str) -> str:
-    """A message as it is read, with each link's label and address."""
-
-    def shown(markup: re.Match[str]) -> str:
-        plain, label = _unmark(markup), markup[2]
-        return f"{label} ({plain})" if label and label != plain and "://" in plain else plain
-
-    return _unescape(_MARKUP.sub(shown, text))
-
-
-def _unescape(text: str) -> str:
-    text = text.replace("\xa0", " ")
-    return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&").strip()
-
-
-def _unmark(markup: re.Match[str]) -> str:
-    target, label = markup[1], markup[2]
-    if target.startswith(("@", "#")):
-        return target[0] + (label or target[1:])
-    if target.startswith("!"):
-        return label or f"@{target[1:]}"
-    # Slack adds the scheme to an address that was typed without one.
-    if label and target in (f"{scheme}{label}" for scheme in ("http://", "mailto:", "tel:")):
-        return label
-    return target

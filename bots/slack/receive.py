@@ -17,7 +17,8 @@ from slack_bolt.error import BoltUnhandledRequestError
 
 from bots.chat.handlers import Chat
 from bots.chat.request import NotConfirmed, Request
-from bots.slack import modals, render
+from bots.chat.words import Typed
+from bots.slack import modals, reading, render
 from bots.slack.api import Api, error_code
 from bots.slack.home import HomeTab
 from bots.slack.identity import Directory, Unidentified
@@ -29,7 +30,6 @@ from bots.slack.payloads import (
     Message,
     Shortcut,
     Submission,
-    as_typed,
 )
 from bots.slack.richtext import Json
 from bots.slack.surface import make_handle
@@ -143,10 +143,13 @@ class _Receiver:
 
     async def command(self, command: Command) -> Json | None:
         arrived = time.monotonic()
-        person, known = await self._identify(command.user_id, command.team_id, command.user_name)
+        (person, known), typed = await asyncio.gather(
+            self._identify(command.user_id, command.team_id, command.user_name),
+            self._typed({"text": command.text}),
+        )
         place = _place(command.channel_id)
         request = Request(person, place, command.trigger_id, command.response_url, arrived)
-        reply = await self._reply(request, self._typed(command.text)) if known else _UNIDENTIFIED
+        reply = await self._reply(request, typed.text) if known else _UNIDENTIFIED
         if reply is None:
             return None
         first, *more = render.split(reply)
@@ -157,12 +160,15 @@ class _Receiver:
 
     async def message(self, message: Message) -> None:
         arrived = time.monotonic()
-        person, known = await self._identify(message.user, message.user_team or message.team, None)
+        (person, known), typed = await asyncio.gather(
+            self._identify(message.user, message.user_team or message.team, None),
+            self._typed(message.model_dump()),
+        )
         place = _place(message.channel, _thread(message.thread_ts, message.ts))
-        request = Request(person, place, f"{message.channel}:{message.ts}", arrived=arrived)
+        key = f"{message.channel}:{message.ts}"
+        request = Request(person, place, key, arrived=arrived, forwarded=typed.forwarded)
         try:
-            text = self._typed(message.text)
-            reply = await self._chat.command(request, text) if known else _UNIDENTIFIED
+            reply = await self._chat.command(request, typed.text) if known else _UNIDENTIFIED
         except NotConfirmed as failure:
             raise _Unavailable from failure
         if reply:
@@ -278,8 +284,8 @@ class _Receiver:
         except Unidentified:
             return Person(surface=render.SURFACE, id=user, name=user, outside="unknown"), False
 
-    def _typed(self, text: str) -> str:
-        return as_typed(text, self._directory.installation.user)
+    async def _typed(self, message: Json) -> Typed:
+        return await reading.command(self._directory, message)
 
 
 def _place(channel: str, thread: str | None = None) -> Place:

@@ -41,6 +41,7 @@ def _mark(key: str) -> str:
 class SlackSurface:
     name = render.SURFACE
     prefix = "/skill "
+    reads_threads = True
     takes_files = True
 
     def __init__(self, api: Api, directory: Directory) -> None:

@@ -1,14 +1,11 @@
 """Reading a thread, or one message, as text for a skill's input."""
 
 import asyncio
-import html
-import re
-from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 
+from bots.slack import reading
 from bots.slack.api import Api
 from bots.slack.identity import Directory
-from bots.slack.payloads import readable
 from bots.slack.richtext import Json
 from bots.surface import Busy, SendError, Transcript, Unconfirmed
 from engine.people import Place
@@ -18,12 +15,6 @@ _MAX_CHARACTERS = 400_000
 _ATTEMPTS = 4
 _LONGEST_WAIT = 60
 _RETRY_SECONDS = 0.2
-_NAMES_AT_ONCE = 10
-_MENTION = re.compile(r"<@(\w+)(?:\|[^<>]*)?>")
-#: Where blocks and attachments keep words, in reading order.
-_WORDS = ("pretext", "author_name", "title", "title_link", "text", "value", "alt_text")
-_PARTS = ("fields", "elements", "rows", "blocks", "footer")
-_INLINE = ("rich_text_section", "rich_text_quote", "rich_text_preformatted")
 
 
 async def read(
@@ -45,10 +36,8 @@ async def read(
         ]
     if not messages:
         return None
-    bodies = [_body(each) for each in messages]
-    users = {each["user"] for each in messages if each.get("user") and not _app(each)}
-    names = await _names(directory, users | set(_MENTION.findall("\n".join(bodies))))
-    entries = [_entry(each, body, names) for each, body in zip(messages, bodies, strict=True)]
+    said = await reading.transcript(directory, messages)
+    entries = [_entry(each, *words) for each, words in zip(messages, said, strict=True)]
     kept = _within_limit(entries)
     gaps = []
     if dropped := len(entries) - len(kept):
@@ -95,16 +84,6 @@ async def _page(api: Api, arguments: Json) -> tuple[list[Json], str | None]:
             await asyncio.sleep(wait)
 
 
-async def _names(directory: Directory, users: set[str]) -> dict[str, str]:
-    turns = asyncio.Semaphore(_NAMES_AT_ONCE)
-
-    async def named(user: str) -> tuple[str, str]:
-        async with turns:
-            return user, await directory.name(user)
-
-    return dict(await asyncio.gather(*map(named, users)))
-
-
 def _within_limit(entries: list[str]) -> list[str]:
     """The first, and as many of the newest as fit."""
     size, start = sum(len(entry) + 2 for entry in entries), 1
@@ -114,63 +93,10 @@ def _within_limit(entries: list[str]) -> list[str]:
     return [entries[0], *entries[start:]]
 
 
-def _entry(message: Json, body: str, names: Mapping[str, str]) -> str:
-    author = _app(message) or names.get(message.get("user", ""), "someone")
-    text = readable(_MENTION.sub(lambda user: f"@{_escape(names[user[1]])}", body))
+def _entry(message: Json, author: str, text: str) -> str:
     # Indented, so that no line of a message can pass for another person's message.
     return f"[{_time(message)}] {author}: " + "\n  ".join(text.splitlines())
 
 
-def _app(message: Json) -> str | None:
-    return message.get("username") or (message.get("bot_profile") or {}).get("name")
-
-
 def _time(message: Json) -> str:
     return f"{datetime.fromtimestamp(float(message['ts']), UTC):%Y-%m-%d %H:%M:%S} UTC"
-
-
-def _body(message: Json) -> str:
-    """In Slack's markup."""
-    text, blocks = message.get("text") or "", message.get("blocks") or []
-    # What a person types comes twice: as text, and as rich text.
-    if text and not message.get("bot_id"):
-        blocks = [block for block in blocks if block.get("type") != "rich_text"]
-    shown = list(_lines(blocks))
-    lines = shown if text in "\n".join(shown) else [text, *shown]
-    for attachment in message.get("attachments") or ():
-        lines += list(_lines(attachment)) or list(_lines(attachment.get("fallback")))
-    for file in message.get("files") or ():
-        lines.append(_escape(f"(file: {file.get('title') or file.get('name') or 'unnamed'})"))
-    return "\n".join(lines)
-
-
-def _lines(node: object) -> Iterator[str]:
-    match node:
-        case str() if node:
-            yield node
-        case list():
-            for child in node:
-                yield from _lines(child)
-        case {"type": "actions"}:
-            pass
-        case {"type": kind, "elements": list(leaves)} if kind in _INLINE:
-            yield "".join(map(_leaf, leaves))
-        case {"title": str(title), "value": value}:
-            yield f"{title}: {value}"
-        case dict():
-            yield from _lines([node.get(key) for key in (*_WORDS, *_PARTS)])
-
-
-def _leaf(leaf: Json) -> str:
-    match leaf:
-        case {"user_id": user}:
-            return f"<@{user}>"
-        case {"url": url, "type": "link"}:
-            return f"<{_escape(url)}|{_escape(leaf.get('text') or url)}>"
-        case {"type": "emoji", "name": name}:
-            return f":{name}:"
-    return _escape(leaf.get("text") or leaf.get("channel_id") or leaf.get("range") or "")
-
-
-def _escape(text: str) -> str:
-    return html.escape(text, quote=False)

@@ -3,19 +3,18 @@
 The SDK's own model loses the tenant and the mentions, and is slow to parse.
 """
 
-import re
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
+from bots.chat.words import Typed
+from bots.teams import reading
 from bots.teams.connector import THREAD_MARK
 from bots.teams.render import PREFIX, SURFACE
-from engine.people import Place
-
-_ENTITIES = {"&nbsp;": " ", "\xa0": " ", "&amp;": "&", "&lt;": "<", "&gt;": ">", "&quot;": '"'}
-# html.unescape would also turn "?a=1&copy=2" into "?a=1©=2".
-_ENTITY = re.compile("|".join(_ENTITIES))
+from engine.people import Person, Place
 
 
 class _Part(BaseModel):
@@ -37,6 +36,11 @@ class _Entity(_Part):
     type: str = ""
     text: str | None = None
     mentioned: Account | None = None
+
+
+class _Attachment(_Part):
+    content_type: str | None = None
+    content: Any = None
 
 
 class _ChannelData(_Part):
@@ -63,6 +67,7 @@ class Incoming(Envelope):
     conversation: _Conversation
     text: str | None = None
     entities: list[_Entity] | None = None
+    attachments: list[_Attachment] | None = None
     name: str | None = None
     action: str | None = None
     value: Any = None
@@ -77,20 +82,37 @@ class Incoming(Envelope):
         """channel, groupChat or personal."""
         return self.conversation.conversation_type or "groupChat"
 
-    def command(self) -> str | None:
-        """What was typed, less the bot's mention. None unless a person addressed the bot."""
-        ours = [
-            entity.text or f"<at>{entity.mentioned.name}</at>"
-            for entity in self.entities or ()
-            if entity.type == "mention"
-            and entity.mentioned
-            and entity.mentioned.id.lower() == self.recipient.id.lower()
-        ]
-        if not self.text or self.sender.id.startswith("28:"):
-            return None
-        if not ours and self.kind != "personal":
-            return None
-        text = self.text.replace(ours[0], "", 1) if ours else self.text
-        text = _ENTITY.sub(lambda found: _ENTITIES[found[0]], text).strip()
+    @property
+    def mentioned(self) -> list[Account]:
+        return [e.mentioned for e in self.entities or () if e.type == "mention" and e.mentioned]
+
+    @property
+    def is_command(self) -> bool:
+        """Whether a person addressed the bot."""
+        if not (self.text or self._html) or self.sender.id.startswith("28:"):
+            return False
+        bot = self.recipient.id.lower()
+        return self.kind == "personal" or any(one.id.lower() == bot for one in self.mentioned)
+
+    @property
+    def _html(self) -> str:
+        """Only this has a link's address, and the formatting."""
+        found = (each for each in self.attachments or () if each.content_type == "text/html")
+        return next((each.content for each in found if isinstance(each.content, str)), "")
+
+    def command(self, people: Mapping[str, Person]) -> Typed:
+        """What was typed, less the bot's mention. `people` has those mentioned, by their ids."""
+        mentions = []
+        for entity in self.entities or ():
+            if entity.type == "mention" and (account := entity.mentioned):
+                label = (entity.text or account.name or "").removeprefix("<at>")
+                mention = reading.Mention(label.removesuffix("</at>"), account.id.lower())
+                if person := people.get(account.id):
+                    mention = replace(mention, name=person.name, principal=person.key)
+                mentions.append(mention)
+        bot, flat = self.recipient.id.lower(), self.text or ""
+        spellings = filter(None, (self._html, reading.as_html(flat, mentions)))
+        read = (reading.as_command(markup, mentions, bot) for markup in spellings)
+        typed = next(filter(None, read), Typed(flat.strip()))
         # A command copied from one of the bot's own messages starts with its name as plain text.
-        return text.removeprefix(PREFIX)
+        return replace(typed, text=typed.text.removeprefix(PREFIX))

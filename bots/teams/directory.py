@@ -9,7 +9,7 @@ from urllib.parse import quote, urlencode, urlsplit
 from pydantic import BaseModel
 
 from bots.surface import Rejected, SendError, Unreachable, is_transient
-from bots.teams.activities import Incoming
+from bots.teams.activities import Account, Incoming
 from bots.teams.connector import Connector, Forbidden, Missing
 from bots.teams.http import Json
 from bots.teams.render import SURFACE
@@ -20,6 +20,7 @@ from engine.people import Person, Place
 from state.shared_values import SharedValues
 
 _LOOKUP_SECONDS = 1.5
+_MENTIONS_SECONDS = 3
 #: How many channels and group chats are searched for someone who has never written to the bot.
 _SEARCHED = 100
 #: The host of links, by the Connector's, in the clouds that have their own.
@@ -109,6 +110,33 @@ class Directory:
         listed = await self._listed(sender.aad_object_id.lower(), member)
         name = sender.name or member.get("name") or sender.aad_object_id
         return listed.model_copy(update={"name": name, "email": None})
+
+    async def mentioned(self, activity: Incoming) -> dict[str, Person]:
+        """The people whom a message mentions, by the ids that it has for them.
+
+        Raises `TimeoutError` if Teams should deliver the message again.
+        """
+        url, conversation = activity.service_url.rstrip("/"), activity.place.conversation
+        people = {}
+
+        async def add(account: Account) -> None:
+            member: Json = {}
+            try:
+                member = await self._members.get(
+                    f"{activity.tenant}:{account.id}",
+                    lambda: self._connector.member(url, conversation, account.id),
+                )
+            except SendError as error:  # A channel or a tag is mentioned like a member.
+                if is_transient(error):
+                    raise TimeoutError from error
+            if id := _object_id(member) or (account.aad_object_id or "").lower():
+                name = member.get("name") or account.name or id
+                people[account.id] = Person(surface=SURFACE, id=id, name=name)
+
+        accounts = {one.id: one for one in activity.mentioned if one.id.startswith("29:")}
+        async with asyncio.timeout(_MENTIONS_SECONDS):
+            await asyncio.gather(*map(add, accounts.values()))
+        return people
 
     async def by_id(self, id: str, max_age: float = CACHE_SECONDS) -> Person | None:
         return await self._look_up("id", id.lower(), self._find_by_id, max_age)

@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import structlog
 from aiohttp import web
@@ -111,12 +111,13 @@ class Receiver:
         return Request(person, activity.place, key, arrived=arrived)
 
     async def _message(self, activity: Incoming) -> None:
-        text, sender = activity.command(), activity.sender
+        sender = activity.sender
         # An anonymous guest at a meeting is nobody that a rule could name.
-        if text is None or not sender.aad_object_id:
+        if not activity.is_command or not sender.aad_object_id:
             return
+        typed = activity.command(await self._directory.mentioned(activity))
         try:
-            request = await self._request(activity)
+            request = replace(await self._request(activity), forwarded=typed.forwarded)
         except Unidentified as failure:
             if is_transient(failure.__cause__):
                 # It may pass, and a message that is acknowledged is never delivered again.
@@ -126,7 +127,7 @@ class Receiver:
             reply = listings.message(_UNIDENTIFIED)
             self._chat.send_private(Request(person, activity.place, activity.id), reply)
             return
-        if view := await self._chat.command(request, text):
+        if view := await self._chat.command(request, typed.text):
             self._chat.send_private(request, view)
 
     async def _click(self, activity: Incoming) -> Json:

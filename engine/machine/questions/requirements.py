@@ -10,6 +10,7 @@ from typing import Any
 from engine.approvals import gate
 from engine.approvals.rules import API
 from engine.machine.transition import RunFailure, Transition
+from engine.mentions import principals_in
 from engine.people import Person
 from engine.skills.terms import (
     ANYONE,
@@ -132,7 +133,7 @@ def _principals(tx: Transition, written: Principals, scope: dict[str, Any]) -> t
     for source in listed(written):
         value = tx.evaluate(source, "approvers", RunFailure, **scope)
         parts = value if isinstance(value, list) else str(value or "").split(",")
-        names = [name for part in parts if (name := str(part).strip())]
+        names = [name for part in parts for name in principals_in(str(part))]
         if not names or (source != ANYONE and ANYONE in names):
             raise RunFailure(f"Its approvers, {source}, must name someone in particular.")
         found += names

@@ -231,6 +231,8 @@ def conversation_info(slack, params):
         "context_team_id": TEAM,
     }
     info |= {"user": channel.user} if channel.kind == "im" else {"is_member": channel.joined}
+    if channel.kind != "im":
+        info["name"] = channel.id.lower()
     if channel.shared_with:
         info["connected_team_ids"] = [TEAM, *channel.shared_with]
         info["shared_team_ids"] = [TEAM]

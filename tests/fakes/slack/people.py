@@ -18,6 +18,16 @@ def escape(text):
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
+def rich_text(*parts):
+    return {"type": "rich_text", "elements": list(parts)}
+
+
+def section(*leaves, kind="section"):
+    """A part of a rich text. A string stands for unformatted text."""
+    leaves = [{"type": "text", "text": leaf} if isinstance(leaf, str) else leaf for leaf in leaves]
+    return {"type": f"rich_text_{kind}", "elements": leaves}
+
+
 class Person:
     def __init__(self, slack, id, team):
         self.slack, self.id, self.team = slack, id, team
@@ -77,7 +87,10 @@ class Person:
         return self.slack.store(channel, text, user=self.id, thread_ts=thread_ts)
 
     def write_mention(self, text, channel=CHANNEL, thread_ts=None):
-        return self.write(f"<@{BOT_USER}> {escape(text)}".strip(), channel, thread_ts)
+        """Slack sends what a person types twice: as flat text, and as rich text."""
+        message = self.write(f"<@{BOT_USER}> {escape(text)}".strip(), channel, thread_ts)
+        message.blocks = [rich_text(section({"type": "user", "user_id": BOT_USER}, f" {text}"))]
+        return message
 
     def event(self, message, **extra):
         """The event for a message, under a new event id each time."""

@@ -10,6 +10,8 @@ from datetime import UTC, datetime
 
 from tests.fakes.teams.tenant import BOT, CHANNEL, TEAM, TENANT
 
+MENTION = "http://schema.skype.com/Mention"
+
 
 class Person:
     def __init__(self, teams, name, *, tenant=TENANT, email=True, reachable=True):
@@ -63,19 +65,34 @@ class Person:
             "channelData": {"tenant": {"id": tenant}} | team,
         } | fields
 
-    def message(self, text, conversation=CHANNEL, *, gap=" "):
-        """Write to the bot, mentioning it unless in a personal chat. It is not delivered yet."""
-        entities = [{"type": "clientInfo", "locale": "en-GB", "platform": "Web"}]
+    def message(self, text, conversation=CHANNEL, *, gap=" ", rich=None, naming=()):
+        """Write to the bot, mentioning it unless in a personal chat. It is not delivered yet.
+
+        `rich` is the HTML of a formatted text. `@Name` mentions someone in `naming`, word by word
+        as Teams does.
+        """
+        rich = html.escape(text).replace("\n", "<br>") if rich is None else rich
+        mentions = []
+
+        def mention(id, name):
+            tag = f"<at>{name}</at>"
+            span = f'<span itemscope="" itemtype="{MENTION}" itemid="{len(mentions)}">'
+            mentions.append({"type": "mention", "text": tag, "mentioned": {"id": id, "name": name}})
+            return tag, f"{span}{html.escape(name)}</span>"
+
         if conversation == self.chat:
             self.installed = True
         else:
-            bot = {"id": BOT, "name": self.teams.bot_name}
-            tag = f"<at>{bot['name']}</at>"
-            entities.insert(0, {"type": "mention", "text": tag, "mentioned": bot})
-            text = f"{tag}{gap}{text}\n"
+            tag, span = mention(BOT, self.teams.bot_name)
+            text, rich = f"{tag}{gap}{text}\n", f"{span}{gap}{rich}"
+        for person in naming:
+            tags, spans = zip(*(mention(person.id, w) for w in person.name.split()), strict=True)
+            text = text.replace(f"@{person.name}", " ".join(tags), 1)
+            rich = rich.replace(f"@{person.name}", "&nbsp;".join(spans), 1)
+        entities = [*mentions, {"type": "clientInfo", "locale": "en-GB", "platform": "Web"}]
         message = self.teams.store(conversation, text=text, sender=self.id)
-        rich = [{"contentType": "text/html", "content": f"<p>{html.escape(text)}</p>"}]
-        content = {"text": text, "textFormat": "plain", "entities": entities, "attachments": rich}
+        content = {"text": text, "textFormat": "plain", "entities": entities}
+        content["attachments"] = [{"contentType": "text/html", "content": f"<p>{rich}</p>"}]
         return self.activity("message", message.thread, id=message.id, **content)
 
     async def mention(self, text, conversation=CHANNEL, **how):

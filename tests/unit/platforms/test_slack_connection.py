@@ -16,7 +16,6 @@ from bots.slack.app import connect_slack
 from bots.slack.checks import SlackSetupError, check_slack
 from bots.slack.identity import Directory, Installation, Unidentified
 from bots.slack.manifest import create_app_link, manifest
-from bots.slack.payloads import as_typed
 from bots.surface import Busy, Rejected, Unconfirmed, Unreachable
 from bots.views.blocks import View, say
 from engine.people import Person, Place
@@ -223,22 +222,6 @@ async def test_on_enterprise_grid_the_organisation_decides(organisation, outside
         open_api(BOT_TOKEN, str(server.make_url("/api/")), None) as api,
     ):
         assert (await directory(api, "E0OURS").person("W0BO", OTHER_TEAM, "bo")).outside == outside
-
-
-@pytest.mark.parametrize(
-    ("sent", "typed"),
-    [
-        (f"<@{BOT_USER}>\xa0greeter name=Ana", "greeter name=Ana"),
-        (f"<@{BOT_USER}|skillrelay>: list", "list"),
-        ("a &lt;b&gt; &amp;lt; &lt;@U1&gt;", "a <b> &lt; <@U1>"),
-        ("<@U1|ana> <@U2> <#C1|ops> <!here> <!subteam^S1|@sre>", "@ana @U2 #ops @here @sre"),
-        ("<https://a.example/?x=1&amp;y=2>", "https://a.example/?x=1&y=2"),
-        ("<http://a.example|a.example> <mailto:a@b.example|a@b.example>", "a.example a@b.example"),
-        ("url=<https://a.example/doc|the doc>", "url=https://a.example/doc"),
-    ],
-)
-def test_slacks_markup_is_undone(sent, typed):
-    assert as_typed(sent, BOT_USER) == typed
 
 
 def event(**inner):

@@ -38,6 +38,13 @@ def test_argument_case(case):
         ("first line\n  second line", "first line\n  second line"),
         ("\u00a0spaced\u00a0", "spaced"),
         ('"note=x"', "note=x"),
+        ('note="a b"', "a b"),
+        ("note=a  'b' c", "a  'b' c"),
+        ("`a b`", "a b"),
+        ("note=`a b`", "a b"),
+        ("`note=a`", "a"),
+        ("```select 'a'\n  from t```", "select 'a'\n  from t"),
+        ("```\n  note=x `y`\n```", "  note=x `y`"),
     ],
 )
 def test_text_as_people_type_it_is_kept(text, note):
@@ -45,9 +52,52 @@ def test_text_as_people_type_it_is_kept(text, note):
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        "update customers set plan = 'team' where id = 7",
+        "select 'name' as x from customers where id=4",
+        "'a'  =\t“b”",
+        "id=4",
+        "x='a b' and y=\"c\"",
+        'he said "never mind',
+        "`a`.`b` is `c`",
+        "why does\n```\nf(x)\n```\nfail?",
+    ],
+)
+def test_the_last_text_input_takes_the_rest_of_the_line_as_typed(text):
+    assert parse_arguments(NOTE, text) == {"note": text}
+
+
+SEARCH = [Input(name="query"), Input(name="limit", type="number", default=9)]
+SIZED = [Input(name="item"), Input(name="size", enum=("s", "extra large"), default="s")]
+ASK = [Input(name="question"), Input(name="thread", source="thread")]
+
+
+@pytest.mark.parametrize(
+    ("inputs", "text", "given"),
+    [
+        (SEARCH, "tides 3", {"query": "tides", "limit": 3}),
+        (SEARCH, "where a = 'b'", {"query": "where a = 'b'"}),
+        (SEARCH, "where a='b' limit=3", {"query": "where a='b'", "limit": 3}),
+        (SIZED, "hat extra large", {"item": "hat", "size": "extra large"}),
+        (TRIP, "@Ann Lee (teams:1-a) 3", {"city": "@Ann Lee (teams:1-a)", "days": 3}),
+        (ASK, "why is this failing?", {"question": "why is this failing?"}),
+        (ASK[::-1], "why is this failing?", {"question": "why is this failing?"}),
+        (ASK, 'why thread="a b"', {"question": "why", "thread": "a b"}),
+    ],
+)
+def test_a_sentence_leaves_the_other_inputs_alone(inputs, text, given):
+    assert parse_arguments(inputs, text, by_name_only=["thread"]) == given
+
+
+@pytest.mark.parametrize(
     ("inputs", "text", "message"),
     [
         (TRIP, "ctiy=Oslo", 'no input "ctiy". Did you mean "city"'),
+        (NOTE, "ntoe=x", 'Did you mean "note"'),
+        (NOTE, '"a b" tone=dry', 'no input "tone"'),
+        (NOTE, "note=a tone=dry", 'no input "tone"'),
+        (SEARCH, "high tides limt=3", 'Did you mean "limit"'),
         (TRIP, "Oslo 3 extra", 'No input is left for "extra"'),
         (TRIP, 'city="San Juan 3', "never closed"),
         (TRIP, "Oslo Infinity", '"days" must be a number'),
@@ -64,6 +114,8 @@ def test_a_refusal_names_the_cause(inputs, text, message):
 
 def test_words_from_a_shell_are_not_split_or_unquoted_again():
     assert parse_words(TRIP, ["days=3", "'San  Juan'"]) == {"city": "'San  Juan'", "days": 3}
+    with pytest.raises(Refused, match='no input "tone"'):
+        parse_words(NOTE, ["a", "tone=dry"])
 
 
 def test_a_long_whole_number_stays_exact():
