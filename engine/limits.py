@@ -2,8 +2,16 @@
 
 #: Steps that may start between two actions of a person.
 UNATTENDED_STEPS = 500
+#: Characters that a run's history may gain between two actions of a person.
+UNATTENDED_HISTORY = 64_000_000
 #: Characters of one step's output, as JSON.
 OUTPUT_SIZE = 1_000_000
+#: Characters of a run's inputs and outputs, with the list and all the calls of the step under way.
+RUN_SIZE = 16_000_000
+#: Units of template work after which the machine lets other runs have a turn: about 0.1 s.
+EVENT_WORK = 200_000
+#: What one move of the machine counts as, apart from its templates.
+MOVE_WORK = 200
 #: Requests to the model in one llm step, and tool calls in one reply.
 MODEL_REQUESTS = 10
 CALLS_PER_REPLY = 20

@@ -50,7 +50,7 @@ def check_format(stored: str | None) -> None:
 
 
 def run(run_id: str) -> str:
-    """Hash: format, version, token, json, and work:<effect id> for each effect to perform."""
+    """Hash: format, version, token, json, each part:<digest>, and each work:<effect id>."""
     return f"sr:run:{run_id}"
 
 

@@ -27,7 +27,7 @@ from engine.skills.terms import REQUESTER
 from engine.tools.toolbox import Toolbox
 from engine.tools.types import Tool, ToolError
 from state import keys
-from state.commit.change import Change, Stored
+from state.commit.change import Change, Claim, Stored
 from state.commit.committer import Conflict
 from state.identities import Identities
 from state.ledger import Ledger
@@ -209,6 +209,9 @@ class Relay:
     async def read(self, run_id: str) -> Run:
         return (await self._store.load(run_id)).run
 
+    async def stored_in(self, claim: Claim) -> Stored:
+        return await self._store.stored_in(claim)
+
     async def read_as(self, run_id: str, person: Person, place: Place) -> Run:
         """A run that the person may not see is refused just like one that does not exist."""
         run = await self.read(run_id)
@@ -275,8 +278,7 @@ class Relay:
             if run.questions > stored.run.questions and run.requester.surface not in KEPT_APART:
                 change.add("HINCRBY", keys.RULES, self.rules.digest, 1)
             with suppress(Conflict):
-                await self._store.save(stored, run, effects, change)
-                return Applied(run, Stored(run, stored.version + 1))
+                return Applied(run, await self._store.save(stored, run, effects, change))
 
     async def callable_tool(self, name: str, person: Person) -> Tool:
         """A tool that the person may call on its own, with no skill."""

@@ -20,7 +20,7 @@ class Delivery(Poster, Editor):
 
     async def perform(self, claim: Claim) -> None:
         try:
-            box = Mailbox(self.redis, claim)
+            box = Mailbox(self.redis, claim, (await self.relay.stored_in(claim)).run)
         except NoSuchRun:
             return
         if box.run.place.surface not in self.surfaces:

@@ -55,7 +55,7 @@ def shelve(frame: Frame, step: Step, children: list[Frame]) -> None:
 def forget_votes(frames: list[Frame]) -> None:
     for visit in filter(None, (frame.visit for frame in frames)):
         visit.ballot = Ballot()
-        for pending in visit.calls:
+        for pending in visit.open_calls():
             pending.ballot = Ballot()
 
 
@@ -63,7 +63,7 @@ def keep_finished_items(frame: Frame, step: Step) -> None:
     """As the output of a `for_each` that stops short, unless they had yet to be approved."""
     finished = frame.visit.results if frame.visit and frame.visit.items else None
     if finished and step.output and not step.proposes_result:
-        frame.outputs[step.output] = finished
+        frame.set_output(step.output, finished)
 
 
 def report_failure(tx: Transition, failure: Failure, *, is_clean_up: bool = False) -> None:

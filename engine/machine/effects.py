@@ -59,6 +59,13 @@ class Retrieve(BaseModel):
     queries: list[Query]
 
 
+class Proceed(BaseModel):
+    """Nothing to do but report back, so that other runs have a turn in a long stretch of work."""
+
+    kind: Literal["proceed"] = "proceed"
+    id: int
+
+
 class RunCard(BaseModel):
     """Drawn from the run as it is when shown."""
 
@@ -177,5 +184,5 @@ class Record(BaseModel):
     detail: dict[str, Any] = Field(default_factory=dict)
 
 
-Work = CallModel | PrepareCall | CallTool | Purchase | Retrieve
+Work = CallModel | PrepareCall | CallTool | Purchase | Retrieve | Proceed
 Effect = Work | Post | Edit | Record

@@ -146,6 +146,11 @@ class Retrieved:
 
 
 @dataclass(frozen=True)
+class Proceeded:
+    effect: int
+
+
+@dataclass(frozen=True)
 class Tick:
     """A time that the run asked for may have come."""
 
@@ -182,6 +187,7 @@ Event = (
     | WorkFailed
     | Purchased
     | Retrieved
+    | Proceeded
     | Tick
     | RulesChanged
     | Cancelled

@@ -3,6 +3,8 @@
 import json
 from typing import Any
 
+from pydantic_core import from_json, to_json
+
 from engine import limits
 from engine.machine import clean_up
 from engine.machine.effects import Remark
@@ -15,24 +17,27 @@ from engine.skills.terms import Route
 def produce(tx: Transition, result: Any) -> None:
     """The result of the step, or of one item of its `for_each`."""
     visit = tx.visit
-    if tx.step.output or tx.step.run_mode == "propose":
-        size = len(json.dumps([*visit.results, result], ensure_ascii=False))
+    if tx.step.keeps_result:
+        # As it will be stored, so that every replica sees the same value.
+        result = from_json(to_json(result, inf_nan_mode="null"))
+        size = visit.results_size + len(json.dumps([result], ensure_ascii=False))
         if size > limits.OUTPUT_SIZE:
             raise StepFailure(
                 f"Its output has {size:,} characters and at most {limits.OUTPUT_SIZE:,} can be "
                 "stored. Have the step ask for less.",
                 repeatable=False,
             )
+        visit.results_size = size
     else:
         result = None
-    visit.results.append(result)
+    visit.add_result(result)
     visit.messages, visit.requests, visit.asked_again = [], 0, False
     visit.attempt, visit.approval = 1, None
 
 
 def complete_step(tx: Transition, output: Any) -> None:
     if name := tx.step.output:
-        tx.frame.outputs[name] = output
+        tx.frame.set_output(name, output)
     tx.frame.errors.pop(tx.step.id, None)
     leave_step(tx, "completed")
 
@@ -41,7 +46,7 @@ def move_past(tx: Transition, status: StepStatus, route: Route, **detail: Any) -
     """Leave a step that was not done."""
     outcomes.tell_unsent(tx, " ".join(detail.values()))
     if (visit := tx.frame.visit) and visit.items and not visit.done:
-        tx.post(Remark(text=_items_left(tx.step.id, len(visit.results), len(visit.items))))
+        tx.post(Remark(text=_items_left(tx.step.id, visit.finished, len(visit.items))))
     # A later step must not take an earlier visit's output for this one's.
     tx.frame.outputs.pop(tx.step.output or "", None)
     clean_up.keep_finished_items(tx.frame, tx.step)

@@ -3,7 +3,8 @@
 - An event from a person that cannot apply raises `Refused`, and changes nothing.
 - An event from a worker that comes twice or too late is ignored. Results are matched by effect id
   and answers by question number, never by step, because a goto revisits steps.
-- After each event the run moves through every step that needs no outside work.
+- After each event the run moves through every step that needs no outside work. If that takes
+  long, it stops and asks to `Proceed` in another event.
 """
 
 from collections.abc import Callable, Sequence
@@ -22,6 +23,7 @@ from engine.machine import (
     failures,
 )
 from engine.machine.effects import Effect, Remark, RunCard
+from engine.machine.parts import copy_of
 from engine.machine.questions import approval, asking, polls, recount
 from engine.machine.run import Ending, Kind, Question, Run
 from engine.machine.stepping import drive
@@ -83,8 +85,7 @@ def advance(
     skill: Skill, run: Run, event: events.Event, now: float, rules: Rules
 ) -> tuple[Run, Sequence[Effect]]:
     """The run after the event, and what is to be done. No effects means that nothing changed."""
-    # Through JSON because that is several times faster than a deep copy.
-    tx = Transition(skill, Run.model_validate_json(run.model_dump_json()), now, rules)
+    tx = Transition(skill, copy_of(run), now, rules)
     with failures.handled(tx):
         _apply(tx, event)
     drive(tx)
@@ -131,6 +132,8 @@ def _apply(tx: Transition, event: events.Event) -> None:
             calls.returned(tx, event)
         case events.WorkFailed():
             _work_failed(tx, event)
+        case events.Proceeded():
+            tx.accept(event.effect)
         case events.Tick():
             _tick(tx)
         case events.RulesChanged():

@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 
 from engine.approvals.tally import Need
 from engine.credits import Price
+from engine.machine.parts import Part, copy_of
 from engine.people import Person, Place
 from engine.skills.model import Input
 from engine.skills.terms import Approval
@@ -191,8 +192,14 @@ class Visit(BaseModel):
     editors: list[Person] = Field(default_factory=list)
     begun: bool = False
     #: `for_each`'s list, and the results so far: one in all if there is no list.
-    items: list[Any] | None = None
-    results: list[Any] = Field(default_factory=list)
+    items: Part[list[Any]] | None = None
+    batches: list[Part[list[Any]]] = Field(default_factory=list)
+    #: The characters of each.
+    items_size: int = 0
+    results_size: int = 0
+    #: How many items' arguments have been tried before the first call, and their characters.
+    tried: int = 0
+    tried_size: int = 0
     #: When a wait step ends.
     until: float | None = None
     attempt: int = 1
@@ -206,6 +213,8 @@ class Visit(BaseModel):
     #: The one under way is at `focus`: the first, unless a later one is being prepared.
     calls: list[PendingCall] = Field(default_factory=list)
     focus: int = 0
+    #: The next items' calls, prepared for one card. To change one, take it from `open_calls`.
+    ahead: list[Part[PendingCall]] = Field(default_factory=list)
     looked_ahead: bool = False
     #: Whether someone has asked for a card for each call of the `for_each`.
     one_by_one: bool = False
@@ -215,7 +224,27 @@ class Visit(BaseModel):
 
     @property
     def done(self) -> bool:
-        return self.begun and len(self.results) == (1 if self.items is None else len(self.items))
+        return self.begun and self.finished == (1 if self.items is None else len(self.items))
+
+    @property
+    def finished(self) -> int:
+        return sum(map(len, self.batches))
+
+    @property
+    def results(self) -> list[Any]:
+        return [result for batch in self.batches for result in batch]
+
+    def add_result(self, result: Any) -> None:
+        """Batches of equal length are joined, so there are few, and each is seldom stored anew."""
+        batch = [result]
+        while self.batches and len(self.batches[-1]) <= len(batch):
+            batch = self.batches.pop() + batch
+        self.batches.append(batch)
+
+    def open_calls(self) -> list[PendingCall]:
+        """Its calls and those ahead, as copies that it now holds and that may be changed."""
+        self.ahead = [copy_of(later) for later in self.ahead]
+        return [*self.calls, *self.ahead]
 
     @property
     def output(self) -> Any:
@@ -237,14 +266,17 @@ class Frame(BaseModel):
     #: How its caller named it; None for the root.
     ref: str | None = None
     usage_before: Usage | None = None
-    inputs: dict[str, Any]
+    inputs: dict[str, Part[Any]]
     #: The inputs still to be asked for.
     missing: list[str] = Field(default_factory=list)
-    outputs: dict[str, Any] = Field(default_factory=dict)
+    outputs: dict[str, Part[Any]] = Field(default_factory=dict)
+    #: The characters of its inputs, and of each output, once they have been measured.
+    inputs_size: int | None = None
+    sizes: dict[str, int] = Field(default_factory=dict)
     approvals: dict[str, dict[str, Any]] = Field(default_factory=dict)
     errors: dict[str, dict[str, str]] = Field(default_factory=dict)
     #: The passages of each collection, once they are retrieved.
-    memory: dict[str, list[dict[str, Any]]] | None = None
+    memory: dict[str, Part[list[dict[str, Any]]]] | None = None
     summary: str | None = None
     index: int = 0
     steps: dict[str, StepState] = Field(default_factory=dict)
@@ -258,6 +290,10 @@ class Frame(BaseModel):
     finishing: bool = False
     #: By step: clean-up that failed in a closing run, for Retry to go on with.
     shelved: dict[str, "Shelved"] = Field(default_factory=dict)
+
+    def set_output(self, name: str, value: Any) -> None:
+        self.outputs[name] = value
+        self.sizes.pop(name, None)
 
 
 class Shelved(BaseModel):
@@ -316,7 +352,7 @@ class Run(BaseModel):
     #: Until it is placed: the inputs to read from the chat, with their sources.
     context: dict[str, str] = Field(default_factory=dict)
     #: By source: what was read there, if a child has an input that wants it.
-    chat: dict[str, str] = Field(default_factory=dict)
+    chat: dict[str, Part[str]] = Field(default_factory=dict)
     #: The message that it was started on.
     message: str | None = None
     #: Everyone who has been asked to approve, and the other conversations that have had a card.
@@ -324,9 +360,10 @@ class Run(BaseModel):
     destinations: list[str] = Field(default_factory=list)
     status: Status = "running"
     started_at: float
-    #: When a person last acted, and how many steps have started since.
+    #: When a person last acted, and the steps and the characters of history since.
     attended_at: float
     unattended_steps: int = 0
+    unattended_size: int = 0
     frames: list[Frame]
 
     #: What the run waits for: a person, the effect with this id, or a time. Only ever one.
@@ -350,7 +387,7 @@ class Run(BaseModel):
     notes: list[str] = Field(default_factory=list)
     usage: Usage = Field(default_factory=Usage)
 
-    data: Any = None
+    data: Part[Any] = None
     failure: Failure | None = None
     closing: Closing | None = None
     ended: Ending | None = None

@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from engine.machine import before_steps, clean_up, ending, failures, flow
-from engine.machine.effects import Dispatch, Remark
+from engine import limits
+from engine.machine import before_steps, clean_up, ending, failures, flow, size
+from engine.machine.effects import Dispatch, Proceed, Remark
 from engine.machine.questions import approval, polls
 from engine.machine.run import Ballot, Ending, PendingCall, StepState, Visit
 from engine.machine.steps import confirmation, llm, skill, tool, wait
 from engine.machine.transition import SINK, StepFailure, Transition
 from engine.schemas.fitting import mismatches
-from engine.templates import holds
 from engine.tools.types import CREATE_FILE
 
 #: What a visit of each type does next. It is called until the visit is done or the run waits.
@@ -25,6 +25,12 @@ _MOVES = {
 def drive(tx: Transition) -> None:
     run = tx.run
     while run.status == "running" and run.thread and not (run.awaiting or run.sleep_until):
+        visit = tx.frame.visit
+        # Never with a call or a result in hand, which a cancel in the meantime would drop.
+        if tx.is_spent and not (visit and (visit.calls or visit.done)):
+            tx.work(Proceed(id=tx.next_id()))
+            return
+        tx.spent += limits.MOVE_WORK
         with failures.handled(tx):
             _move(tx)
 
@@ -42,6 +48,8 @@ def _move(tx: Transition) -> None:
             frame.index, frame.finishing = tx.skill.index(owed[0].id), True
         (_enter if frame.index < len(tx.skill.steps) else _finish)(tx)
     elif visit.begun and not visit.done:
+        if not visit.calls:
+            size.check_history(tx)
         _MOVES[tx.step.type](tx, visit)
     elif polls.needs(tx):
         approval.ask_to_approve(tx)
@@ -72,7 +80,7 @@ def _reason_to_skip(tx: Transition) -> str | None:
     step = tx.step
     if reason := clean_up.unmet(step, tx.frame):
         return reason
-    if step.when and not holds(step.when, tx.scope()):
+    if step.when and not tx.holds(step.when):
         return f"{step.when} is false"
     return None
 
@@ -82,7 +90,11 @@ def _begin(tx: Transition, visit: Visit) -> None:
         items = tx.evaluate(tx.step.for_each, "for_each")
         if not isinstance(items, list):
             raise StepFailure("Its for_each is not a list. Point it at one, in {{ }}.")
-        visit.items = items
+        items_size = size.of(items)
+        size.check_room(tx, items_size, "its list")
+        visit.items, visit.items_size = items, items_size
+    elif tx.step.keeps_result:
+        size.check_room(tx)
     # The votes for the start count toward nothing else.
     visit.begun, visit.ballot, visit.approval = True, Ballot(), None
 

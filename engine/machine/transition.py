@@ -15,6 +15,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from pydantic_core import to_json
+
 from engine import limits
 from engine.approvals.rules import API, Rules
 from engine.machine.effects import Card, Edit, Effect, Notice, Post, QuestionCard, Record, Work
@@ -23,7 +25,8 @@ from engine.machine.run import Ending, Failure, Frame, PendingCall, Question, Ru
 from engine.people import Person
 from engine.skills.model import Skill, Step
 from engine.skills.terms import matches
-from engine.templates import TemplateError, evaluate, render
+from engine.templates import TemplateError, evaluate, holds, render
+from engine.templates.limits import SCANNED_PER_UNIT, Budget
 from engine.templates.scope import make_scope
 from engine.tools.types import CREATE_FILE
 
@@ -51,6 +54,12 @@ class Transition:
         self.now = now
         self.rules = rules
         self.effects: list[Effect] = []
+        #: The units of work that this event has taken.
+        self.spent = 0
+
+    @property
+    def is_spent(self) -> bool:
+        return self.spent > limits.EVENT_WORK
 
     @property
     def frame(self) -> Frame:
@@ -179,6 +188,7 @@ class Transition:
         if (step or self.step_id) == self.step.id:
             labels = {"tags": list(self.step.tags), "metadata": self.step.metadata}
             detail |= {name: value for name, value in labels.items() if value}
+        self.run.unattended_size += len(to_json(detail).decode())
         self.effects.append(
             Record(
                 question=self.run.questions,
@@ -194,7 +204,7 @@ class Transition:
 
     def attended(self) -> None:
         self.run.attended_at = self.now
-        self.run.unattended_steps = 0
+        self.run.unattended_steps = self.run.unattended_size = 0
 
     def count_step(self) -> None:
         self.run.unattended_steps += 1
@@ -240,7 +250,7 @@ class Transition:
     def _of_step(self, run: dict[str, Any]) -> dict[str, Any]:
         frame, visit, names = self.frame, self.frame.visit, {}
         if visit and visit.items and not visit.done:
-            names["item"] = visit.items[len(visit.results)]
+            names["item"] = visit.items[visit.finished]
         if self.step.ref:
             names |= {"runtime_vars": frame.inputs, "prior_outputs": frame.outputs}
             names["client_context"] = run
@@ -255,13 +265,17 @@ class Transition:
         strict: bool = True,
         **names: Any,
     ) -> str:
-        with _blaming(what, failure):
-            return render(template, self.scope() | names, strict=strict)
+        with _blaming(what, failure), self._budget() as budget:
+            return render(template, self.scope() | names, strict=strict, budget=budget)
+
+    def holds(self, condition: str) -> bool:
+        with self._budget() as budget:
+            return holds(condition, self.scope(), budget)
 
     def evaluate(
         self, value: Any, what: str, failure: type[Exception] = StepFailure, **names: Any
     ) -> Any:
-        """A value whose text, at any depth, is a template."""
+        """A value whose text, at any depth, is a template. Together they have one budget."""
         scope = self.scope() | names
 
         def filled(part: Any) -> Any:
@@ -269,10 +283,22 @@ class Transition:
                 return {key: filled(child) for key, child in part.items()}
             if isinstance(part, list | tuple):
                 return [filled(child) for child in part]
-            return evaluate(part, scope) if isinstance(part, str) else part
+            if not isinstance(part, str):
+                return part
+            result = evaluate(part, scope, budget)
+            budget.spend(len(result) // SCANNED_PER_UNIT if isinstance(result, str) else 0)
+            return result
 
-        with _blaming(what, failure):
+        with _blaming(what, failure), self._budget() as budget:
             return filled(value)
+
+    @contextmanager
+    def _budget(self) -> Iterator[Budget]:
+        budget = Budget()
+        try:
+            yield budget
+        finally:
+            self.spent += budget.work
 
 
 @contextmanager

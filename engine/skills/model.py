@@ -208,6 +208,10 @@ class Step(_Keys):
         return STEP_TYPES[self.type]
 
     @property
+    def keeps_result(self) -> bool:
+        return bool(self.output) or self.run_mode == "propose"
+
+    @property
     def proposes_result(self) -> bool:
         """Whether its result waits for approval. What a tool step proposes is its call."""
         return self.run_mode == "propose" and not self.facts.is_call

@@ -13,6 +13,7 @@ from liquid.exceptions import LiquidInterrupt, LocalNamespaceLimitError
 from engine.templates.analysis import Analysis, Variable
 from engine.templates.context import Context
 from engine.templates.errors import TemplateError
+from engine.templates.limits import Budget
 from engine.templates.nodes import Output
 from engine.templates.tags import ENVIRONMENT, parse, parse_condition
 from engine.templates.values import to_json, truthy
@@ -31,28 +32,30 @@ __all__ = [
 _NO_TEMPLATE = ENVIRONMENT.from_string("")
 
 
-def render(source: str, scope: Mapping[str, Any], *, strict: bool = True) -> str:
+def render(
+    source: str, scope: Mapping[str, Any], *, strict: bool = True, budget: Budget | None = None
+) -> str:
     """Unless `strict`, something undefined is empty and not an error."""
-    with _rendering(scope, strict=strict) as context:
+    with _rendering(scope, budget, strict=strict) as context:
         buffer = context.get_buffer()
         for node in parse(source):
             node.render(context, buffer)
         return buffer.getvalue()
 
 
-def evaluate(source: str, scope: Mapping[str, Any]) -> Any:
+def evaluate(source: str, scope: Mapping[str, Any], budget: Budget | None = None) -> Any:
     """Like `render`, but a template that is exactly one `{{ expression }}` keeps its type."""
     match parse(source):
         case [Output(term=term)]:
-            with _rendering(scope, strict=True) as context:
+            with _rendering(scope, budget, strict=True) as context:
                 return json.loads(to_json(term.value(context, False), context.budget))
-    return render(source, scope)
+    return render(source, scope, budget=budget)
 
 
-def holds(condition: str, scope: Mapping[str, Any]) -> bool:
+def holds(condition: str, scope: Mapping[str, Any], budget: Budget | None = None) -> bool:
     """Whether a `when` is true. One that cannot be evaluated is false."""
     try:
-        with _rendering(scope, strict=False) as context:
+        with _rendering(scope, budget, strict=False) as context:
             return truthy(parse_condition(condition).value(context, lenient=True))
     except TemplateError:
         return False
@@ -73,9 +76,11 @@ def condition_variables(condition: str) -> list[Variable]:
 
 
 @contextmanager
-def _rendering(scope: Mapping[str, Any], *, strict: bool) -> Iterator[Context]:
+def _rendering(
+    scope: Mapping[str, Any], budget: Budget | None, *, strict: bool
+) -> Iterator[Context]:
     try:
-        yield Context(_NO_TEMPLATE, scope, strict=strict)
+        yield Context(_NO_TEMPLATE, scope, budget or Budget(), strict=strict)
     except LiquidInterrupt as error:
         raise TemplateError(f'"{error}" is outside any "for" loop. Remove it.') from error
     except LocalNamespaceLimitError as error:

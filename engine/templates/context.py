@@ -17,10 +17,12 @@ _ROW_FIELDS = (*_LOOP_FIELDS, "row", "col", "col0", "col_first", "col_last")
 
 
 class Context(RenderContext):
-    def __init__(self, template: BoundTemplate, scope: Mapping[str, Any], *, strict: bool) -> None:
+    def __init__(
+        self, template: BoundTemplate, scope: Mapping[str, Any], budget: Budget, *, strict: bool
+    ) -> None:
         super().__init__(template, globals=scope)
         self.strict = strict
-        self.budget = Budget()
+        self.budget = budget
         self.now: int = scope.get(NOW, 0)
         # The names that filters such as `where_exp` give to the item in hand.
         self.items: dict[str, Any] = {}

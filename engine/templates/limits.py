@@ -19,7 +19,7 @@ class Budget:
 
     def __init__(self) -> None:
         self._iterations = 0
-        self._work = 0
+        self.work = 0
 
     def iterate(self) -> None:
         self._iterations += 1
@@ -30,8 +30,8 @@ class Budget:
             )
 
     def spend(self, units: int) -> None:
-        self._work += units
-        if self._work > MAX_WORK:
+        self.work += units
+        if self.work > MAX_WORK:
             raise TemplateError(
                 "The template does too much work. "
                 "Move filters out of loops, or use them on smaller values."

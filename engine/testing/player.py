@@ -4,7 +4,16 @@ import json
 from collections.abc import Awaitable, Callable, Sequence
 
 from engine.machine import events, reducer
-from engine.machine.effects import CallModel, CallTool, Effect, PrepareCall, Record, Retrieve, Work
+from engine.machine.effects import (
+    CallModel,
+    CallTool,
+    Effect,
+    PrepareCall,
+    Proceed,
+    Record,
+    Retrieve,
+    Work,
+)
 from engine.machine.run import Question
 from engine.machine.transition import Transition
 from engine.models.types import Completion, Spend, ToolCall, tool_name
@@ -81,6 +90,8 @@ class Player:
             await self._ask(model, work)
         elif isinstance(work, CallModel):
             self._reply(work)
+        elif isinstance(work, Proceed):
+            self._send(events.Proceeded(work.id))
         elif isinstance(work, Retrieve):
             self._retrieve(work)
         elif isinstance(work, PrepareCall):
@@ -107,8 +118,10 @@ class Player:
         work = self._work.get(run.awaiting or 0)
         queue = "replies" if isinstance(work, CallModel) else "tools"
         coming = self._script.peek(queue, self._step)
-        if isinstance(work, Retrieve) or (isinstance(coming, Outcome) and coming.is_of_a_sending):
-            # A retrieval takes no time, and `_call` lets a cancel in once the call has started.
+        if isinstance(work, Retrieve | Proceed) or (
+            isinstance(coming, Outcome) and coming.is_of_a_sending
+        ):
+            # Those take no time, and `_call` lets a cancel in once the call has started.
             return False
         return self._script.is_due(answer) and not (coming and self._script.is_due(coming))
 

@@ -1,16 +1,24 @@
 """What one commit is to do, and the claims on jobs that it takes and finishes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from engine.machine.run import Run
 from state.commit.jobs import Job
+
+
+class StoredPart(NamedTuple):
+    name: str
+    value: Any
+    size: int
 
 
 @dataclass(frozen=True)
 class Stored:
     run: Run
     version: int
+    parts: Sequence[StoredPart] = ()
 
 
 class Found(NamedTuple):

@@ -4,12 +4,13 @@ from pydantic import TypeAdapter
 from redis.asyncio import Redis
 
 from engine.machine.effects import Edit, Post
+from engine.machine.run import Run
 from state import keys
 from state.commit import jobs
 from state.commit.change import Change, Claim
 from state.commit.scripts import BEGUN
 from state.runs.formats import Shape
-from state.runs.store import job_of, stored_in
+from state.runs.store import job_of
 
 #: Kept with the cards: how far the first post in the queue has come.
 PROGRESS = "progress"
@@ -25,10 +26,9 @@ def keep_handle(change: Change, run_id: str, handle: str) -> None:
 class Mailbox:
     """One round of a job that shows views. But for `note`, what it does counts when that ends."""
 
-    def __init__(self, redis: Redis, claim: Claim) -> None:
-        """Raises `NoSuchRun` once the run has been removed."""
+    def __init__(self, redis: Redis, claim: Claim, run: Run) -> None:
         assert claim.found
-        self.run = stored_in(claim).run
+        self.run = run
         self._redis, self._outcome, self._views = redis, claim.outcome, claim.found.views
         self._claim = claim
         #: The delivering side's own notes, by card.

@@ -19,7 +19,7 @@ from state.commit import jobs
 from state.commit.change import Change, Claim, Stored
 from state.commit.committer import Committer
 from state.commit.jobs import Job
-from state.runs import audit, formats, indexes
+from state.runs import audit, formats, indexes, parts
 from state.runs.formats import Shape
 
 log = structlog.get_logger()
@@ -41,14 +41,6 @@ def job_of(run: Run, name: str) -> Job:
     return Job(run.id, name, own=run.place.surface == TERMINAL)
 
 
-def stored_in(claim: Claim) -> Stored:
-    """The run as it was when the claim's round began."""
-    assert claim.found
-    if claim.known and str(claim.known.version) == claim.found.version:
-        return claim.known
-    return _stored(claim.job.run, claim.found.format, claim.found.version, claim.found.run)
-
-
 def work_in(claim: Claim) -> Work | None:
     text = claim.found.work if claim.found else None
     return _WORK.read(text) if text else None
@@ -58,22 +50,42 @@ def records_in(entries: Any) -> list[Record]:
     return [_RECORD.read(entry["json"], entry["format"]) for _, entry in entries]
 
 
-def _stored(run_id: str, format: str | None, version: str | None, text: str | None) -> Stored:
-    keys.check_format(format)  # A newer one may keep the run in other fields.
-    if version is None or text is None:
-        raise NoSuchRun(run_id)
-    return Stored(_RUN.read(text, format), int(version))
-
-
 class Store:
     def __init__(self, redis: Redis, committer: Committer) -> None:
         self.redis = redis
         self.committer = committer
         self._skills: OrderedDict[str, Skill] = OrderedDict()
+        self._parts = parts.Cache()
+        self._load = redis.register_script(parts.LOAD)
 
     async def load(self, run_id: str) -> Stored:
-        fields: Any = await self.redis.hmget(keys.run(run_id), ["format", "version", "json"])
-        return _stored(run_id, *fields)
+        known = self._parts.of(run_id)
+        fields = dict(await self._load([keys.run(run_id)], list(known)))
+        record = (fields.get(name) for name in ("format", "version", "json"))
+        return self._read(run_id, parts.Reader(known, fields), *record)
+
+    async def stored_in(self, claim: Claim) -> Stored:
+        """The run as it was when the claim's round began, or later if a part had to be fetched."""
+        found, run_id = claim.found, claim.job.run
+        assert found
+        if claim.known and str(claim.known.version) == found.version:
+            return claim.known
+        reader = parts.Reader(self._parts.of(run_id), {})
+        try:
+            return self._read(run_id, reader, found.format, found.version, found.run)
+        except parts.MissingPart:
+            return await self.load(run_id)
+
+    def _read(self, run_id: str, reader: parts.Reader, *record: str | None) -> Stored:
+        format, version, text = record
+        keys.check_format(format)  # A newer one may keep the run in other fields.
+        if version is None or text is None:
+            raise NoSuchRun(run_id)
+        # Format 1 has no parts, and its text may look like the name of one.
+        run = _RUN.read(text, format, None if format == "1" else reader)
+        stored = Stored(run, int(version), list(reader.parts.values()))
+        self._parts.keep(run_id, stored.parts)
+        return stored
 
     async def skill(self, digest: str) -> Skill:
         if digest not in self._skills:
@@ -105,9 +117,9 @@ class Store:
 
     async def save(
         self, before: Stored | None, run: Run, effects: Sequence[Effect], change: Change
-    ) -> None:
+    ) -> Stored:
         """Commit the run, its effects and `change` together, or raise `Conflict`."""
-        change.add("HSET", keys.run(run.id), "format", keys.FORMAT, "json", run.model_dump_json())
+        apart = parts.write(change, run, before.parts if before else ())
         for effect in effects:
             _queue(change, run, effect)
         timer = job_of(run, jobs.TIMER)
@@ -117,13 +129,15 @@ class Store:
             change.add("ZADD", timer.due, run.wake_at, str(timer))
         indexes.update(change, before.run if before else None, run)
         version = before.version if before else 0
-        change.stores = Stored(run, version + 1)
+        change.stores = stored = Stored(run, version + 1, apart)
         await self.committer.commit(change, run.id, version)
+        self._parts.keep(run.id, apart)
         metrics.committed(before.run if before else None, run, effects)
         for effect in effects:
             if isinstance(effect, Record) and RECORDS[effect.what].logged:
                 ending = {"status": run.status} if effect.what == "ended" else {}
                 log.info(effect.what, run_id=run.id, skill=run.skill, step=effect.step, **ending)
+        return stored
 
 
 def _queue(change: Change, run: Run, effect: Effect) -> None:

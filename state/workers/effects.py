@@ -9,7 +9,15 @@ from redis.exceptions import RedisError
 
 from engine.directory import LookupFailed
 from engine.machine import events
-from engine.machine.effects import CallModel, CallTool, PrepareCall, Purchase, Retrieve, Work
+from engine.machine.effects import (
+    CallModel,
+    CallTool,
+    PrepareCall,
+    Proceed,
+    Purchase,
+    Retrieve,
+    Work,
+)
 from engine.machine.run import Run
 from engine.models.offer import offer_tools
 from engine.models.types import Completion, ModelError
@@ -19,7 +27,7 @@ from state import keys, metrics
 from state.commit.change import Change, Claim, Stored
 from state.commit.jobs import TIMER, Job
 from state.relay import Applied, Relay
-from state.runs.store import NoSuchRun, stored_in, work_in
+from state.runs.store import NoSuchRun, work_in
 from state.timings import Timings
 from state.workers import voters
 from state.workers.tool_calls import Report, ToolWork
@@ -43,7 +51,7 @@ class EffectWorker:
             if claim.job.name == TIMER:
                 await self._relay.apply(claim.job.run, events.Tick())
                 return
-            stored = stored_in(claim)
+            stored = await self._relay.stored_in(claim)
             if work := work_in(claim):
                 await self._perform(claim.job, stored, work, claim.outcome)
 
@@ -73,6 +81,8 @@ class EffectWorker:
             if isinstance(work, Purchase) and (paid := await ledger.paid(run, work.prices)):
                 return events.Purchased(work.id, paid)
             return events.WorkFailed(work.id, "The process that was sending it stopped.")
+        if isinstance(work, Proceed):
+            return events.Proceeded(work.id)
         if isinstance(work, CallModel):
             if reason := await ledger.over_budget(run, run.model_calls[work.id]):
                 return events.WorkFailed(work.id, reason, final=True)

@@ -1,6 +1,7 @@
 """Claims, wakes and finishes on a real Redis, with each step taken by hand."""
 
 import asyncio
+from hashlib import sha1
 
 import pytest
 from redis.asyncio import Redis
@@ -13,6 +14,7 @@ from state.commit.change import Change
 from state.commit.committer import Committer, Conflict
 from state.commit.jobs import CARD, EDIT, POST, Job
 from state.connection import connect
+from state.runs import parts
 from state.runs.mailbox import Mailbox
 from state.runs.retention import Retention
 from state.runs.store import Store
@@ -29,7 +31,7 @@ RUN = GATE.run.id
 
 
 class Line(Redis):
-    """A client that can lose the reply to its next script."""
+    """A client that can lose the reply to its next script that writes."""
 
     loss = None
 
@@ -38,7 +40,7 @@ class Line(Redis):
 
     async def evalsha(self, *arguments):
         reply = await super().evalsha(*arguments)
-        if self.loss:
+        if self.loss and arguments[0] != sha1(parts.LOAD.encode()).hexdigest():
             (meanwhile, error), self.loss = self.loss, None
             if meanwhile:
                 await meanwhile()
@@ -61,10 +63,13 @@ class Replica:
         return claims[0] if claims else None
 
     def box(self, claim):
-        return Mailbox(self.redis, claim)
+        return Mailbox(self.redis, claim, GATE.run)
 
     async def perform(self, claim, handle):
-        await self.outbox.perform(claim, lambda claim: handle(self.box(claim)))
+        async def show(claim):
+            await handle(Mailbox(self.redis, claim, (await self.store.stored_in(claim)).run))
+
+        await self.outbox.perform(claim, show)
 
     async def wake(self, name):
         change = Change()

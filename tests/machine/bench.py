@@ -9,7 +9,16 @@ import yaml
 from bots.views.run import run_card
 from engine.approvals.rules import Rules
 from engine.machine import events, reducer
-from engine.machine.effects import CallModel, CallTool, Edit, Post, PrepareCall, Record, RunCard
+from engine.machine.effects import (
+    CallModel,
+    CallTool,
+    Edit,
+    Post,
+    PrepareCall,
+    Proceed,
+    Record,
+    RunCard,
+)
 from engine.models.types import Completion, Spend, ToolCall
 from engine.people import Person, Place
 from engine.skills.loader import load_skill
@@ -67,8 +76,9 @@ class Bench:
             self.send(events.Placed(CHANNEL, THREAD))
 
     def send(self, event):
-        card = run_card(self.skill, self.run)
+        before, card, text = self.run, run_card(self.skill, self.run), self.run.model_dump_json()
         self.run, effects = reducer.advance(self.skill, self.run, event, self.now, self.rules)
+        assert before.model_dump_json() == text, "a part was changed in place"
         if self.run.thread and card != run_card(self.skill, self.run):
             assert any(isinstance(e, Edit) and e.card == RunCard() for e in effects), "stale card"
         self.effects += effects
@@ -122,8 +132,10 @@ class Bench:
 
     def settle(self):
         """Perform tool work until the run needs something else."""
-        while isinstance(self.work, PrepareCall | CallTool):
-            if isinstance(self.work, PrepareCall):
+        while isinstance(self.work, PrepareCall | CallTool | Proceed):
+            if isinstance(self.work, Proceed):
+                self.send(events.Proceeded(self.work.id))
+            elif isinstance(self.work, PrepareCall):
                 self.prepare()
             elif self.begin():
                 self.finish()

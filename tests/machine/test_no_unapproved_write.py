@@ -5,10 +5,11 @@ from contextlib import suppress
 
 import pytest
 
+from engine import limits
 from engine.approvals.policies import Policy
 from engine.approvals.rules import Rules
 from engine.machine import events
-from engine.machine.effects import CallModel, CallTool, PrepareCall, Record
+from engine.machine.effects import CallModel, CallTool, PrepareCall, Proceed, Record
 from engine.refusal import Refused
 from tests.machine.bench import ANA, BO, THREAD, Bench, call, confirm, llm, option, skill_of, tool
 
@@ -118,7 +119,9 @@ class World:
     def work(self):
         bench, rng = self.bench, self.rng
         work = bench.work
-        if rng.random() < 0.12:
+        if isinstance(work, Proceed):
+            bench.send(events.Proceeded(work.id))
+        elif rng.random() < 0.12:
             refused = events.CallRefused(work.id, "", "No.", rng.choice(["absent", "outdated"]))
             failed = events.WorkFailed(work.id, "Broke.")
             bench.send(failed if isinstance(work, CallModel) else rng.choice([refused, failed]))
@@ -213,8 +216,11 @@ ONLY_MEDIUM = Policy(approval="none"), Policy(impact=["medium"], tools=["put"], 
 
 @pytest.mark.parametrize(("batch", "policies"), [(0, ()), (1, ()), (2, ONLY_MEDIUM)])
 def test_every_write_uses_up_one_approval_of_exactly_that_call_and_none_is_repeated(
-    policies, batch
+    policies, batch, monkeypatch
 ):
+    if batch == 1:
+        # So that anything can happen while the machine has paused for other runs.
+        monkeypatch.setattr(limits, "EVENT_WORK", 2 * limits.MOVE_WORK)
     writes, closed = [], 0
     for seed in range(batch * 100, batch * 100 + 100):
         world = World(random.Random(seed), policies)

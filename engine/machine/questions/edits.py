@@ -48,12 +48,12 @@ def edit_proposal(tx: Transition, answer: Answered) -> None:
     visit, schema = tx.visit, tx.step.output_schema
     value = _edited({RESULT: visit.output}, answer.values or {}, editable(tx))[RESULT]
     results = [value] if visit.items is None else value
-    if not isinstance(results, list) or len(results) != len(visit.results):
-        raise InvalidValues({RESULT: f"Keep it a list of {len(visit.results)}, one for each item."})
+    if not isinstance(results, list) or len(results) != visit.finished:
+        raise InvalidValues({RESULT: f"Keep it a list of {visit.finished}, one for each item."})
     if schema is not None and (faults := [f for one in results for f in mismatches(one, schema)]):
         raise InvalidValues({RESULT: " ".join(faults)})
     tx.close_question(Settlement(how="edited", by=[answer.person]), edited={RESULT: value})
-    visit.results = results
+    visit.batches = [results]
     visit.ballot.votes, visit.ballot.deadlines = [Vote(person=answer.person, at=tx.now)], []
     visit.editors.append(answer.person)
 

@@ -11,7 +11,7 @@ _REASON_CHARACTERS = 300
 def follow(tx: Transition, question: Question) -> None:
     """Have a card that has just been settled learn how its calls go."""
     if question.awaits_outcome:
-        shown = tx.visit.calls[: 1 + len(question.more_calls)]
+        shown = tx.visit.open_calls()[: 1 + len(question.more_calls)]
         for position, pending in enumerate(shown, 1):
             pending.cards[question.number] = position, len(shown)
 
@@ -33,7 +33,7 @@ def tell_unknown(tx: Transition, pending: PendingCall) -> None:
 def tell_unsent(tx: Transition, reason: str) -> None:
     """The visit gives up its calls. Each card hears of the first of its own that was not sent."""
     told: set[int] = set()
-    for pending in tx.frame.visit.calls if tx.frame.visit else ():
+    for pending in tx.frame.visit.open_calls() if tx.frame.visit else ():
         if pending.unknown or any(effect in tx.run.sendings for effect in pending.effects):
             continue
         pending.cards = {n: place for n, place in pending.cards.items() if n not in told}

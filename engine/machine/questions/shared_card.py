@@ -7,7 +7,7 @@ from typing import Any
 
 from engine import limits
 from engine.machine.questions import polls, requirements
-from engine.machine.run import Question, Settlement
+from engine.machine.run import Question, Settlement, Visit
 from engine.machine.transition import RunFailure, Transition
 from engine.people import Person
 from engine.skills.terms import Requirement
@@ -32,12 +32,20 @@ def _size(call: Call) -> int:
 
 def is_possible(tx: Transition) -> bool:
     """Whether the approval about to be asked can cover the next call too."""
-    first, *more = tx.visit.calls
-    if not tx.step.facts.is_call or not (more and first.call) or tx.visit.one_by_one:
+    visit, first = tx.visit, tx.visit.calls[0]
+    is_last = visit.finished + 1 >= len(visit.items or ())
+    if not (tx.step.facts.is_call and first.call) or is_last or visit.one_by_one:
         return False
     if first.unknown or first.effects or first.editors:
         return False
     return bool(polls.needs(tx)) and _same_terms(tx, 1) is not None
+
+
+def has_room(visit: Visit) -> bool:
+    """Whether the card could show another item's call, after those that are prepared."""
+    calls = [pending.call for pending in (*visit.calls, *visit.ahead) if pending.call]
+    most = min(limits.CALLS_PER_CARD, len(visit.items or ()) - visit.finished)
+    return len(calls) < most and sum(map(_size, calls)) < limits.CALL_SHOWN
 
 
 def _same_terms(tx: Transition, ahead: int) -> Requirement | None:
@@ -45,7 +53,7 @@ def _same_terms(tx: Transition, ahead: int) -> Requirement | None:
     visit, own = tx.visit, requirements.own(tx)
     assert visit.items
     try:
-        later = requirements.rendered(tx, item=visit.items[len(visit.results) + ahead])
+        later = requirements.rendered(tx, item=visit.items[visit.finished + ahead])
     except RunFailure:
         # It fails the run in its turn.
         return None
@@ -55,7 +63,7 @@ def _same_terms(tx: Transition, ahead: int) -> Requirement | None:
 
 def further(tx: Transition) -> dict[str, Any]:
     """The calls that the card shows after its own, and their messages."""
-    first, *more = tx.visit.calls
+    first, more = tx.visit.calls[0], tx.visit.ahead
     if not (first.call and is_possible(tx)):
         return {}
     calls: list[Call] = []
@@ -63,7 +71,11 @@ def further(tx: Transition) -> dict[str, Any]:
     own, asked = requirements.own(tx), [need.terms.message for need in polls.needs(tx)]
     room = limits.CALL_SHOWN - _size(first.call)
     for ahead, later in enumerate(more[: limits.CALLS_PER_CARD - 1], 1):
-        if later.call is None or (stages := _same_terms(tx, ahead)) is None:
+        if (
+            later.call is None
+            or (calls and tx.is_spent)
+            or (stages := _same_terms(tx, ahead)) is None
+        ):
             break
         seen_by = {(vote.person.key, vote.at) for vote in later.ballot.votes}
         if any((vote.person.key, vote.at) not in seen_by for vote in first.ballot.votes):
@@ -82,7 +94,7 @@ def further(tx: Transition) -> dict[str, Any]:
 
 
 def copy_votes(tx: Transition, question: Question) -> None:
-    for later in tx.visit.calls[1 : 1 + len(question.more_calls)]:
+    for later in tx.visit.open_calls()[1 : 1 + len(question.more_calls)]:
         later.ballot = tx.run.ballot.model_copy(deep=True)
         # If it comes to a card of its own, that card's time starts when it is posted.
         later.ballot.deadlines = []

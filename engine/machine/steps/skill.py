@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from engine.machine import access, before_steps, chat_inputs, flow
+from engine.machine import access, before_steps, chat_inputs, flow, size
 from engine.machine.envelope import child_envelope
 from engine.machine.run import Visit
 from engine.machine.transition import RunFailure, StepFailure, Transition
@@ -21,6 +21,8 @@ def move(tx: Transition, visit: Visit) -> None:
         frame = before_steps.open_frame(skill, given, tx.is_attended)
     except Refused as refusal:
         raise StepFailure(f"{skill.id} cannot start. {refusal}") from None
+    frame.inputs_size = size.of(frame.inputs)
+    size.check_room(tx, frame.inputs_size, f"the inputs of {skill.id}")
     frame.ref, frame.usage_before = step.ref, run.usage.model_copy()
     visit.deadline = tx.now + step.timeout if step.timeout else None
     run.frames.append(frame)

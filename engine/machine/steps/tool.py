@@ -4,13 +4,14 @@ import re
 from typing import Any
 
 from engine.limits import OUTPUT_SIZE
-from engine.machine import flow
+from engine.machine import flow, size
 from engine.machine.effects import Remark
+from engine.machine.parts import copy_of
 from engine.machine.questions import shared_card
 from engine.machine.run import PendingCall, Visit
 from engine.machine.steps import calls
 from engine.machine.transition import SINK, RunFailure, StepFailure, Transition
-from engine.tools.types import CREATE_FILE
+from engine.tools.types import CREATE_FILE, ToolResult
 
 _WHOLE_FENCE = re.compile(r"\s*(`{3,})[^`\n]*\n((?:(?!\n\1).)*)\n\1\s*", re.DOTALL)
 _CUT = (
@@ -20,46 +21,65 @@ _CUT = (
 
 
 def move(tx: Transition, visit: Visit) -> None:
-    step = tx.step
-    name, optional = (CREATE_FILE, False) if step is SINK else tx.skill.tool_for(step.tool or "")
-    if not visit.calls:
-        each = [{}] if visit.items is None else [{"item": item} for item in visit.items]
-        visit.calls = [
-            PendingCall(name=name, arguments=tx.evaluate(step.params, "params", **names))
-            for names in each
-        ]
-    if visit.focus:
+    if visit.tried < len(visit.items or ()):
+        _try_item(tx, visit)
+    elif visit.focus:
         _prepare_ahead(tx, visit)
-        return
-    pending = visit.calls[0]
-    if pending.result is None:
-        if shared_card.is_possible(tx) and visit.calls[1].call is None and not visit.looked_ahead:
-            visit.focus, visit.looked_ahead = 1, True
-        else:
-            calls.move(tx, pending)
-    elif optional and pending.unsent == "absent" and not visit.results:
-        tx.post(Remark(text=f'Step "{step.id}" is skipped. {pending.result.text}'))
-        flow.leave_step(tx, "skipped", reason=pending.result.text)
-    elif pending.result.is_error:
-        raise _failure(tx, visit, pending, pending.result.text)
+    elif not visit.calls:
+        visit.calls = [copy_of(visit.ahead.pop(0)) if visit.ahead else _call(tx, visit.finished)]
+    elif result := visit.calls[0].result:
+        _take_result(tx, visit, result)
+    elif not visit.looked_ahead and shared_card.is_possible(tx) and shared_card.has_room(visit):
+        visit.calls.append(_call(tx, visit.finished + 1 + len(visit.ahead)))
+        visit.focus = 1
     else:
-        if pending.result.is_cut:
-            tx.post(Remark(text=f'The result of step "{step.id}" {_CUT}'))
-        flow.produce(tx, pending.result.value)
-        del visit.calls[0]
-        visit.looked_ahead = False
+        calls.move(tx, visit.calls[0])
+
+
+def _tool(tx: Transition) -> tuple[str, bool]:
+    """Its name, and whether it is optional."""
+    return (CREATE_FILE, False) if tx.step is SINK else tx.skill.tool_for(tx.step.tool or "")
+
+
+def _call(tx: Transition, position: int) -> PendingCall:
+    names = {"item": tx.visit.items[position]} if tx.visit.items else {}
+    return PendingCall(name=_tool(tx)[0], arguments=tx.evaluate(tx.step.params, "params", **names))
+
+
+def _try_item(tx: Transition, visit: Visit) -> None:
+    """So that a list whose calls cannot all be made fails before any is sent. None is kept."""
+    total = visit.tried_size + size.of(_call(tx, visit.tried).arguments)
+    size.check_room(tx, total, f"the arguments of {len(visit.items or ()):,} calls")
+    visit.tried, visit.tried_size = visit.tried + 1, total
 
 
 def _prepare_ahead(tx: Transition, visit: Visit) -> None:
     """So that one card can show a `for_each`'s calls, as far as they can be known in advance."""
-    ahead = visit.calls[visit.focus]
-    if ahead.result:
+    later = visit.calls[visit.focus]
+    if not (later.call or later.result):
+        calls.move(tx, later)
+        return
+    del visit.calls[visit.focus]
+    visit.focus = 0
+    if later.result:
         # It may depend on what an earlier call does, so it is tried again in its turn.
-        ahead.result, ahead.unsent, visit.focus = None, None, 0
-    elif ahead.call is None:
-        calls.move(tx, ahead)
+        visit.looked_ahead = True
     else:
-        visit.focus = (visit.focus + 1) % len(visit.calls)
+        visit.ahead.append(later)
+
+
+def _take_result(tx: Transition, visit: Visit, result: ToolResult) -> None:
+    pending, (_, optional) = visit.calls[0], _tool(tx)
+    if optional and pending.unsent == "absent" and not visit.finished:
+        tx.post(Remark(text=f'Step "{tx.step.id}" is skipped. {result.text}'))
+        flow.leave_step(tx, "skipped", reason=result.text)
+    elif result.is_error:
+        raise _failure(tx, visit, pending, result.text)
+    else:
+        if result.is_cut:
+            tx.post(Remark(text=f'The result of step "{tx.step.id}" {_CUT}'))
+        flow.produce(tx, result.value)
+        visit.calls, visit.looked_ahead = [], False
 
 
 def _failure(tx: Transition, visit: Visit, pending: PendingCall, reason: str) -> StepFailure:
