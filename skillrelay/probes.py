@@ -10,6 +10,7 @@ from redis.asyncio import Redis
 from redis.exceptions import RedisError
 
 from state import metrics
+from state.connection import FULL, is_full
 
 _SECONDS = 1
 
@@ -22,10 +23,12 @@ def routes(redis: Redis, is_cut_off: Callable[[], Awaitable[bool]]) -> list[web.
         if await is_cut_off():
             return web.Response(status=503, text="Slack's Socket Mode is not connected")
         try:
-            await asyncio.wait_for(redis.ping(), _SECONDS)
+            full = await asyncio.wait_for(is_full(redis), _SECONDS)
         except (RedisError, TimeoutError):
             return web.Response(status=503, text="Redis does not answer")
-        return web.Response(text="ok")
+        # Still 200. Every replica would leave the Service at once, so that nobody could be told
+        # why, and the rollout of a shorter `retention` would wait for ever for a ready pod.
+        return web.Response(text=FULL if full else "ok")
 
     async def measures(request: web.Request) -> web.Response:
         await is_cut_off()  # sets its gauge

@@ -30,6 +30,7 @@ from state.timings import Timings
 from state.workers.claims import Handler
 from state.workers.effects import EffectWorker
 from state.workers.pool import WorkerPool
+from state.workers.set_aside import guarded
 from state.workers.terminal import TerminalWorker
 
 #: Whether a process works on this requester's runs.
@@ -51,20 +52,24 @@ class App:
         return Retention(self.settings.retention, self.settings.audit_retention)
 
     def runner(self, surface: Surface) -> TerminalWorker:
-        show = Delivery(self.relay, {surface.name: surface}, self.timings, self.store.redis).perform
-        work = EffectWorker(self.relay, self.timings).perform
+        work, show = self._handlers({surface.name: surface})
         return TerminalWorker(self.store, self.timings, self.retention, work, show)
 
     def pool(self, surfaces: Mapping[str, Surface], only_for: Serves | None = None) -> WorkerPool:
         # It brings in aiohttp, which the terminal starts quicker without.
         from bots.api.calls import SilentSurface
 
-        surfaces = {**surfaces, API: SilentSurface()}
-        show: Handler = Delivery(self.relay, surfaces, self.timings, self.store.redis).perform
-        work: Handler = EffectWorker(self.relay, self.timings).perform
+        work, show = self._handlers({**surfaces, API: SilentSurface()})
         if only_for:
             work, show = self._only_for(only_for, work), self._only_for(only_for, show)
         return WorkerPool(self.redis_url, self.store, self.timings, work, show)
+
+    def _handlers(self, surfaces: Mapping[str, Surface]) -> tuple[Handler, Handler]:
+        """For work, and for views."""
+        relay, redis = self.relay, self.store.redis
+        work = EffectWorker(relay, self.timings).perform
+        show = Delivery(relay, surfaces, self.timings, redis).perform
+        return guarded(work, relay, redis), guarded(show, relay, redis)
 
     def _only_for(self, serves: Serves, handler: Handler) -> Handler:
         """For a process that must leave other people's runs alone."""

@@ -9,7 +9,16 @@ from pathlib import Path
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from redis.asyncio import BlockingConnectionPool, Redis
-from redis.exceptions import AuthenticationError, RedisError, ResponseError
+from redis.exceptions import AuthenticationError, OutOfMemoryError, RedisError, ResponseError
+
+from state import keys
+
+FULL = (
+    "Redis is full, so it refuses starts and answers. Raise its maxmemory, or shorten `retention` "
+    "or `audit_retention`: whatever is past them is still removed."
+)
+#: Redis counts a request's own bytes, so one that refuses commits can still take a small write.
+_COMMIT_BYTES = 100_000
 
 _SPELLING = (
     "Write redis://[user:password@]host:6379/0, rediss:// for TLS, or unix:///path, and "
@@ -35,6 +44,26 @@ async def connect(url: str | None, data: Path) -> AsyncIterator[Connection]:
         redis = await stack.enter_async_context(_client(url))
         await _check(redis, url)
         yield Connection(redis, _for_queue(url))
+
+
+def explain(error: RedisError) -> str:
+    """The cause and the remedy, for a command that Redis has failed half-way."""
+    if isinstance(error, OutOfMemoryError):
+        return FULL
+    return "Redis stopped answering. Check it with: skillrelay doctor"
+
+
+async def check_room(redis: Redis, size: int = _COMMIT_BYTES) -> None:
+    """Raises `OutOfMemoryError` if Redis would refuse a write of that size. It stores nothing."""
+    await redis.set(keys.NOTHING, bytes(size), xx=True)
+
+
+async def is_full(redis: Redis) -> bool:
+    try:
+        await check_room(redis)
+    except OutOfMemoryError:
+        return True
+    return False
 
 
 async def durability_warnings(redis: Redis) -> list[str]:

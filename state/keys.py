@@ -38,6 +38,8 @@ PACKAGES = "sr:packages"
 PACKAGE_DIGESTS = "sr:packages:digests"
 #: A token that changes with `PACKAGES`.
 PACKAGES_CHANGED = "sr:packages:changed"
+#: Never exists. Writing to it tests, or gets round, Redis's memory limit.
+NOTHING = "sr:nothing"
 
 
 class NewerFormat(Exception):
@@ -82,6 +84,11 @@ def own_due(run_id: str) -> str:
 def claim(job: str) -> str:
     """Hash that expires: the token of the worker on a job, and how often it was woken since."""
     return f"sr:claim:{job}"
+
+
+def attempts(job: str) -> str:
+    """Set that expires: the tokens of the workers that began a job and were not heard of again."""
+    return f"sr:attempts:{job}"
 
 
 def skill(digest: str) -> str:

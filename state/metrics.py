@@ -10,6 +10,7 @@ from redis.asyncio import Redis
 from engine.machine.effects import Effect, Record
 from engine.machine.run import Run
 from state import keys
+from state.connection import is_full
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
 
@@ -36,6 +37,7 @@ PLATFORM_CALLS = Histogram(
 )
 REDIS_UP = Gauge("skillrelay_redis_up", "Whether Redis answered at this scrape.")
 SOCKET_UP = Gauge("skillrelay_socket_up", "Whether Socket Mode is connected.", ["surface"])
+REDIS_FULL = Gauge("skillrelay_redis_full", "Whether Redis refuses writes for lack of memory.")
 WAITING = Gauge("skillrelay_runs_waiting", "Runs that wait for a person, on all replicas.")
 OVERDUE = Gauge("skillrelay_jobs_overdue", "Jobs that no worker has taken in time.")
 
@@ -72,4 +74,5 @@ async def read_gauges(redis: Redis) -> None:
     REDIS_UP.set(0)
     WAITING.set(int(await redis.get(keys.WAITING) or 0))
     OVERDUE.set(await redis.zcount(keys.DUE, "-inf", time.time()))
+    REDIS_FULL.set(await is_full(redis))
     REDIS_UP.set(1)

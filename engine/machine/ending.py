@@ -94,6 +94,17 @@ def force(tx: Transition, ending: Ending) -> None:
     _close(tx, ending, None)
 
 
+def fail_at_once(tx: Transition, message: str) -> None:
+    """Fail the run without taking another step, not even a clean-up."""
+    undone = clean_up.left_undone(tx)
+    message += f" This clean-up is left undone: {', '.join(undone)}." if undone else ""
+    failure = Failure(step=tx.step_id, message=message)
+    tx.stop_waiting()
+    outcomes.tell_unsent(tx, message)
+    clean_up.report_failure(tx, failure, is_clean_up=bool(undone))
+    _close(tx, Ending(reason="failed"), failure)
+
+
 def next_clean_up(tx: Transition) -> bool:
     """Point the run at its next `always` step. Without one, end it."""
     run, closing = tx.run, tx.run.closing

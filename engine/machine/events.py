@@ -133,6 +133,17 @@ class WorkFailed:
 
 
 @dataclass(frozen=True)
+class SetAside:
+    """One of the run's jobs kept killing its workers, and is given up."""
+
+    message: str
+    #: The work that it was, unless it was the timer or a view.
+    effect: int | None = None
+    #: False once failing the run in the usual way has killed a worker too.
+    cleans_up: bool = True
+
+
+@dataclass(frozen=True)
 class Purchased:
     effect: int
     paid: Sequence[Price]
@@ -185,6 +196,7 @@ Event = (
     | CallRefused
     | CallReturned
     | WorkFailed
+    | SetAside
     | Purchased
     | Retrieved
     | Proceeded

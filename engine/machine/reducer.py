@@ -134,6 +134,8 @@ def _apply(tx: Transition, event: events.Event) -> None:
             _work_failed(tx, event)
         case events.Proceeded():
             tx.accept(event.effect)
+        case events.SetAside():
+            _set_aside(tx, event)
         case events.Tick():
             _tick(tx)
         case events.RulesChanged():
@@ -161,6 +163,19 @@ def _work_failed(tx: Transition, event: events.WorkFailed) -> None:
     else:
         tx.record("model_failed", message=event.message)
         raise StepFailure(event.message)
+
+
+def _set_aside(tx: Transition, event: events.SetAside) -> None:
+    run, effect = tx.run, event.effect
+    is_over = run.ended or effect not in (None, run.awaiting)
+    if effect is not None and (event.cleans_up or is_over or effect in run.sendings):
+        _work_failed(tx, events.WorkFailed(effect, event.message, final=True))
+    elif is_over:
+        tx.post(Remark(text=event.message, alert=True))
+    elif event.cleans_up:
+        raise RunFailure(event.message)
+    else:
+        ending.fail_at_once(tx, event.message)
 
 
 def _placed(tx: Transition, event: events.Placed) -> None:

@@ -179,6 +179,10 @@ class Sending(BaseModel):
     tool: str
     step: str
     lost: bool = False
+    #: The effect that first sent this call, if it is being run again.
+    repeats: int | None = None
+    #: Whether another sending of this call has succeeded.
+    is_surplus: bool = False
 
 
 class Visit(BaseModel):

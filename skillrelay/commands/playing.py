@@ -16,10 +16,10 @@ from bots.terminal.player import Player
 from bots.terminal.surface import Terminal
 from engine.machine.envelope import envelope
 from engine.machine.run import Status
-from skillrelay.commands.start import REDIS_LOST, REFUSED, refusing
+from skillrelay.commands.start import REFUSED, refusing
 from skillrelay.settings import Settings
 from skillrelay.wiring import wired
-from state.connection import Unavailable
+from state.connection import Unavailable, explain
 from state.keys import NewerFormat
 
 INTERRUPTED = 130
@@ -61,8 +61,8 @@ def play(
             asyncio.run(sit())
         except KeyboardInterrupt:
             code = INTERRUPTED
-        except RedisError:
-            errors.print(REDIS_LOST)
+        except RedisError as error:
+            errors.print(explain(error))
             code = EXIT_CODES["failed"]
     if not (player and player.seen):
         return code or REFUSED

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 REFUSED = 2
-REDIS_LOST = "Redis stopped answering. Check it with: skillrelay doctor"
 #: The log level of a command that a person is reading.
 QUIET = logging.ERROR
 
@@ -68,13 +67,13 @@ def using_redis(*kinds: type[Exception]) -> Iterator[None]:
     """As `refusing`, and also when Redis cannot be used or stops answering."""
     from redis.exceptions import RedisError
 
-    from state.connection import Unavailable
+    from state.connection import Unavailable, explain
 
     try:
         with refusing(Unavailable, *kinds):
             yield
-    except RedisError:
-        refuse(REDIS_LOST)
+    except RedisError as error:
+        refuse(explain(error))
 
 
 def settings_for(config: Path | None, log_level: int = QUIET) -> "Settings":

@@ -1,7 +1,7 @@
 """What one commit is to do, and the claims on jobs that it takes and finishes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 from engine.machine.run import Run
@@ -35,6 +35,8 @@ class Found(NamedTuple):
     views: list[str]
     #: Names and values in turn.
     cards: list[str]
+    #: How many workers have begun this round and died, or broken down, before its end.
+    deaths: int = 0
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,8 @@ class Change:
     finishes: "Claim | None" = None
     #: The run that it stores, which the jobs that it takes then need not parse.
     stores: Stored | None = None
+    #: Whether it may pass Redis's memory limit: it frees memory, or it cannot be had again.
+    even_if_full: bool = False
 
     def add(self, *command: str | float) -> None:
         self.commands.append([str(word) for word in command])
@@ -67,7 +71,9 @@ class Change:
         self.wakes[job] = Wake(lazily, unless_missing)
 
     def copy(self) -> Self:
-        return type(self)([*self.commands], [*self.guarded], {**self.wakes}, self.finishes)
+        return replace(
+            self, commands=[*self.commands], guarded=[*self.guarded], wakes={**self.wakes}
+        )
 
 
 @dataclass

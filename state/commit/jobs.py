@@ -11,6 +11,13 @@ from state import keys
 POST, EDIT, CARD = VIEW_JOBS = ("post", "edit", "card")
 TIMER = "timer"
 
+#: By the number of workers that have died with a job in hand. From ALONE on, a process that
+#: performs it takes over no other job, so that further deaths are not blamed on those.
+#: `state/workers/set_aside.py` does the rest.
+ALONE, SET_ASIDE, WITHOUT_CLEAN_UP, PARKED = 2, 5, 6, 7
+#: Seconds after which those deaths are forgotten.
+FORGIVEN = 86400
+
 
 @dataclass(frozen=True)
 class Job:

@@ -6,7 +6,7 @@ stays opaque. A job is {run, name, due set}.
 """
 
 from state import keys
-from state.commit.jobs import EDIT, POST, VIEW_JOBS
+from state.commit.jobs import ALONE, EDIT, FORGIVEN, PARKED, POST, TIMER, VIEW_JOBS
 
 #: Kept with the cards: when a worker first got the post at the head of the queue.
 BEGUN = "begun"
@@ -16,6 +16,8 @@ local FORMAT, BEGUN, POST, EDIT = {keys.FORMAT}, '{BEGUN}', '{POST}', '{EDIT}'
 local IS_VIEW = {{{", ".join(f"{name} = true" for name in VIEW_JOBS)}}}
 local RUN, CLAIM, CARDS = '{keys.run("")}', '{keys.claim("")}', '{keys.cards("")}'
 local POSTS, EDITS = '{keys.posts("")}', '{keys.edits("")}'
+local ATTEMPTS, NOTHING, TIMER = '{keys.attempts("")}', '{keys.NOTHING}', '{TIMER}'
+local ALONE, PARKED, FORGIVEN = {ALONE}, {PARKED}, {FORGIVEN}
 """
 _PRELUDE += """
 local time = redis.call('TIME')
@@ -29,7 +31,7 @@ local function hold(job, seconds)
 end
 
 -- The fields of `Found`.
-local function open(job, wakes, lease)
+local function open(job, wakes, lease, deaths)
   hold(job, lease)
   local run, name, views, cards = job[1], job[2], {}, {}
   local stored = redis.call('HMGET', RUN .. run, 'format', 'version', 'json', 'work:' .. name)
@@ -41,16 +43,27 @@ local function open(job, wakes, lease)
       if views[1] then redis.call('HSETNX', CARDS .. run, BEGUN, time[1]) end
     end
   end
-  return {tonumber(wakes or 0), stored[1], stored[2], stored[3], stored[4], views, cards}
+  return {tonumber(wakes or 0), stored[1], stored[2], stored[3], stored[4], views, cards, deaths}
 end
 
--- False if the job is done, or another worker has it.
-local function take(job, token, lease)
+local function attempt(job, token, deaths)
+  redis.call('SADD', ATTEMPTS .. member(job), token)
+  if deaths < PARKED then redis.call('EXPIRE', ATTEMPTS .. member(job), FORGIVEN) end
+end
+
+-- False if the job is done, or another worker has it. Nil if more workers than `most` died on it.
+local function take(job, token, lease, most)
   local claim = redis.call('HMGET', CLAIM .. member(job), 'token', 'wakes')
   if claim[1] and claim[1] ~= token then return false end
   if not redis.call('ZSCORE', job[3], member(job)) then return false end
+  local deaths = redis.call('SCARD', ATTEMPTS .. member(job))
+  if deaths > 0 then deaths = deaths - redis.call('SISMEMBER', ATTEMPTS .. member(job), token) end
+  if deaths > most then return nil end
+  attempt(job, token, deaths)
+  -- A tick needs no claim: it is harmless to repeat, and its commit sets the job's next time.
+  if job[2] == TIMER then return {0, false, false, false, false, {}, {}, deaths} end
   redis.call('HSET', CLAIM .. member(job), 'token', token)
-  return open(job, claim[2], lease)
+  return open(job, claim[2], lease, deaths)
 end
 """
 
@@ -69,14 +82,18 @@ local function wake(change, job, delay, unless_missing, wanted_here)
     return 0
   end
   redis.call('ZADD', job[3], 'LT', now + delay, member(job))
-  return wanted_here and take(job, change.token, change.lease) or 1
+  return wanted_here and take(job, change.token, change.lease, 0) or 1
 end
 
 local function finish(change, job, token, wakes)
   local claim = redis.call('HMGET', CLAIM .. member(job), 'token', 'wakes')
   if claim[1] ~= token then return 0 end
-  if tonumber(claim[2] or 0) ~= wakes then return open(job, claim[2], change.lease) end
-  redis.call('DEL', CLAIM .. member(job))
+  if tonumber(claim[2] or 0) ~= wakes then
+    redis.call('DEL', ATTEMPTS .. member(job))
+    attempt(job, token, 0)
+    return open(job, claim[2], change.lease, 0)
+  end
+  redis.call('DEL', CLAIM .. member(job), ATTEMPTS .. member(job))
   redis.call('ZREM', job[3], member(job))
   return 0
 end
@@ -103,28 +120,51 @@ local function commit(change)
   return reply
 end
 
-local replies = {}
-for n, change in ipairs(cjson.decode(ARGV[1])) do replies[n] = commit(change) end
+local changes, replies = cjson.decode(ARGV[1]), {}
+for _, change in ipairs(changes) do
+  -- A full Redis refuses only a script whose first write could take memory.
+  if change.even_if_full then redis.call('DEL', NOTHING) end
+end
+for n, change in ipairs(changes) do replies[n] = commit(change) end
 return replies
 """
 )
 
-#: Takes the jobs, a token and the lease. Returns, for each job, what was found or 0.
+#: Takes the jobs, a token, the lease, the most deaths that a job may have, and the seconds until
+#: one with more is due again. Returns, for each job, what was found or 0.
 TAKE = (
     _PRELUDE
     + """
-local reply = {}
-for n, job in ipairs(cjson.decode(ARGV[1])) do reply[n] = take(job, ARGV[2], ARGV[3]) or 0 end
+local reply, most = {}, tonumber(ARGV[4])
+for n, job in ipairs(cjson.decode(ARGV[1])) do
+  local found = take(job, ARGV[2], ARGV[3], most)
+  local deaths = found and found[#found] or 0
+  if deaths > 0 then most = deaths < ALONE and ALONE - 1 or 0 end
+  if found == nil and job[2] ~= TIMER then
+    redis.call('ZADD', job[3], 'XX', now + ARGV[5], member(job))
+  end
+  reply[n] = found or 0
+end
 return reply
 """
 )
 
-#: Takes a job, a token and seconds. Returns whether that token still has the claim.
+#: Takes a job, a token, seconds, and whether the attempt ends here. Returns whether that token
+#: still has the claim.
 HOLD = (
     _PRELUDE
     + """
-local job = cjson.decode(ARGV[1])
-if redis.call('HGET', CLAIM .. member(job), 'token') ~= ARGV[2] then return 0 end
+local job, token, ends = cjson.decode(ARGV[1]), ARGV[2], ARGV[4] == '1'
+local claim, attempts = CLAIM .. member(job), ATTEMPTS .. member(job)
+local holder = redis.call('HGET', claim, 'token')
+-- A claim that lapsed while Redis was away is renewed. Not one on views: its wakes are gone.
+if not (holder or ends or IS_VIEW[job[2]]) and redis.call('SISMEMBER', attempts, token) == 1 then
+  redis.call('HSET', claim, 'token', token)
+  holder = token
+end
+-- Whoever asks is alive.
+if ends or holder ~= token then redis.call('SREM', attempts, token) end
+if holder ~= token then return 0 end
 hold(job, ARGV[3])
 return 1
 """

@@ -1,5 +1,6 @@
 """The audit log: who did what, written in the same commit as the change itself."""
 
+import hashlib
 import json
 import time
 from collections.abc import AsyncIterator
@@ -15,16 +16,63 @@ from state import keys
 from state.commit.change import Change
 
 _PAGE = 500
+#: Of one detail's JSON. The log outlives its runs by far, and all of it is in Redis's memory.
+_DETAIL_BYTES = 10_000
+#: The least that a part of a shortened value is given, however many parts there are.
+_PART_BYTES = 200
 
 
 def write(change: Change, run: Run, record: Record) -> None:
     audited, labelled = RECORDS[record.what].audited, record.detail.keys() & {"tags", "metadata"}
     if not audited or (audited == "if_labelled" and not labelled):
         return
-    entry = {"run": run.id, "skill": run.skill}
+    entry: dict[str, Any] = {"run": run.id, "skill": run.skill}
     entry |= record.model_dump(mode="json", exclude={"question", "number"})
+    entry["detail"] = _bounded(entry["detail"])
     text = json.dumps(entry, ensure_ascii=False, separators=(",", ":"))
     change.add("XADD", keys.AUDIT, "*", "format", keys.FORMAT, "json", text)
+
+
+def _bounded(detail: dict[str, Any]) -> dict[str, Any]:
+    """The details with each long one cut, and its size and digest under `shortened`."""
+    shortened = {
+        name: {"bytes": len(whole), "sha256": hashlib.sha256(whole).hexdigest()}
+        for name, value in detail.items()
+        if len(whole := _canonical(value)) > _DETAIL_BYTES
+    }
+    cut = {name: _fitted(detail[name], _DETAIL_BYTES) for name in shortened}
+    return detail | cut | {"shortened": shortened} if shortened else detail
+
+
+def _canonical(value: Any) -> bytes:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), sort_keys=True).encode()
+
+
+def _fitted(value: Any, room: int) -> Any:
+    """A value of the same type in about that many bytes. An object keeps its short parts whole."""
+    size = len(_canonical(value))
+    if size <= room or not isinstance(value, str | list | dict):
+        return value
+    if isinstance(value, str):
+        start = value[: max(0, room)]
+        while start and (size := len(_canonical(start))) > room:
+            start = start[: len(start) * room // size]
+        return f"{start}…"
+    if isinstance(value, list):
+        items = []
+        for item in value:
+            if room <= 0:
+                break
+            items.append(_fitted(item, room - 2))
+            room -= len(_canonical(items[-1])) + 1
+        return items
+    kept = {}
+    for done, name in enumerate(sorted(value, key=lambda name: len(_canonical(value[name])))):
+        if (label := len(_canonical(name)) + 2) < room:
+            share = max(_PART_BYTES, room // (len(value) - done))
+            kept[name] = _fitted(value[name], min(share, room - label))
+            room -= label + len(_canonical(kept[name]))
+    return {name: kept[name] for name in value if name in kept}
 
 
 def granted(account: str, credits: float) -> str:

@@ -29,8 +29,9 @@ class Retention:
     audit: float
 
     async def apply(self, store: Store) -> None:
-        await _forget_runs(store, time.time() - self.runs)
+        """Each of its writes is one that a full Redis takes."""
         await audit.forget(store.redis, time.time() - self.audit)
+        await _forget_runs(store, time.time() - self.runs)
 
 
 async def _forget_runs(store: Store, ended_before: float) -> None:
@@ -44,7 +45,9 @@ async def _forget_runs(store: Store, ended_before: float) -> None:
             await store.redis.zrem(keys.ENDED, run_id)
         except (keys.NewerFormat, ValidationError):
             # Not this version's to remove, and it must not hold up the runs behind it.
-            await store.redis.zadd(keys.ENDED, {run_id: ended_before + _PUT_OFF}, xx=True)
+            change = Change(even_if_full=True)
+            change.add("ZADD", keys.ENDED, "XX", ended_before + _PUT_OFF, run_id)
+            await store.committer.commit(change)
 
 
 async def _forget(store: Store, run_id: str, ended_before: float) -> None:
@@ -52,7 +55,7 @@ async def _forget(store: Store, run_id: str, ended_before: float) -> None:
     run = stored.run
     if indexes.holding(run).get(keys.ENDED, math.inf) > ended_before:
         return
-    change = Change()
+    change = Change(even_if_full=True)
     beside = (keys.run, keys.history, keys.posts, keys.edits, keys.cards, keys.own_due)
     change.add("DEL", *(key(run_id) for key in beside))
     change.add("HINCRBY", keys.skill(run.digest), "runs", -1)

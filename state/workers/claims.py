@@ -2,11 +2,16 @@
 
 A job stays in its `due` set until a worker has finished it. Handing it over, claiming it and
 renewing the claim only push its time back, so whatever is dropped becomes overdue again.
+
+Each attempt at a job is noted when it begins and struck out when it ends, so those that stay
+count the workers that died. Only a sweeper takes over such a job.
 """
 
 import asyncio
 import json
 import secrets
+import sys
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 
@@ -15,7 +20,7 @@ from redis.exceptions import RedisError
 from state import keys
 from state.commit import scripts
 from state.commit.change import Change, Claim, Found
-from state.commit.jobs import CARD, EDIT, TIMER, VIEW_JOBS, Job, Later, not_cancelled
+from state.commit.jobs import ALONE, CARD, EDIT, TIMER, VIEW_JOBS, Job, Later, not_cancelled
 from state.runs.store import Store
 from state.timings import Timings
 
@@ -33,10 +38,24 @@ class Outbox:
         self._take = redis.register_script(scripts.TAKE)
         self._hold = redis.register_script(scripts.HOLD)
         self._sweep = redis.register_script(scripts.SWEEP)
+        #: By job and token: what this process is performing.
+        self._performing: dict[tuple[Job, str], Claim] = {}
+        #: Attempts that ended while Redis could not be told.
+        self._ended: list[tuple[Job, str]] = []
+        self._swept_at, self._patient_until = time.monotonic(), 0.0
 
     async def overdue(self) -> list[Job]:
         """Jobs to hand over now. No other sweeper gets them until they are overdue again."""
         members = await self._sweep([keys.DUE], [self._timings.grace, SWEEP_BATCH])
+        now, renewal = time.monotonic(), self._timings.lease / 2
+        if now - self._swept_at > renewal:
+            # Redis was away, so live workers' claims have lapsed too. They get time to renew them.
+            self._patient_until = now + renewal
+        self._swept_at = now
+        while self._ended:
+            job, token = self._ended[0]
+            await self._redis.srem(keys.attempts(str(job)), token)
+            del self._ended[0]
         return [Job.parse(member) for member in members]
 
     async def own_jobs(self, run_id: str) -> list[tuple[Job, float]]:
@@ -48,28 +67,67 @@ class Outbox:
         now = seconds + micros / 1e6
         return [(Job.parse(member, own=True), at - now) for member, at in members]
 
-    async def take(self, jobs: Sequence[Job]) -> list[Claim]:
-        """Claims on those of the jobs that are neither done nor another worker's."""
-        token = secrets.token_hex(8)
-        # A tick is harmless to repeat, and its commit sets the job's next time.
-        claims = [Claim(job, token, None) for job in jobs if job.name == TIMER]
-        if rest := [job for job in jobs if job.name != TIMER]:
-            wanted = json.dumps([job.for_script for job in rest])
-            reply = await self._take([], [wanted, token, self._timings.lease])
-            taken = zip(rest, reply, strict=True)
-            claims += [Claim(job, token, Found(*found)) for job, found in taken if found]
-        return claims
+    async def take(self, jobs: Sequence[Job], *, taking_over: bool = True) -> list[Claim]:
+        """Claims on those of the jobs that are neither done nor being performed.
 
-    async def hold(self, claim: Claim, seconds: float) -> bool:
+        Calls that are `taking_over` dead workers' jobs must not overlap.
+        """
+        # A worker on views stops when its claim lapses. Any other goes on.
+        busy = {job for job, _ in self._performing if job.name not in VIEW_JOBS}
+        if not (jobs := [job for job in jobs if job not in busy]):
+            return []
+        token, timings = secrets.token_hex(8), self._timings
+        wanted = json.dumps([job.for_script for job in jobs])
+        most = self._most_deaths() if taking_over else 0
+        try:
+            reply = await self._take([], [wanted, token, timings.lease, most, timings.sweep])
+        except RedisError:
+            self._ended += [(job, token) for job in jobs]
+            raise
+        taken = zip(jobs, reply, strict=True)
+        return [Claim(job, token, Found(*found)) for job, found in taken if found]
+
+    def _most_deaths(self) -> int:
+        """How many workers may have died on a job that this process takes now."""
+        deaths = max((c.found.deaths for c in self._performing.values() if c.found), default=0)
+        if deaths >= ALONE or time.monotonic() < self._patient_until:
+            return 0
+        return ALONE - 1 if deaths else sys.maxsize
+
+    async def hold(self, claim: Claim, seconds: float, *, ends: bool = False) -> bool:
         """Keep the job from others for that long. False if the claim is no longer this one's."""
-        return bool(await self._hold([], [json.dumps(claim.job.for_script), claim.token, seconds]))
+        job = json.dumps(claim.job.for_script)
+        return bool(await self._hold([], [job, claim.token, seconds, int(ends)]))
 
     async def perform(self, claim: Claim, handler: Handler) -> None:
-        """Run the handler, renewing the claim, until the job has nothing more to do."""
-        if claim.job.name == TIMER:
-            await handler(claim)
-            return
+        """Run the handler until the job has nothing more to do.
 
+        An error that waiting would not cure counts against the job as a worker's death does.
+        """
+        attempt = claim.job, claim.token
+        self._performing[attempt] = claim
+        try:
+            try:
+                await (self._tick if claim.job.name == TIMER else self._rounds)(claim, handler)
+            except Later as later:
+                if claim.outcome.commands or claim.outcome.guarded:
+                    claim.outcome.finishes = None
+                    await self._committer.commit(claim.outcome)
+                await self.hold(claim, later.seconds, ends=True)
+        except asyncio.CancelledError:
+            await self.release(claim)
+            raise
+        except (RedisError, TimeoutError, keys.NewerFormat):
+            self._ended.append(attempt)
+            raise
+        finally:
+            del self._performing[attempt]
+
+    async def _tick(self, claim: Claim, handler: Handler) -> None:
+        await handler(claim)
+        await self._redis.delete(keys.attempts(str(claim.job)))
+
+    async def _rounds(self, claim: Claim, handler: Handler) -> None:
         async def renew() -> None:
             while not_cancelled():
                 await asyncio.sleep(self._timings.lease / 3)
@@ -92,20 +150,10 @@ class Outbox:
                     await handler(claim)
                     if claim.found is found:
                         await commit(claim.outcome)
-        except Later as later:
-            renewing.cancel()
-            if claim.outcome.commands or claim.outcome.guarded:
-                claim.outcome.finishes = None
-                await self._committer.commit(claim.outcome)
-            await self.hold(claim, later.seconds)
-        except asyncio.CancelledError:
-            renewing.cancel()
-            await self.release(claim)
-            raise
         finally:
             renewing.cancel()
 
     async def release(self, claim: Claim) -> None:
         """Lets another process take the job at once, as this one is stopping."""
         with suppress(RedisError, TimeoutError):
-            await asyncio.wait_for(self.hold(claim, 0), 1)
+            await asyncio.wait_for(self.hold(claim, 0, ends=True), 1)

@@ -19,6 +19,7 @@ from engine.machine.effects import (
     Work,
 )
 from engine.machine.run import Run
+from engine.machine.steps.calls import SENDER_GONE
 from engine.models.offer import offer_tools
 from engine.models.types import Completion, ModelError
 from engine.refusal import Refused
@@ -30,12 +31,15 @@ from state.relay import Applied, Relay
 from state.runs.store import NoSuchRun, work_in
 from state.timings import Timings
 from state.workers import voters
+from state.workers.stopping import outlasting
 from state.workers.tool_calls import Report, ToolWork
 
 log = structlog.get_logger()
 
 #: How often a result is offered to a Redis that does not answer before the work is left to repeat.
 _COMMIT_ATTEMPTS = 60
+#: The same for the result of a write, which is then left unknown.
+_WRITE_ATTEMPTS = 3600
 #: How often a call waits for a busy directory: about a minute in all.
 _LOOK_UP_PAUSES = 6
 
@@ -44,7 +48,7 @@ class EffectWorker:
     def __init__(self, relay: Relay, timings: Timings) -> None:
         self._relay = relay
         self._timings = timings
-        self._tools = ToolWork(relay.toolbox, relay.secrets, timings.drain * 6)
+        self._tools = ToolWork(relay.toolbox, relay.secrets, timings.lease / 3)
 
     async def perform(self, claim: Claim) -> None:
         with suppress(NoSuchRun):
@@ -53,15 +57,28 @@ class EffectWorker:
                 return
             stored = await self._relay.stored_in(claim)
             if work := work_in(claim):
-                await self._perform(claim.job, stored, work, claim.outcome)
+                is_writing = asyncio.Event()
+                doing = self._perform(claim.job, stored, work, claim.outcome, is_writing)
+                if isinstance(work, CallTool):
+                    doing = outlasting(doing, is_writing, self._timings.drain * 6, claim.job.run)
+                await doing
 
-    async def _perform(self, job: Job, stored: Stored, work: Work, done: Change) -> None:
+    async def _perform(
+        self, job: Job, stored: Stored, work: Work, done: Change, is_writing: asyncio.Event
+    ) -> None:
         done.add("HDEL", keys.run(job.run), f"work:{job.name}")
 
         async def report(event: events.Event) -> Run:
             nonlocal stored
-            run, stored = await self._report(job, event)
-            return run
+            if isinstance(event, events.CallStarting):
+                assert isinstance(work, CallTool)
+                if not (event.read_only and work.call.tool.read_only):
+                    is_writing.set()
+                run, stored = await self._report(job, event)
+                # What became of a write cannot be had again, unlike any other result.
+                done.even_if_full = work.id in run.sendings
+                return run
+            return (await self._report(job, event, Change(even_if_full=True))).run
 
         try:
             result = await self._result(stored.run, work, report)
@@ -80,7 +97,7 @@ class EffectWorker:
             # An earlier worker may have taken the credits and died before it could say so.
             if isinstance(work, Purchase) and (paid := await ledger.paid(run, work.prices)):
                 return events.Purchased(work.id, paid)
-            return events.WorkFailed(work.id, "The process that was sending it stopped.")
+            return events.WorkFailed(work.id, SENDER_GONE)
         if isinstance(work, Proceed):
             return events.Proceeded(work.id)
         if isinstance(work, CallModel):
@@ -135,7 +152,7 @@ class EffectWorker:
         also: Change | None = None,
         loaded: Stored | None = None,
     ) -> Applied:
-        for _ in range(_COMMIT_ATTEMPTS):
+        for _ in range(_WRITE_ATTEMPTS if also and also.even_if_full else _COMMIT_ATTEMPTS):
             with suppress(RedisError):
                 return await self._relay.apply(job.run, event, also, loaded=loaded)
             await asyncio.sleep(self._timings.backoff)

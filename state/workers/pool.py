@@ -1,22 +1,21 @@
 """The two pydocket queues, their workers, and the sweeper that refills them from the outbox."""
 
 import asyncio
-import itertools
 import random
 import secrets
 import time
-from collections.abc import AsyncIterator, Coroutine, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Coroutine, Iterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from datetime import timedelta
 from typing import Any
 
 import structlog
 from docket import Docket, Worker
-from redis.exceptions import RedisError
+from redis.exceptions import OutOfMemoryError, RedisError
 
-from state import keys, metrics
+from state import connection, keys, metrics
 from state.commit.change import Claim
-from state.commit.jobs import VIEW_JOBS, Job, Later, not_cancelled, spawn
+from state.commit.jobs import VIEW_JOBS, Job, not_cancelled, spawn
 from state.runs.retention import Retention
 from state.runs.store import Store
 from state.timings import Timings
@@ -69,7 +68,7 @@ class WorkerPool:
         """Perform jobs, whichever process created them."""
         timings = self._timings
         async with AsyncExitStack() as stack:
-            loops: list[Coroutine[Any, Any, None]] = [self._sweep(retention)]
+            loops: list[Coroutine[Any, Any, None]] = [self._sweep(), self._retain(retention)]
             for docket in self._dockets.values():
                 worker = Worker(
                     docket,
@@ -119,7 +118,7 @@ class WorkerPool:
     async def _take_queued(self, member: str, handed_over: float) -> None:
         # The job stays due, and so comes round again.
         with suppress(RedisError):
-            for claim in await self._outbox.take([Job.parse(member)]):
+            for claim in await self._outbox.take([Job.parse(member)], taking_over=False):
                 await self._perform(claim, handed_over)
 
     async def _perform(self, claim: Claim, handed_over: float) -> None:
@@ -127,9 +126,6 @@ class WorkerPool:
         job = claim.job
         try:
             await self._outbox.perform(claim, self._handlers[_queue_of(job)])
-        except Later:
-            # Only a timer's gets this far. It stays overdue, and so comes round again.
-            return
         except (RedisError, TimeoutError, keys.NewerFormat) as error:
             log.warning("job left for later", run_id=job.run, job=job.name, reason=str(error))
         except Exception:
@@ -144,21 +140,22 @@ class WorkerPool:
                     docket = self._dockets[_queue_of(job)]
                     await docket.add("perform", key=f"{job}:{occasion}")(str(job), time.time())
 
-    async def _sweep(self, retention: Retention) -> None:
-        sweeps = itertools.count()
+    async def _retain(self, retention: Retention) -> None:
+        """Apart from the sweeper, which a full Redis refuses."""
+        while not_cancelled():
+            with _logged("retention failed"):
+                await retention.apply(self._store)
+                await connection.check_room(self._store.redis, 0)
+            await asyncio.sleep(self._timings.sweep * _SWEEPS_PER_RETENTION)
+
+    async def _sweep(self) -> None:
         while not_cancelled():
             jobs: list[Job] = []
-            try:
+            with _logged("sweep failed"):
                 jobs = await self._outbox.overdue()
                 here = [job for job in jobs if self.have_room_for(job)]
                 elsewhere = [job for job in jobs if not self.have_room_for(job)]
                 self.hand_over(await self._outbox.take(here), elsewhere, "swept")
-                if next(sweeps) % _SWEEPS_PER_RETENTION == 0:
-                    await retention.apply(self._store)
-            except RedisError as error:
-                log.warning("Redis does not answer", reason=str(error))
-            except Exception:
-                log.exception("sweep failed")
             if len(jobs) < SWEEP_BATCH:
                 # At a steady beat, the replica that put a job off would be the next to get it,
                 # though only another may be able to do it.
@@ -166,6 +163,18 @@ class WorkerPool:
             elif running := set().union(*self._taken.values()):
                 # A backlog goes a batch at a time, or a fresh click would queue behind all of it.
                 await asyncio.wait(running, timeout=self._timings.grace)
+
+
+@contextmanager
+def _logged(failure: str) -> Iterator[None]:
+    try:
+        yield
+    except OutOfMemoryError:
+        log.error("Redis is full", reason=connection.FULL)
+    except RedisError as error:
+        log.warning("Redis does not answer", reason=str(error))
+    except Exception:
+        log.exception(failure)
 
 
 def _queue_of(job: Job) -> str:

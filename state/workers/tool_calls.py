@@ -5,8 +5,6 @@ import secrets
 import time
 from collections.abc import Awaitable, Callable
 
-import structlog
-
 from engine.durations import describe
 from engine.machine import events
 from engine.machine.effects import CallTool, PrepareCall
@@ -16,8 +14,6 @@ from engine.tools.toolbox import Toolbox
 from engine.tools.types import Call, NoSuchTool, OutcomeUnknown, Outdated, ToolError, ToolResult
 from state.commit.jobs import spawn
 
-log = structlog.get_logger()
-
 #: How many more time-outs to listen for the result of a write that has timed out.
 _LISTEN = 10
 
@@ -25,9 +21,9 @@ Report = Callable[[events.Event], Awaitable[Run]]
 
 
 class ToolWork:
-    def __init__(self, toolbox: Toolbox, secrets: Secrets, grace: float) -> None:
-        """`grace` is how long a write that is sent may keep a stopping process."""
-        self._grace = grace
+    def __init__(self, toolbox: Toolbox, secrets: Secrets, fresh: float) -> None:
+        """`fresh` is how many seconds the gate's answer holds before a write must ask again."""
+        self._fresh = fresh
         self._toolbox = toolbox
         self._secrets = secrets
         self._listening: set[asyncio.Task[None]] = set()
@@ -51,35 +47,40 @@ class ToolWork:
             await toolbox.ready(work.call)
         except ToolError as error:
             return self._refused(work.id, error)
-        run = await report(events.CallStarting(work.id, token, tool.read_only, people))
+        starting = events.CallStarting(work.id, token, tool.read_only, people)
+        run = await self._ask_gate(starting, report)
         if not run.may_send(work.id, token):
             return events.WorkFailed(work.id, "The call may not be sent.")
+        sending = run.sendings.get(work.id)
+        if sending and sending.lost:
+            text = f"{tool.name} was not sent: the process that was about to send it was held up."
+            return events.CallRefused(work.id, token, text, "outdated")
         timeout = work.timeout or toolbox.timeout
         task = asyncio.create_task(self._send(work.id, work.call, token))
         try:
-            return await self._result(task, timeout, run.id if work.id in run.sendings else None)
-        except TimeoutError:
-            if work.id in run.sendings:
-                spawn(self._listening, self._listen(task, report))
-            else:
-                task.cancel()
-            text = f"{tool.name} did not answer within {describe(timeout)}."
-            return events.WorkFailed(work.id, text)
+            await asyncio.wait([task], timeout=timeout)
+        except asyncio.CancelledError:
+            task.cancel()
+            raise
+        if task.done():
+            return task.result()
+        if sending:
+            spawn(self._listening, self._listen(task, report))
+        else:
+            task.cancel()
+        return events.WorkFailed(work.id, f"{tool.name} did not answer within {describe(timeout)}.")
 
-    async def _result(
-        self, task: asyncio.Task[events.Event], timeout: float, writing: str | None
-    ) -> events.Event:
-        """Returns the call's result. A write, whose run is `writing`, holds up a shutdown."""
-        deadline, stopping = time.monotonic() + timeout, False
+    async def _ask_gate(self, starting: events.CallStarting, report: Report) -> Run:
+        """The run as it was a moment ago, however long this process or Redis has been frozen.
+
+        During a freeze, someone may have found the write undone and had it run again.
+        """
         while True:
-            try:
-                return await asyncio.wait_for(asyncio.shield(task), deadline - time.monotonic())
-            except asyncio.CancelledError:
-                if not writing or task.cancelled():
-                    raise
-                if not stopping:
-                    log.info("waiting for a write before stopping", run_id=writing)
-                    deadline, stopping = min(deadline, time.monotonic() + self._grace), True
+            # Not the monotonic clock, which stands still while a machine sleeps.
+            asked = time.time()
+            run = await report(starting)
+            if starting.effect not in run.sendings or time.time() - asked < self._fresh:
+                return run
 
     async def _send(self, effect: int, call: Call, token: str) -> events.Event:
         try:

@@ -1,6 +1,7 @@
 """Claims, wakes and finishes on a real Redis, with each step taken by hand."""
 
 import asyncio
+from contextlib import suppress
 from hashlib import sha1
 
 import pytest
@@ -12,7 +13,7 @@ from engine.machine.effects import Edit, Post, QuestionCard, Remark
 from state import keys
 from state.commit.change import Change
 from state.commit.committer import Committer, Conflict
-from state.commit.jobs import CARD, EDIT, POST, Job
+from state.commit.jobs import ALONE, CARD, EDIT, POST, TIMER, Job, Later
 from state.connection import connect
 from state.runs import parts
 from state.runs.mailbox import Mailbox
@@ -292,3 +293,99 @@ async def test_a_backlog_is_worked_off_a_batch_at_a_time(redis, redis_url, tmp_p
         async with pool.open(), pool.working(Retention(runs=600, audit=600)):
             await eventually(lambda: len(at_once) == len(jobs))
     assert max(at_once) <= SWEEP_BATCH
+
+
+async def lapse(replica, name):
+    await replica.redis.delete(keys.claim(f"{RUN}:{name}"))
+
+
+async def die_on(replica, name, times):
+    await replica.wake(name)
+    for _ in range(times):
+        assert await replica.take(name)
+        await lapse(replica, name)
+
+
+async def performing(replica, claim):
+    """Returns the task of a job that has begun, and never ends."""
+    begun = asyncio.Event()
+
+    async def hang(claim):
+        begun.set()
+        await asyncio.Event().wait()
+
+    task = asyncio.create_task(replica.outbox.perform(claim, hang))
+    await begun.wait()
+    return task
+
+
+async def stop(task):
+    task.cancel()
+    await asyncio.wait([task])
+
+
+async def test_a_process_renews_a_lapsed_claim_and_does_not_take_over_from_itself(one, other):
+    await one.wake("1")
+    claim = await one.take("1")
+    task = await performing(one, claim)
+    await lapse(one, "1")
+    assert await one.take("1") is None
+    assert await one.outbox.hold(claim, 60)
+    assert await other.take("1") is None
+    await stop(task)
+
+
+async def test_a_worker_that_has_lost_its_claim_is_not_counted_as_dead(one, other):
+    await one.wake("1")
+    claim = await one.take("1")
+    await lapse(one, "1")
+    successor = await other.take("1")
+    assert not await one.outbox.hold(claim, 60)
+    await other.outbox.release(successor)
+    assert (await other.take("1")).found.deaths == 0
+
+
+@pytest.mark.parametrize("name", ["1", POST, TIMER])
+@pytest.mark.parametrize(
+    ("ending", "deaths"),
+    [
+        (Later(0), 1),
+        (asyncio.CancelledError(), 1),
+        (Disconnected(), 1),
+        (keys.NewerFormat(), 1),
+        (MemoryError(), 2),
+    ],
+)
+async def test_only_deaths_and_breakdowns_count_against_a_job(one, name, ending, deaths):
+    async def fail(claim):
+        raise ending
+
+    await die_on(one, name, 1)
+    with suppress(type(ending)):
+        await one.outbox.perform(await one.take(name), fail)
+    await one.outbox.overdue()
+    await lapse(one, name)
+    assert (await one.take(name)).found.deaths == deaths
+
+
+@pytest.mark.parametrize("name", ["1", POST, TIMER])
+async def test_a_job_that_gets_done_starts_afresh(one, name):
+    await die_on(one, name, ALONE)
+    await one.outbox.perform(await one.take(name), nothing)
+    await one.wake(name)
+    assert (await one.take(name)).found.deaths == 0
+
+
+async def test_a_suspect_shares_its_process_with_no_job_that_has_seen_a_death(one, other):
+    for name, times in {"1": ALONE, "2": ALONE, "3": 1, "4": 0}.items():
+        await die_on(other, name, times)
+    suspect, fresh = await one.outbox.take([Job(RUN, name) for name in "1234"])
+    assert (suspect.job.name, fresh.job.name) == ("1", "4")
+    task = await performing(one, suspect)
+    assert await one.outbox.take([Job(RUN, "2"), Job(RUN, "3")]) == []
+    await stop(task)
+
+    task = await performing(one, await one.take("3"))
+    assert await one.take("2") is None
+    await stop(task)
+    assert await one.take("2")

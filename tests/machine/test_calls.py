@@ -247,3 +247,43 @@ def test_a_second_sending_that_fails_while_the_first_is_in_doubt_is_not_sent_a_t
     bench.finish(is_error=True)
     assert not bench.begin(second)
     assert bench.run.question.kind == "outcome"
+
+
+@pytest.mark.parametrize("order", [(0, 1), (1, 0)])
+@pytest.mark.parametrize("one_fails", [False, True])
+@pytest.mark.parametrize("is_cancelled", [False, True])
+def test_the_thread_warns_when_two_sendings_of_a_call_both_succeed(order, one_fails, is_cancelled):
+    bench, first = unknown()
+    bench.choose("Run it again")
+    bench.settle().choose("Approve")
+    sendings = first, bench.work.id
+    bench.begin()
+    if is_cancelled:
+        bench.send(events.Cancelled(ANA))
+    for n in order:
+        bench.finish(sendings[n], is_error=one_fails and n == 0)
+    warnings = [each for each in bench.posted("remark") if "more than once" in each.text]
+    assert len(warnings) == (not one_fails)
+
+
+def test_the_late_success_of_another_call_is_no_duplicate():
+    bench = Bench(skill_of(tool("a"), tool("b"))).settle()
+    bench.choose("Approve")
+    first = bench.work.id
+    bench.begin()
+    bench.fail()
+    bench.choose("It happened")
+    bench.settle().choose("Approve")
+    bench.settle().finish(first)
+    assert len(bench.posted("written")) == 2
+    assert not any("more than once" in each.text for each in bench.posted("remark"))
+
+
+@pytest.mark.parametrize("cleans_up", [True, False])
+def test_a_started_write_that_is_set_aside_has_an_unknown_outcome(cleans_up):
+    bench = approved()
+    work = bench.work
+    bench.begin()
+    bench.send(events.SetAside("It was set aside.", work.id, cleans_up))
+    assert bench.run.question.kind == "outcome"
+    assert not bench.begin(work, token="next")

@@ -19,6 +19,7 @@ from engine.machine.run import Ballot, Choice, PendingCall, Question, Sending, S
 from engine.machine.transition import RunFailure, Transition
 from engine.tools.types import Call, ToolResult
 
+SENDER_GONE = "The process that was sending it has stopped, or cannot be reached."
 _OUTCOMES = [
     Choice(label="It happened", verb="happened"),
     Choice(label="Run it again", verb="again"),
@@ -39,7 +40,6 @@ def move(tx: Transition, pending: PendingCall) -> None:
         blind = not access.may_see_old_content(tx.run.requester, tx.chain, name, tx.rules)
         tx.work(PrepareCall(id=tx.next_id(), name=name, arguments=arguments, blind=blind))
     elif pending.unknown:
-        # The audit log has the whole of a call that is too long for a card.
         brief = Call(tool=call.tool, arguments={"…": "too long to show"})
         shown = brief if shared_card.too_long_to_show(call) else call
         ask(tx, "outcome", pending.unknown, _OUTCOMES, call=shown)
@@ -109,8 +109,12 @@ def starting(tx: Transition, event: events.CallStarting) -> None:
         tx.accept(event.effect)
         pending.effects.remove(event.effect)
     elif not call.tool.read_only:
+        first = pending.effects[0]
         run.sendings[event.effect] = Sending(
-            token=event.token, tool=call.tool.name, step=tx.step.id
+            token=event.token,
+            tool=call.tool.name,
+            step=tx.step.id,
+            repeats=None if first == event.effect else first,
         )
         tx.record("write_started", by=pending.ballot.voters(), **call.exactly())
 
@@ -119,7 +123,7 @@ def _has_other_sender(tx: Transition, event: events.CallStarting | events.CallRe
     """Whether an earlier worker started this write. If so, its outcome is now unknown."""
     sending = tx.run.sendings.get(event.effect)
     if sending and sending.token != event.token:
-        lost(tx, event.effect, "The process that was sending it stopped.")
+        lost(tx, event.effect, SENDER_GONE)
         return True
     return False
 
@@ -172,6 +176,7 @@ def returned(tx: Transition, event: events.CallReturned) -> None:
         tx.record("write_finished", sending.step, tool=sending.tool, **outcome)
         if not result.is_error:
             tx.post(Written(tool=sending.tool, file=result.file))
+            _warn_of_two_successes(tx, event.effect, sending)
             if pending:
                 clean_up.note_write(tx)
             if run.ended or not (pending or clean_up.will_clean_up_after(tx, sending)):
@@ -196,6 +201,17 @@ def returned(tx: Transition, event: events.CallReturned) -> None:
         # Its approval is used up, and the earlier sending may still have happened.
         pending.unknown = "It failed when it was run again, and the first sending has no result."
         pending.ballot = Ballot()
+
+
+def _warn_of_two_successes(tx: Transition, effect: int, sending: Sending) -> None:
+    for each, other in tx.run.sendings.items():
+        other.is_surplus |= (other.repeats or each) == (sending.repeats or effect)
+    if sending.is_surplus:
+        message = (
+            f"{sending.tool} was carried out more than once: it was run again, and the sending "
+            "whose outcome was unknown succeeded too. Check for a duplicate."
+        )
+        tx.post(Remark(text=message, alert=True))
 
 
 def _settle(pending: PendingCall, result: ToolResult) -> None:

@@ -22,7 +22,7 @@ from skillrelay.commands.start import QUIET
 from skillrelay.logs import configure_logs
 from skillrelay.settings import CONFIG_FILE, Settings, SettingsError, load_settings
 from skillrelay.wiring import wired
-from state.connection import Unavailable, connect, durability_warnings
+from state.connection import FULL, Unavailable, connect, durability_warnings, is_full
 from state.relay import Relay
 from state.shared_values import SharedValues
 
@@ -91,10 +91,12 @@ async def _redis(settings: Settings) -> AsyncIterator[Finding]:
     try:
         async with connect(url, settings.data) as connection:
             warnings = await durability_warnings(connection.redis)
+            full = await is_full(connection.redis)
     except Unavailable as error:
         yield Finding(False, str(error))
         return
-    yield Finding(True, "REDIS_URL answers" if url else f"embedded, in {settings.data}")
+    works = "REDIS_URL answers" if url else f"embedded, in {settings.data}"
+    yield Finding(not full, FULL if full else works)
     for warning in warnings:
         yield Finding(None, warning)
 

@@ -1,9 +1,12 @@
 """What people do in chat, as `skillrelay audit --json` exports it."""
 
+import hashlib
 import json
 
 import pytest
 
+from state import keys
+from tests.fakes.rest import FakeRest
 from tests.harness import terminal
 from tests.harness.chats import surfaces
 
@@ -78,3 +81,41 @@ async def test_an_address_finds_all_of_a_persons_entries_or_is_refused(deploymen
     assert await audit(cli, "--person", "idle@example.com") == []
     unknown = await cli("audit", "--person", "who@example.com")
     assert unknown.exit_code == 2 and "Give their name or id" in unknown.output
+
+
+@pytest.mark.parametrize(
+    "long",
+    ['é"😀\n' * 30_000, [{"n": n} for n in range(9000)], {f"key {n}": n for n in range(9000)}],
+    ids=["text", "list", "object"],
+)
+async def test_a_long_value_is_cut_and_can_be_checked_against_its_digest(
+    deployment, cli, redis, long
+):
+    params = {"content": "{{ outputs.found }}", "user": "bo"}
+    look = {"id": "look", "type": "tool", "tool": "iam_look", "output": "found"}
+    put = {"id": "put", "type": "tool", "tool": "iam_put", "params": params}
+    deployment.skill("copy", {"name": "Copy", "steps": [look, put]})
+    async with FakeRest() as rest:
+        tools = {
+            "iam_look": rest.tool("GET", "/", read_only=True),
+            "iam_put": rest.tool("PUT", "/"),
+        }
+        deployment.configure(
+            http_tools=tools, policies=[{"tools": ["iam_put"], "approval": "none"}]
+        )
+        rest.answer(200, long)
+        assert (await cli("run", "copy")).exit_code == 0
+        [sent] = rest.calls("PUT")
+
+    started, finished = (entry["detail"] for entry in await audit(cli, "--what", "write_*"))
+
+    whole = json.dumps(
+        sent.body, ensure_ascii=False, separators=(",", ":"), sort_keys=True
+    ).encode()
+    digest = {"bytes": len(whole), "sha256": hashlib.sha256(whole).hexdigest()}
+    assert started["shortened"] == {"arguments": digest}
+    assert (started["tool"], started["arguments"]["user"]) == ("iam_put", "bo")
+    kept = started["arguments"]["content"]
+    assert type(kept) is type(long) and len(kept) > 500
+    assert "result" in finished["shortened"] and finished["result"].endswith("…")
+    assert sum(len(e["json"].encode()) for _, e in await redis.xrange(keys.AUDIT)) < 32_000

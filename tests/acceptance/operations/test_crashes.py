@@ -1,12 +1,11 @@
 """Nothing that was acknowledged is lost, whichever process dies."""
 
-import signal
 from contextlib import contextmanager
 
 import pytest
 
 from tests.harness.chats.slack import run_cards
-from tests.harness.redis_server import RedisServer
+from tests.harness.redis_server import RedisServer, frozen
 from tests.harness.waiting import eventually
 
 
@@ -82,15 +81,6 @@ def killed(server):
     server.kill()
     yield
     server.start()
-
-
-@contextmanager
-def frozen(server):
-    server.process.send_signal(signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        server.process.send_signal(signal.SIGCONT)
 
 
 @pytest.fixture

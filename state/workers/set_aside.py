@@ -1,0 +1,62 @@
+"""Giving up a job that keeps killing its workers, and failing its run."""
+
+from contextlib import suppress
+
+import structlog
+from redis.asyncio import Redis
+
+from engine.machine import events
+from state import keys
+from state.commit import jobs
+from state.commit.change import Claim
+from state.commit.jobs import Later
+from state.relay import Relay
+from state.runs.mailbox import Mailbox
+from state.runs.store import NoSuchRun
+from state.workers.claims import Handler
+
+log = structlog.get_logger()
+
+_PARKED_SECONDS = 3600
+
+
+def guarded(handler: Handler, relay: Relay, redis: Redis) -> Handler:
+    """The handler, but for jobs that have killed too many workers."""
+
+    async def perform(claim: Claim) -> None:
+        job, deaths = claim.job, claim.found.deaths if claim.found else 0
+        if deaths < jobs.SET_ASIDE:
+            await handler(claim)
+        elif deaths < jobs.PARKED:
+            log.error("job set aside", run_id=job.run, job=job.name, attempts=deaths)
+            with suppress(NoSuchRun):
+                await _set_aside(relay, redis, claim, deaths)
+        else:
+            log.error("job parked: its run cannot even be failed", run_id=job.run, job=job.name)
+            raise Later(_PARKED_SECONDS)
+
+    return perform
+
+
+async def _set_aside(relay: Relay, redis: Redis, claim: Claim, deaths: int) -> None:
+    job, effect, what = claim.job, None, "The run's next piece of work"
+    if job.name in jobs.VIEW_JOBS:
+        what = "Showing one of the run's messages"
+        _drop_views(Mailbox(redis, claim, (await relay.stored_in(claim)).run), job.name)
+    elif job.name != jobs.TIMER:
+        effect = int(job.name)
+        claim.outcome.add("HDEL", keys.run(job.run), f"work:{effect}")
+    message = (
+        f"{what} was set aside, since the process that did it broke down {deaths} times. "
+        "It may need too much memory: use less data, or ask the operator to look in the log."
+    )
+    event = events.SetAside(message, effect, cleans_up=deaths < jobs.WITHOUT_CLEAN_UP)
+    await relay.apply(job.run, event, claim.outcome)
+
+
+def _drop_views(box: Mailbox, job: str) -> None:
+    if job == jobs.EDIT:
+        for edit, stored in box.edits:
+            box.edited(edit, stored, final=False)
+    elif box.post:
+        box.posted({})
