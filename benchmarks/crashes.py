@@ -23,4 +23,5 @@ async def measure():
     assert not any(report.harms.values()), "A guarantee was broken; the runs are listed above."
     assert not report.breaches, report.breaches
     assert not report.faults_missing, f"These never happened: {report.faults_missing}"
+    assert report.seen["writes taken over from a frozen replica"], "No freeze met a write."
     assert report.seen["runs"] == SIZE.runs, f"Not all runs started within {SIZE.limit} s."

@@ -22,6 +22,8 @@ from tests.harness.machine import free_port
 from tests.harness.waiting import eventually
 
 QUICK = Timings(lease=1.0, sweep=0.05, grace=0.5, backoff=0.05, drain=1.0)
+#: Of a spawned replica's claims, in seconds.
+LEASE = 2
 COMMAND = Path(sys.executable).with_name("skillrelay")
 
 
@@ -81,7 +83,7 @@ class Process(Replica):
             self.process = subprocess.Popen(
                 [*command, "--role", role],
                 cwd=folder,
-                env=os.environ | {"SKILLRELAY_LEASE": "2"} | env,
+                env=os.environ | {"SKILLRELAY_LEASE": str(LEASE)} | env,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

@@ -32,6 +32,11 @@ class Story:
         self.approvals, self.replica = 0, None
         self.harms = {}
 
+    @property
+    def is_in_doubt(self):
+        """Whether it has been asked what became of its write."""
+        return any("It happened" in card.labels for card, _ in self.channel.questions.values())
+
     async def play(self):
         try:
             await self._begin()
@@ -78,7 +83,9 @@ class Story:
         first, second = self._chance.sample(["Bo", "Cy"], 2)
 
         async def vote(name, label, shown):
-            member, pattern = getattr(team, name.lower()), re.compile(f"({shown}) .*{name}", re.I)
+            # A thawed replica's late result withdraws the card for a second sending.
+            pattern = re.compile(f"({shown}) .*{name}|The result has come", re.I)
+            member = getattr(team, name.lower())
             await self._press(
                 member, card, label, lambda: any(pattern.search(c.words) for c in copies)
             )

@@ -5,6 +5,7 @@ Nothing here reads the product's own state.
 """
 
 import asyncio
+import math
 import time
 from collections import Counter
 from contextlib import AsyncExitStack
@@ -14,8 +15,8 @@ from random import Random
 from tests.fakes.mcp_server import FakeMcp
 from tests.harness.chaos.people import HARMS, PLANS, Story
 from tests.harness.chaos.platforms import UnreliableSlack, UnreliableTeams
-from tests.harness.deployment import Deployment
-from tests.harness.redis_server import RedisServer
+from tests.harness.deployment import LEASE, Deployment
+from tests.harness.redis_server import RedisServer, frozen
 from tests.harness.team import Team
 
 _WRITE = {"tool": "tracker_create_issue", "params": {"title": "{{ inputs.title }}"}}
@@ -27,7 +28,10 @@ _SKILL = {
 _TWO_OTHERS = {"approvers": ["sre"], "quorum": 2, "allow_self": False}
 _FAULTS = (
     "replicas killed",
+    "replicas frozen and thawed",
     "Redis restarts",
+    "Redis pauses",
+    "commands refused by a full Redis",
     "redeliveries",
     *(f"{p.NAME} {fault}" for p in (UnreliableSlack, UnreliableTeams) for fault in p.FAULTS),
 )
@@ -36,7 +40,7 @@ _FAULTS = (
 @dataclass
 class Size:
     runs: int
-    #: Each kills a replica and Redis.
+    #: Each fills, kills and pauses Redis, kills one replica and freezes another.
     rounds: int
     #: Of the platforms' calls, for each kind of fault.
     share: float
@@ -111,36 +115,81 @@ class World:
             await self._until(lambda turn=turn: self.seen["runs"] >= turn * size.runs / size.rounds)
             if self._over:
                 return
-            await self._kill_during_a_write()
-            # In this order: a replica refuses to start while Redis is down.
-            await self._restart_redis()
-            await self._spawn()
+            self.tracker.hold()
+            before = self.writes()
+            await self._fill_redis()
+            self._kill(await self._sender_since(before))
+            sleeper = await self._sender_since(before)
+            with frozen(sleeper):
+                self.tracker.release()
+                await self._restart_redis(longest=3 if turn else 0.5)
+                # In this order: a replica refuses to start while Redis is down.
+                starting = asyncio.create_task(self._spawn())
+                await self._outlast_claims(sleeper)
+            self._count("replicas frozen and thawed")
+            await self._pause_redis()
+            await starting
             if turn % 2:  # a write that never arrives, whose outcome is unknown too
                 self.tracker.answer_with(502)
                 await asyncio.sleep(0.5)
                 self.tracker.answer_with(None)
 
-    async def _kill_during_a_write(self):
-        """The replica that took a run's last vote is nearly always the one that sends its write."""
-        self.tracker.hold()
-        before = self.writes()
-        await self._until(lambda: self.writes() - before)
-        senders = (self.stories[title].replica for title in self.writes() - before)
-        victim = next((r for r in senders if r in self.replicas), self.replicas[0])
+    def _count(self, fault):
+        """One that came after the last run has tested nothing."""
+        self.seen[fault] += not self._over
+
+    async def _sender_since(self, before):
+        """A live replica that is sending a write, if one does so soon.
+
+        The replica that took a run's last vote is nearly always the one that sends its write.
+        """
+
+        def senders():
+            voted = (self.stories[title].replica for title in self.writes() - before)
+            return [replica for replica in voted if replica in self.replicas]
+
+        await self._until(senders, seconds=3 * LEASE)
+        return [*senders(), *self.replicas][0]
+
+    def _kill(self, victim):
         self.replicas.remove(victim)
         victim.kill()
-        self.tracker.release()
-        self.seen["replicas killed"] += 1
+        self._count("replicas killed")
 
-    async def _restart_redis(self):
+    async def _outlast_claims(self, sleeper):
+        """Until another replica has taken over one of its writes."""
+        waiting = [s for s in self.stories.values() if s.replica is sleeper and not s.is_in_doubt]
+
+        def is_taken_over():
+            return any(story.is_in_doubt for story in waiting)
+
+        await self._until(is_taken_over, seconds=3 * LEASE)
+        self.seen["writes taken over from a frozen replica"] += is_taken_over()
+
+    async def _fill_redis(self):
+        """While people are voting."""
+        clicks, refusals = self.seen["clicks acknowledged"], self.redis.refusals()
+        await self._until(lambda: self.seen["clicks acknowledged"] > clicks)
+        with self.redis.full():
+            await self._until(lambda: self.redis.refusals() > refusals + 5, seconds=LEASE)
+        self.seen["commands refused by a full Redis"] += self.redis.refusals() - refusals
+
+    async def _restart_redis(self, longest):
         await asyncio.sleep(self.chance.uniform(0, 0.3))
         self.redis.kill()
-        await asyncio.sleep(self.chance.uniform(0.3, 3))
+        await asyncio.sleep(self.chance.uniform(0.3, longest))
         await asyncio.to_thread(self.redis.start)
-        self.seen["Redis restarts"] += 1
+        self._count("Redis restarts")
 
-    async def _until(self, check):
-        while not (self._over or check()):
+    async def _pause_redis(self):
+        """For long enough that every claim lapses."""
+        self._count("Redis pauses")
+        with frozen(self.redis):
+            await asyncio.sleep(LEASE * 1.1)
+
+    async def _until(self, check, seconds=math.inf):
+        deadline = time.monotonic() + seconds
+        while not (self._over or check() or time.monotonic() > deadline):
             await asyncio.sleep(0.05)
 
     def _report(self):
