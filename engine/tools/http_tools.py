@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
+from functools import cache
 from typing import TYPE_CHECKING
 
 from engine.imports import imported
@@ -14,6 +15,8 @@ from engine.tools.results import decoded, failure, success
 from engine.tools.types import Call, OutcomeUnknown, ToolError, ToolResult
 
 if TYPE_CHECKING:
+    from ssl import SSLContext
+
     import httpx
 
 CONNECT_SECONDS = 10
@@ -102,6 +105,14 @@ class HttpTools(Provider):
         return reason or type(error).__name__
 
 
+@cache
+def _certificates() -> "SSLContext":
+    """Reading them takes many times as long as the rest of a call."""
+    import httpx
+
+    return httpx.create_ssl_context()
+
+
 def _client() -> "httpx.AsyncClient":
     """One for each call. It carries no cookie over, and no connection that may have gone stale."""
     # Reading the certificates would hold up the event loop.
@@ -112,4 +123,5 @@ def _client() -> "httpx.AsyncClient":
         headers={"Accept-Encoding": "identity", "User-Agent": "skillrelay"},
         timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),
         follow_redirects=False,
+        verify=_certificates(),
     )
