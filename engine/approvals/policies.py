@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from engine.skills.terms import Impact, Principals, Stages, listed, matches
 
@@ -21,6 +21,14 @@ class Policy(BaseModel):
     memory: tuple[str, ...] = ()
     #: Who may add to those from chat, besides admins.
     remember: Principals | None = None
+
+    @field_validator("tools", "skills")
+    @classmethod
+    def _can_match(cls, patterns: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        # Pasting brings these along, and the rule would then protect nothing.
+        if odd := next((c for c in "".join(patterns or ()) if not c.isprintable()), None):
+            raise ValueError(f"A pattern holds the invisible character U+{ord(odd):04X}. Retype it")
+        return patterns
 
     @model_validator(mode="after")
     def _does_something(self) -> Self:

@@ -56,6 +56,12 @@ def test_curly_quotes_in_prose_or_inside_straight_ones_are_text(text):
     assert load(f"workspace: {text}").workspace.name == text.strip('"')
 
 
+@pytest.mark.parametrize("pasted", ["\u200b", "\xa0"])
+def test_an_invisible_character_cannot_switch_a_policy_off(pasted):
+    with pytest.raises(SettingsError, match=r"skillrelay.yaml:2: .* invisible character"):
+        load(f"policies:\n- tools: [db_*{pasted}]\n  approval: {{}}\n")
+
+
 def test_the_example_in_the_manual_loads():
     example = re.search(r"```yaml\n(.*?)```", MANUAL.read_text(), re.DOTALL)[1]
     settings = load(example, "AZURE_URL=https://azure.example.com\nAZURE_KEY=0123456789")
