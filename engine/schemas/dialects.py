@@ -135,10 +135,10 @@ def _drop_malformed(schema: Schema) -> bool:
     for key, value in before.items():
         if key in _MAPS and isinstance(value, dict):
             schema[key] = {name: part if _is_schema(part) else {} for name, part in value.items()}
-        elif key == "required" and isinstance(value, list):
-            schema[key] = list(dict.fromkeys(name for name in value if isinstance(name, str)))
         elif key in _WELL_FORMED and not _WELL_FORMED[key](value):
             del schema[key]
+        elif key in ("required", "type") and isinstance(value, list):
+            schema[key] = list(dict.fromkeys(name for name in value if isinstance(name, str)))
     return schema != before
 
 
@@ -185,7 +185,7 @@ def _each(check: Callable[[Any], bool]) -> Callable[[Any], bool]:
 _WELL_FORMED: dict[str, Callable[[Any], bool]] = {
     **dict.fromkeys(_ONE, _is_schema),
     **dict.fromkeys(_LISTS, _each(_is_schema)),
-    **dict.fromkeys(_MAPS, _is_a(dict)),
+    **dict.fromkeys((*_MAPS, "dependencies"), _is_a(dict)),
     **dict.fromkeys(("$ref", "$id", "pattern", "format", "title", "description"), _is_a(str)),
     **dict.fromkeys(("uniqueItems", "deprecated", "readOnly", "writeOnly"), _is_a(bool)),
     **dict.fromkeys(("required", "examples"), _is_a(list)),
@@ -193,7 +193,7 @@ _WELL_FORMED: dict[str, Callable[[Any], bool]] = {
         ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"), _is_a(int, float)
     ),
     **{
-        end + what: lambda value: type(value) in (int, float) and value >= 0
+        end + what: lambda value: type(value) in (int, float) and value >= 0 and value % 1 == 0
         for end in ("min", "max")
         for what in ("Length", "Items", "Properties", "Contains")
     },

@@ -26,6 +26,7 @@ _ROUNDS = 4
 
 _Path = tuple[str | int, ...]
 _LEAVE_OUT = object()
+_BY_NAME = ("properties", "$defs", "definitions", "dependentSchemas", "dependencies")
 _KINDS = {
     "string": "text",
     "integer": "a whole number",
@@ -229,12 +230,12 @@ class _Patterns:
             return schema
         tamed = {}
         for key, inner in schema.items():
-            if key == "patternProperties":
+            if key == "patternProperties" and isinstance(inner, dict):
                 tamed[key] = {
                     f"(?#{index}){self._spelled_out(source)}": self.tamed(item)
                     for index, (source, item) in enumerate(inner.items())
                 }
-            elif key in ("properties", "$defs", "definitions", "dependentSchemas", "dependencies"):
+            elif key in _BY_NAME and isinstance(inner, dict):
                 tamed[key] = {name: self.tamed(item) for name, item in inner.items()}
             elif key in ("const", "enum", "default", "examples"):
                 tamed[key] = inner

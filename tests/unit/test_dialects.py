@@ -5,6 +5,8 @@ from jsonschema import Draft202012Validator
 
 from engine.schemas.dialects import checkable
 from engine.schemas.fitting import Misfit, fit
+from engine.skills.one_call import inputs_of
+from engine.tools.types import Tool
 
 TEXT, WHOLE = {"type": "string"}, {"type": "integer"}
 GONE = {"$ref": "#/$defs/gone"}
@@ -33,6 +35,7 @@ def takes(shape, **more):
         ({"const": {"nullable": True}}, {"nullable": True}, {}),
         ({"type": "object", "properties": {"b": GONE, "c": WHOLE}}, {"b": 1}, {"c": "x"}),
         ({"type": "whole", "maximum": 3, "minimum": "1", "description": None}, 0, 4),
+        ({"type": ["integer"] * 2, "dependencies": [], "x-form": {"properties": ["b"]}}, 1, "x"),
         (WHOLE | {"oneOf": [GONE, GONE], "not": {"$ref": "other.json"}}, 1, "x"),
     ],
 )
@@ -41,6 +44,11 @@ def test_older_keywords_keep_their_meaning_and_flaws_are_left_to_the_server(shap
     with pytest.raises(Misfit) as misfit:
         fit({"a": bad}, takes(shape))
     assert list(misfit.value.errors) == ["a"]
+
+
+def test_a_list_that_may_be_null_is_still_typed_as_a_list():
+    tool = Tool(name="t", parameters=takes({"type": "array", "nullable": True}))
+    assert [item.type for item in inputs_of(tool)] == ["array"]
 
 
 def test_only_older_drafts_ignore_what_stands_beside_a_reference():
