@@ -9,7 +9,7 @@ from engine.approvals.tally import Need, Tally
 from engine.machine.run import Choice, Question, Run
 from engine.people import Person, Place
 from engine.refusal import Refused
-from engine.skills.terms import REQUESTER, listed, matches
+from engine.skills.terms import ANYONE, REQUESTER, listed, matches
 from engine.tools.types import CREATE_FILE, REPLACE_IN_FILE, Tool
 
 #: The kinds of question that only the requester answers, and what answering one does.
@@ -65,7 +65,8 @@ def may_see_old_content(person: Person, chain: Sequence[str], tool: str, rules: 
     if not chain[0].startswith("#") or person.surface == TERMINAL or is_admin(person, rules):
         return True
     allowed = gate.run_by(chain, rules, Tool(name=tool, parameters={}))
-    return any(rules.roster.includes(principals, person, person) for principals in allowed)
+    named = rules.roster.expand(name for names in allowed for name in names) - {ANYONE, REQUESTER}
+    return rules.roster.includes(named, person, person)
 
 
 def note_writers(collection: str, rules: Rules) -> list[str]:

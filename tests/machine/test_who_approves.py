@@ -6,7 +6,7 @@ import pytest
 
 from bots.views.question import question_card, question_form
 from bots.views.run import run_card
-from engine.machine import events
+from engine.machine import access, events
 from engine.refusal import Refused
 from tests.machine.bench import ANA, BO, Bench, call, confirm, llm, option, skill_of, tool
 from tests.machine.test_rules_of_approval import CY, DI, EVE, TEAM, TWO, rules, sent_after, write
@@ -85,6 +85,15 @@ def test_a_first_stages_vote_lasts_through_the_later_stages():
     bench.choose("Approve", by=BO)
     bench.wait(86400)
     assert sent_after(bench, CY) == 1
+
+
+def test_a_later_stages_vote_is_kept_while_a_lapsed_earlier_stage_is_asked_again():
+    bench = write([{"approvers": "bo"}, {"approvers": "di"}], {"approvers": "bo", "timeout": "1h"})
+    bench.choose("Approve", by=BO)
+    bench.wait(7200)
+    assert sent_after(bench, DI) == 0
+    assert bench.run.question.poll.approvers == ["bo"]
+    assert sent_after(bench, BO) == 1
 
 
 def test_automatic_attempts_keep_the_votes_only_while_they_last():
@@ -266,6 +275,37 @@ def test_a_card_with_several_calls_hears_where_they_stopped():
     failed, unsent = (text for _, text in outcomes(bench))
     assert failed == "✗ put, call 2 of 4, failed. No. The calls before it are done."
     assert "call 3 of 4, was not sent" in unsent and "Nor were the calls after it" in unsent
+
+
+def test_a_card_whose_calls_are_cancelled_half_way_hears_of_those_that_were_made():
+    bench = on_board(each([1, 2, 3]))
+    bench.begin()
+    bench.finish()
+    bench.send(events.Cancelled(ANA))
+    ((_, text),) = outcomes(bench)
+    assert "call 2 of 3, was not sent" in text and "The calls before it are done" in text
+
+
+def test_a_card_hears_of_the_call_that_was_under_way_at_a_cancel():
+    bench = on_board(each([1, 2, 3]))
+    bench.begin()
+    bench.send(events.Cancelled(ANA))
+    bench.finish(*bench.run.sendings)
+    unsent, done = (text for _, text in outcomes(bench))
+    assert "call 2 of 3, was not sent" in unsent and "done" not in unsent
+    assert done == "✓ put, call 1 of 3, is done."
+
+
+def test_a_card_is_not_told_that_the_call_that_it_shows_is_done_once_that_is_edited():
+    bench = write(None, {"approvers": "bo", "to": "board", "editable": ["n"]})
+    bench.choose("Edit", by=BO, values={"n": "9"})
+    assert outcomes(bench.settle()) == [([1, 2], "✓ put, as edited, is done.")]
+
+
+@pytest.mark.parametrize(("run_by", "sees"), [("sre", True), ("di", False), ("anyone", False)])
+def test_a_typed_call_shows_old_content_only_to_those_whom_run_by_names(run_by, sees):
+    tool, ruled = "skiller_createFile", rules({"tools": ["skiller_*"], "run_by": run_by})
+    assert access.may_see_old_content(BO, [f"#{tool}"], tool, ruled) == sees
 
 
 def test_every_stages_card_hears_and_a_card_that_says_rejected_does_not():

@@ -65,8 +65,8 @@ def take(tx: Transition, question: Question, answer: Answered) -> None:
 
 
 def _approve(tx: Transition, question: Question, person: Person) -> None:
-    recount.drop_lapsed_votes(tx)
-    needs = polls.cast(tx, Vote(person=person, at=tx.now))
+    has_lapsed = recount.drop_lapsed_votes(tx)
+    needs = polls.cast(tx, Vote(person=person, at=tx.now), after_lapse=has_lapsed)
     shared_card.copy_votes(tx, question)
     if not needs:
         tx.close_question(_approved(tx))

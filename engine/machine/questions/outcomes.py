@@ -17,11 +17,12 @@ def follow(tx: Transition, question: Question) -> None:
 
 
 def tell_result(tx: Transition, pending: PendingCall, result: ToolResult) -> None:
-    """A card with several calls hears of a success only at its last."""
+    """A card with several calls hears of a success only if it is to hear nothing later."""
     if result.is_error:
         _tell(tx, pending, "✗", f"failed. {_reason(tx, result.text)}")
     else:
-        pending.cards = {n: (at, of) for n, (at, of) in pending.cards.items() if at == of}
+        later = {n for call in tx.visit.ahead[:1] for n in call.cards}
+        pending.cards = {n: place for n, place in pending.cards.items() if n not in later}
         _tell(tx, pending, "✓", "is done.")
     pending.cards = {}
 
@@ -33,24 +34,34 @@ def tell_unknown(tx: Transition, pending: PendingCall) -> None:
 def tell_unsent(tx: Transition, reason: str) -> None:
     """The visit gives up its calls. Each card hears of the first of its own that was not sent."""
     told: set[int] = set()
-    for pending in tx.frame.visit.open_calls() if tx.frame.visit else ():
+    for position, pending in enumerate(tx.frame.visit.open_calls() if tx.frame.visit else ()):
         if pending.unknown or any(effect in tx.run.sendings for effect in pending.effects):
             continue
         pending.cards = {n: place for n, place in pending.cards.items() if n not in told}
         told |= pending.cards.keys()
-        _tell(tx, pending, "✗", f"was not sent. {_reason(tx, reason)}", and_later=True)
+        words = f"was not sent. {_reason(tx, reason)}"
+        _tell(tx, pending, "✗", words, and_later=True, is_next=not position)
         pending.cards = {}
 
 
 def _tell(
-    tx: Transition, pending: PendingCall, mark: str, words: str, *, and_later: bool = False
+    tx: Transition,
+    pending: PendingCall,
+    mark: str,
+    words: str,
+    *,
+    and_later: bool = False,
+    is_next: bool = True,
 ) -> None:
+    """`is_next` says that no call before this one has failed or is under way."""
     tool = pending.call.tool.name if pending.call else pending.name
     for at, of in dict.fromkeys(pending.cards.values()):
-        which = f", call {at} of {of}," if of > 1 else ""
+        # An earlier card shows the arguments as they were before the edit.
+        notes = [f"call {at} of {of}"] * (of > 1) + ["as edited"] * bool(pending.editors)
+        which = f", {', '.join(notes)}," if notes else ""
         text = f"{mark} {tool}{which} {words}".strip()
         text += " Nor were the calls after it." if and_later and at < of else ""
-        text += " The calls before it are done." if at > 1 and not and_later else ""
+        text += " The calls before it are done." if at > 1 and is_next else ""
         questions = [n for n, place in pending.cards.items() if place == (at, of)]
         tx.post(Outcome(questions=questions, text=text))
 

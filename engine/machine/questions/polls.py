@@ -112,14 +112,17 @@ def _admit(tx: Transition, current: Sequence[Need]) -> None:
     tx.run.approvers = sorted({*tx.run.approvers, *named})
 
 
-def cast(tx: Transition, vote: Vote) -> list[Need]:
-    """Add a vote, in place of that person's last. Returns what its choice still needs."""
+def cast(tx: Transition, vote: Vote, *, after_lapse: bool) -> list[Need]:
+    """Add a vote, in place of that person's last. Returns what its choice still needs.
+
+    `after_lapse`, an earlier stage may be open again, and the vote is kept for its turn.
+    """
     box, counting = tx.run.ballot, tally(tx)
     before, filled = counting.count(box.voters(vote.choice))
     others = [v for v in box.votes if not counting.roster.same(v.person, vote.person)]
     box.votes = [*others, vote]
     after, now_filled = counting.count(box.voters(vote.choice))
-    if before and now_filled <= filled:
+    if before and now_filled <= filled and not after_lapse:
         raise Refused("Your vote is already counted. It now takes someone else's.")
     if counting.is_needed_later(vote.person, [v.person for v in others if v.choice == vote.choice]):
         raise Refused(

@@ -39,9 +39,12 @@ def take(tx: Transition, question: Question, answer: Answered) -> None:
         flow.leave_step(tx, "completed")
         ending.end_run(tx, Ending(reason="abort_option", by=person))
         return
-    recount.drop_lapsed_votes(tx)
+    has_lapsed = recount.drop_lapsed_votes(tx)
     vote = Vote(person=person, choice=answer.choice, at=tx.now, values=typed)
-    needs = _start_again(tx, vote) if _changes_form(tx, vote, fields) else polls.cast(tx, vote)
+    if _changes_form(tx, vote, fields):
+        needs = _start_again(tx, vote)
+    else:
+        needs = polls.cast(tx, vote, after_lapse=has_lapsed)
     voters = tx.run.ballot.voters(answer.choice)
     if needs and polls.were_asked(question, needs):
         tx.record("voted", by=[person], label=option.label, fields=fields)
