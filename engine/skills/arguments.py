@@ -114,11 +114,14 @@ def _assign(
     if rest := loose[len(single) :]:
         if taker is not None:
             unnamed = names - texts.keys()
+            _check_unbroken(free[taker], words, rest)
             texts[free[taker].name] = _rest(inputs, rest, unnamed, len(positional) == 1)
         else:
-            for word in rest:
-                _alone(inputs, word)
-            if not (opening := _left_open(positional, words, len(rest))):
+            opening = _left_open(positional, words, rest)
+            for position, word in enumerate(rest):
+                if not (opening and position and word.name) or nearest(word.name, names):
+                    _alone(inputs, word)
+            if not opening:
                 raise Refused(_too_many(inputs, rest[0].text, by_name_only))
             texts[str(opening.name)] = opening.text + "".join(
                 word.gap + word.typed for word in rest
@@ -161,12 +164,23 @@ def _rest(inputs: Sequence[Input], words: list[_Word], unnamed: set[str], is_onl
     return first.typed + "".join(word.gap + word.typed for word in more)
 
 
-def _left_open(inputs: Sequence[Input], words: list[_Word], left: int) -> _Word | None:
+def _check_unbroken(taker: Input, words: list[_Word], rest: list[_Word]) -> None:
+    """An argument in the middle of a text would be cut out of it, and change what it says."""
+    start = next(position for position, word in enumerate(words) if word is rest[0])
+    for word, expected in zip(words[start:], rest, strict=False):
+        if word is not expected:
+            raise Refused(
+                f"{word.typed[:40]} names an input, but stands in the middle of the text for "
+                f"{taker.name}. Move it to the end, or put quotes around the whole text."
+            )
+
+
+def _left_open(inputs: Sequence[Input], words: list[_Word], rest: list[_Word]) -> _Word | None:
     """The word that names the last text input, if it has no quotes and what is left follows it."""
     last = [item.name for item in inputs if item.type == "string" and not item.enum][-1:]
-    if len(words) <= left or any(word.name for word in words[-left:]):
+    if len(words) <= len(rest) or words[-len(rest) :] != rest:
         return None
-    word = words[-left - 1]
+    word = words[-len(rest) - 1]
     return word if word.name in last and word.text and not word.is_quoted else None
 
 

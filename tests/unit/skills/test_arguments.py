@@ -139,6 +139,21 @@ def test_an_empty_argument_switches_off_an_optional_default():
     assert prepare(inputs, {"suffix": ""}) == ({"suffix": ""}, [])
 
 
+@pytest.mark.parametrize("start", ["prod", "db=prod"])
+def test_an_inputs_name_in_the_middle_of_a_text_is_not_cut_out_of_it(start):
+    inputs = [Input(name="db"), Input(name="query")]
+    with pytest.raises(Refused, match="db='x' names an input, but stands in the middle"):
+        parse_arguments(inputs, f"{start} update t set db='x' where id=4")
+
+
+def test_a_named_text_keeps_an_equals_sign_that_names_no_input():
+    inputs = [Input(name="query"), Input(name="limit", type="number", required=False)]
+    query = "select 'a' from t where id=4"
+    assert parse_arguments(inputs, f"limit=1 query={query}") == {"query": query, "limit": 1}
+    with pytest.raises(Refused, match='no input "limt"'):
+        parse_arguments(inputs, f"limit=1 query={query} limt=1")
+
+
 def test_a_boolean_is_not_a_number():
     with pytest.raises(Refused, match='"days" must be a number'):
         prepare(TRIP, {"days": True})
