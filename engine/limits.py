@@ -12,11 +12,12 @@ RUN_SIZE = 16_000_000
 EVENT_WORK = 200_000
 #: What one move of the machine counts as, apart from its templates.
 MOVE_WORK = 200
-#: Requests to the model in one llm step, and tool calls in one reply.
+#: Requests to the model in one llm step, by default.
 MODEL_REQUESTS = 10
+#: Tool calls in one reply.
 CALLS_PER_REPLY = 20
-#: Characters of a tool's result that go back to the model.
-TOOL_RESULT_FOR_MODEL = 4_000
+#: Characters of a tool's result that go back to the model, by default.
+TOOL_RESULT_FOR_MODEL = 50_000
 #: Characters of a call that an approval card shows, over however many messages.
 CALL_SHOWN = 400_000
 #: Seconds between two attempts at a step, however far `backoff` has grown.

@@ -35,7 +35,7 @@ class ReplyProblem(Exception):
 
 def parse_reply(text: str, *, reads_fields: bool) -> Any:
     """The reply's value if it is JSON, else its text. JSON in prose needs `reads_fields`."""
-    text = _encodable(text)
+    text = encodable(text)
     value = _whole(text)
     if value is not MISSING:
         return value
@@ -48,7 +48,7 @@ def read_reply(text: str, reads: Sequence[Read]) -> Any:
     fields = [read for read in reads if not COMPUTED.issuperset(read.path)]
     value = parse_reply(text, reads_fields=bool(fields))
     if reads and not fields and isinstance(value, int | float):
-        return _encodable(text)  # A number has no size, but its text has.
+        return encodable(text)  # A number has no size, but its text has.
     if fields:
         wants_list = any(isinstance(r.path[0], int) or r.path[0] in COMPUTED for r in fields)
         if not isinstance(value, dict) and not (wants_list and isinstance(value, list)):
@@ -145,7 +145,7 @@ def _decode(text: str) -> Any:
 
 def _storable(value: Any, depth: int) -> Any:
     if isinstance(value, str):
-        return _encodable(value)
+        return encodable(value)
     if isinstance(value, float) and not math.isfinite(value):
         raise ValueError("JSON has no such number")
     if isinstance(value, list | dict) and depth == 0:
@@ -153,10 +153,10 @@ def _storable(value: Any, depth: int) -> Any:
     if isinstance(value, list):
         return [_storable(item, depth - 1) for item in value]
     if isinstance(value, dict):
-        return {_encodable(key): _storable(item, depth - 1) for key, item in value.items()}
+        return {encodable(key): _storable(item, depth - 1) for key, item in value.items()}
     return value
 
 
-def _encodable(text: str) -> str:
+def encodable(text: str) -> str:
     """Half of a surrogate pair has no UTF-8 form, so it could be neither stored nor posted."""
     return _SURROGATE.sub("\ufffd", text)

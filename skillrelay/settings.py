@@ -17,7 +17,7 @@ from engine.durations import Duration, parse_duration
 from engine.models.settings import ModelSettings
 from engine.people import Place
 from engine.problems import Problem
-from engine.secrets import Secrets, secrets_in_environment, secrets_in_url
+from engine.secrets import Secrets, secrets_in_environment
 from engine.skills.catalog import Catalog
 from engine.tools.http_settings import HttpTool, ToolName
 from engine.tools.settings import McpServer
@@ -135,6 +135,8 @@ class Settings(_Configuration):
             },
             workspace=str(self.workspace),
             servers=("skiller", *self.mcp_servers),
+            model_requests=self.models.max_requests,
+            result_for_model=self.models.max_result_characters,
             live_graphs=self.public_url is not None,
         )
 
@@ -161,7 +163,7 @@ def load_settings(config: Path | None = None) -> Settings:
     )
     secrets = list(secrets_in_environment(os.environ))
     for route in models.available.values():
-        secrets += [route.api_key or "", *secrets_in_url(route.api_base or "")]
+        secrets += route.secrets()
     secrets += [entry.token for entry in values.api_tokens.values()]
     for server in values.mcp_servers.values():
         secrets += server.secrets()

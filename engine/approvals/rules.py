@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from engine import limits
 from engine.approvals.policies import Policy, Token
 from engine.approvals.roster import Roster
 from engine.people import Person, Place
@@ -37,6 +38,9 @@ class Rules:
     servers: tuple[str, ...] = ()
     #: Whether browsers can reach the bot, so that a run card offers its graph.
     live_graphs: bool = False
+    #: Requests in one llm step, and the characters of a tool's result that a model is shown.
+    model_requests: int = limits.MODEL_REQUESTS
+    result_for_model: int = limits.TOOL_RESULT_FOR_MODEL
 
     @property
     def principals(self) -> set[str]:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from engine.credits import Price
 from engine.machine.run import Ending, Failure, Question
-from engine.models.types import ModelRequest
+from engine.models.types import ModelRequest, Offer
 from engine.people import Person, Place
 from engine.tools.types import Call, WrittenFile
 
@@ -20,6 +20,8 @@ class CallModel(BaseModel):
     request: ModelRequest
     #: The tools to offer, each with whether it is optional.
     tools: dict[str, bool] = Field(default_factory=dict)
+    #: Those tools, if an earlier request of the visit has offered them.
+    offer: Offer | None = None
 
 
 class PrepareCall(BaseModel):

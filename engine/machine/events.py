@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from engine.credits import Price
-from engine.models.types import Completion, Spend
+from engine.models.types import Completion, Offer, Spend
 from engine.people import Person, Place
 from engine.tools.types import Call, ToolResult
 
@@ -79,10 +79,7 @@ class Answered:
 class ModelReplied:
     effect: int
     completion: Completion
-    #: The names under which tools were offered, with their full names.
-    offered: Mapping[str, str] = field(default_factory=dict)
-    #: Why optional tools were left out.
-    absent: Sequence[str] = ()
+    offer: Offer = field(default_factory=Offer)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 from engine.approvals.tally import Need
 from engine.credits import Price
 from engine.machine.parts import Part, copy_of
+from engine.models.types import Offer
 from engine.people import Person, Place
 from engine.skills.model import Input
 from engine.skills.terms import Approval
@@ -212,6 +213,10 @@ class Visit(BaseModel):
     messages: list[dict[str, Any]] = Field(default_factory=list)
     #: How many of the messages are the examples and the prompt.
     opening: int = 0
+    #: The tools as the model was first told of them, which its signatures may cover.
+    offer: Part[Offer] | None = None
+    #: Whether the step demands a call, and the model has yet to make a sound one.
+    owes_call: bool = False
     asked_again: bool = False
     requests: int = 0
     #: The one under way is at `focus`: the first, unless a later one is being prepared.

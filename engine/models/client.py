@@ -4,25 +4,36 @@ import asyncio
 import os
 import random
 import time
+from copy import deepcopy
+from datetime import date
 from typing import Any
 
 from engine.durations import describe
 from engine.imports import imported
 from engine.limits import shortened
-from engine.models import failures, wording
+from engine.models import failures, messages, wording
 from engine.models.settings import ModelRoute, ModelSettings
-from engine.models.types import Completion, Mode, ModelError, ModelRequest, Spend, ToolCall
+from engine.models.types import (
+    EXAMPLES,
+    Completion,
+    Mode,
+    ModelError,
+    ModelRequest,
+    Spend,
+    ToolCall,
+)
+from engine.replies import encodable
 from engine.secrets import Secrets, secrets_in_environment
 
 ATTEMPTS = 3
 _FIRST_PAUSE = 0.5
 _DETAIL_LENGTH = 300
-# With the results of tool calls. Other providers that give it may refuse to take it.
-_WANT_REASONING_BACK = ("deepseek", "moonshot")
+# Bedrock stops Claude at 4,096 tokens if no limit is sent, and sets quota aside for one that is.
+_BEDROCK_TOKENS = 32_000
 
 _NO_MODEL = (
-    "No model is set. Set SKILLRELAY_MODEL to a litellm model name, such as openai/gpt-4o, "
-    "and the provider's key, such as OPENAI_API_KEY, in .env or the environment."
+    "No model is set. Set SKILLRELAY_MODEL to a litellm model name, and the provider's key, such "
+    f"as ANTHROPIC_API_KEY, in .env or the environment. Some names: {', '.join(EXAMPLES)}."
 )
 
 
@@ -39,6 +50,30 @@ class Models:
         if mode and mode in self.settings.modes:
             return self.settings.modes[mode]
         return name if name in self.settings.available else self.settings.default
+
+    def route(self, name: str) -> ModelRoute:
+        return self.settings.available.get(name) or ModelRoute(model=name)
+
+    async def retirement(self, name: str) -> date | None:
+        """The day on which its provider shuts the model down, if litellm knows of one."""
+        await self.warm()
+        day = self._facts(self.route(name)).get("deprecation_date")
+        return date.fromisoformat(day) if day else None
+
+    def _facts(self, route: ModelRoute) -> dict[str, Any]:
+        """Its entry in litellm's bundled map, which names some models without their provider."""
+        known, parts = self._litellm.model_cost, route.model.split("/")
+        names = (route.model, f"{parts[0]}/{parts[-1]}", parts[-1])
+        entries = (known[name] for name in names if name in known)
+        # Another provider that serves the same model has its own dates.
+        return next(
+            (
+                e
+                for e in entries
+                if len(parts) == 1 or e.get("litellm_provider", "").startswith(parts[0])
+            ),
+            {},
+        )
 
     async def warm(self) -> None:
         """Import litellm, which takes seconds, without holding up the event loop."""
@@ -57,7 +92,7 @@ class Models:
         name = self._choose(request.model, request.mode)
         if not name:
             raise ModelError(_NO_MODEL)
-        route = self.settings.available.get(name) or ModelRoute(model=name)
+        route = self.route(name)
         await self.warm()
         started = time.monotonic()
         provider = self._provider(route)
@@ -75,23 +110,35 @@ class Models:
         if request.model and request.model not in (name, route.model) and not by_mode:
             note = f"The model {request.model} is not available here, so {name} was used."
         try:
-            message = self._message(route, response)
+            message = self._message(route, request, response)
         except ModelError as error:
             error.spend = spend
             raise
-        reasoning = getattr(message, "reasoning_content", None)
         return Completion(
-            text=message.content or "",
+            text=messages.answer_in(encodable(message.content or ""), request.messages),
             calls=[
-                ToolCall(id=c.id, name=c.function.name or "", arguments=c.function.arguments or "")
+                ToolCall(
+                    id=c.id,
+                    name=c.function.name or "",
+                    arguments=encodable(c.function.arguments or ""),
+                )
                 for c in message.tool_calls or ()
             ],
-            thinking=getattr(message, "thinking_blocks", None) or [],
-            reasoning=reasoning if provider in _WANT_REASONING_BACK else None,
+            message=messages.kept(
+                message.model_dump(), verbatim=self._is_verbatim(provider, message)
+            ),
             model=route.model,
             note=note,
             spend=spend,
         )
+
+    def _is_verbatim(self, provider: str, message: Any) -> bool:
+        """Whether the reply came in OpenAI's chat format, which litellm does not translate."""
+        speakers = ("openai", "azure", "openrouter", *self._litellm.openai_compatible_providers)
+        others = getattr(message, "provider_specific_fields", None) or {}
+        # litellm chooses the Responses API by itself, and marks the replies that it translates.
+        bridged = "openai_responses_replay" in others or hasattr(message, "reasoning_items")
+        return provider in speakers and not bridged
 
     def _provider(self, route: ModelRoute) -> str:
         try:
@@ -99,7 +146,7 @@ class Models:
         except self._litellm.BadRequestError:
             raise ModelError(
                 f"The model name {route.model} names no known provider. Write it as "
-                "provider/model, such as openai/gpt-4o; a server that speaks OpenAI's protocol "
+                f"provider/model, such as {EXAMPLES[0]}; a server that speaks OpenAI's protocol "
                 "takes the prefix openai/."
             ) from None
         if not route.api_key and (variable := failures.missing_key(provider)):
@@ -107,11 +154,20 @@ class Models:
                 f"The model {route.model} has no API key. Set {variable} in .env or the "
                 "environment. A local server that checks no key takes any value."
             )
+        if provider in ("ollama", "ollama_chat"):
+            # Or litellm would ask the server about the model, and block the event loop meanwhile.
+            free = {"input_cost_per_token": 0.0, "output_cost_per_token": 0.0}
+            entry = {"litellm_provider": provider, "mode": "chat", **free}
+            self._litellm.model_cost.setdefault(route.model, entry)
         return provider
 
     async def _call(self, route: ModelRoute, provider: str, request: ModelRequest) -> Any:
-        options = {k: v for k, v in route if v and k != "credits_per_1k_tokens"}
-        asking = wording.in_fields(request)
+        options = route.arguments
+        is_bedrock_claude = provider == "bedrock" and "claude" in route.model
+        if is_bedrock_claude and (most := self._facts(route).get("max_output_tokens")):
+            options.setdefault("max_tokens", min(most, _BEDROCK_TOKENS))
+        asking, plain = wording.in_fields(request), wording.in_words(request)
+        unsigned, rejected = wording.unsigned(request), None
         limit = request.timeout or self.settings.timeout
         clock = asyncio.get_running_loop().time
         deadline = clock() + limit
@@ -122,7 +178,7 @@ class Models:
                 async with asyncio.timeout_at(deadline):
                     # litellm's own retries differ by provider, and each gets the full time-out.
                     return await self._litellm.acompletion(
-                        timeout=limit + 1, max_retries=0, **options, **asking
+                        timeout=limit + 1, max_retries=0, **deepcopy(options | asking)
                     )
             except TimeoutError:
                 raise ModelError(
@@ -131,19 +187,27 @@ class Models:
                 ) from None
             except Exception as error:  # litellm's errors share no base class
                 failure = failures.diagnose(error, provider)
-                if failure is failures.REJECTION and asking != (plain := wording.in_words(request)):
-                    asking, attempt = plain, 0
-                    continue
+                said = failures.detail(error)
+                if failure is failures.REJECTION:
+                    if asking == plain:
+                        # The last resort can be rejected for what it leaves out, which misleads.
+                        rejected = said
+                    if asking != unsigned:
+                        asking, attempt = unsigned if rejected is not None else plain, 0
+                        continue
+                    said = rejected or said
+                if failure is failures.SERVER_ERROR and attempt == ATTEMPTS - 1 and not rejected:
+                    # It is how llama.cpp refuses a schema that its grammar cannot express.
+                    asking = plain
                 asked = failures.retry_after(error)
                 pause = asked
                 if pause is None:
                     pause = _FIRST_PAUSE * 2 ** (attempt - 1) * random.uniform(1, 1.5)
                 if not failure.transient or attempt == ATTEMPTS or clock() + pause >= deadline:
-                    said = failures.detail(error)
                     raise _error(route, failure, said, attempt, asked) from None
             await asyncio.sleep(pause)
 
-    def _message(self, route: ModelRoute, response: Any) -> Any:
+    def _message(self, route: ModelRoute, request: ModelRequest, response: Any) -> Any:
         choice = response.choices[0] if response.choices else None
         if choice is not None:
             extras = getattr(choice.message, "provider_specific_fields", None) or {}
@@ -155,7 +219,9 @@ class Models:
                     f"The reply from {route.model} was cut off at its length limit. Ask for a "
                     "shorter reply, or raise the model's max_tokens under models.available."
                 )
-            if (choice.message.content or "").strip() or choice.message.tool_calls:
+            text = messages.answer_in(choice.message.content or "", request.messages)
+            # Once its tools have done the work, a model may have nothing to add.
+            if text.strip() or choice.message.tool_calls or request.has_results:
                 return choice.message
         raise ModelError(
             f"The model {route.model} sent an empty reply. Retry, or reword the step's prompt."
@@ -176,6 +242,6 @@ def _error(
     message += f" {failure.remedy}"
     if said:
         # Providers quote the key that they refuse. Scrub first: half a key would not be found.
-        secrets = Secrets([route.api_key, *secrets_in_environment(os.environ)])
+        secrets = Secrets([*route.secrets(), *secrets_in_environment(os.environ)])
         message += f" Details: {shortened(' '.join(secrets.scrub(said).split()), _DETAIL_LENGTH)}"
     return ModelError(message)

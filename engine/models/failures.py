@@ -79,10 +79,11 @@ def diagnose(error: Exception, provider: str) -> Failure:
             transient=True,
         )
     if isinstance(status, int) and (status == 408 or status >= 500):
-        return Failure("failed with a server error", "Retry in a while.", transient=True)
+        return SERVER_ERROR
     return REJECTION
 
 
+SERVER_ERROR = Failure("failed with a server error", "Retry in a while.", transient=True)
 REJECTION = Failure("rejected the request", "Check the model's settings and the step's prompt.")
 REFUSAL = Failure("refused to answer", "Reword the prompt or its inputs, or use another model.")
 

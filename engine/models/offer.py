@@ -1,10 +1,9 @@
 """A step's tools, as a model is told of them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from engine.models.types import tool_name
+from engine.models.types import Offer, tool_name
 from engine.tools.types import NoSuchTool, Tool
 
 _BRANCHES = ("allOf", "anyOf", "oneOf")
@@ -12,15 +11,6 @@ _BRANCHES = ("allOf", "anyOf", "oneOf")
 
 class Finder(Protocol):
     async def find(self, name: str) -> Tool: ...
-
-
-@dataclass
-class Offer:
-    definitions: list[dict[str, Any]] = field(default_factory=list)
-    #: The name that the model sees, with the tool's full name.
-    names: dict[str, str] = field(default_factory=dict)
-    #: Why each optional tool that is left out is.
-    absent: list[str] = field(default_factory=list)
 
 
 async def offer_tools(toolbox: Finder, tools: Mapping[str, bool]) -> Offer:
@@ -54,15 +44,18 @@ def _plain(schema: dict[str, Any]) -> dict[str, Any]:
         for name, described in (part.get("properties") or {}).items()
     }
     kept = {key: value for key, value in schema.items() if key not in (*_BRANCHES, "enum", "not")}
-    return dict(_with_items(kept | {"type": "object", "properties": properties}))
+    return dict(_widely_read(kept | {"type": "object", "properties": properties}))
 
 
-def _with_items(schema: Any) -> Any:
+def _widely_read(schema: Any) -> Any:
     if isinstance(schema, list):
-        return [_with_items(part) for part in schema]
+        return [_widely_read(part) for part in schema]
     if not isinstance(schema, dict):
         return schema
     kind = schema.get("type")
     is_list = "array" in (kind if isinstance(kind, list) else [kind])
-    inner = {key: _with_items(value) for key, value in schema.items()}
+    inner = {key: _widely_read(value) for key, value in schema.items()}
+    if isinstance(inner.get("oneOf"), list) and "anyOf" not in inner:
+        # For Gemini, litellm drops `oneOf` with all that it describes.
+        inner["anyOf"] = inner.pop("oneOf")
     return {"items": {}} | inner if is_list else inner

@@ -1,14 +1,16 @@
 """What goes into a model call and what comes out."""
 
-import json
 import re
 from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from engine.replies import parse_reply
+from engine.secrets import Secrets
 
 Mode = Literal["fast", "balanced", "best"]
+
+#: What messages give as examples of a model's name.
+EXAMPLES = ("anthropic/claude-sonnet-5-5", "openai/gpt-6-luna", "gemini/gemini-3.8-flash")
 
 
 def tool_name(name: str) -> str:
@@ -27,6 +29,16 @@ class Spend(BaseModel):
     ms: int = 0
 
 
+class Offer(BaseModel):
+    """A step's tools, as a model is told of them."""
+
+    definitions: list[dict[str, Any]] = []
+    #: The name that the model sees, with the tool's full name.
+    names: dict[str, str] = {}
+    #: Why each optional tool that is left out is.
+    absent: list[str] = []
+
+
 class ModelRequest(BaseModel):
     model: str | None = None
     """The name that the skill asked for; None means the default."""
@@ -35,8 +47,13 @@ class ModelRequest(BaseModel):
     tools: list[dict[str, Any]] = []
     """Each with a name, a description and parameters."""
     must_call: bool = False
+    """Whether the step demands a call. It stays set once the model has made one."""
     json_schema: dict[str, Any] | None = None
     timeout: float | None = None
+
+    @property
+    def has_results(self) -> bool:
+        return any(message["role"] == "tool" for message in self.messages)
 
 
 class ToolCall(BaseModel):
@@ -44,13 +61,6 @@ class ToolCall(BaseModel):
     name: str
     arguments: str
     """As the model wrote them, so not surely JSON."""
-
-    def as_sent_back(self) -> dict[str, Any]:
-        """Providers refuse a conversation that holds a malformed call, even their model's own."""
-        value = parse_reply(self.arguments, reads_fields=False)
-        arguments = json.dumps(value if isinstance(value, dict) else {}, ensure_ascii=False)
-        function = {"name": tool_name(self.name), "arguments": arguments}
-        return {"id": self.id, "type": "function", "function": function}
 
 
 class Completion(BaseModel):
@@ -60,15 +70,31 @@ class Completion(BaseModel):
     """Set when the skill asked for a model that is not available, so the default was used."""
     spend: Spend | None = None
     calls: list[ToolCall] = []
-    thinking: list[dict[str, Any]] = []
-    reasoning: str | None = None
-    """Some providers want this, or `thinking`, back with the results of the calls."""
+    message: dict[str, Any] | None = None
+    """The reply as its provider wants it back, which nobody else reads. None if it is scripted."""
+
+    def scrubbed(self, secrets: Secrets, offer: Offer) -> "Completion":
+        """Without secrets in what is shown or acted on. A signature may cover the rest."""
+        calls = [
+            ToolCall(
+                id=call.id,
+                name=call.name if call.name in offer.names else secrets.scrub(call.name),
+                arguments=secrets.scrub(call.arguments),
+            )
+            for call in self.calls
+        ]
+        return self.model_copy(update={"text": secrets.scrub(self.text), "calls": calls})
 
     def as_message(self) -> dict[str, Any]:
-        calls = [call.as_sent_back() for call in self.calls]
-        message = {"role": "assistant", "content": self.text or None, "tool_calls": calls}
-        thoughts = {"thinking_blocks": self.thinking, "reasoning_content": self.reasoning}
-        return message | {key: value for key, value in thoughts.items() if value}
+        if not (self.calls or self.text.strip()):
+            # Providers refuse an empty message.
+            return {"role": "assistant", "content": "(nothing)"}
+        calls = [
+            {"id": c.id, "type": "function", "function": c.model_dump(exclude={"id"})}
+            for c in self.calls
+        ]
+        plain = {"role": "assistant", "content": self.text or None}
+        return self.message or plain | ({"tool_calls": calls} if calls else {})
 
 
 class ModelError(Exception):

@@ -1,11 +1,13 @@
-"""A request's demands on the reply: in the provider's own fields, or else in words.
+"""The ways to put a request to a model, from the most exact to the most widely taken.
 
-No provider takes every field with every model, and the caller checks the reply either way.
+No provider takes every field with every model, and the caller checks the reply either way. The
+system text and the tools are the same in each request of a tool loop, as signatures cover them.
 """
 
 import json
 from typing import Any
 
+from engine.models.messages import bare
 from engine.models.types import ModelRequest
 
 
@@ -13,27 +15,27 @@ def in_fields(request: ModelRequest) -> dict[str, Any]:
     """Arguments for litellm, which use a field wherever that does no harm."""
     schema = request.json_schema or {}
     # Held to a schema, a model cannot call tools: Gemini refuses the pair, and Ollama obeys it.
-    native = schema.get("type") == "object" and not request.tools and not _has_free_keys(schema)
-    options = _options(request, [] if native else _schema_words(request))
-    if native:
-        described = {"name": "reply", "schema": schema}
-        options["response_format"] = {"type": "json_schema", "json_schema": described}
-    if request.tools and request.must_call:
-        options["tool_choice"] = "required"
-    return options
+    if schema.get("type") == "object" and not request.tools and not _has_free_keys(schema):
+        described = {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}
+        return {"messages": request.messages, "response_format": described}
+    forced = request.tools and request.must_call and not request.has_results
+    return in_words(request) | ({"tool_choice": "required"} if forced else {})
 
 
 def in_words(request: ModelRequest) -> dict[str, Any]:
     """Arguments for litellm, for a model that rejects those of `in_fields`."""
     must_call = request.tools and request.must_call
-    first = ["Call one of the tools before you answer."] if must_call else []
-    return _options(request, first + _schema_words(request))
-
-
-def _options(request: ModelRequest, words: list[str]) -> dict[str, Any]:
+    words = ["Your first reply must call one of the tools."] if must_call else []
+    words += _schema_words(request)
     system = [{"role": "system", "content": " ".join(words)}] if words else []
-    tools = [{"type": "function", "function": tool} for tool in request.tools]
+    # Left unset, `strict` lets OpenAI's Responses API make every optional argument compulsory.
+    tools = [{"type": "function", "function": tool | {"strict": False}} for tool in request.tools]
     return {"messages": system + request.messages} | ({"tools": tools} if tools else {})
+
+
+def unsigned(request: ModelRequest) -> dict[str, Any]:
+    """Arguments for litellm, for a model that rejects what came with its earlier messages."""
+    return in_words(request.model_copy(update={"messages": list(map(bare, request.messages))}))
 
 
 def _schema_words(request: ModelRequest) -> list[str]:

@@ -10,7 +10,7 @@ from engine.machine.effects import CallModel
 from engine.models.client import Models
 from engine.models.offer import offer_tools
 from engine.models.settings import ModelSettings
-from engine.models.types import Completion, ModelError
+from engine.models.types import ModelError
 from engine.refusal import Refused
 from engine.secrets import Secrets
 from engine.testing.suite import Verdict
@@ -28,15 +28,14 @@ class LiveModel:
             raise Refused(reason)
 
     async def __call__(self, work: CallModel, world: World) -> events.Event:
-        offer = await offer_tools(world, work.tools)
+        offer = work.offer or await offer_tools(world, work.tools)
         changes: dict[str, Any] = {"model": None, "mode": None} if self.name else {}
         request = work.request.model_copy(update=changes | {"tools": offer.definitions})
         try:
             completion = await self._models.complete(request)
         except ModelError as error:
             return events.WorkFailed(work.id, self._secrets.scrub(str(error)), error.spend)
-        completion = Completion.model_validate(self._secrets.scrub(completion.model_dump()))
-        return events.ModelReplied(work.id, completion, offer.names)
+        return events.ModelReplied(work.id, completion.scrubbed(self._secrets, offer), offer)
 
 
 @dataclass(frozen=True)

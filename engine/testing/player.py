@@ -16,7 +16,7 @@ from engine.machine.effects import (
 )
 from engine.machine.run import Question
 from engine.machine.transition import Transition
-from engine.models.types import Completion, Spend, ToolCall, tool_name
+from engine.models.types import Completion, Offer, Spend, ToolCall, tool_name
 from engine.refusal import Refused
 from engine.schemas.fitting import Misfit, fit
 from engine.skills.model import Skill
@@ -192,7 +192,7 @@ class Player:
         for wanted in work.tools:
             full = self._world.tool(wanted).name
             offered |= dict.fromkeys([wanted, full, tool_name(full)], full)
-        self._send(events.ModelReplied(work.id, completion, offered))
+        self._send(events.ModelReplied(work.id, completion, Offer(names=offered)))
 
     def _refuses(self, work: Work) -> bool:
         """Whether the script has this call go unsent. If so, the run has been told."""

@@ -14,6 +14,13 @@ steps:
     type: llm
     description: Choosing a question
     file: steps/01-ask.md
+    output_schema:
+      type: object
+      properties:
+        notes: {type: string}
+        question: {type: string, minLength: 1}
+      required: [notes, question]
+    retry_policy: {max_attempts: 3}
     output: turn
 
   - id: answer
@@ -31,6 +38,13 @@ steps:
     type: llm
     description: Making a guess
     file: steps/03-guess.md
+    output_schema:
+      type: object
+      properties:
+        guess: {type: string, minLength: 1}
+        why: {type: string}
+      required: [guess, why]
+    retry_policy: {max_attempts: 3}
     output: final
 
   - id: verdict

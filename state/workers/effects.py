@@ -20,17 +20,15 @@ from engine.machine.effects import (
 )
 from engine.machine.run import Run
 from engine.machine.steps.calls import SENDER_GONE
-from engine.models.offer import offer_tools
-from engine.models.types import Completion, ModelError
 from engine.refusal import Refused
-from engine.tools.types import ToolError
-from state import keys, metrics
+from state import keys
 from state.commit.change import Change, Claim, Stored
 from state.commit.jobs import TIMER, Job
 from state.relay import Applied, Relay
 from state.runs.store import NoSuchRun, work_in
 from state.timings import Timings
 from state.workers import voters
+from state.workers.model_calls import call_model
 from state.workers.stopping import outlasting
 from state.workers.tool_calls import Report, ToolWork
 
@@ -103,7 +101,7 @@ class EffectWorker:
         if isinstance(work, CallModel):
             if reason := await ledger.over_budget(run, run.model_calls[work.id]):
                 return events.WorkFailed(work.id, reason, final=True)
-            return await self._call_model(work)
+            return await call_model(self._relay, work)
         if isinstance(work, Purchase):
             try:
                 return events.Purchased(work.id, await ledger.purchase(run, work.prices))
@@ -130,20 +128,6 @@ class EffectWorker:
                     return events.WorkFailed(work.id, text, final=True)
                 await asyncio.sleep(self._timings.backoff * 2**attempt)
         return await self._tools.call(work, people, report)
-
-    async def _call_model(self, work: CallModel) -> events.Event:
-        relay = self._relay
-        try:
-            offer = await offer_tools(relay.toolbox, work.tools)
-            request = work.request.model_copy(update={"tools": offer.definitions})
-            with metrics.timed(metrics.MODEL_CALLS):
-                completion = await relay.models.complete(request)
-        except (ModelError, ToolError) as error:
-            spend = error.spend if isinstance(error, ModelError) else None
-            return events.WorkFailed(work.id, relay.secrets.scrub(str(error)), spend)
-        completion = Completion.model_validate(relay.secrets.scrub(completion.model_dump()))
-        absent = relay.secrets.scrub(offer.absent)
-        return events.ModelReplied(work.id, completion, offer.names, absent)
 
     async def _report(
         self,

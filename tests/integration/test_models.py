@@ -3,14 +3,16 @@ import os
 import socket
 import subprocess
 import sys
+from datetime import date
 
 import pytest
 
 from engine.models.client import ATTEMPTS, Models
 from engine.models.failures import diagnose
 from engine.models.offer import offer_tools
-from engine.models.settings import ModelSettings
-from engine.models.types import ModelError, ModelRequest
+from engine.models.settings import ModelRoute, ModelSettings
+from engine.models.types import EXAMPLES, ModelError, ModelRequest
+from engine.secrets import Secrets
 from engine.tools.http_settings import HttpTool
 from engine.tools.toolbox import Toolbox
 from tests.fakes import model as fake
@@ -211,7 +213,7 @@ async def test_a_schema_goes_in_words_where_its_field_would_do_harm(
     ("field", "demand", "words"),
     [
         ("response_format", {"json_schema": SCHEMA}, '"legs"'),
-        ("tool_choice", {"tools": TOOLS, "must_call": True}, "Call one of the tools"),
+        ("tool_choice", {"tools": TOOLS, "must_call": True}, "must call one of the tools"),
     ],
 )
 async def test_a_model_that_rejects_a_field_is_asked_once_in_words(server, field, demand, words):
@@ -239,11 +241,104 @@ async def test_a_malformed_call_does_not_spoil_the_conversation(server):
     assert [c["function"]["arguments"] for c in sent["tool_calls"]] == [*["{}"] * 3, '{"legs": 4}']
 
 
-@pytest.mark.parametrize(("model", "back"), [("deepseek/any", "Hm."), ("openai/any", None)])
-async def test_reasoning_goes_back_only_to_a_provider_that_demands_it(server, model, back):
+@pytest.mark.parametrize("model", ["deepseek/any", "openai/any"])
+@pytest.mark.parametrize("name", ["reasoning_content", "reasoning", "yet_unheard_of"])
+async def test_a_field_goes_back_under_the_name_that_it_came_with(server, model, name):
+    reply = fake.tool_calls(("search", '{"legs":4}'))
+    reply.message[name] = "Hm."
+    sent = await answer_calls(server, reply, model)
+    assert {"content": None} | sent == {"role": "assistant", **reply.message}
+
+
+async def test_a_server_that_refuses_its_own_field_is_asked_without_it(server):
     reply = fake.tool_calls(("search", {}))
     reply.message["reasoning_content"] = "Hm."
-    assert (await answer_calls(server, reply, model)).get("reasoning_content") == back
+    server.script(reply)
+    first = await ask(server, tools=TOOLS)
+    result = {"role": "tool", "tool_call_id": "call_0", "content": "No."}
+    messages = [*MESSAGES, first.as_message(), result]
+    server.script(fake.error(400, "Unknown field."), "A cat.")
+    assert (await ask(server, messages=messages, tools=TOOLS)).text == "A cat."
+    assert ["reasoning_content" in r["messages"][1] for r in server.requests[1:]] == [True, False]
+
+    server.script(fake.error(400, "The real cause."), fake.error(400, "A field is missing."))
+    with pytest.raises(ModelError, match="The real cause"):
+        await ask(server, messages=messages, tools=TOOLS)
+
+
+async def test_a_call_is_forced_only_at_first_and_the_system_text_stays(server):
+    server.script(fake.tool_calls(("search", {})), "")
+    first = await ask(server, tools=TOOLS, must_call=True)
+    result = {"role": "tool", "tool_call_id": "call_0", "content": "No."}
+    messages = [*MESSAGES, first.as_message(), result]
+    assert (await ask(server, messages=messages, tools=TOOLS, must_call=True)).text == ""
+    one, two = server.requests
+    assert (one["tool_choice"], two.get("tool_choice")) == ("required", None)
+    assert one["messages"] == two["messages"][:2]
+
+
+@pytest.mark.parametrize(
+    ("prompt", "reply", "answer"),
+    [
+        ("A title?", "Blame the vendor? No.\n</think>\n\nRenew it", "Renew it"),
+        ("A title?", "Hm.</think>Renew it", "Renew it"),
+        ("A title?", "\n<think>Hm.</think>\nRenew it", "Renew it"),
+        ("Which tag?", "It ends with `</think>`.", None),
+        ("Which tags?", "Between <think> and </think>, it muses.", None),
+        ("Fix: Strip </think> tags", "Strip </think> tags", None),
+    ],
+)
+async def test_reasoning_left_in_the_text_is_not_the_answer(server, prompt, reply, answer):
+    server.script(reply)
+    completion = await ask(server, messages=[{"role": "user", "content": prompt}])
+    assert completion.text == (answer or reply)
+
+
+async def test_half_an_emoji_in_a_reply_can_be_stored(server):
+    reply = fake.tool_calls(("search", '{"a": "\ud83d"}'))
+    reply.message |= {"content": "\ud83d", "reasoning_content": "\ud83d"}
+    server.script(reply)
+    assert "\ufffd" in (await ask(server, tools=TOOLS)).model_dump_json()
+
+
+async def test_a_schema_that_makes_the_server_fail_goes_in_words(server, monkeypatch):
+    monkeypatch.setattr("engine.models.client._FIRST_PAUSE", 0)
+    broken = fake.error(500, "Failed to parse grammar")
+    server.respond = lambda body: broken if "response_format" in body else {"legs": 4}
+    assert (await ask(server, json_schema=SCHEMA)).text == '{"legs": 4}'
+    assert "JSON Schema" in server.prompts[-1]
+
+
+async def test_a_models_options_reach_its_provider(server):
+    server.script("A cat.")
+    await complete("m", available={"m": {"model": "openai/m", "options": {"temperature": 0}}})
+    assert server.requests[0]["temperature"] == 0
+
+
+@pytest.mark.parametrize(("name", "remedy"), [("api_key", "beside"), ("stream", "remove it")])
+def test_an_option_that_is_not_the_providers_is_refused(name, remedy):
+    with pytest.raises(ValueError, match=remedy):
+        ModelRoute(model="openai/m", options={name: "x"})
+
+
+def test_credentials_among_the_options_are_secrets():
+    options = {
+        "aws_secret_access_key": "first-secret",
+        "aws_region_name": "eu-west-1",
+        "extra_headers": {"Authorization": "Bearer second-secret"},
+    }
+    secrets = Secrets(ModelRoute(model="bedrock/m", options=options).secrets())
+    assert (
+        secrets.scrub("first-secret second-secret eu-west-1") == "[redacted] [redacted] eu-west-1"
+    )
+
+
+async def test_a_models_last_day_is_known_and_no_example_has_one():
+    models = Models(ModelSettings(available={"old": {"model": "openai/gpt-4o"}}))
+    for name in ("old", "gpt-4o", "openai/responses/gpt-4o"):
+        assert await models.retirement(name) == date(2027, 1, 14)
+    for name in (*EXAMPLES, "openai/own-model", "ollama_chat/gpt-4o"):
+        assert await models.retirement(name) is None
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ from engine.machine.effects import (
     Record,
     RunCard,
 )
-from engine.models.types import Completion, Spend, ToolCall
+from engine.models.types import Completion, Offer, Spend, ToolCall
 from engine.people import Person, Place
 from engine.skills.loader import load_skill
 from engine.tools.types import Call, Tool, ToolResult
@@ -88,7 +88,7 @@ class Bench:
         completion = Completion(
             text=text, model="m", spend=Spend(model="m", tokens=10, credits=0.01)
         )
-        return self.send(events.ModelReplied(self.run.awaiting, completion))
+        return self.send(events.ModelReplied(self.run.awaiting, completion, self.offer))
 
     def fail(self, message="It broke."):
         return self.send(events.WorkFailed(self.run.awaiting, message))
@@ -103,15 +103,18 @@ class Bench:
         """The effect that the run awaits."""
         return next((e for e in self.effects if getattr(e, "id", 0) == self.run.awaiting), None)
 
+    @property
+    def offer(self):
+        return Offer(names={name: name for name in getattr(self.work, "tools", ())})
+
     def ask_for(self, *calls):
         """The model replies with these (tool, arguments)."""
         calls = [
             ToolCall(id=f"c{n}", name=name, arguments=json.dumps(arguments))
             for n, (name, arguments) in enumerate(calls)
         ]
-        offered = {name: name for name in self.work.tools}
         completion = Completion(text="", model="m", calls=calls)
-        self.send(events.ModelReplied(self.run.awaiting, completion, offered))
+        self.send(events.ModelReplied(self.run.awaiting, completion, self.offer))
 
     def prepare(self):
         work = self.work

@@ -164,21 +164,13 @@ def test_each_of_a_models_calls_is_decided_on_its_own_and_gets_a_result():
     bench.settle().choose("Edit", values={"n": "3"})
     _, asked, *results = bench.settle().requests[-1].messages
     assert [call["arguments"] for call in bench.sent] == [{}, {"n": 3}]
-    assert json.loads(asked["tool_calls"][2]["function"]["arguments"]) == {"n": 3}
+    assert json.loads(asked["tool_calls"][2]["function"]["arguments"]) == {"n": 2}
+    assert 'arguments to {"n": 3}' in results[2]["content"]
     assert [result["tool_call_id"] for result in results] == ["c0", "c1", "c2", "c3"]
     for result, words in zip(
         results, ["Too small.", "done", "Ana changed", "no tool"], strict=True
     ):
         assert words in result["content"]
-
-
-def test_one_tool_is_required_on_the_first_request_only_and_rounds_are_limited():
-    bench = Bench(skill_of(llm("a", tools=["get"])))
-    while bench.run.status == "running":
-        bench.ask_for(("get", {}))
-        bench.settle()
-    assert [r.must_call for r in bench.requests] == [True] + [False] * (limits.MODEL_REQUESTS - 1)
-    assert "limit" in bench.run.failure.message
 
 
 def test_an_absent_optional_tool_skips_its_step():

@@ -65,7 +65,7 @@ def test_an_invisible_character_cannot_switch_a_policy_off(pasted):
 def test_the_example_in_the_manual_loads():
     example = re.search(r"```yaml\n(.*?)```", MANUAL.read_text(), re.DOTALL)[1]
     settings = load(example, "AZURE_URL=https://azure.example.com\nAZURE_KEY=0123456789")
-    route = settings.models.available["gpt-4o"]
+    route = settings.models.available["gpt-6-sol"]
     assert (route.api_base, route.api_key) == ("https://azure.example.com", "0123456789")
     assert route.api_version == "2024-10-21"
     assert (settings.question_timeout, settings.models.timeout) == (2 * 86400, 90)

@@ -17,6 +17,11 @@ def move(tx: Transition, visit: Visit) -> None:
     step = tx.step
     # Moving past a question that nobody saw would let what it guards run unconfirmed.
     text = tx.render(step.message or "", "question", RunFailure)
+    if not any(char.isprintable() and not char.isspace() for char in text):
+        raise RunFailure(
+            "Its message came out empty, so there is no question to ask. Give the message some "
+            "words of its own, or an output_schema to the step that it quotes, and start again."
+        )
     choices = [
         Choice(
             label=option.label,

@@ -3,7 +3,6 @@
 import json
 from typing import Any
 
-from engine import limits
 from engine.machine import credits, flow
 from engine.machine.effects import CallModel, Remark, Result
 from engine.machine.events import ModelReplied
@@ -29,32 +28,32 @@ def move(tx: Transition, visit: Visit) -> None:
 
 def _call_model(tx: Transition, visit: Visit) -> None:
     skill, step = tx.skill, tx.step
+    must_call = (step.tool_mode or ("required" if len(step.tools) == 1 else "auto")) == "required"
     if not visit.messages:
         prompt = tx.render(step.message or "", "prompt")
         examples = [message for example in step.examples for message in _as_messages(example)]
         visit.messages = [*examples, {"role": "user", "content": prompt}]
-        visit.opening = len(visit.messages)
+        visit.opening, visit.offer, visit.owes_call = len(visit.messages), None, must_call
         if visit.items:
             tx.count_step()
         tx.record("prompt", text=prompt)
-    if visit.requests == limits.MODEL_REQUESTS:
+    if visit.requests >= tx.rules.model_requests:
         raise StepFailure(
-            f"The model was still calling tools after {limits.MODEL_REQUESTS} requests, which is "
-            "the limit. Retry to let it go on, or narrow the prompt."
+            f"The model had not finished after {visit.requests} requests, which is the limit. "
+            "Retry to let it go on, narrow the prompt, or raise models.max_requests."
         )
     credits.check_limit(tx)
     visit.requests += 1
-    mode = step.tool_mode or ("required" if len(step.tools) == 1 else "auto")
     request = ModelRequest(
         model=skill.model_for(step),
         mode=skill.mode_for(step),
         messages=list(visit.messages),
-        must_call=mode == "required" and len(visit.messages) == visit.opening,
+        must_call=must_call,
         json_schema=step.output_schema,
         timeout=step.timeout,
     )
     tools = dict(map(skill.tool_for, step.tools))
-    tx.work(CallModel(id=tx.next_id(), request=request, tools=tools))
+    tx.work(CallModel(id=tx.next_id(), request=request, tools=tools, offer=visit.offer))
     tx.run.model_calls[tx.run.effects] = skill.id
 
 
@@ -62,23 +61,41 @@ def take_reply(tx: Transition, visit: Visit, event: ModelReplied) -> None:
     run, step, completion = tx.run, tx.step, event.completion
     tokens = completion.spend.tokens if completion.spend else 0
     tx.record("reply", tokens=tokens, **completion.model_dump(include={"text", "model", "calls"}))
-    for note in (completion.note, *event.absent):
+    for note in (completion.note, *event.offer.absent):
         if note and note not in run.notes:
             run.notes.append(note)
             tx.post(Remark(text=note))
+    visit.offer = event.offer if step.tools else None
     if completion.calls:
-        tool_loop.take_calls(visit, completion, event.offered)
+        tool_loop.take_calls(visit, completion, event.offer.names)
+        return
+    if visit.owes_call and event.offer.names:
+        tools = " or ".join(event.offer.names)
+        _ask_again(
+            visit,
+            completion,
+            f"Nothing has been done yet. Call {tools} now, as a tool call and not as text.",
+            f"The step must call {tools}, and the model did not, though it was asked twice. "
+            "Retry, use a model that can call tools, or set the step's tool_mode to auto.",
+        )
         return
     if failure := visit.failed_call:
         repeatable, visit.failed_call, visit.failed_write = not visit.failed_write, None, False
-        tx.post(Result(step=step.id, text=completion.text))
+        if completion.text.strip():
+            tx.post(Result(step=step.id, text=completion.text))
         raise StepFailure(failure, repeatable=repeatable)
     if step.output_schema is not None:
         _check_schema(tx, visit, completion, step.output_schema)
     try:
         value = _read(tx, completion.text)
     except ReplyProblem as problem:
-        _ask_again(visit, completion.text, problem)
+        _ask_again(
+            visit,
+            completion,
+            f"{problem} Reply again with one JSON value and nothing else.",
+            f"The model was asked twice and neither reply could be used. {problem} "
+            "Retry, or have the prompt spell out the JSON that it wants.",
+        )
         return
     shown = _to_show(tx, completion.text, value)
     flow.produce(tx, value)
@@ -121,26 +138,20 @@ def _check_schema(
     if faults:
         # For the next attempt, if there is one.
         visit.messages += [
-            {"role": "assistant", "content": reply},
+            completion.as_message(),
             {"role": "user", "content": f"That does not match the schema. {faults} Reply again."},
         ]
         raise StepFailure(f"The model's reply does not match output_schema. {faults}")
 
 
-def _ask_again(visit: Visit, reply: str, problem: ReplyProblem) -> None:
+def _ask_again(visit: Visit, completion: Completion, demand: str, failure: str) -> None:
     if visit.asked_again:
         visit.asked_again = False
         if visit.messages[-1]["role"] == "user":
             del visit.messages[-2:]
-        raise StepFailure(
-            f"The model was asked twice and neither reply could be used. {problem} "
-            "Retry, or have the prompt spell out the JSON that it wants."
-        )
+        raise StepFailure(failure)
     visit.asked_again = True
-    visit.messages += [
-        {"role": "assistant", "content": reply or "(nothing)"},
-        {"role": "user", "content": f"{problem} Reply again with one JSON value and nothing else."},
-    ]
+    visit.messages += [completion.as_message(), {"role": "user", "content": demand}]
 
 
 def _to_show(tx: Transition, reply: str, value: Any) -> str:

@@ -5,12 +5,14 @@ from collections.abc import Mapping
 
 from engine import limits
 from engine.machine.effects import Remark
-from engine.machine.questions import outcomes
 from engine.machine.run import PendingCall, Visit
 from engine.machine.transition import StepFailure, Transition
 from engine.models.types import Completion, ToolCall
 from engine.replies import parse_reply
 from engine.tools.types import ToolResult
+
+#: Characters of a failed call's error that the thread is shown.
+_ERROR_SHOWN = 4_000
 
 
 def take_calls(visit: Visit, completion: Completion, offered: Mapping[str, str]) -> None:
@@ -40,24 +42,41 @@ def _pending(call: ToolCall, offered: Mapping[str, str]) -> PendingCall:
 def tell_model(tx: Transition, visit: Visit, result: ToolResult) -> None:
     """Every call gets a result, whether it ran or not."""
     pending = visit.calls[0]
-    text, over = result.text, len(result.text) - limits.TOOL_RESULT_FOR_MODEL
-    if over > 0:
-        text = f"{text[: limits.TOOL_RESULT_FOR_MODEL]}…[truncated {over} chars]"
+    text, most = _in_full(result), tx.rules.result_for_model
+    if len(text) > most:
+        cut = (
+            f"The model is shown only the first {most:,} of the {len(text):,} characters from "
+            f"{pending.name}. The operator can raise models.max_result_characters."
+        )
+        tx.post(Remark(text=cut))
+        text = f"{text[:most]}…[truncated {len(text) - most} chars]"
+    if visit.owes_call and pending.unsent != "invalid":
+        visit.owes_call = visit.asked_again = False
     if result.is_error:
-        outcomes.tell_unsent(tx, text)
+        said = limits.shortened(result.text, _ERROR_SHOWN)
         if pending.unsent != "rejected":
-            tx.post(Remark(text=f"The model's call to {pending.name} failed. {text}"))
+            tx.post(Remark(text=f"The model's call to {pending.name} failed. {said}"))
         if pending.unsent in (None, "absent", "failed"):
             visit.failed_write |= not (
                 pending.unsent or (pending.call and pending.call.tool.read_only)
             )
-            visit.failed_call = f"The tool {pending.name} said: {text}"
+            visit.failed_call = f"The tool {pending.name} said: {said}"
         text = f"Error: {text}"
     if pending.editors:
+        # The model's own message stays as it was, since its signature may cover the call.
         arguments = json.dumps(pending.arguments, ensure_ascii=False)
-        asked = next(m for m in reversed(visit.messages) if m["role"] == "assistant")["tool_calls"]
-        asked[-len(visit.calls)]["function"]["arguments"] = arguments
-        editor = pending.editors[-1]
-        text = f"{editor.name} changed this call's arguments, which are now as shown. {text}"
+        text = f"{pending.editors[-1].name} changed this call's arguments to {arguments}\n\n{text}"
     visit.messages.append({"role": "tool", "tool_call_id": pending.id, "content": text})
     del visit.calls[0]
+
+
+def _in_full(result: ToolResult) -> str:
+    """The result's text, and its structured data unless that only repeats the text."""
+    data = result.value
+    # Servers wrap a plain result, as in {"result": text}.
+    inner = next(iter(data.values())) if isinstance(data, dict) and len(data) == 1 else data
+    said = (result.text, parse_reply(result.text, reads_fields=False))
+    if data is None or data in said or inner in said:
+        return result.text
+    written = data if isinstance(data, str) else json.dumps(data, ensure_ascii=False)
+    return f"{result.text}\n\n{written}"

@@ -3,6 +3,7 @@
 import tempfile
 import time
 from collections.abc import AsyncIterator
+from datetime import UTC, datetime, timedelta
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -26,6 +27,7 @@ from state.connection import FULL, Unavailable, connect, durability_warnings, is
 from state.relay import Relay
 from state.shared_values import SharedValues
 
+_RETIREMENT_NOTICE = timedelta(days=90)
 _PROMPT = [{"role": "user", "content": "Reply with the one word: ready"}]
 
 
@@ -156,13 +158,28 @@ async def _models(settings: Settings) -> AsyncIterator[Finding]:
     default = settings.models.default
     if reason := models.unavailable(None):
         yield Finding(False, reason)
-    for name in dict.fromkeys(filter(None, [default, *settings.models.available])):
+    names = filter(None, [default, *settings.models.available])
+    requests = {name: ModelRequest(model=name, messages=_PROMPT) for name in names}
+    for mode, name in settings.models.modes.items():
+        requests.setdefault(name, ModelRequest(mode=mode, messages=_PROMPT))
+    for name, request in requests.items():
         try:
-            await models.complete(ModelRequest(model=name, messages=_PROMPT))
+            await models.complete(request)
         except ModelError as error:
             yield Finding(False, str(error))
         else:
             yield Finding(True, f"{name} answers")
+        day, today = await models.retirement(name), datetime.now(UTC).date()
+        if day and day - today <= _RETIREMENT_NOTICE:
+            when = f"{'is to be' if day > today else 'was due to be'} retired on {day}"
+            yield Finding(None, f"{name} {when}. Choose a newer model.")
+        route = models.route(name)
+        if route.model.startswith("ollama") and "num_ctx" not in route.options:
+            yield Finding(
+                None,
+                f"{name} has Ollama's own context length, which can be as short as 4,096 tokens. "
+                "Give it an entry in models.available with options: {num_ctx: 32768}.",
+            )
 
 
 async def _slack(settings: Settings) -> AsyncIterator[Finding]:

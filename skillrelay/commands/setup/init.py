@@ -64,9 +64,12 @@ class _Guide:
 
     def model(self) -> None:
         from engine.models.failures import KEY_VARIABLES
+        from engine.models.types import EXAMPLES
 
         self.step("3. Choose a model")
-        self._out.print("Give its litellm name, as provider/model: openai/gpt-4o, for example.")
+        self._out.print(
+            f"Give its litellm name, as provider/model. Examples: {', '.join(EXAMPLES)}"
+        )
         name = self._ask("SKILLRELAY_MODEL", "Model", secret=False)
         if variables := KEY_VARIABLES.get(name.partition("/")[0]):
             self._ask(variables[0], variables[0])

@@ -13,6 +13,7 @@ import yaml
 from dotenv import dotenv_values
 
 from tests.fakes.model import KEY
+from tests.fakes.providers import Ollama
 from tests.fakes.slack import CHANNEL
 from tests.harness import terminal
 from tests.harness.machine import free_port
@@ -162,6 +163,19 @@ async def test_doctor_reports_every_fault_and_no_secret(cli, deployment):
     faults = [line.split()[1] for line in done.stdout.splitlines() if line.startswith("✗")]
     assert faults == ["Skills:", "Redis:", "Model:", "Slack:", "Teams:"]
     assert "wrong-secret" not in done.output
+
+
+async def test_doctor_warns_of_a_retiring_model_and_a_short_context(cli, deployment, model):
+    model.script("ready", "ready")
+    async with Ollama() as ollama:
+        ollama.script("ready")
+        retired = "openai/gpt-4-0613"
+        deployment.configure(models={"modes": {"best": retired}, "available": {"m": ollama.route}})
+        done = await cli("doctor")
+    said = " ".join(done.output.split())
+    assert [body["model"] for body in model.requests] == ["fake-model", "gpt-4-0613"]
+    assert f"{retired} was due to be retired on 20" in said
+    assert said.count("retired") == said.count("num_ctx") == 1
 
 
 async def test_doctor_finds_what_would_stop_a_tool(cli, deployment, model):

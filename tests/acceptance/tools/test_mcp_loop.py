@@ -109,7 +109,8 @@ async def test_the_model_is_told_of_an_edit_and_its_repeat_is_asked_about(
 
     await thread.question("Creates a.md")
     asked, told = model.requests[1]["messages"][-2:]
-    assert json.loads(asked["tool_calls"][0]["function"]["arguments"])["filePath"] == "b.md"
+    assert json.loads(asked["tool_calls"][0]["function"]["arguments"])["filePath"] == "a.md"
+    assert "b.md" in results(model.requests[1])[0].partition("\n")[0]
     assert "u0ana changed" in told["content"]
     await thread.choose("Reject")
     await thread.ends("completed")

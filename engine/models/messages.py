@@ -1,0 +1,71 @@
+"""A model's own message: what it says, and what goes back to its provider.
+
+Providers sign a message, or its calls, in fields of their own, and refuse the next request without
+them. So every field is kept, whatever its name.
+"""
+
+import json
+import re
+from typing import Any
+
+from engine.models.types import tool_name
+from engine.replies import encodable, parse_reply
+
+Message = dict[str, Any]
+
+#: Where litellm puts the fields that it does not know.
+_OTHERS = "provider_specific_fields"
+# A tag in quotes is being talked about.
+_MUSING = re.compile(r"\A(?:\s*<think>)?(?:(?!<think>).)*?(?<![`\"'])</think>\s*", re.DOTALL)
+
+
+def answer_in(text: str, conversation: list[Message]) -> str:
+    """The text without the reasoning that some servers leave before a closing tag."""
+    given = (
+        message.get("content") or "" for message in conversation if message["role"] != "assistant"
+    )
+    if "</think>" not in text or any("</think>" in content for content in given):
+        return text
+    return _MUSING.sub("", text)
+
+
+def kept(given: Message, *, verbatim: bool) -> Message:
+    """`verbatim` if litellm will send the message on as it is, with no translation."""
+    message = _filled(json.loads(encodable(json.dumps(given, ensure_ascii=False))))
+    if verbatim:
+        others = _filled(message.pop(_OTHERS, {}))
+        if "reasoning" in others:
+            # litellm's copy, under a name that the provider does not know.
+            message.pop("reasoning_content", None)
+        message = others | message
+    if calls := message.get("tool_calls"):
+        message["tool_calls"] = [_well_formed(_filled(call)) for call in calls]
+    return {"content": None} | message
+
+
+def bare(message: Message) -> Message:
+    """The message with only the fields that every provider takes."""
+    if message["role"] != "assistant":
+        return message
+    calls = [
+        {key: call[key] for key in ("id", "type", "function")}
+        for call in message.get("tool_calls", ())
+    ]
+    plain = {"role": "assistant", "content": message["content"]}
+    return plain | ({"tool_calls": calls} if calls else {})
+
+
+def _filled(fields: Message) -> Message:
+    """litellm adds empty fields of its own."""
+    return {key: value for key, value in fields.items() if value not in (None, [], {})}
+
+
+def _well_formed(call: Message) -> Message:
+    """Providers refuse a conversation that holds a malformed call, even their model's own."""
+    function = _filled(call["function"])
+    arguments = function.get("arguments", "")
+    value = parse_reply(arguments, reads_fields=False)
+    if not (isinstance(value, dict) and arguments.lstrip().startswith("{")):
+        arguments = json.dumps(value if isinstance(value, dict) else {}, ensure_ascii=False)
+    mended = {"name": tool_name(function.get("name", "")), "arguments": arguments}
+    return call | {"type": "function", "function": function | mended}
