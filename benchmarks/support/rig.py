@@ -56,7 +56,8 @@ def resident_bytes(process):
 
 
 @asynccontextmanager
-async def running(roles=("all",)):
+async def running(roles=("all",), prepare=None):
+    """`prepare` is given the deployment before any replica starts."""
     with TemporaryDirectory() as name, RedisServer(Path(name, "redis"), durable=True) as redis:
         async with TimedSlack() as slack, FakeModel() as model:
             # The tests' short lease would add renewals that a real replica does not make.
@@ -64,6 +65,8 @@ async def running(roles=("all",)):
             env |= slack.env() | model.env
             async with Deployment(Path(name), env, slack=slack) as deployment:
                 deployment.skill("loop", LOOP)
+                if prepare:
+                    prepare(deployment)
                 replicas = [await deployment.spawn(role=role) for role in roles]
                 # The fakes keep all that they see; a pause to scan it would count as the bot's.
                 gc.disable()
