@@ -81,7 +81,7 @@ async def test_tools_are_offered_to_the_model_and_answered_by_the_script(deploym
     assert done.exit_code == 0, done.output
     schema = {"type": "object", "properties": {}, "required": ["q"]}
     offered = {"name": "wiki_find", "description": "Finds.", "parameters": schema}
-    assert model.requests[0]["tools"][0]["function"] == offered
+    assert model.requests[0]["tools"][0]["function"] == offered | {"strict": False}
     assert "Page 7" in model.requests[1]["messages"][-1]["content"]
 
 
