@@ -227,6 +227,13 @@ def test_late_word_that_a_write_was_never_sent_withdraws_the_question():
     assert (bench.run.question, bench.run.frames[0].steps["w"].status) == (None, "failed")
 
 
+def test_late_word_that_a_write_was_never_sent_corrects_whoever_said_that_it_happened():
+    bench, effect = unknown()
+    bench.choose("It happened")
+    bench.send(events.CallRefused(effect, "t", "Held up.", "outdated"))
+    assert "never went out" in bench.posted("remark")[-1].text
+
+
 def test_a_second_sending_that_fails_while_the_first_is_in_doubt_is_not_sent_a_third_time():
     bench = Bench(skill_of(tool("write"))).settle()
     bench.choose("Approve")

@@ -139,6 +139,10 @@ def refused(tx: Transition, event: events.CallRefused) -> None:
             tx.close_question(Settlement(how="withdrawn", reason="It was never sent."))
             pending.unknown = None
             tx.await_result(event.effect)
+        elif sending.lost:
+            # Someone may have said that it happened.
+            text = f"The sending of {sending.tool} whose outcome was unknown never went out."
+            tx.post(Remark(text=text, alert=True))
     if not (tx.accept(event.effect) and pending) or pending.result:
         return
     if not tx.visit.focus:
