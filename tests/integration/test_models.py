@@ -359,6 +359,22 @@ async def test_any_tools_schema_is_offered_in_a_form_that_providers_take(
     assert list(server.requests[0]["tools"][0]["function"]["parameters"]["properties"]) == names
 
 
+async def test_a_schema_in_an_older_dialect_is_offered_in_todays(server, tmp_path):
+    old = {
+        "share": {"type": "number", "minimum": 0, "exclusiveMinimum": True},
+        "owner": {"type": "string", "required": True},
+    }
+    schema = {"type": "object", "properties": old}
+    tools = {"find": HttpTool(method="GET", url=server.url, schema=schema)}
+    box = Toolbox({}, tmp_path, allow_outside=False, protected=[], timeout=1, http_tools=tools)
+    server.script("A cat.")
+    await ask(server, tools=(await offer_tools(box, {"find": False})).definitions)
+    assert server.requests[0]["tools"][0]["function"]["parameters"]["properties"] == {
+        "share": {"type": "number", "exclusiveMinimum": 0},
+        "owner": {"type": "string"},
+    }
+
+
 def test_an_empty_anthropic_account_is_not_called_a_bad_request():
     error = Exception("Your credit balance is too low to access the Anthropic API.")
     assert diagnose(error, "anthropic").cause == "has used up its quota"
