@@ -77,6 +77,7 @@ def _parse_line(line: str) -> SessionMessage | Exception:
     try:
         return SessionMessage(_Parser().validate_json(line, by_name=False))
     except ValidationError as error:
+        log.warning("an MCP server printed a line that is no message; it should use standard error")
         return error
 
 

@@ -56,7 +56,7 @@ def test_a_repeat_is_skipped_and_the_next_line_of_its_kind_says_so(listen, monke
 
 
 async def test_an_mcp_server_that_prints_costs_one_line(listen, tmp_path):
-    lines, before = listen(), counted("error")
+    lines, before = listen(), counted("warning")
     async with FakeMcp(tmp_path / "tracker") as tracker:
         noisy = [
             "-c",
@@ -70,8 +70,8 @@ async def test_an_mcp_server_that_prints_costs_one_line(listen, tmp_path):
             assert await connection.tools()
         finally:
             await connection.close()
-    assert [line["logger"] for line in lines()] == ["mcp.client.stdio"]
-    assert counted("error") - before == 200
+    assert ["is no message" in line["event"] for line in lines()] == [True]
+    assert counted("warning") - before == 200
 
 
 async def test_a_redis_that_is_down_costs_one_line_of_each_kind(listen, deployment, tmp_path):

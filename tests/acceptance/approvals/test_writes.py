@@ -159,7 +159,7 @@ async def test_a_path_out_of_the_workspace_fails_the_step_unasked(arrive, deploy
 
 @pytest.mark.parametrize("surface", surfaces.IN_CHAT)
 async def test_a_tool_command_passes_the_same_gate(deployment, ana, surface):
-    deployment.configure(policies=[{"tools": ["skiller_*"], "run_by": ["anyone"]}])
+    deployment.configure(admins=[f"{surface}:{getattr(ana.person, 'object_id', ana.person.id)}"])
     await deployment.serve()
     created = await ana.start('#createFile filePath=a.md content="one {{ two }}"')
     assert added(await created.question()) == ["one {{ two }}"]
