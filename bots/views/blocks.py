@@ -104,6 +104,8 @@ class Button:
     label: str
     action: Action
     tone: Literal["plain", "primary", "danger"] = "plain"
+    #: Whether pressing it asks for a form. Teams has to know before the press.
+    opens_form: bool = False
 
 
 @dataclass(frozen=True)

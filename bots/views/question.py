@@ -62,7 +62,12 @@ def question_card(run: Run, question: Question, called: Sequence[Person] = ()) -
         votes = _votes(question, poll) if poll and question.settled.how == "expired" else []
         return View(title, tuple(body), (*votes, aside(question.settled.describe())))
     buttons = tuple(
-        Button(choice.label, Action("answer", run.id, question.number, position), choice.tone)
+        Button(
+            choice.label,
+            Action("answer", run.id, question.number, position),
+            choice.tone,
+            opens_form=bool(choice.fields),
+        )
         for position, choice in enumerate(question.choices)
     )
     return View(title, tuple(body), tuple(standing(run, question, poll)) if poll else (), buttons)

@@ -89,6 +89,7 @@ class FakeTeams(ChatServer, Tenant):
             "TEAMS_TENANT_ID": TENANT,
             "TEAMS_OPENID_URL": f"{self.url}/v1/.well-known/openidconfiguration",
             "TEAMS_LOGIN_URL": self.url,
+            "TEAMS_GRAPH_URL": f"{self.url}/graph",
         }
 
     def person(self, name="Ana", **details):
