@@ -207,7 +207,9 @@ async def _teams(stack: AsyncExitStack, env: Environment, app: App) -> _Platform
     from bots.teams.app import connect_teams
     from bots.teams.tokens import Credentials
 
-    credentials = Credentials.of(*env.teams_app, env.teams_openid_url, env.teams_login_url)
+    credentials = Credentials.of(
+        *env.teams_app, env.teams_openid_url, env.teams_login_url, env.teams_graph_url
+    )
     shared_values = SharedValues(app.store.redis)
     teams = await stack.enter_async_context(connect_teams(credentials, shared_values))
     return _Platform(teams.surface, teams.people, partial(teams.routes, app.relay))

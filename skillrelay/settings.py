@@ -50,6 +50,7 @@ class Environment(BaseSettings):
     teams_tenant_id: str | None = None
     teams_openid_url: str | None = None
     teams_login_url: str | None = None
+    teams_graph_url: str | None = None
     redis_url: str | None = Field(default=None, repr=False)
     skillrelay_model: str | None = None
 

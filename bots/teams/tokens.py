@@ -36,6 +36,7 @@ class Credentials:
     tenant: str
     openid_url: str
     login_url: str
+    other_graph_url: str | None = None
 
     @classmethod
     def of(
@@ -45,6 +46,7 @@ class Credentials:
         tenant: str | None,
         openid_url: str | None = None,
         login_url: str | None = None,
+        graph_url: str | None = None,
     ) -> Self:
         if not (app_id and secret and tenant):
             given = {"TEAMS_APP_ID": app_id, "TEAMS_APP_SECRET": secret, "TEAMS_TENANT_ID": tenant}
@@ -54,7 +56,14 @@ class Credentials:
                 "and its Manage Password link makes a secret."
             )
         login_url = (login_url or _LOGIN_URL).rstrip("/")
-        return cls(app_id.lower(), secret, tenant.lower(), openid_url or _OPENID_URL, login_url)
+        openid_url = openid_url or _OPENID_URL
+        return cls(app_id.lower(), secret, tenant.lower(), openid_url, login_url, graph_url)
+
+    @property
+    def graph_url(self) -> str:
+        """Microsoft Graph in this cloud."""
+        usual = self.service.replace("api.botframework", "graph.microsoft")
+        return (self.other_graph_url or usual).rstrip("/")
 
     @property
     def service(self) -> str:
