@@ -15,8 +15,10 @@ Message = dict[str, Any]
 
 #: Where litellm puts the fields that it does not know.
 _OTHERS = "provider_specific_fields"
-# A tag in quotes is being talked about.
-_MUSING = re.compile(r"\A(?:\s*<think>)?(?:(?!<think>).)*?(?<![`\"'])</think>\s*", re.DOTALL)
+# A tag between quotes is being talked about.
+_MUSING = re.compile(
+    r"\A(?:\s*<think>)?(?:(?!<think>).)*?(?!(?<=([`\"']))</think>\1)</think>\s*", re.DOTALL
+)
 
 
 def answer_in(text: str, conversation: list[Message]) -> str:
@@ -25,6 +27,9 @@ def answer_in(text: str, conversation: list[Message]) -> str:
         message.get("content") or "" for message in conversation if message["role"] != "assistant"
     )
     if "</think>" not in text or any("</think>" in content for content in given):
+        return text
+    if isinstance(parse_reply(text, reads_fields=False), dict | list):
+        # The tag is part of a value.
         return text
     return _MUSING.sub("", text)
 

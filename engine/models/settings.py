@@ -53,11 +53,21 @@ class ModelRoute(BaseModel):
     def secrets(self) -> Iterator[str]:
         yield self.api_key or ""
         yield from secrets_in_url(self.api_base or "")
-        texts = {name: value for name, value in self.options.items() if isinstance(value, str)}
-        yield from secrets_in_environment(texts)
-        yield texts.get("vertex_credentials", "")
-        headers = self.options.get("extra_headers", {})
-        yield from secrets_in_headers({str(name): str(text) for name, text in headers.items()})
+        yield from _secrets_in(self.options)
+
+
+def _secrets_in(options: dict[Any, Any]) -> Iterator[str]:
+    """At any depth, since `extra_body` and `vertex_credentials` hold keys too."""
+    for name, value in options.items():
+        if not isinstance(value, dict):
+            if name == "vertex_credentials":
+                yield str(value)
+            elif isinstance(value, str):
+                yield from secrets_in_environment({str(name): value})
+        elif str(name).endswith("headers"):
+            yield from secrets_in_headers({str(key): str(text) for key, text in value.items()})
+        else:
+            yield from _secrets_in(value)
 
 
 class ModelSettings(BaseModel):

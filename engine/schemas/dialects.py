@@ -13,7 +13,7 @@ _ONE = (
 )
 _LISTS = ("allOf", "anyOf", "oneOf", "prefixItems")
 _MAPS = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
-_NOTES = ("title", "description", "default", "examples", "$defs", "definitions")
+_NOTES = ("title", "description", "default", "examples", "$defs", "definitions", "components")
 _TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")
 _RENAMED = {"divisibleBy": "multipleOf", "$recursiveRef": "$ref", "x-nullable": "nullable"}
 
@@ -46,6 +46,10 @@ def _parts(schema: Schema) -> Iterator[tuple[str, Schema]]:
             inner = list(value.values())
         elif key in _LISTS and isinstance(value, list):
             inner = value
+        elif key == "components" and isinstance(value, dict):
+            # Where OpenAPI keeps what a reference points to.
+            named = value.get("schemas")
+            inner = list(named.values()) if isinstance(named, dict) else []
         else:
             inner = [value] if key in _ONE else []
         yield from ((key, part) for part in inner if isinstance(part, dict))

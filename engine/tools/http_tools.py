@@ -1,6 +1,7 @@
 """The REST calls that the operator has declared, and what each failure says about a call."""
 
 import asyncio
+import re
 from collections.abc import Mapping
 from functools import cache
 from typing import TYPE_CHECKING
@@ -23,6 +24,7 @@ CONNECT_SECONDS = 10
 #: Room for a whole result in any script.
 MAX_BYTES = 4 * OUTPUT_SIZE
 MAX_REASON = 500
+_TEXTUAL = re.compile(r"text/|[^;]*(json|[/+]xml)\s*(;|$)", re.IGNORECASE)
 
 
 class HttpTools(Provider):
@@ -80,8 +82,8 @@ class HttpTools(Provider):
         # Before any cut of ours, which could leave half of a secret that nothing would recognise.
         text = self._secrets.scrub(decoded(content[:MAX_BYTES], reply.charset_encoding))
         whole = len(content) <= MAX_BYTES
-        if "\0" in text:
-            kind = reply.headers.get("content-type", "no type given")
+        kind = reply.headers.get("content-type", "no type given")
+        if "\0" in text and not _TEXTUAL.match(kind):
             text, whole = f"[file left out: {kind}]", True
         result = success(text, text, self._secrets, whole=whole)
         code, status = reply.status_code, f"HTTP {reply.status_code}"

@@ -19,11 +19,13 @@ def read_result(result: dict[str, Any], secrets: Secrets) -> ToolResult:
     text = "\n".join(map(_text, content if isinstance(content, list) else [content]))
     # "toolResult" is from before the protocol's first release.
     data = result.get("structuredContent", result.get("toolResult"))
+    has_failed = str(result.get("isError")).lower() in ("true", "1")
     if data is None and "content" not in result:
+        has_failed |= bool(result.get("error"))
         data = {key: value for key, value in result.items() if key not in _ENVELOPE} or None
     source = text if data is None else _json(data)
     text = text if text.strip() else source
-    if result.get("isError") in (True, "true"):
+    if has_failed:
         return failure(bounded(text.strip()) or "The tool failed and gave no reason.")
     return success(text, source, secrets)
 

@@ -1,9 +1,10 @@
 """Results that can be stored, from whichever kind of tool."""
 
+import codecs
 import json
 
 from engine.limits import OUTPUT_SIZE
-from engine.replies import parse_reply
+from engine.replies import encodable, parse_reply
 from engine.secrets import Secrets
 from engine.tools.types import ToolResult
 
@@ -33,11 +34,24 @@ def success(text: str, source: str, secrets: Secrets, *, whole: bool = True) -> 
 
 
 def decoded(content: bytes | bytearray, charset: str | None) -> str:
-    """In the declared charset, or as UTF-8 if none that exists is declared."""
+    """In the declared charset. If none that exists is declared, by its mark, or as UTF-8."""
+    is_marked = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        return content.decode(charset or "utf-8", errors="replace").removeprefix("\ufeff")
+        name = codecs.lookup(charset or ("utf-16" if is_marked else "utf-8")).name
+        if name in ("ascii", "iso8859-1") and _is_utf8(content):
+            # Frameworks put these labels on whatever they are given.
+            name = "utf-8"
+        return encodable(content.decode(name, errors="replace").removeprefix("\ufeff"))
     except (LookupError, ValueError):
         return decoded(content, None)
+
+
+def _is_utf8(content: bytes | bytearray) -> bool:
+    """Whether it is UTF-8 with more than ASCII in it. Its last character may be cut."""
+    try:
+        return not codecs.getincrementaldecoder("utf-8")().decode(content).isascii()
+    except UnicodeDecodeError:
+        return False
 
 
 def bounded(text: str, *, whole: bool = True) -> str:

@@ -17,6 +17,10 @@ _CREDENTIAL = re.compile(
     r"|signature|webhook(_url)?|(^|[_-])(pass|pat|auth|dsn|jwt|bearer|session([_-]?id)?))$",
     re.IGNORECASE,
 )
+# Headers whose names go on after the word that marks a credential.
+_QUALIFIED = re.compile(
+    r"((auth|access)[_-]?code|secret[_-]?id|(key|token|secret)[_-]?(v?\d+|value))$", re.IGNORECASE
+)
 # Under any other name: a scheme, or a long run of letters and digits that is no word.
 _TOKEN = re.compile(r"^(Bearer|Basic|Token) +\S+$|(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{20}", re.I)
 _LABEL = re.compile(r"(^|[_-])(id|version|type|agent|url)$", re.IGNORECASE)
@@ -26,7 +30,8 @@ def secrets_in_headers(headers: Mapping[str, str]) -> Iterator[str]:
     """The credentials among them. Hiding a setting would blank its word in every run."""
     for name, text in headers.items():
         yield from secrets_in_url(text)
-        if _CREDENTIAL.search(name) or (_TOKEN.search(text) and not _LABEL.search(name)):
+        is_named = _CREDENTIAL.search(name) or _QUALIFIED.search(name)
+        if is_named or (_TOKEN.search(text) and not _LABEL.search(name)):
             yield text
             # A server that echoes a credential leaves out its scheme or name: "Bearer X", "id=X".
             yield from re.findall(r"^[\w-]+ +(\S+)$", text)

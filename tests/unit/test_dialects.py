@@ -56,3 +56,9 @@ def test_only_older_drafts_ignore_what_stands_beside_a_reference():
     assert fit({"a": "2"}, takes(shape, **{"$schema": DRAFT_7})) == {"a": 2}
     with pytest.raises(Misfit, match="maximum"):
         fit({"a": 2}, takes(shape))
+
+
+def test_a_null_that_an_openapi_component_allows_is_sent():
+    components = {"schemas": {"Login": TEXT | {"nullable": True}}}
+    schema = takes({"$ref": "#/components/schemas/Login"}, components=components)
+    assert fit({"a": None}, schema) == {"a": None}

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 
+from engine.models.settings import ModelRoute
 from engine.secrets import Secrets, secrets_in_environment
 
 LOGGING = """
@@ -63,3 +64,12 @@ def test_logs_and_their_tracebacks_go_to_standard_error_without_secrets():
     assert result.stderr.count("RuntimeError: [redacted]") == 2
     assert "chatter" not in result.stderr
     assert "too fine" not in result.stderr
+
+
+def test_credentials_at_any_depth_of_a_models_options_are_secrets():
+    options = {
+        "headers": {"Authorization": "one", "X-Title": "relay"},
+        "extra_body": {"search": {"api_key": "two", "index": "handbook"}},
+        "vertex_credentials": {"private_key": "three", "project_id": "harbour"},
+    }
+    assert set(ModelRoute(model="m", options=options).secrets()) - {""} == {"one", "two", "three"}
