@@ -172,9 +172,12 @@ def _set_aside(tx: Transition, event: events.SetAside) -> None:
         _work_failed(tx, events.WorkFailed(effect, event.message, final=True))
     elif is_over:
         tx.post(Remark(text=event.message, alert=True))
-    elif event.cleans_up:
-        raise RunFailure(event.message)
     else:
+        if run.awaiting is not None and run.awaiting in run.sendings:
+            # Or Retry would send it again as if it had never gone out.
+            calls.lost(tx, run.awaiting, "The run failed while it was under way.")
+        if event.cleans_up:
+            raise RunFailure(event.message)
         ending.fail_at_once(tx, event.message)
 
 

@@ -164,6 +164,8 @@ if not (holder or ends or IS_VIEW[job[2]]) and redis.call('SISMEMBER', attempts,
 end
 -- Whoever asks is alive.
 if ends or holder ~= token then redis.call('SREM', attempts, token) end
+-- A timer has no claim, and can only be put off.
+if job[2] == TIMER and tonumber(ARGV[3]) > 0 then hold(job, ARGV[3]) end
 if holder ~= token then return 0 end
 hold(job, ARGV[3])
 return 1

@@ -6,6 +6,7 @@ import structlog
 from redis.asyncio import Redis
 
 from engine.machine import events
+from engine.machine.effects import Post, Remark
 from state import keys
 from state.commit import jobs
 from state.commit.change import Claim
@@ -18,6 +19,7 @@ from state.workers.claims import Handler
 log = structlog.get_logger()
 
 _PARKED_SECONDS = 3600
+_SHOWING = "Showing one of the run's messages"
 
 
 def guarded(handler: Handler, relay: Relay, redis: Redis) -> Handler:
@@ -41,8 +43,11 @@ def guarded(handler: Handler, relay: Relay, redis: Redis) -> Handler:
 async def _set_aside(relay: Relay, redis: Redis, claim: Claim, deaths: int) -> None:
     job, effect, what = claim.job, None, "The run's next piece of work"
     if job.name in jobs.VIEW_JOBS:
-        what = "Showing one of the run's messages"
-        _drop_views(Mailbox(redis, claim, (await relay.stored_in(claim)).run), job.name)
+        what, box = _SHOWING, Mailbox(redis, claim, (await relay.stored_in(claim)).run)
+        _drop_views(box, job.name)
+        if job.name == jobs.POST and box.run.ended and _is_own_notice(box.post):
+            # A notice of this notice would go the same way, for ever.
+            return
     elif job.name != jobs.TIMER:
         effect = int(job.name)
         claim.outcome.add("HDEL", keys.run(job.run), f"work:{effect}")
@@ -52,6 +57,10 @@ async def _set_aside(relay: Relay, redis: Redis, claim: Claim, deaths: int) -> N
     )
     event = events.SetAside(message, effect, cleans_up=deaths < jobs.WITHOUT_CLEAN_UP)
     await relay.apply(job.run, event, claim.outcome)
+
+
+def _is_own_notice(post: Post | None) -> bool:
+    return bool(post and isinstance(post.notice, Remark) and post.notice.text.startswith(_SHOWING))
 
 
 def _drop_views(box: Mailbox, job: str) -> None:

@@ -286,3 +286,21 @@ def test_a_started_write_that_is_set_aside_has_an_unknown_outcome(cleans_up):
     bench.send(events.SetAside("It was set aside.", work.id, cleans_up))
     assert bench.run.question.kind == "outcome"
     assert not bench.begin(work, token="next")
+
+
+@pytest.mark.parametrize("cleans_up", [True, False])
+@pytest.mark.parametrize("result_comes", [True, False])
+def test_retry_does_not_repeat_a_write_under_way_when_a_view_was_set_aside(cleans_up, result_comes):
+    bench = approved()
+    work = bench.work
+    bench.begin()
+    bench.send(events.SetAside("It was set aside.", None, cleans_up))
+    assert bench.run.status == "failed"
+    bench.send(events.Retried(ANA))
+    assert bench.run.question.kind == "outcome"
+    if result_comes:
+        bench.finish(work.id)
+    else:
+        bench.choose("It happened")
+    assert bench.settle().run.status == "completed"
+    assert len(bench.recorded("write_started")) == 1

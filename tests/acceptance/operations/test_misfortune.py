@@ -1,6 +1,7 @@
 """A Redis that is full or paused, a replica that is held up, and jobs that kill their workers."""
 
 import asyncio
+import time
 from dataclasses import replace
 
 import aiohttp
@@ -10,10 +11,11 @@ from structlog.testing import capture_logs
 from engine.machine import events
 from state import keys
 from state.commit.committer import Committer
-from state.commit.jobs import SET_ASIDE, WITHOUT_CLEAN_UP, Job
+from state.commit.jobs import PARKED, SET_ASIDE, WITHOUT_CLEAN_UP, Job, Later
 from state.relay import Relay
 from state.runs.store import Store
 from state.workers.claims import Outbox
+from state.workers.set_aside import guarded
 from tests.fakes.rest import FakeRest
 from tests.harness import terminal
 from tests.harness.deployment import QUICK
@@ -189,6 +191,7 @@ async def kill_workers(redis, thread, is_job, times):
     for _ in range(times):
         assert await Outbox(Store(redis, Committer(redis, QUICK)), QUICK).take([job])
         await redis.delete(keys.claim(str(job)))
+    return job
 
 
 @pytest.mark.parametrize(
@@ -239,3 +242,64 @@ async def test_a_post_that_keeps_killing_its_workers_is_left_out(deployment, ana
     await thread.shows("Showing one of the run's messages was set aside")
     await thread.ends("failed")
     assert thread.text.count("Once more?") == 1
+
+
+async def test_a_run_whose_every_post_kills_its_workers_comes_to_rest(
+    deployment, ana, redis, monkeypatch
+):
+    await deployment.serve(role="web")
+    worker = await deployment.serve(role="worker")
+    thread = await ana.start("loop")
+    await thread.question()
+    await worker.stop()
+    await thread.choose("Again")
+    tried = []
+
+    def deadly(handler, *others):
+        async def perform(claim):
+            if claim.job.name != "post":
+                return await handler(claim)
+            tried.append(claim)
+            await redis.sadd(keys.attempts(str(claim.job)), *range(SET_ASIDE))
+            raise Later(0)
+
+        return guarded(perform, *others)
+
+    async def is_at_rest():
+        assert len(tried) < 6
+        return not await redis.exists(keys.posts(thread.run_id))
+
+    monkeypatch.setattr("skillrelay.wiring.guarded", deadly)
+    await deployment.serve(role="worker")
+    await eventually(is_at_rest)
+    assert await status_of(redis, thread) == "failed"
+
+
+async def status_of(redis, thread):
+    return (await Store(redis, Committer(redis, QUICK)).load(thread.run_id)).run.status
+
+
+@pytest.mark.parametrize("is_job", [str.isdigit, "timer".__eq__], ids=["work", "timer"])
+async def test_a_job_whose_run_cannot_even_be_failed_is_parked(
+    deployment, ana, rest, redis, is_job
+):
+    step = LOOK if is_job is str.isdigit else {"id": "nap", "type": "wait", "for": "1s"}
+    deployment.skill("heavy", {"name": "Heavy", "steps": [ASK, step]})
+    await deployment.serve(role="web")
+    worker = await deployment.serve(role="worker")
+    thread = await ana.start("heavy")
+    await thread.question()
+    await worker.stop()
+    await thread.choose("Go")
+    job = await kill_workers(redis, thread, is_job, PARKED)
+
+    async def is_put_off():
+        return await redis.zscore(keys.DUE, str(job)) > time.time() + 600
+
+    with capture_logs() as lines:
+        await deployment.serve(role="worker")
+        await eventually(is_put_off)
+    assert str(lines).count("job parked") == 1
+    assert await status_of(redis, thread) == "running"
+    assert not rest.calls()
+    assert await redis.ttl(keys.attempts(str(job))) > 0
