@@ -1,5 +1,6 @@
 """What posting and editing share: the pages of a notice, and the record of where a card is."""
 
+import asyncio
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -77,7 +78,8 @@ class Sender:
         graph = self.relay.rules.live_graphs and place.surface != TERMINAL
         with faults_rejected(run):
             view = draw(skill, run, notice, surface.prefix, called, graph=graph)
-            pages = surface.split(view)
+            # A very long view takes a second or more, in which the loop must still renew claims.
+            pages = await asyncio.to_thread(surface.split, view)
             is_result = isinstance(notice, Result | Farewell | Dispatch)
             return (
                 abridged(view, pages) if is_result and surface.takes_files and not whole else pages
