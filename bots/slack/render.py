@@ -9,6 +9,7 @@ from bots.views import paging
 from bots.views.blocks import (
     Block,
     Button,
+    Fold,
     Heading,
     Inline,
     Link,
@@ -22,6 +23,7 @@ from bots.views.blocks import (
     View,
     aside,
     say,
+    unfolded,
 )
 from bots.views.markdown import Code, Span, nodes_of
 
@@ -55,7 +57,7 @@ def split(view: View) -> list[View]:
     footer = (say("\n".join(legend)), *view.footer) if legend else view.footer
     left = _FOOTER_AND_BUTTONS - sum(len(b.label) + len(b.action.encode()) for b in buttons)
     return paging.split(
-        replace(view, footer=footer, buttons=tuple(buttons)),
+        replace(view, body=tuple(unfolded(view.body)), footer=footer, buttons=tuple(buttons)),
         lambda block: _size(_blocks(block)),
         _BODY,
         paging.Room(max(left, _LEAST_FOOTER), _FOOTER_BLOCKS),
@@ -137,6 +139,8 @@ def _blocks(block: Block, about: str | None = None) -> list[Json]:
             return rich_text(nodes_of(block))
         case Verbatim(text):
             return rich_text([Code(text)])
+        case Fold(_, blocks):
+            return [drawn for inner in blocks for drawn in _blocks(inner, about)]
         case Paragraph():
             if block.quiet and (small := _mrkdwn(block)):
                 return [{"type": "context", "elements": [small]}]

@@ -10,6 +10,7 @@ from bots.views import paging
 from bots.views.blocks import (
     Block,
     Button,
+    Fold,
     Heading,
     Inline,
     Link,
@@ -117,6 +118,8 @@ def _elements(block: Block) -> list[Json]:
             return list(text.formatted(nodes_of(block)))
         case Verbatim():
             return text.verbatim(block.text, block.diff)
+        case Fold(_, blocks):
+            return [element for inner in blocks for element in _elements(inner)]
         case Paragraph():
             return _paragraph(block)
         case Row(paragraph, button):

@@ -1,10 +1,11 @@
 """Views as rich renderables, in which nobody's text can steer the terminal."""
 
 import re
+from datetime import datetime
 from typing import ClassVar
 
 from markdown_it import MarkdownIt
-from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
+from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.markdown import Markdown as RichMarkdown
 from rich.markdown import MarkdownElement, TableElement
 from rich.table import Table
@@ -12,11 +13,13 @@ from rich.text import Text
 
 from bots.views.blocks import (
     Block,
+    Fold,
     Heading,
     Inline,
     Link,
     Markdown,
     Mention,
+    Moment,
     Mono,
     Paragraph,
     Row,
@@ -64,6 +67,8 @@ def draw(block: Block, formatted: bool) -> RenderableType:
             lines = text.removesuffix("\n").split("\n")
             styled = (literal(n, _DIFF_STYLES.get(n[:1], "") if diff else "cyan") for n in lines)
             return Text("\n").join(styled)
+        case Fold(_, blocks):
+            return Group(*(draw(inner, formatted) for inner in blocks))
         case Row(text):
             return paragraph(text)
         case Paragraph():
@@ -84,6 +89,8 @@ def _inline(part: Inline) -> Text:
             return literal(person.name)
         case Link(text, url):
             return literal(f"{text} ({url})")
+        case Moment(at):
+            return literal(f"{datetime.fromtimestamp(at).astimezone():%Y-%m-%d %H:%M %Z}")
         case str():
             return literal(part)
 

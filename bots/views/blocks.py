@@ -4,8 +4,9 @@ Every string here is literal text, which a surface escapes. `Markdown` alone is 
 `Mention` alone pings.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Literal, Self
 
 from engine.people import Person
@@ -38,7 +39,19 @@ class Link:
     url: str
 
 
-Inline = str | Strong | Mono | Mention | Link
+@dataclass(frozen=True)
+class Moment:
+    """A time, in the reader's own zone where the surface can tell it."""
+
+    #: Seconds since the epoch.
+    at: float
+
+    @property
+    def text(self) -> str:
+        return f"{datetime.fromtimestamp(self.at, UTC):%Y-%m-%d %H:%M} UTC"
+
+
+Inline = str | Strong | Mono | Mention | Link | Moment
 
 
 @dataclass(frozen=True)
@@ -116,7 +129,23 @@ class Row:
     button: Button
 
 
-Block = Heading | Paragraph | Markdown | Verbatim | Row
+@dataclass(frozen=True)
+class Fold:
+    """Long content, one press from view. A surface that cannot fold shows all of it."""
+
+    #: What is inside, such as "500 lines". It labels the press, so it is short.
+    summary: str
+    #: No `Fold`, `Row` or `Mention` is among them.
+    blocks: tuple["Block", ...]
+
+
+Block = Heading | Paragraph | Markdown | Verbatim | Row | Fold
+Tone = Literal["plain", "waiting", "good", "bad"]
+
+
+def unfolded(blocks: Iterable[Block]) -> Iterator[Block]:
+    for block in blocks:
+        yield from block.blocks if isinstance(block, Fold) else (block,)
 
 
 @dataclass(frozen=True)
@@ -132,6 +161,8 @@ class View:
     file: WrittenFile | None = None
     #: Whether it makes no sense without its file. If that is not taken, `post` raises `Rejected`.
     needs_file: bool = False
+    #: How things stand, for a colour or a mark. The words say it too.
+    tone: Tone = "plain"
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,12 @@ from typing import Any, TypeVar, cast
 
 from bots.views.blocks import (
     Block,
+    Fold,
     Heading,
     Inline,
     Markdown,
     Mention,
+    Moment,
     Paragraph,
     Row,
     Verbatim,
@@ -30,6 +32,11 @@ class Room:
 
     weight: int
     blocks: int
+
+
+@dataclass(frozen=True)
+class _Rest(Verbatim):
+    """Continues the text before it."""
 
 
 def split(view: View, weigh: Callable[[Block], int], body: Room, footer: Room) -> list[View]:
@@ -71,9 +78,9 @@ def _pages(
                 pages.append([])
                 weight = count = 0
             page = pages[-1]
-            if position and page and isinstance(piece, Verbatim):
-                # One text stays one block, or a cut would look like a line break.
-                piece = replace(piece, text=cast(Verbatim, page.pop()).text + piece.text)
+            if position and page and (whole := _rejoined(page[-1], piece)):
+                piece = whole
+                page.pop()
                 count -= 1
             count += not (page and isinstance(page[-1], Excerpt) and isinstance(piece, Excerpt))
             weight += piece_weight
@@ -81,12 +88,29 @@ def _pages(
     return [tuple(_joined(page)) for page in pages]
 
 
+def _rejoined(first: Block, second: Block) -> Block | None:
+    """Two pieces of one block as one, where a cut would look like a line break or a second fold."""
+    match first, second:
+        case Verbatim(start), _Rest(end):
+            return replace(first, text=start + end)
+        case Fold(summary, (*before, last)), Fold(_, (next, *after)):
+            seam = (whole,) if (whole := _rejoined(last, next)) else (last, next)
+            return Fold(summary, (*before, *seam, *after))
+    return None
+
+
 def _joined(page: list[Block]) -> Iterator[Block]:
     for are_excerpts, blocks in groupby(page, lambda block: isinstance(block, Excerpt)):
         if are_excerpts:
             yield Excerpt.of(*(n for b in blocks if isinstance(b, Excerpt) for n in b.nodes))
         else:
-            yield from blocks
+            yield from map(_mended, blocks)
+
+
+def _mended(block: Block) -> Block:
+    if isinstance(block, Fold):
+        return replace(block, blocks=tuple(_joined(list(block.blocks))))
+    return Verbatim(block.text, block.diff) if isinstance(block, _Rest) else block
 
 
 def _pieces(block: Block, weigh: Callable[[Block], int], most: int) -> Iterator[tuple[Block, int]]:
@@ -109,8 +133,12 @@ def _divide(block: Block) -> Sequence[Block]:
         case Row(text, button):
             *first, last = (replace(text, parts=half) for half in _halve(text.parts))
             return [*first, Row(last, button)]
-        case Verbatim(text):
-            return [replace(block, text=half) for half in _halve_lines(text)]
+        case Verbatim(text, diff):
+            start, *rest = _halve_lines(text)
+            return [replace(block, text=start), *(_Rest(half, diff) for half in rest)]
+        case Fold(summary, blocks):
+            inner = _divide(blocks[0]) if len(blocks) == 1 else blocks
+            return [Fold(summary, (each,)) for each in inner]
         case Markdown():
             return _divide_markdown(block)
 
@@ -153,8 +181,9 @@ def _halve(parts: tuple[_Part, ...]) -> list[tuple[_Part, ...]]:
 
 
 def _text(part: Inline | Span) -> str:
-    # A mention counts as one character, so that no cut falls inside it.
-    return "@" if isinstance(part, Mention) else part if isinstance(part, str) else part.text
+    if isinstance(part, Mention | Moment):
+        return "@"  # One character, so that no cut falls inside it.
+    return part if isinstance(part, str) else part.text
 
 
 def _retext(part: _Part, text: str) -> _Part:

@@ -10,7 +10,19 @@ from typing import Any, cast
 from redis.asyncio import Redis
 
 from bots.surface import PlainSurface, Posted
-from bots.views.blocks import Block, Button, Form, Inline, Markdown, Mention, Paragraph, Row, View
+from bots.views.blocks import (
+    Block,
+    Button,
+    Fold,
+    Form,
+    Inline,
+    Markdown,
+    Mention,
+    Moment,
+    Paragraph,
+    Row,
+    View,
+)
 from bots.views.markdown import nodes_of
 from engine.approvals.rules import LOCAL
 from engine.directory import CACHE_SECONDS
@@ -123,6 +135,7 @@ def described(view: View | Form) -> Json:
         }
     return {
         "title": view.title,
+        "tone": view.tone,
         "blocks": [_block(block) for block in (*view.body, *view.footer)],
         "buttons": [_button(button) for button in view.buttons],
         "file": view.file and view.file.model_dump(),
@@ -135,6 +148,8 @@ def _block(block: Block) -> Json:
             return {"is": "Paragraph", "quiet": block.quiet, "parts": [*map(_inline, block.parts)]}
         case Row():
             return {"is": "Row", "text": _block(block.text), "button": _button(block.button)}
+        case Fold(summary, blocks):
+            return {"is": "Fold", "summary": summary, "blocks": [*map(_block, blocks)]}
         case Markdown():
             return {"is": "Markdown", "nodes": [_tagged(node) for node in nodes_of(block)]}
         case _:
@@ -144,6 +159,8 @@ def _block(block: Block) -> Json:
 def _inline(part: Inline) -> Json:
     if isinstance(part, Mention):
         return {"is": "Mention", "text": f"@{part.person.name}"}
+    if isinstance(part, Moment):
+        return {"is": "Moment", "at": part.at, "text": part.text}
     return {"text": part} if isinstance(part, str) else _tagged(part)
 
 

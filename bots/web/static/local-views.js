@@ -48,6 +48,8 @@ function block(described, press) {
       return el("p", { className: described.quiet ? "quiet" : "" }, described.parts.map(inline));
     case "Markdown":
       return el("div", { className: "markdown" }, described.nodes.map(markdown));
+    case "Fold":
+      return el("details", {}, el("summary", {}, described.summary), described.blocks.map((b) => block(b, press)));
     case "Row":
       return el("div", { className: "row" }, block(described.text), button(described.button, press));
     default: {
