@@ -1,4 +1,4 @@
-"""The live graph's routes. They only read, and only for a link that was signed for the run."""
+"""The graph page's routes. They only read, and only with a link signed for the run or skill."""
 
 import asyncio
 import json
@@ -8,21 +8,21 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from aiohttp import web
 from redis.exceptions import RedisError
 
-from bots.links import Links
+from bots.links import Links, skill_subject
 from bots.web import assets
 from engine.graph import graph_of, to_dot
 from engine.machine.effects import Record
 from engine.machine.records import UNSHOWN
 from engine.machine.run import Run
+from engine.refusal import Refused
 from engine.skills.model import Skill
 from state.keys import NewerFormat
 from state.relay import Relay
-from state.runs.store import NoSuchRun
 from state.runs.watch import Closed, Position, Watch
 
 #: Seconds. It keeps proxies from closing a quiet stream, and shows when a reader has left.
@@ -31,38 +31,48 @@ _POSITION = re.compile(r"([0-9]{1,15})-([0-9]{1,15})")
 #: The page shows none of these, so they stay on the server.
 _UNSHOWN_DETAILS = {"tags", "metadata", "value", "on_behalf_of"}
 
-#: It is given the run, and the time at which the link expires.
-_Handler = Callable[[web.Request, Run, float], Awaitable[web.StreamResponse]]
+T = TypeVar("T")
+#: It is given the run or skill, and the time at which the link expires.
+_Handler = Callable[[web.Request, T, float], Awaitable[web.StreamResponse]]
 
 
 def routes(relay: Relay, watch: Watch, links: Links) -> list[web.RouteDef]:
-    def get(path: str, handler: _Handler) -> web.RouteDef:
-        return web.get(path, partial(_with_link, relay, links, handler))
+    def of_run(path: str, handler: _Handler[Run]) -> web.RouteDef:
+        return web.get(path, partial(_with_link, links, str, relay.read, handler))
+
+    def of_skill(path: str, handler: _Handler[Skill]) -> web.RouteDef:
+        return web.get(path, partial(_with_link, links, skill_subject, relay.skill, handler))
 
     return [
-        get("/runs/{id}", _page),
-        get("/runs/{id}/graph", partial(_graph, relay)),
-        get("/runs/{id}/events", partial(_events, watch)),
+        of_run("/runs/{id}", _page),
+        of_run("/runs/{id}/graph", partial(_graph, relay)),
+        of_run("/runs/{id}/events", partial(_events, watch)),
+        of_skill("/skills/{id}", _page),
+        of_skill("/skills/{id}/graph", _skill_graph),
         *assets.routes(),
     ]
 
 
 async def _with_link(
-    relay: Relay, links: Links, handler: _Handler, request: web.Request
+    links: Links,
+    subject: Callable[[str], str],
+    read: Callable[[str], Awaitable[T]],
+    handler: _Handler[T],
+    request: web.Request,
 ) -> web.StreamResponse:
-    run_id = request.match_info["id"]
+    id = request.match_info["id"]
     try:
-        if expiry := await links.expiry(run_id, request.query.get("t", "")):
-            return await handler(request, await relay.read(run_id), expiry)
-    except NoSuchRun:
-        pass
+        if expiry := await links.expiry(subject(id), request.query.get("t", "")):
+            return await handler(request, await read(id), expiry)
     except (RedisError, NewerFormat):
-        text = "This replica cannot read the run just now. Reload the page in a moment."
+        text = "This replica cannot read it just now. Reload the page in a moment."
         return web.Response(status=503, text=text, headers=assets.HEADERS)
+    except Refused:
+        pass  # The run or skill is gone.
     return assets.page("graph-refused.html", status=403)
 
 
-async def _page(request: web.Request, run: Run, expiry: float) -> web.Response:
+async def _page(request: web.Request, shown: object, expiry: float) -> web.Response:
     return assets.page("graph.html")
 
 
@@ -74,9 +84,18 @@ async def _graph(relay: Relay, request: web.Request, run: Run, expiry: float) ->
         "requester": run.requester.name,
         "started_at": run.started_at,
         "records": run.records,
-        "graphs": {ref: _drawn(skill) for ref, skill in {"": root, **root.called}.items()},
+        "graphs": _graphs(root),
     }
     return web.json_response(described, headers=assets.HEADERS)
+
+
+async def _skill_graph(request: web.Request, skill: Skill, expiry: float) -> web.Response:
+    described = {"title": skill.name, "description": skill.description, "graphs": _graphs(skill)}
+    return web.json_response(described, headers=assets.HEADERS)
+
+
+def _graphs(root: Skill) -> dict[str, Any]:
+    return {ref: _drawn(skill) for ref, skill in {"": root, **root.called}.items()}
 
 
 def _drawn(skill: Skill) -> dict[str, Any]:

@@ -4,7 +4,23 @@ const RETRY_MS = 1000;
 // The server sends something every 15 seconds, so a longer silence is a dead connection.
 const SILENCE_MS = 40000;
 
-export const address = (part, more = "") => `${location.pathname}/${part}${location.search}${more}`;
+let token = location.search;
+
+export const address = (part, more = "") => `${location.pathname}/${part}${token}${more}`;
+
+/** The status with which the server answers this link. An EventSource does not say why it failed. */
+async function probe() {
+  const asking = { method: "HEAD", signal: AbortSignal.timeout(SILENCE_MS) };
+  return (await fetch(address("events"), asking)).status;
+}
+
+/** A page that frames this one can renew its link: see graph-frame.js. */
+async function isRefused() {
+  if ((await probe()) !== 403) return false;
+  if (!frameElement?.freshLink) return true;
+  token = new URL(await frameElement.freshLink(), location).search;
+  return (await probe()) === 403;
+}
 
 /** Calls `take(records)` for each batch, and `tell` with "live", "lost" or "expired". */
 export function follow(take, tell) {
@@ -35,11 +51,9 @@ export function follow(take, tell) {
   async function lost() {
     stop();
     tell("lost");
-    // An EventSource does not say why it failed.
-    const asking = { method: "HEAD", signal: AbortSignal.timeout(SILENCE_MS) };
-    const reply = await fetch(address("events"), asking).catch(() => null);
+    const refused = await isRefused().catch(() => false);
     stop();
-    if (reply?.status === 403) tell("expired");
+    if (refused) tell("expired");
     else timer = setTimeout(connect, RETRY_MS);
   }
 

@@ -9,7 +9,9 @@ import { Visits, dotted } from "./graph-visits.js";
 import { instance } from "./vendor/viz.js";
 
 const CONNECTION = { live: "Live", lost: "Reconnecting…", expired: "" };
-const EXPIRED = "This link has expired, so the page no longer follows the run. Press Graph on the run’s card for a new one.";
+const EXPIRED = frameElement
+  ? "This run can no longer be read, so the graph stays as it is."
+  : "This link has expired, so the page no longer follows the run. Press Graph on the run’s card for a new one.";
 
 class Page {
   drawings = new Map();
@@ -23,8 +25,10 @@ class Page {
     this.progress = new Progress(run.graphs);
     document.title = `${run.title} · skillrelay`;
     byId("title").textContent = run.title;
-    const started = calendar.format(run.started_at * 1000);
-    byId("about").textContent = dotted([`Started by ${run.requester}`, started, `run ${run.id}`]);
+    this.hasRun = Boolean(run.id);
+    byId("about").textContent = this.hasRun
+      ? dotted([`Started by ${run.requester}`, calendar.format(run.started_at * 1000), `run ${run.id}`])
+      : run.description;
     byId("follow").onclick = () => this.choose(null);
     byId("zoom-in").onclick = () => this.zoom(this.drawing.scale * 1.25);
     byId("zoom-out").onclick = () => this.zoom(this.drawing.scale / 1.25);
@@ -70,7 +74,7 @@ class Page {
     if (drawing !== this.drawing) this.showPath(frame);
     this.drawing = drawing;
     drawing.show(frame, id, new Set(fired.filter((f) => f.frame === frame).map((f) => f.id)));
-    setPill(byId("status"), ...this.progress.status);
+    setPill(byId("status"), ...(this.hasRun ? this.progress.status : ["pending", "Not started"]));
     this.showStep(frame, frame.node(id));
   }
 
@@ -118,7 +122,7 @@ for (const [state, { word }] of Object.entries(STATES)) {
 try {
   const [viz, run] = await Promise.all([instance(), load()]);
   const page = new Page(viz, run);
-  follow(
+  if (run.id) follow(
     (records) => page.take(records),
     (connection) => {
       const word = connection === "live" && page.progress.ending ? "" : CONNECTION[connection];

@@ -20,6 +20,10 @@ NOTE_FIRINGS = """() => {
     if (animationName === "fire") fired.push(target.parentNode.id);
   });
 }"""
+FRAME = """async () => {
+  const { graphFrame } = await import("/static/graph-frame.js");
+  document.body.replaceChildren(await graphFrame(link));
+}"""
 
 
 @pytest.fixture
@@ -188,6 +192,26 @@ async def test_the_page_catches_up_from_another_replica_and_says_when_its_link_e
     await other.stop()
     other = await deployment.serve()
     await expect(page.get_by_role("alert")).to_contain_text("This link has expired")
+
+
+async def test_a_frame_shows_a_skill_before_it_runs_and_renews_a_runs_link(
+    page, deployment, bot, link, redis, ana
+):
+    deployment.skill("two", {"name": "Two", "steps": [question(id) for id in "ab"]})
+    await page.goto(await Links(redis, bot.url).url_for_skill("two"))
+    await states(page, start="pending", a="pending")
+    await expect(page.locator("#status")).to_have_text("Not started")
+
+    thread = await ana.start("two")
+    await page.expose_function("link", lambda: link(thread))
+    await page.evaluate(FRAME)
+    framed = page.frame_locator("iframe")
+    await states(framed, a="awaiting-input")
+    await redis.delete(*await redis.keys("*links:key"))  # which ends every link
+    await page.frames[1].evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+    await thread.choose("Go")
+    await states(framed, a="completed", b="awaiting-input")
+    await expect(framed.get_by_role("alert")).to_be_hidden()
 
 
 async def test_a_wrong_expired_or_other_runs_link_gets_nothing(deployment, link, ana):
