@@ -57,8 +57,8 @@ def setup_errors(settings: Settings) -> list[type[Exception]]:
         from bots.slack.checks import SlackSetupError
 
         errors.append(SlackSetupError)
-    if any(settings.env.teams_app):
-        from bots.teams.tokens import TeamsSetupError
+    if settings.env.has_teams:
+        from bots.teams.credentials import TeamsSetupError
 
         errors.append(TeamsSetupError)
     return errors
@@ -101,7 +101,7 @@ async def serving(
     clock: Clock = time.time,
 ) -> AsyncIterator[Server]:
     """Stops in the reverse order: first taking requests, then working, then Redis."""
-    is_local = not (settings.env.has_slack or any(settings.env.teams_app) or settings.api_tokens)
+    is_local = not (settings.env.has_slack or settings.env.has_teams or settings.api_tokens)
     if is_local:
         settings = for_local_chat(settings, host, role)
     async with AsyncExitStack() as stack:
@@ -172,7 +172,7 @@ def _api_routes(app: App) -> list[web.RouteDef]:
 async def _platforms(stack: AsyncExitStack, app: App) -> list[_Platform]:
     env = app.settings.env
     platforms = [await _slack(stack, env, app)] if env.has_slack else []
-    if any(env.teams_app):
+    if env.has_teams:
         platforms.append(await _teams(stack, env, app))
     for platform in platforms:
         app.relay.identities.add(platform.surface.name, platform.people)
@@ -205,11 +205,9 @@ async def _slack(stack: AsyncExitStack, env: Environment, app: App) -> _Platform
 
 async def _teams(stack: AsyncExitStack, env: Environment, app: App) -> _Platform:
     from bots.teams.app import connect_teams
-    from bots.teams.tokens import Credentials
+    from bots.teams.credentials import Credentials
 
-    credentials = Credentials.of(
-        *env.teams_app, env.teams_openid_url, env.teams_login_url, env.teams_graph_url
-    )
+    credentials = Credentials.of(**env.teams)
     shared_values = SharedValues(app.store.redis)
     teams = await stack.enter_async_context(connect_teams(credentials, shared_values))
     return _Platform(teams.surface, teams.people, partial(teams.routes, app.relay))

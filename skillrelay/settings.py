@@ -51,6 +51,10 @@ class Environment(BaseSettings):
     teams_openid_url: str | None = None
     teams_login_url: str | None = None
     teams_graph_url: str | None = None
+    teams_certificate: str | None = Field(default=None, repr=False)
+    teams_certificate_file: str | None = None
+    teams_certificate_password: str | None = Field(default=None, repr=False)
+    teams_federated_token_file: str | None = None
     redis_url: str | None = Field(default=None, repr=False)
     skillrelay_model: str | None = None
 
@@ -70,9 +74,13 @@ class Environment(BaseSettings):
         return bool(self.slack_bot_token or self.slack_app_token or self.slack_signing_secret)
 
     @property
-    def teams_app(self) -> tuple[str | None, str | None, str | None]:
-        """Its id, secret and tenant."""
-        return self.teams_app_id, self.teams_app_secret, self.teams_tenant_id
+    def has_teams(self) -> bool:
+        return any(value for name, value in self.teams.items() if not name.endswith("_url"))
+
+    @property
+    def teams(self) -> dict[str, str | None]:
+        """The variables for Teams, without their prefix."""
+        return {n.removeprefix("teams_"): value for n, value in self if n.startswith("teams_")}
 
 
 class _Configuration(Governance):

@@ -8,12 +8,14 @@ from aiohttp import web
 
 from bots.chat.handlers import Chat
 from bots.teams.connector import Connector
+from bots.teams.credentials import Credentials, TeamsSetupError
 from bots.teams.directory import Directory
 from bots.teams.http import Http, open_http
+from bots.teams.login import Login
 from bots.teams.package import MESSAGES_PATH
 from bots.teams.receive import Receiver
 from bots.teams.surface import TeamsSurface
-from bots.teams.tokens import Credentials, Login, TeamsSetupError, Verifier
+from bots.teams.tokens import Verifier
 from state.pauses import Pauses
 from state.relay import Relay
 from state.shared_values import SharedValues

@@ -2,10 +2,12 @@
 
 from bots.surface import Busy, SendError
 from bots.teams.connector import Connector, Forbidden, Missing
+from bots.teams.credentials import Credentials, TeamsSetupError
 from bots.teams.directory import Directory
 from bots.teams.http import open_http
+from bots.teams.login import Login
 from bots.teams.package import GUID
-from bots.teams.tokens import Credentials, Login, TeamsSetupError, Verifier
+from bots.teams.tokens import Verifier
 from state.pauses import Pauses
 from state.shared_values import SharedValues
 
@@ -19,7 +21,10 @@ async def check_teams(credentials: Credentials) -> list[tuple[bool, str]]:
         findings.append((False, f"TEAMS_TENANT_ID is not a tenant's id. {remedy}"))
     async with open_http() as http:
         for attempt, success in (
-            (Login(http, credentials).token, "Microsoft accepts the Teams bot's id and secret."),
+            (
+                Login(http, credentials).token,
+                "Microsoft accepts the Teams bot's id and credential.",
+            ),
             (Verifier(http, credentials).load, "The keys that sign Teams' requests can be read."),
         ):
             try:

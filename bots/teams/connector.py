@@ -9,8 +9,9 @@ from botbuilder.core import BotAdapter, TurnContext  # type: ignore[import-untyp
 from botbuilder.schema import Activity, ConversationAccount, ResourceResponse  # type: ignore[import-untyped]
 
 from bots.surface import Busy, Rejected, SendError, Unconfirmed, Unreachable
+from bots.teams.credentials import TeamsSetupError
 from bots.teams.http import RETRY_SECONDS, Http, Json, Reply, compact
-from bots.teams.tokens import Login, TeamsSetupError
+from bots.teams.login import Login
 from state.pauses import Pauses
 
 log = structlog.get_logger()

@@ -11,9 +11,9 @@ from pydantic import BaseModel
 from bots.surface import Rejected, SendError, Unreachable, is_transient
 from bots.teams.activities import Account, Incoming
 from bots.teams.connector import Connector, Forbidden, Missing
+from bots.teams.credentials import Credentials
 from bots.teams.http import Json
 from bots.teams.render import SURFACE
-from bots.teams.tokens import Credentials
 from bots.ttl_cache import TtlCache
 from engine.directory import CACHE_SECONDS, LookupFailed
 from engine.people import Person, Place

@@ -14,10 +14,11 @@ from bots.chat.request import NotConfirmed, Request
 from bots.surface import Busy, SendError, is_transient
 from bots.teams import forms, render
 from bots.teams.activities import Envelope, Incoming
+from bots.teams.credentials import TeamsSetupError
 from bots.teams.directory import Directory, Unidentified
 from bots.teams.http import Json
 from bots.teams.surface import TeamsSurface
-from bots.teams.tokens import CHANNEL, BadToken, TeamsSetupError, Verifier
+from bots.teams.tokens import CHANNEL, BadToken, Verifier
 from bots.views import listings
 from bots.views.blocks import Form, Heading, Mono, View, say
 from engine.people import Person

@@ -1,75 +1,22 @@
-"""The tokens that prove a request came from Teams, and the one that the bot sends with."""
+"""The tokens that prove a request came from Teams."""
 
 import asyncio
 import time
 from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import Self
-from urllib.parse import quote, urlsplit
 
 import jwt
 
 from bots.surface import SendError
+from bots.teams.credentials import NETWORK, Credentials, TeamsSetupError
 from bots.teams.http import Http
 
 CHANNEL = "msteams"
-_OPENID_URL = "https://login.botframework.com/v1/.well-known/openidconfiguration"
-_LOGIN_URL = "https://login.microsoftonline.com"
 _SKEW_SECONDS = 300
 _KEYS_SECONDS = 24 * 3600
 #: The least time between reloads that a request can cause, with keys and without any.
 _RELOAD_SECONDS = 60
 _FIRST_LOAD_SECONDS = 1
-_RENEW_EARLY_SECONDS = 300
 _TOKENS_REMEMBERED = 500
-_NETWORK = "Check the network, HTTPS_PROXY and {}, then try again."
-
-
-class TeamsSetupError(Exception):
-    """The bot cannot work with these settings. Its text says what to change."""
-
-
-@dataclass(frozen=True)
-class Credentials:
-    app_id: str
-    secret: str = field(repr=False)
-    tenant: str
-    openid_url: str
-    login_url: str
-    other_graph_url: str | None = None
-
-    @classmethod
-    def of(
-        cls,
-        app_id: str | None,
-        secret: str | None,
-        tenant: str | None,
-        openid_url: str | None = None,
-        login_url: str | None = None,
-        graph_url: str | None = None,
-    ) -> Self:
-        if not (app_id and secret and tenant):
-            given = {"TEAMS_APP_ID": app_id, "TEAMS_APP_SECRET": secret, "TEAMS_TENANT_ID": tenant}
-            missing = " and ".join(name for name, value in given.items() if not value)
-            raise TeamsSetupError(
-                f"Teams also needs {missing}. The Azure Bot's Configuration page has the ids, "
-                "and its Manage Password link makes a secret."
-            )
-        login_url = (login_url or _LOGIN_URL).rstrip("/")
-        openid_url = openid_url or _OPENID_URL
-        return cls(app_id.lower(), secret, tenant.lower(), openid_url, login_url, graph_url)
-
-    @property
-    def graph_url(self) -> str:
-        """Microsoft Graph in this cloud."""
-        usual = self.service.replace("api.botframework", "graph.microsoft")
-        return (self.other_graph_url or usual).rstrip("/")
-
-    @property
-    def service(self) -> str:
-        """The Bot Framework's name in this cloud: its tokens' issuer, and the scope of ours."""
-        government = (urlsplit(self.login_url).hostname or "").endswith(".us")
-        return f"https://api.botframework.{'us' if government else 'com'}"
 
 
 class BadToken(Exception):
@@ -111,7 +58,7 @@ class Verifier:
                 if CHANNEL in (key.get("endorsements") or [CHANNEL]):
                     keys[key["kid"]] = jwt.PyJWK(key, "RS256")
         if not keys:
-            remedy = _NETWORK.format("TEAMS_OPENID_URL")
+            remedy = NETWORK.format("TEAMS_OPENID_URL")
             raise TeamsSetupError(f"No signing keys for Teams could be read from {url}. {remedy}")
         self._keys, self._verified = keys, {}
         self._fresh_until = time.monotonic() + _KEYS_SECONDS
@@ -151,61 +98,3 @@ class Verifier:
             self._verified.clear()
         self._verified[token] = float(claims["exp"]), str(claims["serviceurl"]).rstrip("/")
         return self._verified[token]
-
-
-class Login:
-    def __init__(self, http: Http, credentials: Credentials) -> None:
-        self._http = http
-        self._credentials = credentials
-        self._token = ""
-        self._renew_at = self._expires = 0.0
-        self._fetching = asyncio.Lock()
-
-    async def token(self) -> str:
-        """Raises `TeamsSetupError` if there is none to be had."""
-        async with self._fetching:
-            if time.monotonic() >= self._renew_at:
-                try:
-                    await self._fetch()
-                except TeamsSetupError:
-                    if time.monotonic() >= self._expires:
-                        raise
-                    self._renew_at = min(self._expires, time.monotonic() + _RELOAD_SECONDS)
-            return self._token
-
-    def discard(self, token: str) -> None:
-        if token == self._token:
-            self._renew_at = self._expires = 0.0
-
-    async def _fetch(self) -> None:
-        us = self._credentials
-        form = {
-            "grant_type": "client_credentials",
-            "client_id": us.app_id,
-            "client_secret": us.secret,
-            "scope": f"{us.service}/.default",
-        }
-        url = f"{us.login_url}/{quote(us.tenant, safe='')}/oauth2/v2.0/token"
-        body = {}
-        with suppress(SendError):
-            reply = await self._http.request("POST", url, data=form)
-            body = reply.body if reply.status < 429 else {}
-        if "error" in body:
-            raise TeamsSetupError(_refusal(str(body["error"]), str(body.get("error_description"))))
-        if "access_token" not in body:
-            remedy = _NETWORK.format("TEAMS_LOGIN_URL")
-            raise TeamsSetupError(f"Microsoft's login did not answer at {us.login_url}. {remedy}")
-        lifetime = float(body.get("expires_in", 3600))
-        self._token, self._expires = body["access_token"], time.monotonic() + lifetime
-        self._renew_at = self._expires - min(_RENEW_EARLY_SECONDS, lifetime / 2)
-
-
-def _refusal(error: str, description: str) -> str:
-    if error == "invalid_client":
-        remedy = "Set TEAMS_APP_SECRET to the Value, not the ID, of a secret that has not expired."
-    elif error == "unauthorized_client":
-        remedy = "Check TEAMS_APP_ID, and that TEAMS_TENANT_ID is the tenant it is registered in."
-    else:
-        remedy = "Check TEAMS_TENANT_ID, TEAMS_APP_ID and TEAMS_APP_SECRET."
-    code = description.partition(":")[0] if description.startswith("AADSTS") else error
-    return f"Microsoft refused the bot's login ({code}). {remedy}"

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from bots.slack.checks import check_slack, check_slack_destination
 from bots.teams.checks import check_teams, check_teams_destination
-from bots.teams.tokens import Credentials, TeamsSetupError
+from bots.teams.credentials import Credentials, TeamsSetupError
 from bots.terminal.drawing import console, verdict
 from engine.models.client import Models
 from engine.models.types import ModelError, ModelRequest
@@ -195,10 +195,10 @@ async def _slack(settings: Settings) -> AsyncIterator[Finding]:
 
 async def _teams(settings: Settings) -> AsyncIterator[Finding]:
     env = settings.env
-    if not any(env.teams_app):
+    if not env.has_teams:
         yield Finding(None, "not connected. To connect it, see docs/teams.md")
         return
-    credentials = Credentials.of(*env.teams_app, env.teams_openid_url, env.teams_login_url)
+    credentials = Credentials.of(**env.teams)
     for good, text in await check_teams(credentials):
         yield Finding(good, text)
 
@@ -238,10 +238,10 @@ async def _reach_slack(settings: Settings, channel: str) -> tuple[bool | None, s
 
 async def _reach_teams(settings: Settings, conversation: str) -> tuple[bool | None, str]:
     env = settings.env
-    if not all(env.teams_app):
+    if not env.has_teams:
         return False, "Teams is not connected. To connect it, see docs/teams.md"
     try:
-        credentials = Credentials.of(*env.teams_app, env.teams_openid_url, env.teams_login_url)
+        credentials = Credentials.of(**env.teams)
         async with connect(env.redis_url, settings.data) as connection:
             shared_values = SharedValues(connection.redis)
             return await check_teams_destination(credentials, shared_values, conversation)

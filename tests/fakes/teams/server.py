@@ -15,9 +15,9 @@ from tests.fakes.chat_server import ChatServer
 from tests.fakes.teams import limits, tokens
 from tests.fakes.teams.connector import ROUTES
 from tests.fakes.teams.people import Person
+from tests.fakes.teams.registration import SECRET, Registration
 from tests.fakes.teams.tenant import APP, TENANT, Message, Refusal, Tenant
 
-SECRET = "fake~teams-app-secret"
 SCOPE = "https://api.botframework.com/.default"
 
 
@@ -57,6 +57,7 @@ class FakeTeams(ChatServer, Tenant):
         self.endpoint = None  # where activities go
         self.region = "amer"  # the service URL's path; the Connector answers at this one only
         self.keys = {tokens.KEY: ["msteams"]}  # the published keys, and what each is endorsed for
+        self.registration = Registration()
         self.token_lifetime = 3599
         self.issued = {}  # the bot's working tokens, and when each expires
         self._spent = defaultdict(list)
@@ -161,8 +162,8 @@ class FakeTeams(ChatServer, Tenant):
             raise self.refuse("BadArgument", "A login needs client_credentials and its scope.")
         if form.get("client_id") != APP:
             return _login_error(400, "unauthorized_client", "700016: Application was not found.")
-        if form.get("client_secret") != SECRET:
-            return _login_error(401, "invalid_client", "7000215: Invalid client secret provided.")
+        if fault := self.registration.fault(form, f"{self.url}{call.path}"):
+            return _login_error(401, "invalid_client", fault)
         token = secrets.token_urlsafe()
         if call.id == TENANT:  # the shared tenant gives one too, which the Connector refuses
             self.issued[token] = call.at + self.token_lifetime
