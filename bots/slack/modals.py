@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from bots.slack import render
 from bots.slack.richtext import MAX_TEXT, Json
 from bots.views.blocks import Action, Form, View
+from bots.views.fields import Control, control
 from engine.people import Place
 from engine.skills.model import Input
 
@@ -104,24 +105,19 @@ def _parts(value: str) -> Iterator[tuple[str, str]]:
 def _field(field: Input, parts: list[tuple[str, str]]) -> list[Json]:
     """The field's inputs, after whatever is too long for them to show."""
     (action, value), *further = parts
-    prompt = (field.prompt or field.description or "").strip() or field.name
+    choices = field.enum or ()
+    fit = len(choices) <= _MAX_CHOICES and all(0 < len(c) <= _MAX_CHOICE_VALUE for c in choices)
+    shown = control(field, value, can_pick=fit)
+    prompt, hint, optional = shown.label, shown.hint, not field.required
     above = [prompt] if len(prompt) > _MAX_PROMPT else []
-    choices = {"true": "Yes", "false": "No"} if field.type == "boolean" else {}
-    if field.enum and not choices:
-        choices = {choice: choice for choice in field.enum}
-    hint = "Separate the items with commas." if field.type == "array" else None
-    optional = not field.required
-
-    fit = all(0 < len(choice) <= _MAX_CHOICE_VALUE for choice in choices)
-    if fit and 0 < len(choices) <= _MAX_CHOICES and field.type != "array":
-        element, further = _select(choices, value), []
-        numbered = enumerate(choices.values(), 1)
+    if shown.kind in ("one", "several"):
+        element, further = _select(shown), []
+        numbered = enumerate(shown.options.values(), 1)
         above += [f"({n}) {text}" for n, text in numbered if len(text) > render.MAX_LABEL]
     else:
-        free_text = field.type == "string" and not field.pattern and not choices
-        element = {"type": "plain_text_input", "multiline": free_text or "\n" in value}
-        if choices:
-            above += [f"Choices for {field.name}:", *choices]
+        element = {"type": "plain_text_input", "multiline": shown.kind == "lines"}
+        if choices and hint:  # They may not fit a hint.
+            above, hint = [*above, hint], None
         if action == _INSTEAD:
             hint = "This is too long to show. Leave it empty to keep it, or type a replacement."
         elif further:
@@ -152,13 +148,17 @@ def _field(field: Input, parts: list[tuple[str, str]]) -> list[Json]:
     return [*render.literal("\n".join(above)), block, *more]
 
 
-def _select(choices: dict[str, str], chosen: str) -> Json:
+def _select(shown: Control) -> Json:
     options = {
         value: {
             "text": render.label(render.numbered_label(text, n), render.MAX_LABEL),
             "value": value,
         }
-        for n, (value, text) in enumerate(choices.items(), 1)
+        for n, (value, text) in enumerate(shown.options.items(), 1)
     }
     select: Json = {"type": "static_select", "options": list(options.values())}
-    return {**select, "initial_option": options[chosen]} if chosen in options else select
+    picked = [options[value] for value in shown.picked]
+    if shown.kind == "several":
+        initial = {"initial_options": picked} if picked else {}
+        return {**select, "type": "multi_static_select", **initial}
+    return {**select, "initial_option": picked[0]} if picked else select

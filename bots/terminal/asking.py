@@ -9,17 +9,20 @@ from rich.console import Console
 
 from bots.terminal.drawing import literal
 from bots.terminal.editing import edit_value
-from bots.terminal.keyboard import has_keyboard, read_line
+from bots.terminal.keyboard import has_keyboard, read_exact_line, read_line
 from bots.terminal.options import listing, pick
 from bots.views.blocks import Form
+from bots.views.fields import control
 from engine.machine.run import Question
 from engine.refusal import InvalidValues, Refused
-from engine.skills.inputs import read_form
+from engine.skills.inputs import list_items, read_form
 from engine.skills.model import Input
 from engine.suggest import suggest_or_list
 
 CANCEL = "cancel"
 _HOW_TO_CHOOSE = f'Type an option\'s number or its whole label, or "{CANCEL}".'
+_CLEAR, _FENCE = "-", '"""'
+_HOW_TO_ADD_LINES = f"For several lines, put {_FENCE} on a line before and after them."
 _TYPE_HINTS = {
     "number": "a number",
     "boolean": "yes or no",
@@ -64,14 +67,14 @@ class Asker:
             self._hint(_HOW_TO_CHOOSE)
 
     def values(self, form: Form, question: Question) -> dict[str, str]:
-        """One text per field, as `Form` describes them."""
+        """The fields' texts, as `Form` describes them."""
         exact = question.kind == "approval"
         if self.unused:
             if len(form.fields) == 1:
                 self._describe(form.fields[0], question.text)
             kept = form.values if exact else {}
             given = _chosen_values(form.fields, self._take())
-            return {f.name: given.get(f.name, kept.get(f.name, "")) for f in form.fields}
+            return {**kept, **given}
         ask = self._edited if exact else self._field
         return {field.name: ask(form, field, question.text) for field in form.fields}
 
@@ -100,7 +103,11 @@ class Asker:
     def _field(self, form: Form, field: Input, asked: str) -> str:
         self._describe(field, asked)
         default = form.values.get(field.name, "")
-        hints = [_TYPE_HINTS.get(field.type), None if field.required or default else "optional"]
+        optional = f"optional, {_CLEAR} for none" if default else "optional"
+        hints = [_TYPE_HINTS.get(field.type), None if field.required else optional]
+        takes_lines = control(field, default).kind == "lines"
+        if takes_lines:
+            self._console.print(literal(_HOW_TO_ADD_LINES, "dim"))
         hint = ", ".join(filter(None, hints))
         prompt = field.name + (hint and f" ({hint})") + (default and f" [{default}]")
         while True:
@@ -108,12 +115,22 @@ class Asker:
             if typed.casefold() == CANCEL and pick(field.enum or (), typed) is None:
                 raise Cancel
             value = _spelt_out(field, typed) if typed else default
+            if takes_lines and typed == _FENCE:
+                value = self._lines()
+            elif typed == _CLEAR and default and not field.required:
+                value = ""
             try:
                 read_form([field], {field.name: value})
             except InvalidValues as refused:
                 self._hint(refused.errors[field.name])
             else:
                 return value
+
+    def _lines(self) -> str:
+        try:
+            return "\n".join(iter(lambda: read_exact_line(self._console, ""), _FENCE))
+        except EOFError:
+            raise NoAnswer from None
 
     def _describe(self, field: Input, asked: str) -> None:
         title = field.prompt or field.description
@@ -159,6 +176,9 @@ def _preselected(question: Question) -> int | None:
 def _spelt_out(field: Input, typed: str) -> str:
     options = field.enum or ()
     picked = pick(options, typed)
+    if picked is None and options and field.type == "array" and not typed.startswith("["):
+        picks = ((item, pick(options, item)) for item in list_items(typed))
+        return ", ".join(item if at is None else options[at] for item, at in picks)
     return typed if picked is None else options[picked]
 
 

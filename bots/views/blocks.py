@@ -169,7 +169,7 @@ class View:
 class Form:
     """Submitted as `action` with one text per field.
 
-    A boolean is "true" or "false", a list is comma-separated and an empty field is "". Text comes
+    A boolean is "true" or "false", a list is comma-separated and a cleared field is "". Text comes
     back exactly as typed. A field whose value is too long to show is left out, and keeps it.
     """
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
-from typing import Any
 
 from bots.views.blocks import (
     Action,
@@ -23,6 +22,7 @@ from bots.views.blocks import (
     say,
 )
 from bots.views.call import exactly, visible
+from bots.views.fields import default_text
 from engine.machine import access
 from engine.machine.effects import Nudge
 from engine.machine.questions.edits import RESULT, as_typed
@@ -133,7 +133,7 @@ def question_form(
     errors: Mapping[str, str] | None = None,
 ) -> Form:
     fields = tuple(question.choices[choice].fields)
-    defaults = {f.name: _default_as_typed(f.default) for f in fields if f.default is not None}
+    defaults = {f.name: default_text(f) for f in fields if f.default is not None}
     defaults |= question.poll.values_for(choice) if question.poll else {}
     submit = "Submit"
     if question.choices[choice].verb == "edit":
@@ -149,11 +149,3 @@ def question_form(
         submit,
         cancel=Action("cancel", run.id) if question.kind == "inputs" else None,
     )
-
-
-def _default_as_typed(value: Any) -> str:
-    if isinstance(value, list | tuple) and all(isinstance(v, str) and "," not in v for v in value):
-        return ", ".join(value)
-    if isinstance(value, dict | list | tuple):
-        return as_typed(value)
-    return str(value).lower() if isinstance(value, bool) else str(value)

@@ -1,6 +1,7 @@
 """Inputs' patterns: JavaScript regular expressions, matched within a time limit."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -61,6 +62,21 @@ def compile_pattern(source: str) -> Pattern:
         raise ValueError(str(error).partition(" at position")[0]) from None
     except RecursionError:
         raise ValueError("its groups nest too deeply") from None
+
+
+def allows_lines(source: str) -> bool:
+    """False if it spans the whole text, and no part of it matches a line break."""
+    tokens = list(_TOKEN.finditer(source))
+    if not tokens or (tokens[0][0], tokens[-1][0]) != ("^", "$"):
+        return True
+    for token in tokens:
+        if token[0] == "\n" or re.fullmatch(r"\(\?i?[ms].*", token[0]):
+            return True
+        # A back-reference does not compile alone, and repeats only what another part matched.
+        with suppress(regex.error):
+            if (token["escape"] or token["set"]) and regex.fullmatch(_respell(token), "\n"):
+                return True
+    return False
 
 
 def _respell(token: re.Match[str]) -> str:

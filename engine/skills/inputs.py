@@ -26,6 +26,8 @@ _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
     "array": ((list,), "a list"),
     "object": ((dict,), 'a JSON object, such as {"key": "value"}'),
 }
+#: An error stands beside its field, and does not repeat a longer label.
+_LONGEST_LABEL = 60
 #: Chat clients curl the quotes of JSON as it is typed.
 STRAIGHT_QUOTES = str.maketrans("“”„", '"""')
 
@@ -58,19 +60,35 @@ def prepare(
 
 
 def read_form(inputs: Sequence[Input], typed: Mapping[str, str]) -> dict[str, Any]:
-    """The values of a filled-in form. Every refused field is reported at once."""
+    """The values of a filled-in form. Every refused field is reported at once.
+
+    A field that is left out has its default. An optional one that was cleared does not.
+    """
     values: dict[str, Any] = {}
     errors: dict[str, str] = {}
     for item in inputs:
         text = (typed.get(item.name) or "").strip()
-        value = values[item.name] = convert(item, text) if text else _default(item)
+        value = _from_form(item, text) if text else _default(item)
+        if not text and item.name in typed and not item.required and value is not None:
+            value = _cleared(item)
+        values[item.name] = value
+        label = label_of(item)
+        subject = f'"{label}"' if len(label) <= _LONGEST_LABEL and "\n" not in label else "This"
         if text and (reason := fault(item, value)):
-            errors[item.name] = f'"{item.name}" {reason}'
+            errors[item.name] = f"{subject} {reason}"
         elif item.required and _is_empty(value):
-            errors[item.name] = f'"{item.name}" needs a value.'
+            errors[item.name] = f"{subject} needs a value."
     if errors:
         raise InvalidValues(errors)
     return values
+
+
+def label_of(item: Input) -> str:
+    return (item.prompt or item.description or "").strip() or item.name
+
+
+def list_items(text: str) -> list[str]:
+    return [item for part in re.split(r"[,\r\n]", text) if (item := part.strip())]
 
 
 def declared(inputs: Sequence[Input], name: str) -> Input:
@@ -111,11 +129,23 @@ def _from_text(item: Input, value: str) -> Any:
         return _BOOLEANS.get(text.lower(), value)
     if item.type == "number":
         return _number(text)
+    if (parsed := _from_json(item, text)) is not None:
+        return parsed
+    return [part.strip() for part in text.split(",")] if item.type == "array" else value
+
+
+def _from_json(item: Input, text: str) -> Any:
     if text[0] in "[{":
         for spelling in (text, text.translate(STRAIGHT_QUOTES)):
             with suppress(Misfit):
                 return _fitted(item.name, spelling, {"type": item.type})
-    return [part.strip() for part in text.split(",")] if item.type == "array" else value
+    return None
+
+
+def _from_form(item: Input, text: str) -> Any:
+    """Unlike an argument, a list in a box may have an item a line, and has no empty ones."""
+    is_plain_list = item.type == "array" and _from_json(item, text) is None
+    return convert(item, list_items(text) if is_plain_list else text)
 
 
 def _fitted(name: str, value: Any, schema: dict[str, Any]) -> Any:
@@ -131,8 +161,13 @@ def fault(item: Input, value: Any) -> str | None:
     if type(value) not in types or (isinstance(value, float) and not math.isfinite(value)):
         return f"must be {wanted}."
     # The choice is converted too, so that picking "1.50" or "yes" from a list is never refused.
-    if item.enum and not any(convert(item, choice) == value for choice in item.enum):
-        return f"must be one of: {', '.join(item.enum)}.{suggest(str(value), item.enum)}"
+    if item.enum and value not in (choices := [convert(item, choice) for choice in item.enum]):
+        listed = ", ".join(item.enum)
+        if item.type != "array":
+            return f"must be one of: {listed}.{suggest(str(value), item.enum)}"
+        allowed = [each for choice in choices if isinstance(choice, list) for each in choice]
+        if strays := [each for each in value if each not in allowed]:
+            return f"can hold only: {listed}.{suggest(str(strays[0]), item.enum)}"
     if item.pattern and isinstance(value, str):
         try:
             if not compile_pattern(item.pattern).matches(value):
@@ -151,6 +186,12 @@ def _default(item: Input) -> Any:
     """The default, unless the input's own pattern refuses it."""
     usable = _is_empty(item.default) or not fault(item, convert(item, item.default))
     return item.default if usable else None
+
+
+def _cleared(item: Input) -> Any:
+    if item.type == "array":
+        return []
+    return "" if item.type == "string" and not item.enum else None
 
 
 def _is_empty(value: Any) -> bool:

@@ -23,6 +23,8 @@ def _property(item: Input) -> dict[str, Any]:
         "pattern": item.pattern,
         "enum": item.enum and [convert(item, choice) for choice in item.enum],
     }
+    if item.type == "array" and (choices := stated.pop("enum")):
+        stated["items"] = {"enum": [each for choice in choices for each in choice]}
     own = _moved(item.json_schema or {}, f"#/properties/{item.name}")
     # Some model providers refuse a list that says nothing of its items.
     items: dict[str, Any] = {"items": {}} if item.type == "array" else {}

@@ -121,7 +121,7 @@ def _check_sink(sink: str, report: Report) -> None:
 def _check_input(item: Input, at: KeyPath, report: Report) -> None:
     _check_name(item.name, (*at, "name"), report)
     for key in ("enum", "pattern"):
-        if getattr(item, key) and item.type != "string":
+        if getattr(item, key) and item.type != "string" and (key, item.type) != ("enum", "array"):
             report.warn((*at, key), f'"{key}" is meant for text, and this input is {item.type}.')
     try:
         if item.pattern and compile_pattern(item.pattern).nests_repeats:

@@ -17,10 +17,14 @@ FORM = """
       - {name: days, type: number}
       - {name: pace, prompt: "How fast?", enum: [slow, fast]}
       - {name: note, prompt: "Anything else?", default: nothing}
+      - {name: tone, prompt: "What tone?", default: dry, required: false}
+      - {name: ways, prompt: "By what?", type: array, enum: [bus, train, boat]}
+      - {name: stops, prompt: "Which stops?", type: array}
     steps:
       - id: go
         type: confirmation
-        message: "{{ city }}/{{ days }}/{{ pace }}/{{ note }}"
+        message: "{{ city }}/{{ days }}/{{ pace }}/{{ note }}/{{ tone }}/
+          {{- ways | join: '+' }}/{{ stops | join: '+' }}."
 """
 
 
@@ -61,7 +65,10 @@ async def test_a_form_asks_again_only_for_what_was_refused(tty, deployment):
     await screen.answer("must be a number", "3\n")
     await screen.answer("How fast?", "2\n")
     await screen.answer("Anything else?", "\n")
-    await screen.answer("La Paz/3/fast/nothing", "continue\n")
+    await screen.answer("- for none", "-\n")
+    await screen.answer("3. boat", "1, boat\n")
+    await screen.answer("Which stops?", '"""\nCusco,\nPuno\n"""\n')
+    await screen.answer("La Paz/3/fast/nothing//bus+boat/Cusco+Puno.", "continue\n")
     assert await screen.exit_code() == 0
     assert screen.text.count("Where to?") == 1 and "Fill in" not in screen.text
 

@@ -15,6 +15,18 @@ TRIP = """
         type: confirmation
         message: "{{ city }}/{{ days | plus: 1 }}/{{ pace }}/{{ pets }}/{{ stops | join: '+' }}."
 """
+RELEASE = """
+    name: Release
+    inputs:
+      - {name: title, prompt: Called what?}
+      - {name: changes, prompt: What changed?, pattern: "[a-z]"}
+      - {name: regions, prompt: Where?, type: array, enum: [eu, us, asia], default: [eu]}
+      - {name: tone, prompt: What tone?, default: dry, required: false}
+    steps:
+      - id: check
+        type: confirmation
+        message: "{{ changes | size }}/{{ regions | join: '+' }}/{{ tone }}."
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -53,6 +65,18 @@ async def test_a_refused_value_keeps_the_form_open_with_each_reason_by_its_field
     assert "number" in form.errors["days"]
     await ana.person.submit({"city": "Lima", "days": "2"})
     await thread.question("Lima/3/brisk/true/Puno.")
+
+
+async def test_each_field_has_the_control_that_it_needs(bot, deployment, ana):
+    deployment.skill("release", RELEASE)
+    thread = await ana.start("release")
+    title, changes, regions, _ = (each["element"] for each in (await thread.open_form()).inputs)
+    assert (title["multiline"], changes["multiline"]) == (False, True)
+    assert [option["value"] for option in regions["initial_options"]] == ["eu"]
+
+    await ana.person.submit({"title": "A", "changes": "a\nb", "regions": ["eu", "us"], "tone": ""})
+
+    await thread.question("3/eu+us/.")
 
 
 async def test_a_single_boolean_is_asked_with_buttons(bot, ana):

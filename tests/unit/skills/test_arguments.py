@@ -169,6 +169,31 @@ def test_a_form_converts_its_text_and_fills_what_is_left_empty():
     assert read_form(inputs, typed) == {"rate": 1.5, "tone": "dry", "note": None}
 
 
+@pytest.mark.parametrize(
+    ("keys", "cleared"),
+    [
+        ({"default": "dry"}, ""),
+        ({"default": "dry", "enum": ("dry", "warm")}, None),
+        ({"type": "number", "default": 3}, None),
+        ({"type": "array", "default": ["a"]}, []),
+    ],
+)
+def test_an_optional_field_has_its_default_only_if_it_is_left_out(keys, cleared):
+    field = Input(name="x", required=False, **keys)
+    assert read_form([field], {"x": ""}) == {"x": cleared}
+    assert read_form([field], {}) == {"x": keys["default"]}
+
+
+def test_a_list_splits_on_commas_and_line_breaks_and_its_enum_limits_each_item():
+    free = Input(name="x", type="array")
+    assert read_form([free], {"x": "a,\nb\r\nc,"}) == {"x": ["a", "b", "c"]}
+    regions = Input(name="x", type="array", enum=("eu", "us"), prompt="Where?")
+    assert read_form([regions], {"x": "eu, us"}) == {"x": ["eu", "us"]}
+    with pytest.raises(InvalidValues) as refusal:
+        read_form([regions], {"x": "eu, mars"})
+    assert refusal.value.errors == {"x": '"Where?" can hold only: eu, us.'}
+
+
 def test_a_form_reports_every_refused_field():
     with pytest.raises(InvalidValues) as refusal:
         read_form(TRIP, {"days": "three"})
