@@ -4,15 +4,20 @@ INSTALLED := .venv/.installed
 RIVAL := .venv/rival
 PEERS := .peers
 PYTHON_PEERS := $(patsubst tests/peers/%.txt,$(PEERS)/%/.installed,$(wildcard tests/peers/*.txt))
+NODE_PEERS := $(addprefix $(PEERS)/,node/.installed playground/.installed slack/.installed)
 TEAMS_SCHEMAS := tests/schemas/teams
 
-.PHONY: run setup test test-model test-peers test-kubernetes bench requirements
+.PHONY: run setup playground test test-model test-peers test-kubernetes bench requirements
 
 run: $(INSTALLED)
 	@$(BIN)/skillrelay serve
 
 setup: $(INSTALLED)
 	@$(BIN)/skillrelay init
+
+# Needs Node. The Playground's licence is for evaluation only: see docs/playground.md.
+playground: $(PEERS)/playground/.installed $(INSTALLED)
+	@$(BIN)/python -m skillrelay.playground $(ARGS)
 
 # Without npm, the one test that needs these schemas is skipped.
 test: $(INSTALLED) $(if $(shell command -v npm),$(TEAMS_SCHEMAS))
@@ -27,8 +32,8 @@ test: $(INSTALLED) $(if $(shell command -v npm),$(TEAMS_SCHEMAS))
 test-model: $(INSTALLED)
 	$(BIN)/pytest -s tests/optional/test_real_model.py
 
-# Against other people's software. Needs npm and git: see docs/contributing.md.
-test-peers: $(INSTALLED) $(PEERS)/node/.installed $(PYTHON_PEERS)
+# Against other people's software. Needs npm, git and Chromium: see docs/contributing.md.
+test-peers: $(INSTALLED) $(NODE_PEERS) $(PYTHON_PEERS)
 	$(BIN)/pytest tests/peers
 
 # Needs helm, etcd, kube-apiserver and kubectl: see docs/helm.md.
@@ -54,8 +59,15 @@ $(RIVAL): benchmarks/requirements.txt | $(INSTALLED)
 	rm -rf $@
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --target $@ -r $<
 
+# A folder each, so that a changed pin installs only its own again.
 $(PEERS)/node/.installed: tests/peers/package.json
-	rm -rf $(@D) && mkdir -p $(@D) && cp $< $(@D)
+$(PEERS)/playground/.installed: tests/peers/playground.json
+$(PEERS)/slack/.installed: tests/peers/slack.json
+$(NODE_PEERS):
+	@command -v npm >/dev/null || { \
+		echo "make $(MAKECMDGOALS) needs npm. Install Node.js 20 or later, which includes it." >&2; \
+		exit 1; }
+	rm -rf $(@D) && mkdir -p $(@D) && cp $^ $(@D)/package.json
 	cd $(@D) && npm install --loglevel=error --no-package-lock --no-audit --no-fund --ignore-scripts
 	@touch $@
 

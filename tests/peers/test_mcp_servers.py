@@ -6,18 +6,16 @@ import os
 import sqlite3
 import subprocess
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 from jsonschema import Draft202012Validator
 
 from engine.tools.settings import McpServer
 from engine.tools.toolbox import Toolbox
+from skillrelay.playground.program import LOOPBACK
 from tests.fakes.model import tool_calls
 from tests.harness.machine import free_port
 from tests.peers.installed import node_peer, python_peer
-
-LOOPBACK = Path(__file__).with_name("loopback.cjs")
 
 
 def step(id, tool, **params):

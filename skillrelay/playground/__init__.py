@@ -1,0 +1,1 @@
+"""The bot in Microsoft's Agents Playground, for `make playground`. `serve` never imports it."""
