@@ -8,6 +8,7 @@ from typing import Protocol, runtime_checkable
 from pydantic import BaseModel
 
 from bots.views.blocks import View
+from engine.directory import LookupFailed, NotSignedIn
 from engine.people import Person, Place
 
 
@@ -32,6 +33,10 @@ class Transcript:
     left_out: str | None = None
 
 
+class SetupError(Exception):
+    """The bot cannot work on a platform with these settings. Its text says what to change."""
+
+
 class SendError(Exception):
     """Its text is fit for the requester: the cause and what to do."""
 
@@ -41,6 +46,10 @@ class Busy(SendError):
     """Certainly not sent, and worth sending again: a rate limit, or no connection."""
 
     seconds: float
+
+
+class SignedOut(Busy):
+    """The platform does not take the bot's credential now, which may last until it is replaced."""
 
 
 class Unconfirmed(SendError):
@@ -58,6 +67,11 @@ class Rejected(SendError):
 def is_transient(failure: BaseException | None) -> bool:
     """Whether the same call may well work in a moment."""
     return isinstance(failure, Busy | Unconfirmed | TimeoutError)
+
+
+def lookup_failed(text: str, failure: SendError | TimeoutError) -> LookupFailed:
+    kind = NotSignedIn if isinstance(failure, SignedOut) else LookupFailed
+    return kind(text, is_transient=is_transient(failure))
 
 
 async def patiently(send: Callable[[], Awaitable[object]], attempts: int) -> None:

@@ -16,6 +16,10 @@ class LookupFailed(Exception):
         self.is_transient = is_transient
 
 
+class NotSignedIn(LookupFailed):
+    """The platform does not take the bot's credential."""
+
+
 class Directory(Protocol):
     """An answer can be `max_age` seconds old. Every call may raise `LookupFailed`."""
 

@@ -3,7 +3,7 @@
 import asyncio
 import signal
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -16,16 +16,14 @@ from bots.api.calls import ApiCaller
 from bots.chat.handlers import Chat
 from bots.delivery.alerts import alert
 from bots.links import Links
-from bots.surface import Surface
 from bots.web import graph_page, local_page
 from engine.approvals.rules import LOCAL
-from engine.directory import Directory
 from skillrelay import probes
 from skillrelay.local import LocalChat, announce, for_local_chat
-from skillrelay.settings import Environment, Settings
+from skillrelay.platforms import connected
+from skillrelay.settings import Settings
 from skillrelay.wiring import App, wired
 from state.connection import durability_warnings
-from state.shared_values import SharedValues
 from state.timings import Timings
 from state.workers.rule_changes import following_rules
 from state.workers.scheduler import Clock, Scheduler
@@ -39,29 +37,6 @@ class Server:
     app: App
     #: The local chat's address, if it is on.
     url: str | None = None
-
-
-@dataclass(frozen=True)
-class _Platform:
-    surface: Surface
-    people: Directory
-    #: Starts taking its requests, and returns the routes that they come by.
-    listen: Callable[[Chat], Awaitable[list[web.RouteDef]]]
-    is_cut_off: Callable[[], Awaitable[bool]] | None = None
-
-
-def setup_errors(settings: Settings) -> list[type[Exception]]:
-    """What the configured platforms raise when they cannot work with these settings."""
-    errors: list[type[Exception]] = []
-    if settings.env.has_slack:
-        from bots.slack.checks import SlackSetupError
-
-        errors.append(SlackSetupError)
-    if settings.env.has_teams:
-        from bots.teams.credentials import TeamsSetupError
-
-        errors.append(TeamsSetupError)
-    return errors
 
 
 async def serve(settings: Settings, host: str, port: int, role: str) -> None:
@@ -83,7 +58,7 @@ async def serve_mcp(settings: Settings, token: str) -> None:
     async with AsyncExitStack() as stack:
         app = await stack.enter_async_context(wired(settings))
         caller = ApiCaller(app.relay, app.watch, token)
-        surfaces = {p.surface.name: p.surface for p in await _platforms(stack, app)}
+        surfaces = (await stack.enter_async_context(connected(app))).surfaces
         pool = app.pool(surfaces, only_for=lambda who: who.key == caller.person.key)
         await stack.enter_async_context(pool.open())
         await stack.enter_async_context(pool.working(app.retention))
@@ -108,8 +83,8 @@ async def serving(
         app = await stack.enter_async_context(wired(settings, timings, serving=True))
         relay = app.relay
         stack.callback(asyncio.create_task(_warn(app)).cancel)
-        platforms = await _platforms(stack, app)
-        surfaces = {platform.surface.name: platform.surface for platform in platforms}
+        platforms = await stack.enter_async_context(connected(app))
+        surfaces = dict(platforms.surfaces)
         local = await LocalChat.open(app) if is_local else None
         if local:
             surfaces[LOCAL] = local.surface
@@ -132,7 +107,7 @@ async def serving(
                 )
 
         http = web.Application(middlewares=[local_page.guard] if local else [])
-        http.add_routes(probes.routes(app.store.redis, partial(_is_cut_off, app, platforms)))
+        http.add_routes(probes.routes(app.store.redis, platforms))
         if role != "worker":
             base = "" if local else settings.public_url
             links = None if base is None else Links(app.store.redis, base)
@@ -141,8 +116,8 @@ async def serving(
                 http.add_routes(graph_page.routes(relay, app.watch, links))
                 http.add_routes(local.routes(chat, links) if local else [])
             stack.push_async_callback(chat.close)
-            for platform in platforms:
-                http.add_routes(await platform.listen(chat))
+            stack.push_async_callback(platforms.stop)
+            http.add_routes(await platforms.listen(chat))
             http.add_routes(_api_routes(app))
             # A call that is waiting gets its run as it stands, and not a broken connection.
             http.on_shutdown.append(lambda _: app.watch.aclose())
@@ -154,12 +129,6 @@ async def serving(
         yield Server(port, app, f"http://{name}:{port}/?token={local.token}" if local else None)
 
 
-async def _is_cut_off(app: App, platforms: list[_Platform]) -> bool:
-    """Whether no request can arrive. A replica that is not ready would lose its other ways in."""
-    lost = [bool(each.is_cut_off and await each.is_cut_off()) for each in platforms]
-    return bool(lost) and all(lost) and not app.settings.api_tokens
-
-
 def _api_routes(app: App) -> list[web.RouteDef]:
     routes = api.routes(app.relay, app.watch)
     if app.settings.api_tokens:
@@ -167,50 +136,6 @@ def _api_routes(app: App) -> list[web.RouteDef]:
 
         routes += transports.routes(app.relay, app.watch, app.settings.public_url)
     return routes
-
-
-async def _platforms(stack: AsyncExitStack, app: App) -> list[_Platform]:
-    env = app.settings.env
-    platforms = [await _slack(stack, env, app)] if env.has_slack else []
-    if env.has_teams:
-        platforms.append(await _teams(stack, env, app))
-    for platform in platforms:
-        app.relay.identities.add(platform.surface.name, platform.people)
-    return platforms
-
-
-# Each platform's SDK is slow to import, so only a configured one is.
-async def _slack(stack: AsyncExitStack, env: Environment, app: App) -> _Platform:
-    from bots.slack.app import connect_slack
-    from bots.slack.checks import NO_WAY_IN, SlackSetupError
-
-    slack = await stack.enter_async_context(
-        connect_slack(
-            bot_token=env.slack_bot_token or "",
-            signing_secret=env.slack_signing_secret,
-            app_token=env.slack_app_token,
-            api_url=env.slack_api_url,
-            redis=app.store.redis,
-        )
-    )
-
-    async def listen(chat: Chat) -> list[web.RouteDef]:
-        if not (env.slack_signing_secret or env.slack_app_token):
-            raise SlackSetupError(NO_WAY_IN)
-        await stack.enter_async_context(slack.socket(chat))
-        return slack.routes(chat)
-
-    return _Platform(slack.surface, slack.people, listen, slack.is_cut_off)
-
-
-async def _teams(stack: AsyncExitStack, env: Environment, app: App) -> _Platform:
-    from bots.teams.app import connect_teams
-    from bots.teams.credentials import Credentials
-
-    credentials = Credentials.of(**env.teams)
-    shared_values = SharedValues(app.store.redis)
-    teams = await stack.enter_async_context(connect_teams(credentials, shared_values))
-    return _Platform(teams.surface, teams.people, partial(teams.routes, app.relay))
 
 
 async def _warn(app: App) -> None:

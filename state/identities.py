@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from engine.approvals.roster import Roster, is_slack_group, normal
-from engine.directory import CACHE_SECONDS, Directory, LookupFailed
+from engine.directory import CACHE_SECONDS, Directory, LookupFailed, NotSignedIn
 from engine.people import Person
 from engine.refusal import Delayed, Refused, Unanswered
 
@@ -48,7 +48,13 @@ class Identities:
             return None
         person = person.model_copy(update={"email": entry.email if entry else None})
         groups = [p for p in self._roster.expand(principals) if is_slack_group(p)]
-        return person.model_copy(update={"groups": await self._among(person, groups, max_age)})
+        try:
+            return person.model_copy(update={"groups": await self._among(person, groups, max_age)})
+        except NotSignedIn:
+            # Slack's credential stops nobody elsewhere, unless its groups vouched for them.
+            if person.surface == "slack" or person.groups:
+                raise
+            return person
 
     async def named(self, principal: str) -> Person:
         """The one person that a program names, by any principal that means one person."""

@@ -37,6 +37,7 @@ PLATFORM_CALLS = Histogram(
 )
 REDIS_UP = Gauge("skillrelay_redis_up", "Whether Redis answered at this scrape.")
 SOCKET_UP = Gauge("skillrelay_socket_up", "Whether Socket Mode is connected.", ["surface"])
+PLATFORM_UP = Gauge("skillrelay_platform_up", "Whether the bot is signed in.", ["surface"])
 REDIS_FULL = Gauge("skillrelay_redis_full", "Whether Redis refuses writes for lack of memory.")
 WAITING = Gauge("skillrelay_runs_waiting", "Runs that wait for a person, on all replicas.")
 OVERDUE = Gauge("skillrelay_jobs_overdue", "Jobs that no worker has taken in time.")

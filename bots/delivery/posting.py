@@ -1,5 +1,6 @@
 """Making one post: every page of every copy, once, whatever the platform or this process does."""
 
+import math
 import time
 
 import structlog
@@ -15,11 +16,20 @@ from bots.delivery.sending import (
     faults_rejected,
     write_copies,
 )
-from bots.surface import Busy, Posted, Rejected, SendError, Unconfirmed
+from bots.surface import Busy, Posted, Rejected, SendError, SignedOut, Unconfirmed
 from bots.views.blocks import View
 from bots.views.run import simplified
 from engine.machine import events
-from engine.machine.effects import Dispatch, Farewell, Notice, Post, QuestionCard, Remark, RunCard
+from engine.machine.effects import (
+    Dispatch,
+    Farewell,
+    Notice,
+    Nudge,
+    Post,
+    QuestionCard,
+    Remark,
+    RunCard,
+)
 from engine.machine.run import Run
 from state import metrics
 from state.commit.jobs import Later
@@ -182,7 +192,9 @@ class Poster(Sender):
             backoff = min(LONGEST_PAUSE, self.timings.backoff * 2**progress.failures)
             progress.failures = min(progress.failures + 1, 16)
             box.note_at_the_end(PROGRESS, stamped(progress.model_dump_json()))
-            raise Later(error.seconds if isinstance(error, Busy) else backoff)
+            if isinstance(error, Busy) and not isinstance(error, SignedOut):
+                raise Later(error.seconds)
+            raise Later(backoff)
 
     async def _give_up(
         self, box: Mailbox, notice: Notice, progress: _Progress, error: SendError
@@ -191,6 +203,12 @@ class Poster(Sender):
         run, reason = box.run, self._reason(error)
         elsewhere = progress.targets[0].name if progress.targets else None
         patience = _PATIENCE_ELSEWHERE if elsewhere else self.timings.patience
+        if isinstance(error, SignedOut) and not elsewhere:
+            # A credential can take days to replace, and none of that time counts.
+            patience = math.inf
+            progress.since = progress.since if progress.maybe_sent else time.time()
+        elif isinstance(error, SignedOut) and _is_over(run, notice):
+            patience = 0  # The run's own thread does not wait for a copy that nobody needs now.
         await self._try_again_later(box, progress, error, patience)
         log.warning("post given up", run_id=run.id, notice=notice.kind, reason=reason)
         if elsewhere and isinstance(notice, Dispatch) and run.thread and progress.targets:
@@ -212,6 +230,14 @@ class Poster(Sender):
             await self._try_again_later(box, progress, again, patience)
 
     def _reason(self, error: SendError) -> str:
+        if isinstance(error, SignedOut):
+            return "The bot cannot sign in there. The operator can run `skillrelay doctor`."
         if isinstance(error, Busy):
             return "The platform has taken no messages for a long time. Retry when it is back."
         return self.relay.secrets.scrub(str(error))
+
+
+def _is_over(run: Run, notice: Notice) -> bool:
+    """Whether the notice asks a question that is no longer open."""
+    open_now = run.question and run.question.number
+    return isinstance(notice, QuestionCard | Nudge) and notice.question.number != open_now

@@ -14,7 +14,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from bots.slack.richtext import Json
-from bots.surface import Busy, Rejected, SendError, Unconfirmed, Unreachable
+from bots.surface import Busy, Rejected, SendError, SignedOut, Unconfirmed, Unreachable
 from state.pauses import Pauses
 
 _TIMEOUT = aiohttp.ClientTimeout(total=15, connect=5)
@@ -24,7 +24,6 @@ _INVITE = (
     "I can't post in that conversation. Invite me to the channel with /invite, "
     "or send me the command in a direct message."
 )
-_BAD_TOKEN = "Slack no longer accepts the bot's token. The operator can run `skillrelay doctor`."
 _UNREACHABLE = {
     "not_in_channel": _INVITE,
     "channel_not_found": _INVITE,
@@ -52,14 +51,18 @@ _MAY_HAVE_WORKED = {"internal_error", "fatal_error", "request_timeout", "service
 _MAY_HAVE_WORKED |= {"team_added_to_org", "org_login_required"}
 
 
-@dataclass(frozen=True)
+@dataclass
 class Api:
     client: AsyncWebClient
     _session: aiohttp.ClientSession
     _pauses: Pauses
+    #: Set while it is not known who the bot is. No reply could be understood without that.
+    is_held: bool = False
 
     async def call(self, method: str, **arguments: Any) -> AsyncSlackResponse:
         """Call a Web API method. A failure's cause is Slack's own error, if it gave one."""
+        if self.is_held and method != "auth.test":
+            raise SignedOut(_RETRY_SECONDS)
         # Posts are limited by channel, and everything else by workspace.
         limited = f"{method}:{arguments['channel']}" if method == "chat.postMessage" else method
         if seconds := await self._pauses.left(f"slack:{limited}"):
@@ -71,7 +74,8 @@ class Api:
                 )
         except SlackApiError as error:
             failure = _failure(error)
-            if isinstance(failure, Busy):
+            # Another replica may already have a new token, so only a rate limit holds them all.
+            if isinstance(failure, Busy) and not isinstance(failure, SignedOut):
                 await self._pauses.begin(f"slack:{limited}", failure.seconds)
             raise failure from error
         if not isinstance(reply.data, dict):
@@ -135,8 +139,7 @@ def _failure(error: SlackApiError) -> SendError:
         wait = str(headers.get("retry-after", ""))
         return Busy(max(1.0, float(wait)) if wait.isdecimal() else _RETRY_SECONDS)
     if code in TOKEN_ERRORS:
-        # Not final: while a token is being changed, another replica may already have the new one.
-        return Unconfirmed(_BAD_TOKEN)
+        return SignedOut(_RETRY_SECONDS)
     if code is None or code in _MAY_HAVE_WORKED:
         return Unconfirmed("Slack had a fault of its own. Try again in a moment.")
     if remedy := _UNREACHABLE.get(

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager, suppress
+from functools import cache, partial
 
 from aiohttp import web
 from redis.asyncio import Redis
@@ -16,7 +17,7 @@ from bots.chat.handlers import Chat
 from bots.slack.api import Api, open_api
 from bots.slack.checks import authenticate, socket_url
 from bots.slack.home import HomeTab
-from bots.slack.identity import Directory
+from bots.slack.identity import Directory, Installation
 from bots.slack.manifest import EVENTS_PATH
 from bots.slack.receive import bolt_app
 from bots.slack.surface import SlackSurface
@@ -26,14 +27,24 @@ _FORM = "application/x-www-form-urlencoded"
 
 
 class Slack:
-    def __init__(self, api: Api, directory: Directory, signing_secret: str, app_token: str) -> None:
-        self.surface = SlackSurface(api, directory)
-        self.people = directory
+    def __init__(self, api: Api, signing_secret: str, app_token: str) -> None:
+        api.is_held = True
+        self.people = Directory(api, Installation("", "", None, "", None))
+        self.surface = SlackSurface(api, self.people)
         self.home = HomeTab(api)
         self._api = api
         self._signing_secret = signing_secret
         self._app_token = app_token
         self._socket: SocketModeClient | None = None
+
+    async def sign_in(self) -> None:
+        """Until this has worked once, nothing is sent and no request is taken."""
+        self.people.installation, _ = await authenticate(self._api)
+        self._api.is_held = False
+
+    @property
+    def lacks_socket(self) -> bool:
+        return bool(self._app_token) and self._socket is None
 
     async def is_cut_off(self) -> bool:
         """Whether Socket Mode is in use and has lost its connection. Also sets the metric."""
@@ -47,14 +58,16 @@ class Slack:
         if not self._signing_secret:
             return []
         verifier = SignatureVerifier(self._signing_secret)
-        app = bolt_app(self._api, self.people, self.home, chat)
+        app = cache(partial(bolt_app, self._api, self.people, self.home, chat))
 
         async def receive(request: web.Request) -> web.Response:
             body = await request.read()
             # Bolt would parse the body before it verified it.
             if not verifier.is_valid_request(body, request.headers):
                 return web.Response(status=401, text="The signature is missing, wrong or stale.")
-            reply = await _dispatch(app, request)
+            if self._api.is_held:  # Slack delivers an event again, and marks a click as failed.
+                return web.Response(status=503)
+            reply = await _dispatch(app(), request)
             headers = reply.first_headers_without_set_cookie()
             return web.Response(status=reply.status, body=reply.body.encode(), headers=headers)
 
@@ -92,7 +105,7 @@ async def _dispatch(app: AsyncApp, received: web.Request) -> BoltResponse:
 
 
 @asynccontextmanager
-async def connect_slack(
+async def open_slack(
     *,
     bot_token: str,
     signing_secret: str | None,
@@ -102,8 +115,6 @@ async def connect_slack(
 ) -> AsyncIterator[Slack]:
     """With neither a signing secret nor an app token it can only send, as a worker does."""
     async with open_api(bot_token, api_url, redis) as api:
-        installation, _ = await authenticate(api)
-        directory = Directory(api, installation)
-        slack = Slack(api, directory, (signing_secret or "").strip(), (app_token or "").strip())
+        slack = Slack(api, (signing_secret or "").strip(), (app_token or "").strip())
         async with aclosing(slack.home):
             yield slack

@@ -3,7 +3,7 @@
 from bots.slack.api import TOKEN_ERRORS, Api, error_code, open_api
 from bots.slack.identity import Installation
 from bots.slack.manifest import manifest
-from bots.surface import Busy, SendError, Unconfirmed
+from bots.surface import Busy, SendError, SetupError, SignedOut, Unconfirmed
 
 _BOT_TOKEN = "Copy the Bot User OAuth Token (xoxb-…) from the app's OAuth & Permissions page."
 _APP_TOKEN = (
@@ -24,8 +24,8 @@ NO_WAY_IN = (
 )
 
 
-class SlackSetupError(Exception):
-    """The bot cannot work with these settings. Its text says what to change."""
+class SlackSetupError(SetupError):
+    pass
 
 
 async def authenticate(api: Api) -> tuple[Installation, set[str] | None]:
@@ -59,7 +59,8 @@ async def socket_url(api: Api, app_token: str) -> str | None:
     try:
         return str((await api.call("apps.connections.open", app_token=app_token))["url"])
     except SendError as failure:
-        if isinstance(failure, Busy) and (error_code(failure) or not failure.__cause__):
+        is_rationed = isinstance(failure, Busy) and not isinstance(failure, SignedOut)
+        if is_rationed and (error_code(failure) or not failure.__cause__):
             return None
         raise _explain(api, failure, "SLACK_APP_TOKEN", _APP_TOKEN) from failure
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from bots.slack.api import Api, error_code
 from bots.slack.render import SURFACE
 from bots.slack.richtext import Json
-from bots.surface import SendError, is_transient
+from bots.surface import SendError, lookup_failed
 from bots.ttl_cache import TtlCache
-from engine.directory import CACHE_SECONDS, LookupFailed
+from engine.directory import CACHE_SECONDS
 from engine.people import Person
 
 #: How long a request waits for a fact that decides something, and for one that is only nicer.
@@ -64,7 +64,7 @@ class _Cache:
         except (SendError, TimeoutError) as failure:
             said = f" (Slack said: {code})" if (code := error_code(failure)) else ""
             text = f"Slack's directory did not answer{said}."
-            raise LookupFailed(text, is_transient=is_transient(failure)) from failure
+            raise lookup_failed(text, failure) from failure
 
 
 class Directory:
@@ -81,17 +81,23 @@ class Directory:
                 raise
             return dict(reply.get("user") or {"users": reply.get("users")})
 
-        # An app installed for a whole organisation has to name the workspace.
-        team = installation.team if installation.enterprise else None
         self.installation = installation
-        self._ours = {installation.team, installation.enterprise} - {None}
         self._users = _Cache(lambda user: look_up("users.info", user=user))
         self._emails = _Cache(lambda email: look_up("users.lookupByEmail", email=email))
         self._groups = _Cache(
-            lambda group: look_up("usergroups.users.list", usergroup=group, team_id=team)
+            lambda group: look_up("usergroups.users.list", usergroup=group, team_id=self._workspace)
         )
         self._directs = _Cache(lambda user: fetch("conversations.open", "channel", users=user))
         self._channels = _Cache(lambda key: fetch("conversations.info", "channel", channel=key))
+
+    @property
+    def _ours(self) -> set[str | None]:
+        return {self.installation.team, self.installation.enterprise} - {None}
+
+    @property
+    def _workspace(self) -> str | None:
+        """An app installed for a whole organisation has to name it."""
+        return self.installation.team if self.installation.enterprise else None
 
     async def person(self, user: str, team: str | None, username: str | None) -> Person:
         """`team` is the person's own workspace, if the request names it."""

@@ -1,7 +1,8 @@
 """The connection to Teams, and the way in."""
 
+import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 import structlog
 from aiohttp import web
@@ -22,6 +23,9 @@ from state.shared_values import SharedValues
 
 log = structlog.get_logger()
 
+#: The longest that a start, and so the other platform, waits for the signing keys.
+_KEYS_SECONDS = 5
+
 
 class Teams:
     def __init__(
@@ -29,6 +33,7 @@ class Teams:
     ) -> None:
         connector = Connector(http, login, Pauses(shared_values.redis))
         self._shared_values = shared_values
+        self.sign_in = login.token
         self._tenant = credentials.tenant
         self._verifier = Verifier(http, credentials)
         self.people = Directory(connector, shared_values, credentials)
@@ -36,7 +41,8 @@ class Teams:
 
     async def routes(self, relay: Relay, chat: Chat) -> list[web.RouteDef]:
         try:
-            await self._verifier.load()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._verifier.load(), _KEYS_SECONDS)
         except TeamsSetupError as error:  # A request tries again, and gets 503 until that works.
             log.warning(str(error))
         tenants = {self._tenant, *map(str.lower, relay.rules.allow_external)}
@@ -51,6 +57,4 @@ async def connect_teams(
     credentials: Credentials, shared_values: SharedValues
 ) -> AsyncIterator[Teams]:
     async with open_http() as http:
-        login = Login(http, credentials)
-        await login.token()
-        yield Teams(http, login, credentials, shared_values)
+        yield Teams(http, Login(http, credentials), credentials, shared_values)

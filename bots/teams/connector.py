@@ -8,7 +8,7 @@ import structlog
 from botbuilder.core import BotAdapter, TurnContext  # type: ignore[import-untyped]
 from botbuilder.schema import Activity, ConversationAccount, ResourceResponse  # type: ignore[import-untyped]
 
-from bots.surface import Busy, Rejected, SendError, Unconfirmed, Unreachable
+from bots.surface import Busy, Rejected, SendError, SignedOut, Unconfirmed, Unreachable
 from bots.teams.credentials import TeamsSetupError
 from bots.teams.http import RETRY_SECONDS, Http, Json, Reply, compact
 from bots.teams.login import Login
@@ -120,7 +120,7 @@ class Connector(BotAdapter):  # type: ignore[misc]
             token = await self._login.token()
         except TeamsSetupError as error:
             log.warning(str(error))
-            raise Busy(RETRY_SECONDS) from error
+            raise SignedOut(RETRY_SECONDS) from error
         headers = {
             "Authorization": f"Bearer {token}",
             "Content-Type": "application/json; charset=utf-8",

@@ -10,6 +10,8 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.serialization import pkcs12
 
+from bots.surface import SetupError
+
 NETWORK = "Check the network, HTTPS_PROXY and {}, then try again."
 SECRET = "TEAMS_APP_SECRET"
 CERTIFICATE = "TEAMS_CERTIFICATE"
@@ -24,8 +26,8 @@ _WHERE = (
 )
 
 
-class TeamsSetupError(Exception):
-    """The bot cannot work with these settings. Its text says what to change."""
+class TeamsSetupError(SetupError):
+    pass
 
 
 @dataclass(frozen=True)

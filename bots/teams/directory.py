@@ -8,14 +8,14 @@ from urllib.parse import quote, urlencode, urlsplit
 
 from pydantic import BaseModel
 
-from bots.surface import Rejected, SendError, Unreachable, is_transient
+from bots.surface import Rejected, SendError, Unreachable, is_transient, lookup_failed
 from bots.teams.activities import Account, Incoming
 from bots.teams.connector import Connector, Forbidden, Missing
 from bots.teams.credentials import Credentials
 from bots.teams.http import Json
 from bots.teams.render import SURFACE
 from bots.ttl_cache import TtlCache
-from engine.directory import CACHE_SECONDS, LookupFailed
+from engine.directory import CACHE_SECONDS
 from engine.people import Person, Place
 from state.shared_values import SharedValues
 
@@ -166,9 +166,7 @@ class Directory:
                     f"{kind}:{key}", lambda: find(key, max_age), places, max_age
                 )
         except (SendError, TimeoutError) as error:
-            raise LookupFailed(
-                "Teams' directory did not answer.", is_transient=is_transient(error)
-            ) from error
+            raise lookup_failed("Teams' directory did not answer.", error) from error
 
     async def _find_by_id(self, id: str, max_age: float) -> Person | None:
         seen = await self._address(f"person:{id}")

@@ -16,6 +16,7 @@ def mcp(
     """Offer skills as tools to an AI agent: an MCP server on standard input and output."""
     import uvloop
 
+    from bots.surface import SetupError
     from engine.suggest import suggest_or_list
     from skillrelay import serve as server
 
@@ -24,5 +25,5 @@ def mcp(
         # What was given may be the token itself, so it is not repeated.
         hint = suggest_or_list(name, settings.api_tokens) or " Add one, or give --config."
         refuse(f"--as takes the name of an entry of api_tokens, and this is not one.{hint}")
-    with using_redis(*server.setup_errors(settings)):
+    with using_redis(SetupError):
         uvloop.run(server.serve_mcp(settings, name))

@@ -26,11 +26,12 @@ def serve(
     """Run the bot and its workers. With no platform or token set up, open the local chat."""
     import uvloop
 
+    from bots.surface import SetupError
     from skillrelay import serve as server
 
     settings = settings_for(config, logging.INFO)
     try:
-        with using_redis(*server.setup_errors(settings)):
+        with using_redis(SetupError):
             uvloop.run(server.serve(settings, host, port, role.value))
     except OSError as error:
         refuse(f"Cannot listen on {host}:{port}: {error.strerror}. Give another --host or --port.")

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import time
+from contextlib import asynccontextmanager
 from pathlib import Path
 from urllib.parse import parse_qs, urlencode, urlsplit
 
@@ -12,11 +13,11 @@ from aiohttp.test_utils import TestClient, TestServer
 from redis.asyncio import Redis
 
 from bots.slack.api import open_api
-from bots.slack.app import connect_slack
+from bots.slack.app import open_slack
 from bots.slack.checks import SlackSetupError, check_slack
 from bots.slack.identity import Directory, Installation, Unidentified
 from bots.slack.manifest import create_app_link, manifest
-from bots.surface import Busy, Rejected, Unconfirmed, Unreachable
+from bots.surface import Busy, Rejected, SignedOut, Unconfirmed, Unreachable
 from bots.views.blocks import View, say
 from engine.people import Person, Place
 from engine.tools.types import WrittenFile
@@ -34,9 +35,12 @@ def at(channel=CHANNEL, thread=None):
     return Place(surface="slack", conversation=channel, thread=thread)
 
 
-def connect(slack, redis, **changes):
+@asynccontextmanager
+async def connect(slack, redis, **changes):
     tokens = {"bot_token": BOT_TOKEN, "signing_secret": SIGNING_SECRET, "app_token": None}
-    return connect_slack(**tokens | changes, api_url=f"{slack.url}/api/", redis=redis)
+    async with open_slack(**tokens | changes, api_url=f"{slack.url}/api/", redis=redis) as bot:
+        await bot.sign_in()
+        yield bot
 
 
 @pytest.fixture
@@ -59,7 +63,7 @@ def surface(connection):
         ("ratelimited", Busy),
         ("not_in_channel", Unreachable),
         ("restricted_action_read_only_channel", Unreachable),
-        ("token_revoked", Unconfirmed),
+        ("token_revoked", SignedOut),
         ("invalid_blocks", Rejected),
     ],
 )
