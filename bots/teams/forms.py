@@ -1,6 +1,9 @@
-"""Forms as cards, which take the place of a question's card for the person who clicked."""
+"""Forms as dialogs, which no edit of a card can close.
 
-from collections.abc import Mapping
+An older card's button cannot open one, so its form takes the card's place for whoever clicked.
+"""
+
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from pydantic import BaseModel, ConfigDict
@@ -8,6 +11,7 @@ from pydantic import BaseModel, ConfigDict
 from bots.teams import render, text
 from bots.teams.http import Json
 from bots.views.blocks import Action, Button, Form
+from bots.views.fields import control
 from bots.views.markdown import Span
 from engine.skills.model import Input
 
@@ -17,10 +21,14 @@ BACK = "back"
 _INPUT = "field_"
 _MAX_CARD = 34_000
 _MAX_LABEL = 200
+#: Teams cuts a dialog's title at about this length on a phone.
+_MAX_TITLE = 30
+#: A choice needs a value, and this one is read as an empty field.
+_NONE = " "
 
 
 class Pressed(BaseModel):
-    """An Action.Execute's data: our keys, and the inputs that were not empty."""
+    """A button's data: our keys, and the inputs that were not empty."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -35,35 +43,78 @@ class Pressed(BaseModel):
         return {name: _as_typed(given.get(_INPUT + name)) for name in self.fields}
 
 
+def dialog(form: Form) -> Json:
+    """The task that shows the form."""
+    fits = len(form.title) <= _MAX_TITLE
+    content = _fitted(form, _dialog_buttons, [] if fits else render.heading(form.title))
+    boxes = [element for element in content["body"] if element.get("isMultiline")]
+    for box in boxes:  # Such a box has three lines, unless it has a height to stretch into.
+        box["height"] = "stretch"
+        content["minHeight"] = "480px"
+    size = "large" if boxes else "medium"
+    attachment = {"contentType": render.CARD_TYPE, "content": content}
+    title = form.title if fits else "skillrelay"
+    value = {"title": title, "width": size, "height": size, "card": attachment}
+    return {"type": "continue", "value": value}
+
+
+def draft(action: Action, values: Mapping[str, str], reason: str) -> Form:
+    """What was typed into a form that was not taken, to copy or to send again."""
+    fields = tuple(Input(name=name, required=False) for name in values if name)
+    return Form("What you typed", action, fields, values, {"": reason}, "Send again")
+
+
+def notice(words: str) -> Json:
+    """The task that shows these words in place of a form."""
+    return {"type": "message", "value": words}
+
+
 def card(form: Form) -> Json:
+    """The form in a card's place."""
+    return _fitted(form, _card_buttons, render.heading(form.title))
+
+
+def _dialog_buttons(form: Form, fields: list[str]) -> list[Json]:
+    data = {"action": form.action.encode(), "fields": fields}
+    buttons = [{"type": "Action.Submit", "title": form.submit, "style": "positive", "data": data}]
+    if form.cancel:
+        cancel = {"title": "Cancel the run", "data": {"action": form.cancel.encode()}}
+        buttons.append({"type": "Action.Submit", "associatedInputs": "none", **cancel})
+    return buttons
+
+
+def _card_buttons(form: Form, fields: list[str]) -> list[Json]:
+    cancel = Button("Cancel", form.cancel or replace(form.action, verb=BACK))
+    return [
+        render.execute(Button(form.submit, form.action, "primary"), fields=fields),
+        {**render.execute(cancel), "associatedInputs": "none"},
+    ]
+
+
+def _fitted(form: Form, buttons: Callable[[Form, list[str]], list[Json]], top: list[Json]) -> Json:
     """While the card is too big, the field with the longest value is left out, and keeps it."""
-    shown = {field.name: field for field in form.fields}
+    shown = [field.name for field in form.fields]
     while True:
-        drawn = _card(form, shown)
+        actions = {"type": "ActionSet", "actions": buttons(form, shown)}
+        drawn = render.adaptive([*top, *_body(form, shown), actions])
         longest = max(shown, key=lambda name: len(form.values.get(name, "")), default="")
         if render.size(drawn) <= _MAX_CARD or not form.values.get(longest):
             return drawn
-        del shown[longest]
+        shown.remove(longest)
 
 
-def _card(form: Form, shown: Mapping[str, Input]) -> Json:
-    body = render.heading(form.title)
+def _body(form: Form, shown: list[str]) -> list[Json]:
+    general = sorted(form.errors.keys() - {field.name for field in form.fields})
+    body = [line for name in general for line in _error(form.errors[name])]
     for field in form.fields:
         if field.name in shown:
             body += _field(field, form.values.get(field.name, ""))
         else:
-            note = f"{field.name} is too long to edit here, and keeps its value."
+            note = f"{field.name} is too long to edit here, and keeps the value that it had."
             body += text.lines([Span(note)], isSubtle=True)
         if error := form.errors.get(field.name):
-            body += _error(error if field.name in error else f"{field.name}: {error}")
-    for name in sorted(form.errors.keys() - {field.name for field in form.fields}):
-        body += _error(form.errors[name])
-    cancel = Button("Cancel", form.cancel or replace(form.action, verb=BACK))
-    actions = [
-        render.execute(Button(form.submit, form.action, "primary"), fields=list(shown)),
-        {**render.execute(cancel), "associatedInputs": "none"},
-    ]
-    return render.adaptive([*body, {"type": "ActionSet", "actions": actions}])
+            body += _error(error)
+    return body
 
 
 def _error(message: str) -> list[Json]:
@@ -71,29 +122,26 @@ def _error(message: str) -> list[Json]:
 
 
 def _field(field: Input, value: str) -> list[Json]:
-    prompt = (field.prompt or field.description or "").strip() or field.name
+    shown = control(field, value)
     # A label may be read as markup, so a prompt that could be taken for some goes above it.
-    as_label = len(prompt) <= _MAX_LABEL and not set(prompt) & set("*_[{<\n")
-    above = [] if as_label or prompt == field.name else text.lines([Span(prompt)])
-    element: Json = {"id": _INPUT + field.name, "label": prompt if as_label else field.name}
+    as_label = len(shown.label) <= _MAX_LABEL and not set(shown.label) & set("*_[{<\n")
+    above = [] if as_label or shown.label == field.name else text.lines([Span(shown.label)])
+    element: Json = {"id": _INPUT + field.name, "label": shown.label if as_label else field.name}
     if field.required:
         element |= {"isRequired": True, "errorMessage": "This needs a value."}
-    choices = {choice: choice for choice in field.enum or ()}
-    if field.type == "boolean":
-        choices = {"true": "Yes", "false": "No"}
-    if choices and field.type != "array":
-        options = [{"title": title, "value": choice} for choice, title in choices.items()]
-        element |= {"type": "Input.ChoiceSet", "choices": options}
-        value = value if value in choices else ""
+    if shown.kind in ("one", "several"):
+        options = [{"title": title, "value": choice} for choice, title in shown.options.items()]
+        if shown.kind == "several":
+            element["isMultiSelect"] = True
+        elif not field.required:  # Teams has no way to take a choice back.
+            options.append({"title": "(none)", "value": _NONE})
+        element |= {"type": "Input.ChoiceSet", "choices": options, "wrap": True}
+        value = ",".join(shown.picked)
     else:
         # Numbers too: Input.Number would round a long one, and cannot show a refused one again.
-        free_text = field.type == "string" and not field.pattern
-        element |= {"type": "Input.Text", "isMultiline": free_text or "\n" in value}
-        if field.type == "array":
-            element["placeholder"] = "Separate the items with commas."
-        if choices:
-            above += text.lines([Span(f"Choices for {field.name}: {', '.join(choices)}")])
-    return [*above, {**element, "value": value} if value else element]
+        element |= {"type": "Input.Text", "isMultiline": shown.kind == "lines"}
+    hint = text.lines([Span(shown.hint)], isSubtle=True, size="Small") if shown.hint else []
+    return [*above, {**element, "value": value} if value else element, *hint]
 
 
 def _as_typed(value: object) -> str:
@@ -101,7 +149,7 @@ def _as_typed(value: object) -> str:
         return ",".join(map(str, value))
     if isinstance(value, bool):
         return str(value).lower()
-    return "" if value is None else str(value)
+    return "" if value in (None, _NONE) else str(value)
 
 
 def read(value: object) -> tuple[Action, dict[str, str] | None]:
@@ -110,7 +158,7 @@ def read(value: object) -> tuple[Action, dict[str, str] | None]:
         # A client sends the automatic trigger on merely showing a card.
         case {"trigger": "automatic"}:
             pass
-        case {"action": {"data": data}}:
+        case {"action": {"data": data}} | {"data": data}:
             pressed = Pressed.model_validate(data)
             return Action.decode(pressed.action), pressed.values
     raise ValueError("not a press of a button")

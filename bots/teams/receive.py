@@ -20,7 +20,7 @@ from bots.teams.http import Json
 from bots.teams.surface import TeamsSurface
 from bots.teams.tokens import CHANNEL, BadToken, Verifier
 from bots.views import listings
-from bots.views.blocks import Form, Heading, Mono, View, say
+from bots.views.blocks import Action, Form, Heading, Mono, View, say
 from engine.people import Person
 from state.shared_values import SharedValues
 
@@ -96,6 +96,9 @@ class Receiver:
             await self._message(activity)
         elif activity.name == "adaptiveCard/action":
             return web.json_response(await self._click(activity))
+        elif activity.name in ("task/fetch", "task/submit"):
+            task = await self._dialog(activity)
+            return web.json_response({"task": task}) if task else web.Response()
         return web.Response()
 
     async def _learn(self, activity: Incoming) -> None:
@@ -138,26 +141,49 @@ class Receiver:
         except ValueError:
             error = {"code": "BadRequest", "message": "This bot does not know that button."}
             return _answer("application/vnd.microsoft.error", error, 400)
+        reply = await self._press(activity, action, values)
+        if isinstance(reply, View):
+            return _answer(render.CARD_TYPE, render.card(render.split(reply)[-1]))
+        if isinstance(reply, Form):
+            return _answer(render.CARD_TYPE, forms.card(reply))
+        return _note(reply or "Got it.")
+
+    async def _dialog(self, activity: Incoming) -> Json | None:
+        """What the person's dialog shows next. None closes it."""
+        try:
+            action, values = forms.read(activity.value)
+        except ValueError:
+            raise web.HTTPBadRequest(text="This bot does not know that button.") from None
+        match await self._press(activity, action, values):
+            case Form() as form:
+                return forms.dialog(form)
+            case str(words) if values and any(values.values()):
+                return forms.dialog(forms.draft(action, values, words))
+            case str(words):
+                return forms.notice(words)
+        return None
+
+    async def _press(
+        self, activity: Incoming, action: Action, values: dict[str, str] | None
+    ) -> Form | View | str | None:
+        """A form to show, the card that a form had replaced, or words. None if all is done."""
         try:
             request = await self._request(activity)
             if action.verb == forms.BACK:
-                pages = render.split(await self._chat.question(request, action))
-                return _answer(render.CARD_TYPE, render.card(pages[-1]))
+                return await self._chat.question(request, action)
             reply = await self._chat.press(request, action, values)
         except Unidentified:
-            return _note(_UNIDENTIFIED)
+            return _UNIDENTIFIED
         except NotConfirmed as failure:
-            return _note(str(failure))
+            return str(failure)
         except (RedisError, TimeoutError):
-            return _note(str(NotConfirmed(may_start=False)))
-        if reply is None:
-            return _note("Got it.")
-        if isinstance(reply, Form):
-            return _answer(render.CARD_TYPE, forms.card(reply))
+            return str(NotConfirmed(may_start=False))
+        if not isinstance(reply, View):
+            return reply
         if (words := render.words(reply)) and len(words) <= _MAX_NOTE:
-            return _note(words)
+            return words
         self._chat.send_private(request, reply)
-        return _note("My reply is on its way to your chat with me.")
+        return "My reply is on its way."
 
     async def _installed(self, activity: Incoming) -> None:
         """Teams also reports an install as a conversationUpdate, which is ignored."""

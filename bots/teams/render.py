@@ -96,6 +96,9 @@ def execute(button: Button, **data: object) -> Json:
         "verb": button.action.verb,
         "data": {"action": button.action.encode(), **data},
     }
+    if button.opens_form:  # Action.Execute cannot open a dialog.
+        fetch = {"action": button.action.encode(), "msteams": {"type": "task/fetch"}}
+        drawn = {"type": "Action.Submit", "title": button.label, "data": fetch}
     return {**drawn, "style": _STYLES[button.tone]} if button.tone in _STYLES else drawn
 
 

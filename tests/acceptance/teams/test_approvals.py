@@ -2,11 +2,12 @@
 
 import asyncio
 import re
+from dataclasses import replace
 
 import pytest
 
 from tests.fakes.mcp_server import FakeMcp
-from tests.fakes.teams import reading
+from tests.fakes.teams import OTHER_TENANT, reading
 from tests.harness.chats.teams import run_cards
 
 pytestmark = pytest.mark.platforms("teams")
@@ -151,14 +152,69 @@ async def test_an_edit_on_the_card_is_what_is_written(bot, ana, note):
     assert note.read_text() == "The tide is low.\n  <b> &amp; *so* on"
 
 
-async def test_closing_a_form_brings_its_card_back_while_the_question_is_open(bot, ana):
+async def test_a_draft_outlives_a_vote_and_is_handed_back_if_it_comes_too_late(
+    deployment, ana, bo, note
+):
+    quorum = "editable: [content], approvers: [anyone], quorum: 2, allow_self: true"
+    deployment.skill("save", SAVE.replace("editable: [content]", quorum))
+    await deployment.serve()
     thread = await ana.start("save")
-    card, form = await approval(thread), await thread.open_form("Edit")
+    card, anas = await approval(thread), await thread.open_form("Edit")
+    bos = (await bo.person.press(card, "Edit")).shown
+    assert anas.is_dialog
+
+    await bo.person.press(card, "Approve")
+    await thread.shows("Bo")
+    assert await thread.submit(anas, {"content": "Low."}) is None
+
+    late = (await bo.person.press(bos, bos.labels[0], {"content": "Slack water."})).shown
+    assert "Ana" in late.words
+    assert late.input("content")["value"] == "Slack water."
+    await bo.person.press(late, "Send again")
+    edited = await thread.question("Low.")
+    assert not note.exists()
+    await bo.person.press(edited, "Approve")
+    await thread.ends("completed")
+    assert note.read_text() == "Low."
+
+
+async def test_a_dialog_is_taken_only_from_an_approver_whom_teams_vouches_for(
+    bot, ana, bo, teams, note
+):
+    thread = await ana.start("save")
+    form = await thread.open_form("Edit")
+    send = {"message": form, "label": form.labels[0], "values": {"content": "Mine."}}
+
+    assert (await ana.person.press(**send, authorization="")).status == 403
+    assert "Ana" in (await bo.person.press(**send)).shown.words
+    await teams.person("Zed", tenant=OTHER_TENANT).press(**send)
+    teams.directory_outage()
+    unknown = (await teams.person("Cy").press(**send)).shown
+    assert "I did nothing" in unknown.words
+    assert unknown.input("content")["value"] == "Mine."
+
+    teams.release()
+    await thread.choose("Reject")
+    await thread.ends("rejected")
+    assert not note.exists()
+
+
+async def test_an_older_cards_form_takes_its_place_and_gives_it_back(bot, ana, note):
+    thread = await ana.start("save")
+    card = await approval(thread)
+    # As format 1 drew the button.
+    button = {"type": "Action.Execute", "title": "Edit", "verb": "answer"}
+    button["data"] = {"action": card.action("Edit")["data"]["action"]}
+    older = replace(card, card={"body": [{"type": "ActionSet", "actions": [button]}]})
+    form = (await ana.person.press(older, "Edit")).shown
+    assert not form.is_dialog
 
     shown = (await ana.person.press(form, "Cancel")).shown
     assert (shown.words, shown.actions) == (card.words, card.actions)
 
-    await thread.choose("Reject")
+    await thread.submit(form, {"content": "Low."})
+    await thread.ends("completed")
+    assert note.read_text() == "Low."
     shown = (await ana.person.press(form, "Cancel")).shown
     assert (shown.words, shown.labels) == ("That question is no longer open.", [])
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.acceptance.slack.test_forms import TRIP
+from tests.acceptance.slack.test_forms import RELEASE, TRIP
 
 pytestmark = pytest.mark.platforms("teams")
 
@@ -26,9 +26,9 @@ async def test_a_form_can_be_cancelled_empty_which_ends_the_run(bot, ana):
     thread = await ana.start("trip")
     form = await thread.open_form()
     assert form.input("city")["isRequired"]
-    assert form.action("Cancel")["associatedInputs"] == "none"
+    assert form.action("Cancel the run")["associatedInputs"] == "none"
 
-    await ana.person.press(form, "Cancel")
+    await ana.person.press(form, "Cancel the run")
 
     await thread.ends("cancelled")
 
@@ -45,12 +45,27 @@ async def test_an_incomplete_form_comes_back_with_the_field_named_and_the_rest_k
     await thread.question("Lima/10/slow/false/Puno.")
 
 
+async def test_each_field_has_the_control_that_it_needs(bot, deployment, ana):
+    deployment.skill("release", RELEASE)
+    thread = await ana.start("release")
+    form = await thread.open_form()
+    title, changes, regions, tone = form.inputs
+    assert (title["isMultiline"], changes["isMultiline"]) == (False, True)
+    assert (regions["isMultiSelect"], regions["value"]) == (True, "eu")
+    assert title["isRequired"] and "isRequired" not in tone
+
+    values = {"title": "A", "changes": "a\nb", "regions": ["eu", "us"], "tone": ""}
+    assert await thread.submit(form, values) is None
+
+    await thread.question("3/eu+us/.")
+
+
 async def test_a_client_may_send_numbers_and_booleans_as_they_are(bot, ana, teams):
     thread = await ana.start("trip Lima")
     form = await thread.open_form()
     click = ana.person.click(form, form.labels[0])
     native = {"days": 5, "pets": True, "stops": ""}
-    click["value"]["action"]["data"] |= {form.input(n)["id"]: v for n, v in native.items()}
+    click["value"]["data"] |= {form.input(n)["id"]: v for n, v in native.items()}
 
     await teams.deliver(click)
 

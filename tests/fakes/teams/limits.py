@@ -37,7 +37,11 @@ def mentions(card):
     return card.get("msteams", {}).get("entities", [])
 
 
-def card_faults(card):
+def opens_dialog(action):
+    return action.get("data", {}).get("msteams") == {"type": "task/fetch"}
+
+
+def card_faults(card, in_dialog=False):
     if not isinstance(card, dict):
         yield f"a card must be an object, not {card!r}"
         return
@@ -51,8 +55,10 @@ def card_faults(card):
         yield f"ids must be unique on a card: {ids}"
     if any(not block.get("wrap") for block in reading.nodes(card, "TextBlock")):
         yield "a TextBlock without wrap is cut off"
-    if any(reading.nodes(card, "Action.Submit")):
-        yield "Action.Submit cannot be answered with a card, and is only a fallback"
+    if in_dialog and any(reading.nodes(card, "Action.Execute")):
+        yield "a dialog is submitted only by Action.Submit"
+    if not in_dialog and not all(map(opens_dialog, reading.nodes(card, "Action.Submit"))):
+        yield "Action.Submit cannot be answered with a card, and is only for opening a dialog"
     for link in reading.links(card):
         path = link.removeprefix("https://teams.microsoft.com/l/")
         if path != link and not _DEEP_LINK.fullmatch(path):

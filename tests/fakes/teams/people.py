@@ -119,6 +119,13 @@ class Person:
         sent = {key: action[key] for key in ("type", "id", "title", "verb") if key in action}
         value = {"action": sent | {"data": data}, "trigger": "manual"}
         invoke = {"name": "adaptiveCard/action", "replyToId": message.id, "value": value}
+        if action["type"] == "Action.Submit":
+            data = {key: value for key, value in data.items() if key != "msteams"}
+            if message.is_dialog:
+                invoke = {"name": "task/submit"}
+            else:
+                invoke["name"], data["type"] = "task/fetch", "task/fetch"
+            invoke["value"] = {"data": data, "context": {"theme": "default"}}
         return self.activity("invoke", message.thread, **invoke)
 
     async def press(self, message, label, values=None, **how):

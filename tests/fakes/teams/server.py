@@ -12,7 +12,7 @@ from functools import partial
 from aiohttp import web
 
 from tests.fakes.chat_server import ChatServer
-from tests.fakes.teams import limits, tokens
+from tests.fakes.teams import invokes, limits, tokens
 from tests.fakes.teams.connector import ROUTES
 from tests.fakes.teams.people import Person
 from tests.fakes.teams.registration import SECRET, Registration
@@ -41,7 +41,7 @@ class Ack:
     activity: dict
     status: int
     body: object
-    #: What the answer to a click shows to the person who clicked.
+    #: What the answer to a click shows to the person who clicked. None closes a dialog.
     shown: Message | None = None
 
 
@@ -120,29 +120,12 @@ class FakeTeams(ChatServer, Tenant):
         async with self._session.post(via or self.endpoint, json=activity, headers=headers) as got:
             is_json = got.content_type == "application/json"
             ack = Ack(activity, got.status, await (got.json() if is_json else got.text()))
-        if ack.status == 200 and activity.get("name") == "adaptiveCard/action":
+        if ack.status == 200:
             with suppress(Refusal):  # recorded as a breach; the person sees nothing
-                ack.shown = self._shown(activity, ack.body)
-                self.member(activity["from"]["id"]).answers.append(ack.shown)
+                if shown := invokes.shown(self, activity, ack.body):
+                    ack.shown = shown
+                    self.member(activity["from"]["id"]).answers.append(shown)
         return ack
-
-    def _shown(self, click, body):
-        match body:
-            case {"statusCode": 200, "type": limits.CARD, "value": dict(card)}:
-                content = self.content(card=card, whole=body)
-            case {
-                "statusCode": 200,
-                "type": "application/vnd.microsoft.activity.message",
-                "value": str(text),
-            } | {
-                "statusCode": 400 | 500,
-                "type": "application/vnd.microsoft.error",
-                "value": {"code": str(), "message": str(text)},
-            }:
-                content = self.content(text, whole=body)
-            case _:
-                raise self.refuse("BadArgument", f"Not an answer to a click: {body!r}")
-        return Message(click["conversation"]["id"], click.get("replyToId", ""), **content)
 
     def _openid(self, call):
         return {

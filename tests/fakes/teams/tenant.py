@@ -50,6 +50,7 @@ class Message:
     #: Whom it notifies, each as "@" and the person's id.
     pings: set = field(default_factory=set)
     edits: int = 0
+    is_dialog: bool = False
 
     @property
     def thread(self):
@@ -67,7 +68,7 @@ class Message:
 
     @property
     def actions(self):
-        return list(reading.nodes(self.card, "Action.Execute"))
+        return list(reading.nodes(self.card, "Action.Execute", "Action.Submit"))
 
     @property
     def labels(self):
@@ -125,13 +126,13 @@ class Tenant:
         self.breaches.append(f"{error}: {message}")
         return Refusal(error, message)
 
-    def content(self, text="", card=None, entities=(), *, whole):
+    def content(self, text="", card=None, entities=(), *, whole, in_dialog=False):
         """The fields of a `Message`, once they and the `whole` body have passed every check."""
         if (size := limits.size(whole)) > limits.MAX_BYTES:
             raise self.refuse("MessageSizeTooBig", f"The message has {size} bytes as UTF-16.")
         faults = list(limits.mention_faults(entities, [text]))
         if card is not None:
-            faults += limits.card_faults(card)
+            faults += limits.card_faults(card, in_dialog)
         elif not text:
             faults.append("Activity must include non empty 'text' field or at least 1 attachment")
         if faults:

@@ -61,19 +61,21 @@ class TeamsThread(PlatformThread):
         return await self._press(card, label)
 
     async def open_form(self, label="Fill in"):
-        """The form, which takes the card's place for this person alone."""
+        """The dialog, which this person alone sees."""
         form = await self._press(await self._offering(label), label)
         assert form.inputs, form
         return form
 
     async def submit(self, form, values):
-        """Returns what this person sees next: the form again, if a value was refused."""
-        return await self._press(form, form.labels[0], values)
+        """Returns the form again if it was refused, and None if its dialog has closed."""
+        ack = await self.person.press(form, form.labels[0], values, via=self.chat.via)
+        assert ack.status == 200, ack
+        return ack.shown
 
     async def fill(self, values, label="Fill in"):
         form = await self.open_form(label)
         shown = await self.submit(form, values)
-        assert not shown.inputs, shown
+        assert not (shown and shown.inputs), shown
         self._answered.add(form.id)
 
     def mention(self, text, **how):
