@@ -3,13 +3,17 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from typing import Protocol, TypeVar, runtime_checkable
 
 from pydantic import BaseModel
 
 from bots.views.blocks import View
 from engine.directory import LookupFailed, NotSignedIn
 from engine.people import Person, Place
+
+_Result = TypeVar("_Result")
+#: For a later page of a list. To start again at each rate limit, a long list would never end.
+PAGE_ATTEMPTS = 5
 
 
 class Posted(BaseModel):
@@ -74,15 +78,14 @@ def lookup_failed(text: str, failure: SendError | TimeoutError) -> LookupFailed:
     return kind(text, is_transient=is_transient(failure))
 
 
-async def patiently(send: Callable[[], Awaitable[object]], attempts: int) -> None:
+async def patiently(send: Callable[[], Awaitable[_Result]], attempts: int) -> _Result:
     """For what no outbox carries: waits and sends again while the platform is busy."""
     for _ in range(attempts - 1):
         try:
-            await send()
-            return
+            return await send()
         except Busy as busy:
             await asyncio.sleep(busy.seconds)
-    await send()
+    return await send()
 
 
 class Surface(Protocol):
@@ -118,6 +121,10 @@ class Surface(Protocol):
 
     async def outsiders(self, place: Place) -> frozenset[str]:
         """The other workspaces or tenants that can read this place."""
+
+    async def has_guests(self, place: Place) -> bool:
+        """Whether someone whom the platform calls a guest can read this place."""
+        return False
 
     async def read(self, place: Place, message: str | None) -> Transcript | None:
         """The thread so far, or just one message in it. None if the platform does not allow it."""

@@ -5,6 +5,8 @@ from typing import Protocol
 from engine.people import Person
 
 CACHE_SECONDS = 60
+#: For what takes many calls to learn, or hardly changes.
+LONG_CACHE_SECONDS = 3600
 
 
 class LookupFailed(Exception):
@@ -26,7 +28,8 @@ class Directory(Protocol):
     async def by_id(self, id: str, max_age: float = CACHE_SECONDS) -> Person | None:
         """With their e-mail address, if they have one."""
 
-    async def by_email(self, email: str) -> Person | None: ...
+    async def by_email(self, email: str) -> Person | None:
+        """Whoever has this e-mail address. If nobody has, whoever signs in with it."""
 
     async def members(self, group: str, max_age: float = CACHE_SECONDS) -> frozenset[str]:
         """The ids of the people in one of the platform's own groups."""

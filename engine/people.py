@@ -11,8 +11,12 @@ class Person(BaseModel):
     name: str
     #: The other workspace or tenant that the person belongs to; None for one of ours.
     outside: str | None = None
+    #: Whether the platform calls them a guest, whom an organisation has invited in.
+    guest: bool = False
     #: From the platform's directory, where that was asked. Groups are "slack:<id>".
     email: str | None = None
+    #: The address that they sign in with, if it is not their e-mail address.
+    sign_in: str | None = None
     groups: tuple[str, ...] = ()
 
     def brief(self) -> dict[str, str]:

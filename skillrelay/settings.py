@@ -93,6 +93,7 @@ class _Configuration(Governance):
     retention: Duration = parse_duration("30d")
     models: ModelSettings = ModelSettings()
     allow_external: list[str] = Field(default_factory=list)
+    guests_are_outsiders: bool = False
     starts_per_minute: int = Field(default=30, gt=0)
     audit_retention: Duration = parse_duration("400d")
     workspace: Path = Path("workspace")
@@ -134,6 +135,7 @@ class Settings(_Configuration):
             question_timeout=self.question_timeout,
             # A Teams tenant is a GUID, in either case. Slack's ids have no hyphens.
             allow_external=frozenset(id.lower() if "-" in id else id for id in self.allow_external),
+            guests_are_outsiders=self.guests_are_outsiders,
             policies=self.policies,
             roster=self.roster,
             tokens=self.api_tokens,

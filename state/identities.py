@@ -1,7 +1,7 @@
 """Asking the platforms' directories who someone is, and whom a principal stands for."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 
 from engine.approvals.roster import Roster, is_slack_group, normal
@@ -23,11 +23,18 @@ class Identities:
     def add(self, surface: str, directory: Directory) -> None:
         self._directories[surface] = directory
 
-    async def complete(self, person: Person, principals: Iterable[str]) -> Person:
-        """The person with their e-mail address, and those Slack groups among `principals`."""
+    async def complete(
+        self, person: Person, principals: Collection[str], *, every_name: bool = False
+    ) -> Person:
+        """The person with their addresses, and those Slack groups among `principals`.
+
+        Their sign-in name is left out unless something names it, or with `every_name`.
+        """
         try:
             async with asyncio.timeout(_SECONDS):
-                return await self.current(person, principals) or _unlisted(person)
+                return await self.current(person, principals, every_name=every_name) or _unlisted(
+                    person
+                )
         except (LookupFailed, TimeoutError) as error:
             is_transient = isinstance(error, TimeoutError) or error.is_transient
             raise (Delayed if is_transient else Unanswered)(
@@ -36,7 +43,12 @@ class Identities:
             ) from None
 
     async def current(
-        self, person: Person, principals: Iterable[str], max_age: float = CACHE_SECONDS
+        self,
+        person: Person,
+        principals: Collection[str],
+        max_age: float = CACHE_SECONDS,
+        *,
+        every_name: bool = False,
     ) -> Person | None:
         """As `complete`, but None if the directory no longer has them. Raises `LookupFailed`."""
         directory = self._directories.get(person.surface)
@@ -46,7 +58,14 @@ class Identities:
         # Our directory need not know another organisation's people.
         if entry is None and not person.outside:
             return None
-        person = person.model_copy(update={"email": entry.email if entry else None})
+        entry = entry or _unlisted(person)
+        # A sign-in name can be another person's e-mail address, and ruling that out takes a search.
+        name, holder = entry.sign_in, None
+        if name and (every_name or self._roster.names(name, principals)):
+            holder = await directory.by_email(name)
+        sign_in = name if holder and holder.id == entry.id else None
+        facts = {"email": entry.email, "sign_in": sign_in, "guest": entry.guest}
+        person = person.model_copy(update=facts)
         groups = [p for p in self._roster.expand(principals) if is_slack_group(p)]
         try:
             return person.model_copy(update={"groups": await self._among(person, groups, max_age)})
@@ -120,4 +139,4 @@ class Identities:
 
 
 def _unlisted(person: Person) -> Person:
-    return person.model_copy(update={"email": None, "groups": ()})
+    return person.model_copy(update={"email": None, "sign_in": None, "groups": ()})

@@ -248,7 +248,9 @@ class Relay:
         """The runs whose open question waits for this person."""
         roster = self.rules.roster
         platform_groups = cast(set[str], await self._store.redis.smembers(keys.WAITED_GROUPS))
-        person = await self.identities.complete(person, [*roster.groups, *platform_groups])
+        person = await self.identities.complete(
+            person, [*roster.groups, *platform_groups], every_name=True
+        )
         nobody = Person(surface="", id="", name="")
         ours = [group for group in roster.groups if roster.includes([group], person, nobody)]
         names = map(indexes.waiting_for, [*roster.aliases(person), *person.groups, *ours])

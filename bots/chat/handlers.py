@@ -98,6 +98,9 @@ class Chat:
         send = partial(self._send_picture, shower, request) if shower else None
         try:
             access.check_admitted(request.person, self._relay.rules)
+            if self._relay.rules.guests_are_outsiders:  # No request says who is one.
+                listed = await self._relay.identities.complete(request.person, ())
+                access.check_admitted(listed, self._relay.rules)
             async with asyncio.timeout(request.arrived + _SECONDS - time.monotonic()):
                 return await act(
                     Commands(self._relay, request, surface.prefix, send, surface.reads_threads)

@@ -1,19 +1,25 @@
 """Where a notice goes, and whom it mentions there."""
 
+import asyncio
 from contextlib import suppress
 
 from pydantic import BaseModel
 
 from bots.delivery.sending import Sender, read_copies
-from bots.surface import Unreachable
+from bots.surface import SendError, Surface, Unreachable
+from bots.views import listings
 from engine.approvals.roster import is_slack_group
-from engine.approvals.rules import API
+from engine.approvals.rules import API, Rules
 from engine.machine import access
 from engine.machine.effects import Dispatch, Notice, Nudge, Outcome, QuestionCard, RunCard, card_of
 from engine.machine.run import Question, Run
 from engine.people import Person, Place
 from engine.skills.terms import REQUESTER
 from state.runs.mailbox import Mailbox
+
+#: How long a requester hears nothing while a large conversation's members are listed.
+_SILENCE_SECONDS = 1.5
+_CHECKING = listings.message("Your run starts as soon as I know who can read this conversation.")
 
 
 class Target(BaseModel):
@@ -26,7 +32,7 @@ class Target(BaseModel):
 async def targets(sender: Sender, box: Mailbox, notice: Notice) -> list[Target]:
     run = box.run
     if isinstance(notice, RunCard):
-        return [Target(place=await _safe_place(sender, run))]
+        return [Target(place=await _safe_place(sender, box))]
     if isinstance(notice, Dispatch):
         return [Target(place=notice.place, name=notice.to)]
     if isinstance(notice, Outcome):
@@ -68,12 +74,26 @@ async def targets(sender: Sender, box: Mailbox, notice: Notice) -> list[Target]:
     return found
 
 
-async def _safe_place(sender: Sender, run: Run) -> Place:
+async def _safe_place(sender: Sender, box: Mailbox) -> Place:
     """Where the run was started, unless it is private or outsiders can read that."""
-    surface, allowed = sender.surface(run.place), sender.relay.rules.allow_external
-    if run.private or await surface.outsiders(run.place) - allowed:
+    run, surface = box.run, sender.surface(box.run.place)
+    if run.private:
         return await surface.direct(run.requester)
-    return run.place
+    check = asyncio.create_task(_has_outsiders(surface, run.place, sender.relay.rules))
+    try:
+        await asyncio.wait([check], timeout=_SILENCE_SECONDS)
+        if not (check.done() or box.begun or run.occasion):
+            with suppress(SendError):
+                await surface.send_private(run.place, run.requester, _CHECKING, None)
+        return await surface.direct(run.requester) if await check else run.place
+    finally:
+        check.cancel()
+
+
+async def _has_outsiders(surface: Surface, place: Place, rules: Rules) -> bool:
+    if await surface.outsiders(place) - rules.allow_external:
+        return True
+    return rules.guests_are_outsiders and await surface.has_guests(place)
 
 
 async def _awaited(
@@ -84,6 +104,7 @@ async def _awaited(
     approvers = question.poll.approvers if question.poll else []
     named = [name for name in approvers if name != REQUESTER]
     people = await sender.relay.identities.people(named, dict.fromkeys(surfaces))
+    people = [person for person in people if access.is_admitted(person, sender.relay.rules)]
     if REQUESTER in approvers and not any(roster.same(p, run.requester) for p in people):
         people.append(run.requester)
     # The look-up does not say through which Slack group it found someone.

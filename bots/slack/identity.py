@@ -5,13 +5,18 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
+import structlog
+
 from bots.slack.api import Api, error_code
+from bots.slack.guests import Guests, is_guest
 from bots.slack.render import SURFACE
 from bots.slack.richtext import Json
 from bots.surface import SendError, lookup_failed
 from bots.ttl_cache import TtlCache
-from engine.directory import CACHE_SECONDS
+from engine.directory import CACHE_SECONDS, LONG_CACHE_SECONDS, LookupFailed
 from engine.people import Person
+
+log = structlog.get_logger()
 
 #: How long a request waits for a fact that decides something, and for one that is only nicer.
 _NEEDED_SECONDS = 1.2
@@ -89,6 +94,7 @@ class Directory:
         )
         self._directs = _Cache(lambda user: fetch("conversations.open", "channel", users=user))
         self._channels = _Cache(lambda key: fetch("conversations.info", "channel", channel=key))
+        self._guests = Guests(api, self._users.get)
 
     @property
     def _ours(self) -> set[str | None]:
@@ -103,9 +109,16 @@ class Directory:
         """`team` is the person's own workspace, if the request names it."""
         # On Enterprise Grid a colleague may belong to another workspace of the organisation.
         in_doubt = team not in self._ours and (not team or bool(self.installation.enterprise))
-        wait = _NEEDED_SECONDS if in_doubt or not username else _OPTIONAL_SECONDS
-        found = await self._users.within(wait, user) or {}
-        if in_doubt:
+        if not in_doubt:
+            wait = _OPTIONAL_SECONDS if username else _NEEDED_SECONDS
+            found = await self._users.within(wait, user) or {}
+        else:
+            try:
+                # Nobody's account moves to another organisation.
+                found = await self._users.answer(user, LONG_CACHE_SECONDS)
+            except LookupFailed as failure:
+                log.warning("Slack did not say who someone is", reason=str(failure))
+                raise Unidentified from failure
             enterprise = (found.get("enterprise_user") or {}).get("enterprise_id")
             if not found.get("team_id") and not enterprise:
                 raise Unidentified
@@ -115,6 +128,7 @@ class Directory:
             id=user,
             name=_name(found) or username or user,
             outside=None if team in self._ours else team or _UNNAMED,
+            guest=is_guest(found),
         )
 
     async def by_id(self, id: str, max_age: float = CACHE_SECONDS) -> Person | None:
@@ -147,11 +161,15 @@ class Directory:
             id=user["id"],
             name=_name(user) or user["id"],
             outside=None if ours else user.get("team_id") or _UNNAMED,
+            guest=is_guest(user),
             email=email.lower() if email else None,
         )
 
     async def direct(self, user: str) -> str:
         return str((await self._directs.get(user))["id"])
+
+    async def has_guests(self, channel: str) -> bool:
+        return not channel.startswith("D") and await self._guests.are_in(channel, self._workspace)
 
     async def outsiders(self, channel: str) -> frozenset[str]:
         if channel.startswith("D"):  # The bot can post in none but its own.

@@ -126,6 +126,9 @@ class SlackSurface:
     async def direct(self, person: Person) -> Place:
         return Place(surface=self.name, conversation=await self._directory.direct(person.id))
 
+    async def has_guests(self, place: Place) -> bool:
+        return await self._directory.has_guests(place.conversation)
+
     async def outsiders(self, place: Place) -> frozenset[str]:
         return await self._directory.outsiders(place.conversation)
 

@@ -43,8 +43,15 @@ class _Attachment(_Part):
     content: Any = None
 
 
+class _Channel(_Part):
+    type: str | None = None
+
+
 class _ChannelData(_Part):
+    event_type: str | None = None
+    channel: _Channel = _Channel()
     tenant: Account = Account()
+    team: Account = Account()
 
 
 class Envelope(_Part):
@@ -71,6 +78,8 @@ class Incoming(Envelope):
     name: str | None = None
     action: str | None = None
     value: Any = None
+    members_added: list[Account] | None = None
+    members_removed: list[Account] | None = None
 
     @property
     def place(self) -> Place:
@@ -81,6 +90,19 @@ class Incoming(Envelope):
     def kind(self) -> str:
         """channel, groupChat or personal."""
         return self.conversation.conversation_type or "groupChat"
+
+    @property
+    def installing(self) -> str | None:
+        """What is done with the app, such as "add" or "remove"."""
+        if self.type == "installationUpdate":
+            return self.action or ""
+        # A private or shared channel has no installation of its own: the bot joins as a member.
+        action, members = {
+            "channelmemberadded": ("add", self.members_added),
+            "channelmemberremoved": ("remove", self.members_removed),
+        }.get((self.channel_data.event_type or "").lower(), (None, None))
+        is_us = any(one.id.lower() == self.recipient.id.lower() for one in members or ())
+        return action if is_us else None
 
     @property
     def mentioned(self) -> list[Account]:

@@ -1,6 +1,7 @@
 """Calls to the Bot Connector: one attempt each, with every failure as a `SendError`."""
 
 import random
+from functools import partial
 from typing import Any
 from urllib.parse import quote
 
@@ -8,7 +9,16 @@ import structlog
 from botbuilder.core import BotAdapter, TurnContext  # type: ignore[import-untyped]
 from botbuilder.schema import Activity, ConversationAccount, ResourceResponse  # type: ignore[import-untyped]
 
-from bots.surface import Busy, Rejected, SendError, SignedOut, Unconfirmed, Unreachable
+from bots.surface import (
+    PAGE_ATTEMPTS,
+    Busy,
+    Rejected,
+    SendError,
+    SignedOut,
+    Unconfirmed,
+    Unreachable,
+    patiently,
+)
 from bots.teams.credentials import TeamsSetupError
 from bots.teams.http import RETRY_SECONDS, Http, Json, Reply, compact
 from bots.teams.login import Login
@@ -18,6 +28,7 @@ log = structlog.get_logger()
 
 #: Between a channel's id and the id of a thread's first message.
 THREAD_MARK = ";messageid="
+PAGE_SIZE = 500
 _ADD_ME = "I can't post in that conversation. Add my app to it, or send me the command in a chat."
 _WRITES_BLOCKED = "MessageWritesBlocked"
 _FORBIDDEN = {
@@ -69,10 +80,11 @@ class Connector(BotAdapter):  # type: ignore[misc]
         return await self._call("GET", service_url, path, f"read:{conversation}")
 
     async def members(self, service_url: str, conversation: str) -> list[Json]:
-        first = path = _path(conversation, "pagedmembers") + "?pageSize=500"
+        first = path = _path(conversation, "pagedmembers") + f"?pageSize={PAGE_SIZE}"
         members: list[Json] = []
         while True:
-            page = await self._call("GET", service_url, path, f"read:{conversation}")
+            read = partial(self._call, "GET", service_url, path, f"read:{conversation}")
+            page = await patiently(read, 1 if path == first else PAGE_ATTEMPTS)
             members += page.get("members") or ()
             if not (more := page.get("continuationToken")):
                 return members

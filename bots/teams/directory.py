@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from urllib.parse import quote, urlencode, urlsplit
 
-from pydantic import BaseModel
+import structlog
 
 from bots.surface import Rejected, SendError, Unreachable, is_transient, lookup_failed
 from bots.teams.activities import Account, Incoming
@@ -14,13 +14,16 @@ from bots.teams.connector import Connector, Forbidden, Missing
 from bots.teams.credentials import Credentials
 from bots.teams.http import Json
 from bots.teams.render import SURFACE
+from bots.teams.rosters import Address, Member, Rosters
 from bots.ttl_cache import TtlCache
 from engine.directory import CACHE_SECONDS
 from engine.people import Person, Place
 from state.shared_values import SharedValues
 
-_LOOKUP_SECONDS = 1.5
-_MENTIONS_SECONDS = 3
+log = structlog.get_logger()
+
+#: Of the five seconds that Teams waits for the answer to a click.
+_LOOKUP_SECONDS = 3
 #: How many channels and group chats are searched for someone who has never written to the bot.
 _SEARCHED = 100
 #: The host of links, by the Connector's, in the clouds that have their own.
@@ -29,23 +32,10 @@ _LINK_HOSTS = {
     "smba.infra.dod.teams.microsoft.us": "dod.teams.microsoft.us",
 }
 _CHANNEL_ENDINGS = ("@thread.tacv2", "@thread.skype")
-#: Stands for a tenant that Teams does not name.
-_UNNAMED = "unknown"
 
 
 class Unidentified(Exception):
     """Teams did not say whose the person is, so they may do nothing."""
-
-
-class Address(BaseModel, frozen=True):
-    service_url: str
-    tenant: str
-    #: For a conversation: channel, groupChat or personal.
-    kind: str = ""
-    #: For a person: the id, starting 29:, that only this bot knows them by.
-    user: str = ""
-    #: For a person: where they were last seen. Teams describes people only as members of one.
-    conversation: str = ""
 
 
 class Directory:
@@ -57,7 +47,7 @@ class Directory:
         self._us = credentials
         self._stored = TtlCache[None]()
         self._members = TtlCache[Json]()
-        self._rosters = TtlCache[list[Json]]()
+        self.rosters = Rosters(connector, shared_values)
         self._people = TtlCache[Person | None]()
         self._listing = asyncio.Lock()
 
@@ -65,7 +55,10 @@ class Directory:
         """Only for a verified activity of an admitted tenant: our token will go to its URL."""
         url, tenant, sender = activity.service_url.rstrip("/"), activity.tenant, activity.sender
         conversation = activity.place.conversation
-        address = Address(service_url=url, tenant=tenant, kind=activity.kind)
+        # Who joins a shared channel is announced only to an app with a further permission.
+        data = activity.channel_data
+        team = "" if data.channel.type == "shared" else data.team.id
+        address = Address(service_url=url, tenant=tenant, kind=activity.kind, announced_in=team)
         await self._remember(conversation, address)
         if tenant == self._us.tenant:
             await self._store("service_url", url)
@@ -85,7 +78,7 @@ class Directory:
             kind = "channel" if conversation.endswith(_CHANNEL_ENDINGS) else "groupChat"
             address = Address(service_url=url, tenant=self._us.tenant, kind=kind)
             with suppress(Missing, Forbidden, Rejected):
-                await self._roster(url, conversation)
+                await self.rosters.get(conversation, address)
                 await self._remember(conversation, address)
                 return address
         raise Forbidden("I have not been added to that Teams conversation. Add my app to it.")
@@ -98,18 +91,23 @@ class Directory:
         sender, url = activity.sender, activity.service_url.rstrip("/")
         if not sender.aad_object_id:
             raise Unidentified
-        conversation = activity.place.conversation
+        conversation, key = activity.place.conversation, f"{activity.tenant}:{sender.id}"
         try:
             async with asyncio.timeout(_LOOKUP_SECONDS):
-                member = await self._members.get(
-                    f"{activity.tenant}:{sender.id}",
-                    lambda: self._connector.member(url, conversation, sender.id),
+                entry = await self._members.get(
+                    key, lambda: self._connector.member(url, conversation, sender.id)
                 )
         except (SendError, TimeoutError) as error:
+            log.warning("Teams did not say who someone is", reason=repr(error))
+            # An account never moves to another tenant, so the last answer stands in.
+            if is_transient(error) and (known := await self._shared_values.get(f"teams:is:{key}")):
+                return Person.model_validate_json(known)
             raise Unidentified from error
-        listed = await self._listed(sender.aad_object_id.lower(), member)
-        name = sender.name or member.get("name") or sender.aad_object_id
-        return listed.model_copy(update={"name": name, "email": None})
+        listed = await self._listed(sender.aad_object_id.lower(), Member(entry))
+        facts = {"name": sender.name or listed.name, "email": None, "sign_in": None}
+        person = listed.model_copy(update=facts)
+        await self._store(f"is:{key}", person.model_dump_json())
+        return person
 
     async def mentioned(self, activity: Incoming) -> dict[str, Person]:
         """The people whom a message mentions, by the ids that it has for them.
@@ -128,13 +126,14 @@ class Directory:
                 )
             except SendError as error:  # A channel or a tag is mentioned like a member.
                 if is_transient(error):
+                    log.warning("Teams did not say who was mentioned", reason=repr(error))
                     raise TimeoutError from error
-            if id := _object_id(member) or (account.aad_object_id or "").lower():
+            if id := Member(member).object_id or (account.aad_object_id or "").lower():
                 name = member.get("name") or account.name or id
                 people[account.id] = Person(surface=SURFACE, id=id, name=name)
 
         accounts = {one.id: one for one in activity.mentioned if one.id.startswith("29:")}
-        async with asyncio.timeout(_MENTIONS_SECONDS):
+        async with asyncio.timeout(_LOOKUP_SECONDS):
             await asyncio.gather(*map(add, accounts.values()))
         return people
 
@@ -177,63 +176,67 @@ class Directory:
                     lambda: self._connector.member(seen.service_url, seen.conversation, seen.user),
                     max_age=max_age,
                 )
-                return await self._listed(id, member)
-        return await self._search(lambda member: _object_id(member) == id, max_age)
+                return await self._listed(id, Member(member))
+        return await self._search(lambda member: member.object_id == id, max_age=max_age)
 
     async def _find_by_email(self, email: str, max_age: float) -> Person | None:
-        if id := await self._shared_values.get(f"teams:email:{email}"):
-            person = await self._find_by_id(id, max_age)
-            if person and person.email == email:
-                return person
-        return await self._search(lambda member: self._email(member) == email, max_age)
+        for kind in ("email", "sign_in"):
+            if id := await self._shared_values.get(f"teams:{kind}:{email}"):
+                person = await self._find_by_id(id, max_age)
+                if person and email == getattr(person, kind):
+                    return person
+        tenant = self._us.tenant
+        person = await self._search(
+            lambda member: member.addresses(tenant)[0] == email,
+            lambda member: member.addresses(tenant)[1] == email,
+        )
+        if person and person.sign_in == email:
+            await self._store(f"sign_in:{email}", person.id)
+        return person
 
     async def _search(
-        self, wanted: Callable[[Json], bool], max_age: float = CACHE_SECONDS
+        self, *wanted: Callable[[Member], bool], max_age: float | None = None
     ) -> Person | None:
-        """Whoever is found can be sent direct messages from then on."""
-        failure = None
-        for conversation in await self._shared():
-            try:
-                where = await self.conversation(conversation)
-                roster = await self._roster(where.service_url, conversation, max_age)
-            except (Missing, Forbidden):
-                continue
-            except SendError as error:
-                failure = error
-                continue
-            for member in roster:
-                if (id := _object_id(member)) and wanted(member):
-                    seen = {"kind": "", "user": member["id"], "conversation": conversation}
-                    await self._store(
-                        f"person:{id}", where.model_copy(update=seen).model_dump_json()
-                    )
-                    return await self._listed(id, member)
-        if failure:
-            raise failure
+        """A later test counts only if nobody passes an earlier one, in any conversation."""
+        for test in wanted:
+            failure = None
+            for conversation in await self._shared():
+                try:
+                    where = await self.conversation(conversation)
+                    roster = await self.rosters.get(conversation, where, max_age)
+                except (Missing, Forbidden):
+                    continue
+                except SendError as error:
+                    failure = error
+                    continue
+                if member := next((one for one in roster if one.object_id and test(one)), None):
+                    return await self._found(member, conversation, where)
+            if failure:
+                raise failure
         return None
 
-    async def _listed(self, id: str, member: Json) -> Person:
-        if email := self._email(member):
-            await self._store(f"email:{email}", id)
-        tenant = _tenant(member)
-        return Person(
-            surface=SURFACE,
-            id=id,
-            name=member.get("name") or id,
-            outside=None if tenant == self._us.tenant else tenant,
-            email=email,
+    async def _found(self, member: Member, conversation: str, where: Address) -> Person:
+        """They can be sent direct messages from now on."""
+        seen = Address(
+            service_url=where.service_url,
+            tenant=where.tenant,
+            user=member.entry["id"],
+            conversation=conversation,
         )
+        await self._store(f"person:{member.object_id}", seen.model_dump_json())
+        return await self._listed(member.object_id, member)
 
-    def _email(self, member: Json) -> str | None:
-        """Another tenant could give its people any address, one of ours included."""
-        ours = _tenant(member) == self._us.tenant
-        return str(member["email"]).lower() if ours and member.get("email") else None
+    async def _listed(self, id: str, member: Member) -> Person:
+        person = member.person(id, self._us.tenant)
+        if person.email:
+            await self._store(f"email:{person.email}", id)
+        return person
 
     async def direct(self, person: Person) -> str:
         if known := await self._shared_values.get(f"teams:direct:{person.id}"):
             return known
         if not await self.user(person):
-            await self._search(lambda member: _object_id(member) == person.id)
+            await self._search(lambda member: member.object_id == person.id)
         if not (user := await self.user(person)):
             raise Unreachable(f"I can't message {person.name} until they add my app in Teams.")
         chat = await self._connector.open_chat(
@@ -245,11 +248,16 @@ class Directory:
         return chat
 
     async def outsiders(self, conversation: str) -> frozenset[str]:
+        return frozenset(one.tenant for one in await self._readers(conversation)) - {
+            self._us.tenant
+        }
+
+    async def has_guests(self, conversation: str) -> bool:
+        return any(member.is_guest for member in await self._readers(conversation))
+
+    async def _readers(self, conversation: str) -> list[Member]:
         address = await self.conversation(conversation)
-        if address.kind == "personal":
-            return frozenset()
-        roster = await self._roster(address.service_url, conversation)
-        return frozenset(map(_tenant, roster)) - {self._us.tenant}
+        return [] if address.kind == "personal" else await self.rosters.get(conversation, address)
 
     def link(self, thread: Place, address: Address, message: str | None) -> str | None:
         """Opens the thread, or in a chat, which has none, the message."""
@@ -263,13 +271,6 @@ class Directory:
             query = {"tenantId": address.tenant, "parentMessageId": root}
         path = f"{quote(thread.conversation, safe=':@')}/{quote(root, safe='')}"
         return f"https://{host}/l/message/{path}?{urlencode(query)}"
-
-    async def _roster(
-        self, url: str, conversation: str, max_age: float = CACHE_SECONDS
-    ) -> list[Json]:
-        return await self._rosters.get(
-            conversation, lambda: self._connector.members(url, conversation), max_age=max_age
-        )
 
     async def _remember(self, conversation: str, address: Address) -> None:
         async def list_it() -> None:
@@ -292,13 +293,3 @@ class Directory:
     async def _address(self, name: str) -> Address | None:
         stored = await self._shared_values.get(f"teams:{name}")
         return Address.model_validate_json(stored) if stored else None
-
-
-def _tenant(member: Json) -> str:
-    if member.get("userRole") == "anonymous":  # Teams lists them under the meeting's own tenant.
-        return _UNNAMED
-    return str(member.get("tenantId") or _UNNAMED).lower()
-
-
-def _object_id(member: Json) -> str:
-    return str(member.get("aadObjectId") or member.get("objectId") or "").lower()

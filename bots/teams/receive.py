@@ -83,14 +83,21 @@ class Receiver:
                     f"Its tenant, {envelope.tenant[:40]!r}, is not TEAMS_TENANT_ID "
                     "or in allow_external."
                 )
-            if envelope.type not in ("message", "invoke", "installationUpdate"):
+            if envelope.type not in (
+                "message",
+                "invoke",
+                "installationUpdate",
+                "conversationUpdate",
+            ):
                 return None
             return Incoming.model_validate_json(body)
         except ValueError:
             raise web.HTTPBadRequest(text="This is not a request that Teams sends.") from None
 
     async def _dispatch(self, activity: Incoming) -> web.Response:
-        if activity.type == "installationUpdate":
+        if activity.type == "conversationUpdate":
+            await asyncio.wait_for(self._directory.rosters.changed(activity), _REDIS_SECONDS)
+        if activity.installing is not None:
             await self._installed(activity)
         elif activity.type == "message":
             await self._message(activity)
@@ -110,7 +117,7 @@ class Receiver:
         started = time.monotonic()
         person = await self._directory.person(activity)
         # Teams waits five seconds, so a slow look-up need not eat all the time for the commit.
-        arrived = max(started, time.monotonic() - 1)
+        arrived = max(started, time.monotonic() - 0.5)
         key = f"{activity.place.conversation}:{activity.id}"
         return Request(person, activity.place, key, arrived=arrived)
 
@@ -186,15 +193,15 @@ class Receiver:
         return "My reply is on its way."
 
     async def _installed(self, activity: Incoming) -> None:
-        """Teams also reports an install as a conversationUpdate, which is ignored."""
+        """Welcomes a conversation once, however often Teams reports that the app was added."""
         await self._learn(activity)
         mark = f"teams:welcomed:{activity.place.conversation}"
-        if activity.action == "remove":
+        if activity.installing == "remove":
             await self._shared_values.forget(mark)
         # Of several deliveries at once, the one whose claim is kept sends the welcome.
         claim = secrets.token_hex(8)
         if (
-            activity.action != "add"
+            activity.installing != "add"
             or await self._shared_values.settle(mark, claim, _WELCOMED_SECONDS) != claim
         ):
             return

@@ -78,9 +78,22 @@ class Roster:
         # Another organisation's directory could claim any address.
         if person.email and not person.outside:
             found.add(person.email.lower())
+        if person.sign_in and not person.outside and self._may_go_by(person.sign_in, found):
+            found.add(person.sign_in)
         for name in {self._owners[address] for address in found if address in self._owners}:
             found |= {name, *self.people[name].addresses}
         return found
+
+    def _may_go_by(self, address: str, found: set[str]) -> bool:
+        """Not if `people` gives it to someone other than the one whom `found` names."""
+        if (name := self._owners.get(address)) is None:
+            return True
+        names = {self._owners[one] for one in found if one in self._owners}
+        return name in names or not (names or self.people[name].teams)
+
+    def names(self, address: str, principals: Iterable[str]) -> bool:
+        """Whether the address stands among these principals, or in `people` or `groups`."""
+        return address in self._owners or address in self.expand([*principals, *self.groups])
 
     def account(self, person: Person) -> str:
         """Their name in `people`, so that both platforms share one balance; else their id."""

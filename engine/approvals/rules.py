@@ -27,6 +27,7 @@ OWN_RUNS_ONLY = frozenset({API, TERMINAL})
 class Rules:
     question_timeout: float = 7 * 86400
     allow_external: frozenset[str] = frozenset()
+    guests_are_outsiders: bool = False
     policies: tuple[Policy, ...] = ()
     roster: Roster = field(default_factory=Roster)
     admins: tuple[str, ...] = ()
@@ -60,4 +61,5 @@ class Rules:
     def digest(self) -> str:
         """Changes with anything that can change who is asked, or where. It holds no secret."""
         deciding = self.policies, self.roster, self.admins, self.destinations, self.tokens
-        return hashlib.sha256(repr((deciding, sorted(self.allow_external))).encode()).hexdigest()
+        admitting = sorted(self.allow_external), self.guests_are_outsiders
+        return hashlib.sha256(repr((deciding, admitting)).encode()).hexdigest()

@@ -17,7 +17,7 @@ _REQUESTER_ONLY = {"inputs": "give its inputs", "price": "pay for it"}
 
 
 def is_admitted(person: Person, rules: Rules) -> bool:
-    return not person.outside or person.outside in rules.allow_external
+    return _why_not_admitted(person, rules) is None
 
 
 def is_admin(person: Person, rules: Rules) -> bool:
@@ -26,11 +26,19 @@ def is_admin(person: Person, rules: Rules) -> bool:
 
 
 def check_admitted(person: Person, rules: Rules) -> None:
-    if not is_admitted(person, rules):
-        raise Refused(
+    if reason := _why_not_admitted(person, rules):
+        raise Refused(reason)
+
+
+def _why_not_admitted(person: Person, rules: Rules) -> str | None:
+    if person.guest and rules.guests_are_outsiders:
+        return "Guests cannot use this bot. Ask a member of the organisation to do this."
+    if person.outside and person.outside not in rules.allow_external:
+        return (
             "People from another workspace or organisation cannot use this bot. "
             f"Its operator can allow yours by adding {person.outside} to allow_external."
         )
+    return None
 
 
 def why_not_run(

@@ -22,7 +22,7 @@ async def look_up(relay: Relay, run: Run, also: Iterable[str] = ()) -> People:
     people = {vote.person.key: vote.person for vote in votes}
     if runners:
         people[run.requester.key] = run.requester
-    elif not principals:
+    elif not (principals or relay.rules.guests_are_outsiders):
         people.pop(run.requester.key, None)
     max_age = min([_SHARED_SECONDS, *(time.time() - vote.at for vote in votes if vote.at)])
     current = relay.identities.current

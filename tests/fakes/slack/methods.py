@@ -252,6 +252,8 @@ def _user(slack, id):
     if not (profile["email"] and "users:read.email" in slack.scopes and slack.teams[id] == TEAM):
         del profile["email"]
     user = {"id": id, "team_id": slack.teams[id], "name": id.lower(), "profile": profile}
+    user |= {"is_restricted": id in slack.guests}
+    user |= {"is_ultra_restricted": len(slack.guests.get(id, ())) == 1}
     return user | {"is_bot": id == BOT_USER, "deleted": id in slack.deactivated}
 
 
@@ -260,6 +262,27 @@ def user_info(slack, params):
     if params.get("user") not in slack.teams:
         raise Refusal("user_not_found")
     return {"user": _user(slack, params["user"])}
+
+
+def _members(members, params):
+    start = int(params.get("cursor") or 0)
+    end = start + min(int(params.get("limit", 100)), 200)  # Slack may give fewer than asked for
+    more = {"next_cursor": str(end) if end < len(members) else ""}
+    return {"members": members[start:end], "response_metadata": more}
+
+
+@method("users.list", "users:read", per_minute=20)
+def list_users(slack, params):
+    return _members([_user(slack, id) for id, team in slack.teams.items() if team == TEAM], params)
+
+
+@method("conversations.members")
+def channel_members(slack, params):
+    channel = _channel(slack, params.get("channel"), member=False, scope="read")
+    present = [id for id, team in slack.teams.items() if team in (TEAM, *channel.shared_with)]
+    return _members(
+        [id for id in present if channel.id in slack.guests.get(id, [channel.id])], params
+    )
 
 
 @method("users.lookupByEmail", "users:read.email", per_minute=50)

@@ -137,6 +137,7 @@ class Workspace:
         self.teams = {BOT_USER: TEAM}  # each user's team
         self.profiles = {}  # by user: what differs from the name and e-mail made from their id
         self.deactivated = set()
+        self.guests = {}  # each guest's channels. Everyone else is in every channel
         self.groups = {}  # each user group's members
         self.homes = {}  # each user's Home tab, as a Message with no channel
         self.channels = {CHANNEL: Channel(CHANNEL)}

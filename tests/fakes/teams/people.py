@@ -23,7 +23,7 @@ class Person:
         self.upn = f"{handle}@corp.example.com"
         self.email = f"{name}@Example.com" if email is True else email
         self.installed = False
-        self.deactivated = self.has_blocked = self.anonymous = False
+        self.deactivated = self.has_blocked = self.anonymous = self.guest = False
         #: What the answers to this person's clicks showed them, which nobody else sees.
         self.answers = []
 
@@ -42,7 +42,7 @@ class Person:
             "objectId": self.object_id,
             "userPrincipalName": self.upn,
             "tenantId": self.tenant,
-            "userRole": "user",
+            "userRole": "guest" if self.guest else "user",
         }
 
     def activity(self, type, conversation, **fields):
@@ -144,6 +144,14 @@ class Person:
         members = {"membersAdded" if adding else "membersRemoved": [{"id": BOT}]}
         update = self.activity("conversationUpdate", conversation, **members)
         return await self.teams.deliver(update, **how)
+
+    async def add_member(self, id, conversation=TEAM, *, event="teamMemberAdded"):
+        """Announce that the bot or a person has joined, or with another `event` has left."""
+        key = "membersAdded" if event.endswith("Added") else "membersRemoved"
+        self.teams.kinds.setdefault(conversation, "channel")
+        update = self.activity("conversationUpdate", conversation, **{key: [{"id": id}]})
+        update["channelData"]["eventType"] = event
+        return await self.teams.deliver(update)
 
 
 def _entered(node, value):

@@ -135,3 +135,15 @@ async def test_a_destination_is_checked_without_posting(slack, channel, good, wo
     id = slack.add_channel(**channel)
     fine, finding = await check_slack_destination(BOT_TOKEN, f"{slack.url}/api/", id)
     assert fine == good and words in finding and not slack.messages
+
+
+async def test_a_large_channels_guests_are_found_in_a_few_calls_even_if_they_are_new(slack, bot):
+    for _ in range(250):
+        slack.person()
+    shared, later = slack.add_channel("private"), slack.add_channel()
+    slack.guests[slack.person().id] = [shared]
+    assert not await bot.surface.has_guests(at())
+    assert await bot.surface.has_guests(at(shared))
+    slack.guests[slack.person().id] = [shared, later]
+    assert await bot.surface.has_guests(at(later))
+    assert (len(slack.called("users.list")), len(slack.called("users.info"))) == (2, 1)

@@ -7,7 +7,7 @@ from bots.teams.activities import Incoming
 from bots.teams.app import connect_teams
 from bots.teams.checks import check_teams_destination
 from bots.teams.credentials import Credentials
-from bots.teams.directory import Address
+from bots.teams.rosters import Address
 from bots.views.blocks import Link, View, say
 from engine.directory import LookupFailed
 from engine.people import Place
