@@ -84,7 +84,7 @@ class Relay:
 
         `handle` is the surface's way to reach the person if the run card cannot be posted.
         """
-        run_id = _run_id(key or secrets.token_hex())
+        run_id = run_id_for(key or secrets.token_hex())
         with suppress(NoSuchRun):
             return await self.read(run_id)
         given = self.secrets.scrub(dict(given))
@@ -342,6 +342,6 @@ class Relay:
         return f"That question is already settled. {settlement.describe()}{ending}"
 
 
-def _run_id(key: str) -> str:
+def run_id_for(key: str) -> str:
     """A hash of the request's key, so that the commit that creates a run also dedupes it."""
     return base64.b32encode(hashlib.sha256(key.encode()).digest())[:12].decode().lower()

@@ -204,7 +204,7 @@ class Commands:
     async def _meant(self, run_id: str, verb: str, fits: Callable[[Run], bool]) -> Run:
         """The run that was named, or else the only one here that the command can be about."""
         person, place = self.request.person, self.request.place
-        if run_id:
+        if run_id := run_id or self.request.about or "":
             return await self.relay.read_as(_as_id(run_id), person, place)
         index = indexes.in_thread(place)
         # In Teams a new post is a thread of its own, and speaks of the whole channel.

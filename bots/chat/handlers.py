@@ -110,7 +110,7 @@ class Chat:
             reason = str(error) if isinstance(error, Delayed) else None
             raise NotConfirmed(may_start=may_start, reason=reason) from error
         except Refused as refusal:
-            return listings.message(self._relay.secrets.scrub(str(refusal)))
+            return replace(listings.message(self._relay.secrets.scrub(str(refusal))), tone="bad")
 
     async def _press(
         self, commands: Commands, action: Action, values: Mapping[str, str] | None

@@ -21,6 +21,8 @@ class Request:
     message: str | None = None
     #: The text of the messages that were forwarded with the command.
     forwarded: str = ""
+    #: The run that a command means if it names none, on a surface that shows one run at a time.
+    about: str | None = None
 
 
 class NotConfirmed(Exception):
@@ -32,4 +34,4 @@ class NotConfirmed(Exception):
             text = "That was not confirmed. If no run card appears in a moment, try again."
         text = reason or text
         super().__init__(text)
-        self.view = View(text, (say(text),))
+        self.view = View(text, (say(text),), tone="bad")

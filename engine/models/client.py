@@ -33,7 +33,8 @@ _BEDROCK_TOKENS = 32_000
 
 _NO_MODEL = (
     "No model is set. Set SKILLRELAY_MODEL to a litellm model name, and the provider's key, such "
-    f"as ANTHROPIC_API_KEY, in .env or the environment. Some names: {', '.join(EXAMPLES)}."
+    "as ANTHROPIC_API_KEY, in .env or the environment. Then start skillrelay again. "
+    f"Some names: {', '.join(EXAMPLES)}."
 )
 
 
