@@ -70,4 +70,4 @@ class LocalChat:
 
     def routes(self, chat: Chat, links: Links) -> list[web.RouteDef]:
         skills = partial(staffed_skills, self.app)
-        return LocalPage(chat, self.surface, links, self.token, skills).routes()
+        return LocalPage(chat, self.app.relay, self.surface, links, self.token, skills).routes()

@@ -11,7 +11,7 @@ from tests.harness.machine import clean_environment
 from tests.harness.redis_server import RedisServer
 from tests.harness.samples import SAMPLES
 
-pytest_plugins = ["tests.harness.browser"]
+pytest_plugins = ["tests.harness.browser", "tests.harness.local_chat"]
 
 clean_environment()
 

@@ -3,7 +3,7 @@
 import hmac
 import secrets
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from aiohttp import web
@@ -14,10 +14,14 @@ from redis.exceptions import RedisError
 from bots.chat.handlers import Chat
 from bots.chat.request import NotConfirmed, Request
 from bots.links import Links
-from bots.views.blocks import Action
+from bots.views.blocks import Action, Form, View
+from bots.views.listings import skill_info
 from bots.web import assets
-from bots.web.local_surface import PLACE, LocalSurface, described
+from bots.web.local_reader import Reader
+from bots.web.local_surface import PLACE, LocalSurface
+from bots.web.local_views import Json, described, described_form
 from engine.skills.loader import Loaded
+from state.relay import Relay, run_id_for
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 #: Short, because a stopping server waits for it, and an edited skill shows only after it.
@@ -40,7 +44,8 @@ async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
 
 class _Act(BaseModel):
     person: str
-    thread: int | None = None
+    #: The run on show.
+    run: str | None = None
     #: A typed command, or else a button's action with its form's values.
     text: str | None = None
     action: str = ""
@@ -50,6 +55,7 @@ class _Act(BaseModel):
 @dataclass(frozen=True)
 class LocalPage:
     _chat: Chat
+    _relay: Relay
     _surface: LocalSurface
     _links: Links
     _token: str = field(repr=False)
@@ -59,8 +65,9 @@ class LocalPage:
         return [
             web.get("/", self._page),
             web.get("/chat/skills", self._json(self._offer)),
-            web.get("/chat/messages", self._json(self._messages)),
-            web.get("/chat/graph/{run}", self._json(self._graph)),
+            web.get("/chat/state", self._json(self._state)),
+            web.get("/chat/graph/run/{id}", self._json(self._run_graph)),
+            web.get("/chat/graph/skill/{id}", self._json(self._skill_graph)),
             web.post("/chat/act", self._json(self._act)),
         ]
 
@@ -86,39 +93,67 @@ class LocalPage:
 
         return handle
 
-    async def _offer(self, request: web.Request) -> dict[str, Any]:
-        skills = [
-            {
-                "id": loaded.id,
-                "name": loaded.skill.name if loaded.skill else loaded.id,
-                "description": loaded.skill.description if loaded.skill else "",
-                "action": loaded.skill and Action("start", loaded.id).encode(),
-                "errors": [str(p) for p in loaded.problems if p.level == "error"],
-            }
-            for loaded in await self._skills()
-        ]
-        return {"skills": skills, "people": [p.brief() for p in self._surface.people.values()]}
+    def _reader(self, person: str) -> Reader:
+        return Reader(self._relay, self._surface, self._surface.people[person])
 
-    async def _messages(self, request: web.Request) -> list[dict[str, Any]]:
-        return await self._surface.changes(int(request.query["after"]), _POLL_SECONDS)
+    async def _offer(self, request: web.Request) -> Json:
+        return {
+            "skills": [_offered(loaded) for loaded in await self._skills()],
+            "people": [person.brief() for person in self._surface.people.values()],
+        }
 
-    async def _graph(self, request: web.Request) -> str:
-        """The data folder may hold real runs too."""
-        run = request.match_info["run"]
-        if not await self._surface.shows(run):
-            raise web.HTTPNotFound(text="No such run was started in the local chat.")
-        return await self._links.url_for(run)
+    async def _state(self, request: web.Request) -> Json | None:
+        """None if nothing has changed since the revision that the page has seen."""
+        reader, seen = self._reader(request.query["person"]), int(request.query["seen"])
+        # Read first, so that a change during the reads below is asked for again.
+        revision = await self._surface.revision(seen, _POLL_SECONDS)
+        if revision == seen:
+            return None
+        thread = await reader.thread(request.query["run"])
+        return {"revision": revision, "runs": await reader.runs(), "thread": thread}
 
-    async def _act(self, http: web.Request) -> dict[str, Any] | None:
+    async def _run_graph(self, request: web.Request) -> str:
+        if not (run := await self._reader(request.query["person"]).run(request.match_info["id"])):
+            raise web.HTTPNotFound(text="The local chat has no such run for this person.")
+        return await self._links.url_for(run.id)
+
+    async def _skill_graph(self, request: web.Request) -> str:
+        return await self._links.url_for_skill(request.match_info["id"])
+
+    async def _act(self, http: web.Request) -> Json:
+        """Gives a `form` to fill in, a private `reply`, a run to `open`, or none of these."""
         act = _Act.model_validate_json(await http.read())
         await self._skills()
-        place = PLACE.model_copy(update={"thread": str(act.thread)}) if act.thread else PLACE
-        request = Request(self._surface.people[act.person], place, secrets.token_hex())
+        reader = self._reader(act.person)
+        request = Request(self._surface.people[act.person], PLACE, secrets.token_hex())
+        reply: View | Form | None
         try:
             if act.text is not None:
-                view = await self._chat.command(request, act.text)
-                return described(view) if view else None
-            reply = await self._chat.press(request, Action.decode(act.action), act.values)
+                reply = await self._chat.command(replace(request, about=act.run), act.text)
+            else:
+                action = Action.decode(act.action)
+                if run := await reader.run(action.target):
+                    if action.verb == "show":
+                        return {"open": run.id}
+                    request = replace(request, place=reader.place(run))
+                reply = await self._chat.press(request, action, act.values)
         except NotConfirmed as failure:
             reply = failure.view
-        return described(reply) if reply else None
+        if isinstance(reply, Form):
+            return {"form": described_form(reply)}
+        started = await reader.run(run_id_for(request.key))
+        return {"reply": reply and described(reply), "open": started and started.id}
+
+
+def _offered(loaded: Loaded) -> Json:
+    skill = loaded.skill
+    return {
+        "id": loaded.id,
+        "name": skill.name if skill else loaded.id,
+        "description": skill.description if skill else "",
+        "action": skill and Action("start", loaded.id).encode(),
+        "card": skill and described(skill_info(skill)),
+        # An edit changes it, so that the graph is drawn again.
+        "digest": skill and skill.digest,
+        "errors": [str(problem) for problem in loaded.problems if problem.level == "error"],
+    }

@@ -1,165 +1,168 @@
-// The local chat: what is selected, and the traffic with the server.
+// The local chat: who acts, what is on show, and what follows from a command or a press.
 
-import { card, el, form } from "./local-views.js";
+import { $, el, redraw } from "./local-elements.js";
+import { showForm } from "./local-form.js";
+import { drawGraph } from "./local-graph.js";
+import { addressOf, drawRuns, drawSkills } from "./local-lists.js";
+import { Shut, get, post } from "./local-server.js";
+import { alone, guardPresses } from "./local-steady.js";
+import { clearThread, drawThread } from "./local-thread.js";
+import { contents, note } from "./local-views.js";
 
-const $ = (id) => document.getElementById(id);
-const token = new URLSearchParams(location.search).get("token");
-const messages = new Map();
-const drawn = new Map();
-// By form: what was submitted and not taken, for when that form is opened again.
-const drafts = new Map();
-let revision = 0;
-let selected = null;
-let offered = "";
+const RETRY_MS = 1000;
+const SHUT = "This page's address no longer works. Open the one that skillrelay printed when it started.";
+const UNCONFIRMED = "That was not confirmed. If nothing comes of it, try again.";
+const NO_RUN = "There is no such run for this person. It is private, or no longer kept.";
 
-async function call(path, body) {
-  const response = await fetch(path, {
-    method: body ? "POST" : "GET",
-    headers: { Authorization: `Bearer ${token}` },
-    body: body && JSON.stringify(body),
-  });
-  if (!response.ok) throw new Error(await response.text());
-  return response.json();
-}
+// Both belong to the tab and outlast a reload: the person in its storage, the rest in its address.
+let person = sessionStorage.getItem("person");
+const onShow = (kind) => new URLSearchParams(location.hash.slice(1)).get(kind);
+
+let skills = [];
+/** The runs and the thread, as the server last gave them for this person. */
+let state = null;
+let asking = new AbortController();
 
 function showPane(name) {
   document.body.dataset.pane = name;
   for (const tab of $("panes").children) tab.ariaPressed = String(tab.dataset.pane === name);
 }
 
-function tell(view) {
-  const dismiss = el("button", { className: "dismiss", ariaLabel: "Dismiss", onclick: () => tell(null) }, "×");
-  const label = el("p", { className: "quiet" }, "Only you can see this");
-  const reply = view && card(view, press);
-  reply?.prepend(dismiss, label);
-  $("private").replaceChildren(...(reply ? [reply] : []));
-  if (reply) {
-    showPane("thread");
-    reply.scrollIntoView({ block: "nearest" });
-  }
+/** A reply for this person alone. It is no part of the thread, so it says what it answers. */
+function tell(view, command) {
+  const dismiss = () => {
+    tell(null);
+    $("command").focus();
+  };
+  $("reply").replaceChildren(!view ? "" : el("article", { className: `card ${view.tone}`, ariaLabel: view.title },
+    el("div", { className: "row" },
+      el("p", { className: "quiet" }, command && [el("code", {}, command), " · "], "Only you can see this"),
+      el("button", { className: "dismiss", type: "button", ariaLabel: "Dismiss", onclick: dismiss }, "×")),
+    contents(view)));
+  if (view) showPane("chat");
 }
 
-async function act(request) {
-  const dialog = $("dialog");
-  let reply;
-  try {
-    reply = await call("/chat/act", { person: $("person").value, ...request });
-  } catch {
-    const text = "That was not confirmed. If nothing comes of it, try again.";
-    // What was typed stays, to be sent again.
-    if (request.text) $("command").value ||= request.text;
-    reply = { blocks: [{ is: "Paragraph", parts: [{ text }] }], buttons: [] };
-  }
-  // A form that is taken gets no reply.
-  if (request.values) drafts.set(request.action, reply && request.values);
-  if (reply?.form) {
-    const values = request.values ? reply.values : drafts.get(reply.form) ?? reply.values;
-    const submit = (values) => act({ action: reply.form, values });
-    dialog.replaceChildren(form({ ...reply, values }, submit, () => dialog.close()));
-    if (!dialog.open) dialog.showModal();
-    dialog.querySelector("[aria-invalid]")?.focus();
-  } else if (reply && dialog.open) {
-    $("refusal")?.remove();
-    dialog.firstChild.append(el("p", { className: "error", id: "refusal", role: "alert" }, card(reply, press).textContent));
-    $("refusal").scrollIntoView({ block: "nearest" });
-  } else {
-    dialog.close();
-    tell(reply);
-  }
+function skillThread(skill) {
+  const view = skill?.card ?? note(skill ? [`${skill.name} has errors.`, ...skill.errors] : ["There is no such skill."], "bad");
+  return { messages: [{ id: "skill", view }] };
 }
 
-const press = (action) => act({ action });
+function draw() {
+  drawSkills(skills);
+  if (!state) return;
+  drawRuns(state.runs, person);
+  const skill = skills.find(({ id }) => id === onShow("skill"));
+  const thread = onShow("skill") ? skillThread(skill) : state.thread ?? { messages: [{ id: "none", view: note([NO_RUN]) }] };
+  $("subject").textContent = thread.run?.title ?? skill?.name ?? "Start";
+  $("welcome").hidden = Boolean(onShow("run") || onShow("skill"));
+  drawThread(thread, person, actAs);
+  const graph = thread.run ? { kind: "run", id: thread.run.id } : skill?.card ? { kind: "skill", id: skill.id, version: skill.digest } : null;
+  drawGraph(graph, person);
+}
 
-async function select(thread) {
-  selected = thread;
-  drawn.clear();
-  $("thread").replaceChildren();
-  $("welcome").hidden = true;
+/** Drops the request under way, whose answer would be out of date. */
+function askAgain() {
+  state = null;
+  asking.abort();
+}
+
+/** After a change of person or subject. Nothing of the old one stays on the page. */
+function turn() {
   tell(null);
-  showPane("thread");
-  drawRuns();
-  drawThread();
-  const { run } = messages.get(thread);
-  const frame = $("graph").querySelector("iframe");
-  const url = run && (await call(`/chat/graph/${run}`));
-  if (thread !== selected) return;
-  if (url) frame.contentWindow.location.replace(`${url}&embed=1`);
-  frame.hidden = !url;
-  $("graph").querySelector(".empty").hidden = Boolean(url);
+  clearThread();
+  askAgain();
 }
 
-function drawThread() {
-  const scroll = $("scroll");
-  const following = scroll.scrollHeight - scroll.scrollTop - scroll.clientHeight < 120;
-  for (const message of messages.values()) {
-    const old = drawn.get(message.id);
-    if (message.thread !== selected || old?.revision === message.revision) continue;
-    const element = card(message.view, press);
-    element.classList.toggle("run-card", message.id === selected);
-    const hadFocus = old?.element.contains(document.activeElement);
-    if (old) old.element.replaceWith(element);
-    else $("thread").append(element);
-    drawn.set(message.id, { element, revision: message.revision });
-    // Tab then goes on from the card that was answered, and not from the top of the page.
-    if (hadFocus) Object.assign(element, { tabIndex: -1 }).focus({ preventScroll: true });
+function show(address) {
+  if (address !== location.hash) {
+    history.pushState(null, "", address);
+    turn();
   }
-  if (following) scroll.scrollTop = scroll.scrollHeight;
+  showPane("chat");
+  if (document.activeElement !== $("command")) $("subject").focus();
 }
 
-function drawRuns() {
-  const roots = [...messages.values()].filter((message) => message.id === message.thread).reverse();
-  const focused = [...$("runs").querySelectorAll("button")].indexOf(document.activeElement);
-  $("runs-section").hidden = !roots.length;
-  $("runs").replaceChildren(...roots.map(({ id, view }) => {
-    const state = view.blocks.flatMap((block) => block.parts ?? []).find((part) => part.is === "Strong");
-    return el("li", {}, el("button", { onclick: () => select(id), ariaCurrent: String(id === selected) },
-      el("span", {}, view.blocks[0]?.text ?? view.title), el("small", {}, state?.text ?? "")));
-  }));
-  $("runs").querySelectorAll("button")[focused]?.focus();
+function actAs(id) {
+  person = $("person").value = id;
+  sessionStorage.setItem("person", id);
+  turn();
 }
 
-async function drawOffer() {
-  const offer = await call("/chat/skills");
-  if (JSON.stringify(offer) === offered) return;
-  offered = JSON.stringify(offer);
-  if (!$("person").length) $("person").append(...offer.people.map(({ id, name }) => el("option", { value: id }, name)));
-  $("skills").replaceChildren(...offer.skills.map((skill) => el("li", {},
-    el("h3", {}, skill.name),
-    skill.action && el("button", { ariaLabel: `Run ${skill.name}`, onclick: () => press(skill.action) }, "Run"),
-    el("p", { className: "quiet", title: skill.description }, skill.description),
-    skill.errors.map((error) => el("p", { className: "error" }, error)))));
+async function send(request) {
+  try {
+    return await alone(post("act", { person, run: onShow("run"), ...request }));
+  } catch (error) {
+    return { reply: note([error instanceof Shut ? SHUT : UNCONFIRMED], "bad") };
+  } finally {
+    askAgain();
+  }
+}
+
+async function press(action) {
+  const answer = await send({ action });
+  if (answer.form) return showForm(answer.form, person, (values) => send({ action, values }));
+  const refusedSkill = !answer.open && skills.find((skill) => skill.action === action);
+  if (answer.open) show(addressOf("run", answer.open));
+  else if (refusedSkill) show(addressOf("skill", refusedSkill.id));
+  tell(answer.reply);
+}
+
+async function command(text) {
+  $("command").value = "";
+  const answer = await send({ text });
+  if (answer.reply?.tone === "bad") $("command").value ||= text;
+  if (answer.open) show(addressOf("run", answer.open));
+  tell(answer.reply, text);
+}
+
+async function refresh(signal) {
+  const offer = await get("skills", {}, signal);
+  skills = offer.skills;
+  if (!offer.people.some(({ id }) => id === person)) person = offer.people[0].id;
+  redraw($("person"), offer.people, () => offer.people.map(({ id, name }) => el("option", { value: id, selected: id === person }, name)));
+  draw();
+  const changed = await get("state", { person, run: onShow("run") ?? "", seen: state?.revision ?? -1 }, signal);
+  signal.throwIfAborted();
+  state = changed ?? state;
+  draw();
 }
 
 async function follow() {
   for (;;) {
+    asking = new AbortController();
     try {
-      await drawOffer();
-      const changed = await call(`/chat/messages?after=${revision}`);
-      const newest = changed.findLast((message) => message.id === message.thread && !messages.has(message.id));
-      for (const message of changed) {
-        messages.set(message.id, message);
-        revision = Math.max(revision, message.revision);
-      }
-      if (newest) await select(newest.id);
-      else if (changed.length) {
-        drawRuns();
-        drawThread();
-      }
-      $("offline").hidden = true;
-    } catch {
-      $("offline").hidden = false;
-      await new Promise((resume) => setTimeout(resume, 1000));
+      await refresh(asking.signal);
+      redraw($("trouble"), null, () => []);
+    } catch (error) {
+      if (asking.signal.aborted) continue;
+      const text = error instanceof Shut ? SHUT : "Not connected. Is skillrelay still running? Trying again…";
+      redraw($("trouble"), text, () => text);
+      if (error instanceof Shut) return;
+      await new Promise((resume) => setTimeout(resume, RETRY_MS));
     }
   }
 }
 
+guardPresses();
+addEventListener("popstate", turn);
+addEventListener("click", (event) => {
+  const button = event.target.closest("[data-action][type=button]");
+  const link = event.target.closest("a[href^='#']");
+  if (button) press(button.dataset.action);
+  if (link && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
+    event.preventDefault();
+    show(link.getAttribute("href"));
+  }
+});
 $("composer").onsubmit = (event) => {
   event.preventDefault();
-  // A run's own commands are about the one on show; anything else starts a thread of its own.
-  const text = $("command").value;
-  act({ text, thread: /^\s*(status|cancel|retry)\b/i.test(text) ? selected : null });
-  $("command").value = "";
+  if ($("command").value.trim()) command($("command").value);
+};
+$("person").onchange = () => actAs($("person").value);
+$("skip").onclick = () => {
+  showPane("chat");
+  ($("thread").lastElementChild ?? $("subject")).focus();
 };
 for (const tab of $("panes").children) tab.onclick = () => showPane(tab.dataset.pane);
-showPane("skills");
+showPane("chat");
 follow();

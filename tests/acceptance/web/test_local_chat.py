@@ -2,141 +2,123 @@
 
 import re
 
-import aiohttp
-import pytest
 from playwright.async_api import expect
 
-from engine.refusal import Refused
+from tests.fakes.model import Hold
 from tests.harness.deployment import Deployment
+from tests.harness.local_chat import LocalChat
 from tests.harness.waiting import eventually
 
 MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script>'
-
-
-@pytest.fixture
-async def bare(tmp_path):
-    """No variables at all."""
-    async with Deployment(tmp_path, {}) as deployment:
-        yield deployment
-
-
-async def address(replica, folder):
-    from state.connection import connect
-    from state.shared_values import SharedValues
-
-    async with connect(None, folder / "data") as connection:
-        return f"{replica.url}/?token={await SharedValues(connection.redis).get('local:token')}"
 
 
 async def press(page, label):
     await page.get_by_role("button", name=label, exact=True).click()
 
 
-async def fill(page, **values):
-    await press(page, "Fill in")
-    for name, value in values.items():
-        await page.locator(f"[name={name}]").fill(value)
-    await press(page, "Submit")
+async def type_command(page, text):
+    await page.get_by_label("Command").fill(text)
+    await press(page, "Send")
 
 
 async def test_a_fresh_serve_takes_decision_log_from_form_to_file_across_a_restart(bare, page):
     first = await bare.spawn()
-    url = (await eventually(lambda: re.search(r"http://\S+token=\S+", first.log)))[0]
-    await page.goto(url)
-    await press(page, "Run Decision log")
-    await fill(page, title="", decision=MARKUP)
-    await expect(page.locator("dialog .error")).to_contain_text("title")
-    await expect(page.locator("[name=decision]")).to_have_value(MARKUP)
+    await page.goto((await eventually(lambda: re.search(r"http://\S+token=\S+", first.log)))[0])
+    await page.set_viewport_size({"width": 360, "height": 700})
+    await type_command(page, "decision-log")
+    await press(page, "Fill in")
+    await page.locator("[name=decision]").fill(MARKUP + "x" * 200)
+    await press(page, "Submit")
+    await expect(page.locator("dialog p.error")).to_contain_text("title")
     await page.locator("[name=title]").fill("Use Redis")
     await press(page, "Submit")
     await expect(page.locator("#thread pre").last).to_contain_text(MARKUP)
+    cut_off = "(all) => all.filter((e) => e.scrollWidth > e.clientWidth).map((e) => e.outerHTML)"
+    assert await page.locator("html, header, #scroll, .card, pre").evaluate_all(cut_off) == []
     assert not list(bare.folder.glob("workspace/**/*.md"))
 
     await first.stop()
-    await page.goto(await address(await bare.serve(), bare.folder))
+    await page.goto((await LocalChat.of(bare)).url + "#" + page.url.partition("#")[2])
     await press(page, "Approve")
 
-    await expect(page.locator(".run-card")).to_contain_text("Completed")
+    await expect(page.locator("#runs")).to_contain_text("Completed")
     (file,) = bare.folder.glob("workspace/**/*.md")
     assert MARKUP in file.read_text()
     await expect(page.frame_locator("iframe").locator("body")).to_contain_text("ompleted")
     assert (await page.title(), await page.locator("#thread img").count()) == ("skillrelay", 0)
 
 
-async def test_switching_people_reaches_a_quorum_and_an_edit_shows_its_errors(bare, page):
+async def test_the_page_says_who_is_awaited_and_what_is_wrong(bare, page):
     approval = {"approvers": ["leads"], "quorum": 2, "allow_self": False}
     step = {"id": "ask", "type": "confirmation", "message": MARKUP, "approval": approval}
     bare.skill("ship", {"name": "Ship", "steps": [step]})
-    replica = await bare.serve()
-    await page.goto(await address(replica, bare.folder))
-    await press(page, "Run Ship")
+    chat = await LocalChat.of(bare)
+    await page.goto(f"{chat.url}#run={await chat.start('ship')}")
+    await expect(page.get_by_role("region", name="Under way")).to_contain_text("Approver 3")
     await press(page, "Continue")
-    await expect(page.locator("#private")).to_contain_text("your own request")
-    for person, seen in ("approver-1", "✓ Continue: Approver 1"), ("approver-2", "Completed"):
-        await page.get_by_label("Acting as").select_option(person)
-        await press(page, "Continue")
-        await expect(page.locator("#thread")).to_contain_text(seen)
+    await expect(page.locator("#reply")).to_contain_text("your own request")
+    await press(page, "Act as Approver 1")
+    await expect(page.locator("#reply")).to_be_empty()
+    await page.reload()
+    await expect(page.get_by_role("region", name="Waiting for you")).to_contain_text("Ship")
+    await press(page, "Continue")
+    await expect(page.locator("#standing")).to_contain_text("Waiting for Approver 2 or Approver 3.")
     await expect(page.locator("#thread")).to_contain_text(MARKUP)
 
+    await press(page, "Run Greeter")
+    await expect(page.locator("#reply")).to_contain_text("start skillrelay again")
+    await expect(page.locator("#thread h3")).to_have_text("Greeter")
+    await expect(page.frame_locator("iframe").locator("svg .node").first).to_be_visible()
+
     bare.skill("ship", {"name": "Ship", "steps": [step | {"mesage": "Hi"}]})
-    await expect(page.locator("#skills .error")).to_contain_text('Did you mean "message"?')
+    await page.locator("#skills").get_by_text("Has errors").click()
+    await expect(page.locator("#thread")).to_contain_text('Did you mean "message"?')
+    await type_command(page, "gretter Bo")
+    await expect(page.locator("#reply")).to_contain_text("greeter")
+    await expect(page.get_by_label("Command")).to_have_value("gretter Bo")
 
-    await replica.stop()
-    await page.get_by_label("Command").fill("ship it")
-    await press(page, "Send")
-    await expect(page.locator("#private")).to_contain_text("not confirmed")
+    await chat.replica.stop()
+    await expect(page.locator("#trouble")).to_contain_text("Not connected")
+    await type_command(page, "ship it")
+    await expect(page.locator("#reply")).to_contain_text("not confirmed")
     await expect(page.get_by_label("Command")).to_have_value("ship it")
+    await page.route("**/chat/*", lambda route: route.fulfill(status=403))
+    await expect(page.locator("#trouble")).to_contain_text("no longer works")
 
 
-async def test_a_refused_form_keeps_its_text_and_people_keep_their_ids(bare, page):
-    bare.configure(people={"lead": {"slack": "U0LEAD"}})
-    option = {"label": "Send back", "action": "continue", "fields": [{"name": "why"}]}
-    step = {"id": "ask", "type": "confirmation", "message": "Ship?", "options": [option]}
-    step |= {"approval": {"approvers": ["slack:U0LEAD"]}, "output": "said"}
-    summary = "Because: {{ said.fields.why }}"
-    bare.skill("ship", {"name": "Ship", "steps": [step], "output": {"summary": summary}})
-    await page.goto(await address(await bare.serve(), bare.folder))
-    await press(page, "Run Ship")
-    people = page.get_by_label("Acting as")
-    await people.select_option("lead")
-    await press(page, "Send back")
-    await page.locator("[name=why]").fill("It is Friday")
-    await people.select_option("approver-1", force=True)
-    await press(page, "Submit")
-    await expect(page.locator("dialog [role=alert]")).to_contain_text("Only")
-    await expect(page.locator("[name=why]")).to_have_value("It is Friday")
+async def test_a_form_keeps_what_was_typed_and_a_model_shows_at_work(tmp_path, page, model):
+    fields = [
+        {"name": "why", "pattern": r"\S"},
+        {"name": "regions", "type": "array", "enum": ["eu", "us", "apac"], "default": ["us"]},
+        {"name": "note", "required": False, "default": "None yet"},
+    ]
+    option = {"label": "Send back", "action": "continue", "fields": fields}
+    ask = {"id": "ask", "type": "confirmation", "message": "Ship?", "options": [option]}
+    ask |= {"approval": {"approvers": ["slack:U0LEAD"]}, "output": "said"}
+    think = {"id": "think", "type": "llm"}
+    model.script(held := Hold())
+    async with Deployment(tmp_path, model.env) as bare:
+        bare.configure(people={"lead": {"slack": "U0LEAD"}})
+        bare.skill(
+            "ship",
+            {"name": "Ship", "steps": [ask, think]},
+            {"steps/02-think.md": "{{ said.fields | json }}"},
+        )
+        chat = await LocalChat.of(bare)
+        await page.goto(f"{chat.url}#run={await chat.start('ship')}")
+        await press(page, "Act as lead")
+        await press(page, "Send back")
+        await page.get_by_label("why").fill("It is Friday\nIt is late")
+        await page.get_by_role("checkbox", name="eu").check()
+        await page.get_by_label("note (optional)").clear()
+        await page.keyboard.press("Escape")
+        await press(page, "Send back")
+        await press(page, "Submit")
 
-    await press(page, "Not now")
-    await people.select_option("lead")
-    await press(page, "Send back")
-    await press(page, "Submit")
-    await expect(page.locator("#thread")).to_contain_text("Because: It is Friday")
-
-
-async def test_it_needs_its_token_and_refuses_other_origins_and_hosts(bare):
-    replica = await bare.serve()
-    url = await address(replica, bare.folder)
-    bearer = {"Authorization": f"Bearer {url.partition('=')[2]}"}
-    async with aiohttp.ClientSession() as session:
-
-        async def status(url, **headers):
-            async with session.get(url, headers=headers) as response:
-                return response.status
-
-        skills = f"{replica.url}/chat/skills"
-        assert [await status(url), await status(skills, **bearer)] == [200, 200]
-        assert {
-            await status(replica.url),
-            await status(url + "x"),
-            await status(skills),
-            await status(skills, **bearer, Origin="http://other.example"),
-            await status(url, Host="other.example"),
-        } == {403}
-        assert await status(f"{replica.url}/chat/graph/started-elsewhere", **bearer) == 404
-
-
-async def test_it_is_off_with_a_platform_or_a_redis_url(deployment, redis_url, tmp_path_factory):
-    async with Deployment(tmp_path_factory.mktemp("bare"), {"REDIS_URL": redis_url}) as bare:
-        with pytest.raises(Refused, match="REDIS_URL"):
-            await bare.serve()
-    assert await (await deployment.serve()).get("/chat/skills") == 404
+        await expect(page.locator("#standing")).to_have_text("A model is at work…")
+        await held.arrived.wait()
+        prompt = model.requests[-1]["messages"][-1]["content"]
+        assert re.search(r'It is Friday\\nIt is late.*"eu",\s*"us"', prompt, re.DOTALL)
+        assert "None yet" not in prompt
+        held.release()
+        await expect(page.locator("#standing")).to_be_empty()

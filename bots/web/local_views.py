@@ -1,0 +1,73 @@
+"""Views and forms as data for the local chat's page, which makes each string a text node."""
+
+from dataclasses import asdict
+from typing import Any
+
+from bots.views.blocks import (
+    Block,
+    Button,
+    Fold,
+    Form,
+    Inline,
+    Markdown,
+    Mention,
+    Paragraph,
+    Row,
+    View,
+)
+from bots.views.fields import control
+from bots.views.markdown import nodes_of
+
+Json = dict[str, Any]
+
+
+def described(view: View) -> Json:
+    return {
+        "title": view.title,
+        "tone": view.tone,
+        "blocks": [_block(block) for block in (*view.body, *view.footer)],
+        "buttons": [_button(button) for button in view.buttons],
+        "file": view.file and view.file.model_dump(),
+    }
+
+
+def described_form(form: Form) -> Json:
+    controls = [control(field, form.values.get(field.name, "")) for field in form.fields]
+    return {
+        "action": form.action.encode(),
+        "title": form.title,
+        "submit": form.submit,
+        "fields": [
+            # As pairs, since a page would sort the keys that look like numbers.
+            asdict(c) | {"options": list(c.options.items()), "error": form.errors.get(c.name)}
+            for c in controls
+        ],
+    }
+
+
+def _block(block: Block) -> Json:
+    match block:
+        case Paragraph():
+            return {"is": "Paragraph", "quiet": block.quiet, "parts": [*map(_inline, block.parts)]}
+        case Row():
+            return {"is": "Row", "text": _block(block.text), "button": _button(block.button)}
+        case Fold(summary, blocks):
+            return {"is": "Fold", "summary": summary, "blocks": [*map(_block, blocks)]}
+        case Markdown():
+            return {"is": "Markdown", "nodes": [_tagged(node) for node in nodes_of(block)]}
+        case _:
+            return _tagged(block)
+
+
+def _inline(part: Inline) -> Json:
+    if isinstance(part, Mention):
+        return {"is": "Mention", "text": f"@{part.person.name}"}
+    return {"text": part} if isinstance(part, str) else _tagged(part)
+
+
+def _button(button: Button) -> Json:
+    return {"label": button.label, "tone": button.tone, "action": button.action.encode()}
+
+
+def _tagged(part: Any) -> Json:
+    return {"is": type(part).__name__, **asdict(part)}

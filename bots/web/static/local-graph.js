@@ -1,0 +1,23 @@
+// The pane with the graph of the run or skill on show.
+
+import { graphFrame } from "./graph-frame.js";
+import { $, el } from "./local-elements.js";
+import { get } from "./local-server.js";
+
+let shown;
+
+/** `subject` is a run or a skill, or else null. A new `version` of it is drawn afresh. */
+export async function drawGraph(subject, person) {
+  const key = JSON.stringify(subject);
+  shown = { key, person, drawn: shown?.key === key };
+  if (shown.drawn) return;
+  $("graph").replaceChildren(subject ? "" : el("p", { className: "empty" }, "Choose a skill to see its steps. They light up as it runs."));
+  if (!subject) return;
+  try {
+    const frame = await graphFrame(() => get(`graph/${subject.kind}/${encodeURIComponent(subject.id)}`, { person: shown.person }));
+    if (shown.key === key) $("graph").replaceChildren(frame);
+  } catch {
+    // The next drawing of the page asks again.
+    if (shown.key === key) shown.key = undefined;
+  }
+}

@@ -1,0 +1,71 @@
+// The cards in the middle of the page, and the line under them that says how their run stands.
+
+import { $, el, redraw, time } from "./local-elements.js";
+import { names, waitsFor } from "./local-lists.js";
+import { contents } from "./local-views.js";
+
+/** Pixels by which someone may scroll up from the newest card, and still be taken to the next. */
+const NEAR = 120;
+
+let cards = new Map();
+
+/** The end of the thread, or the top of the last card if that is too tall: a card is read from its top. */
+function restingPlace() {
+  const scroll = $("scroll");
+  const top = $("thread").lastElementChild?.offsetTop ?? 0;
+  return Math.min(scroll.scrollHeight - scroll.clientHeight, top - 12);
+}
+
+export function clearThread() {
+  cards = new Map();
+  // A new log, so that a screen reader does not read out the whole of another thread.
+  $("thread").replaceWith($("thread").cloneNode());
+  redraw($("standing"), null, () => []);
+}
+
+function drawCard({ id, view }) {
+  const card = cards.get(id) ?? el("article", { tabIndex: -1 });
+  // A run's card changes all the time, which is not news to read out.
+  if (cards.has(id)) card.ariaLive = "off";
+  card.ariaLabel = view.title;
+  card.className = `card ${view.tone ?? "plain"}`;
+  card.classList.toggle("asks", view.buttons.some(({ action }) => /^(answer|retry):/.test(action)));
+  const opened = [...card.querySelectorAll("details")].map((fold) => fold.open);
+  redraw(card, view, () => contents(view));
+  card.querySelectorAll("details").forEach((fold, at) => fold.toggleAttribute("open", Boolean(opened[at])));
+  return card;
+}
+
+function standing(run, person, actAs) {
+  if (run.status === "running") {
+    return el("p", { className: "working" }, run.model_at_work ? "A model is at work…" : "Working…");
+  }
+  if (run.paused_until) return el("p", {}, "Paused until ", time(run.paused_until), ".");
+  if (!run.awaited.length || waitsFor(run, person)) return null;
+  return [
+    el("p", {}, `Waiting for ${names(run.awaited, "disjunction")}.`),
+    el("div", { className: "buttons" }, run.awaited.map(({ id, name }) =>
+      el("button", { type: "button", onclick: () => actAs(id) }, `Act as ${name}`))),
+  ];
+}
+
+export function drawThread({ run, messages }, person, actAs) {
+  const thread = $("thread");
+  const following = !cards.size || $("scroll").scrollTop > restingPlace() - NEAR;
+  const before = cards;
+  cards = new Map(messages.map((message) => [message.id, drawCard(message)]));
+  for (const [id, card] of before) if (!cards.has(id)) card.remove();
+  [...cards.values()].forEach((card, at) => {
+    if (thread.children[at] !== card) thread.insertBefore(card, thread.children[at] ?? null);
+  });
+  thread.classList.toggle("of-run", Boolean(run));
+  redraw($("standing"), run && [run.status, run.model_at_work, run.paused_until, run.awaited, person],
+    () => run && standing(run, person, actAs));
+
+  const added = [...cards].filter(([id]) => !before.has(id)).map(([, card]) => card);
+  // The keyboard goes to the card and never to its button, so that Enter cannot answer it unread.
+  const isIdle = document.activeElement.matches("body, #subject, #thread > .card");
+  const newest = added.findLast((card) => card.matches(".asks")) ?? added.at(-1);
+  if (run && isIdle && following) newest?.focus({ preventScroll: true });
+  if (run && following) $("scroll").scrollTop = Math.max($("scroll").scrollTop, restingPlace());
+}

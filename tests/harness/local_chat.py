@@ -1,0 +1,55 @@
+"""The local chat of a deployment, through the requests that its page sends."""
+
+import aiohttp
+import pytest
+
+from state.connection import connect
+from state.shared_values import SharedValues
+from tests.harness.deployment import Deployment
+from tests.harness.waiting import eventually
+
+
+@pytest.fixture
+async def bare(tmp_path):
+    """No variables at all."""
+    async with Deployment(tmp_path, {}) as deployment:
+        yield deployment
+
+
+class LocalChat:
+    @classmethod
+    async def of(cls, deployment):
+        chat = cls()
+        chat.replica = await deployment.serve()
+        async with connect(None, deployment.folder / "data") as connection:
+            chat.token = await SharedValues(connection.redis).get("local:token")
+        chat.url = f"{chat.replica.url}/?token={chat.token}"
+        return chat
+
+    async def call(self, path, body=None, **query):
+        """What is answered, or else the status."""
+        url, headers = f"{self.replica.url}/chat/{path}", {"Authorization": f"Bearer {self.token}"}
+        method = "POST" if body else "GET"
+        async with aiohttp.request(method, url, params=query, json=body, headers=headers) as reply:
+            return await reply.json() if reply.ok else reply.status
+
+    async def act(self, person="you", **request):
+        return await self.call("act", {"person": person, **request})
+
+    async def state(self, run="", person="you"):
+        return await self.call("state", person=person, run=run, seen=-1)
+
+    async def start(self, command, person="you"):
+        answer = await self.act(person, text=command)
+        assert answer["open"], answer
+        return answer["open"]
+
+    async def action(self, run, label, person="you"):
+        """Of the newest such button in the run's thread, once there is one."""
+
+        async def found():
+            messages = (await self.state(run, person))["thread"]["messages"]
+            buttons = [button for message in messages for button in message["view"]["buttons"]]
+            return [button["action"] for button in buttons if button["label"] == label]
+
+        return (await eventually(found))[-1]
