@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from pydantic import BaseModel, ConfigDict
 
-from bots.teams import render, text
+from bots.teams import formatted, render, text
 from bots.teams.http import Json
 from bots.views.blocks import Action, Button, Form
 from bots.views.fields import control
@@ -118,7 +118,7 @@ def _body(form: Form, shown: list[str]) -> list[Json]:
 
 
 def _error(message: str) -> list[Json]:
-    return text.lines([Span(message)], color="Attention")
+    return [formatted.band(text.lines([Span(message)]), "attention")]
 
 
 def _field(field: Input, value: str) -> list[Json]:

@@ -1,10 +1,10 @@
 """Views as Adaptive Cards, within Teams' limits."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import groupby
 
-from bots.teams import text
+from bots.teams import formatted, text, widths
 from bots.teams.http import Json, compact
 from bots.views import paging
 from bots.views.blocks import (
@@ -16,6 +16,7 @@ from bots.views.blocks import (
     Link,
     Markdown,
     Mention,
+    Moment,
     Mono,
     Paragraph,
     Row,
@@ -30,55 +31,81 @@ from engine.people import Person
 SURFACE = "teams"
 PREFIX = "@skillrelay "
 CARD_TYPE = "application/vnd.microsoft.card.adaptive"
-_MAX_LABEL = 75
-_BUTTONS_PER_SET = 6
 _STYLES = {"primary": "positive", "danger": "destructive"}
+_TINTS = {"waiting": "accent", "good": "good", "bad": "attention"}
 
-# A message holds 40,000 UTF-16 code units of JSON. The rest is for its envelope and mentions.
-_BODY = paging.Room(weight=22_000, blocks=200)
-_FOOTER_AND_BUTTONS = 10_000
+# A message holds 40,000 UTF-16 code units of JSON. The rest is for its envelope.
+_BODY = paging.Room(weight=26_000, blocks=200)
+_FOOTER_AND_BUTTONS = 12_000
 _LEAST_FOOTER = 1000
+#: A mention's entity, with Teams' own id for the person but without their name.
+_ENTITY = 200
 
-# A mention has to be in a TextBlock, which would read these as markup.
-_NOT_IN_A_NAME = re.compile(r"[^\w ,.'’()-]|_")
+_BUTTONS_PER_SET = 6
+_BUTTON_TEXT: Json = {"weight": "Bolder"}
+#: A button's padding and border, and the gap beside it.
+_BUTTON_FRAME = 32
+_NUMBERED_LABEL = 16
 
 
 def split(view: View) -> list[View]:
-    """Views that each fit a message. A label too long for its button is spelled out above it."""
+    """Views that each fit a message."""
+    if size(_buttons(view.buttons)) > _FOOTER_AND_BUTTONS - _LEAST_FOOTER:
+        view = _with_numbered_buttons(view)
+    left = _FOOTER_AND_BUTTONS - size(_buttons(view.buttons))
+    return paging.split(view, _weight, _BODY, paging.Room(max(left, _LEAST_FOOTER), _BODY.blocks))
+
+
+def _with_numbered_buttons(view: View) -> View:
+    """Long labels move to the footer, which can start in an earlier message."""
     buttons, legend = list(view.buttons), []
     for number, button in enumerate(view.buttons, 1):
-        if len(button.label) > _MAX_LABEL:
-            buttons[number - 1] = replace(button, label=f"{button.label[:60]}… ({number})")
+        if len(button.label) > _NUMBERED_LABEL or not _fits(button.label):
+            short = f"({number}) {button.label[:_NUMBERED_LABEL]}…"
+            buttons[number - 1] = replace(button, label=short if _fits(short) else f"({number})")
             legend.append(say(f"({number}) {button.label}"))
-    left = _FOOTER_AND_BUTTONS - size(_action_sets(buttons))
-    return paging.split(
-        replace(view, footer=(*legend, *view.footer), buttons=tuple(buttons)),
-        lambda block: size(_elements(block)),
-        _BODY,
-        paging.Room(max(left, _LEAST_FOOTER), _BODY.blocks),
-    )
+    return replace(view, footer=(*legend, *view.footer), buttons=tuple(buttons))
+
+
+def _weight(block: Block) -> int:
+    entities = sum(_ENTITY + 2 * size(text.name(mention)) for mention in _mentions([block]))
+    return size(_elements(block, "fold")) + entities
 
 
 def mentioned(view: View) -> list[Person]:
-    blocks = (b.text if isinstance(b, Row) else b for b in (*view.body, *view.footer))
-    people = (person for b in blocks if isinstance(b, Paragraph) for person in _people(b.parts))
-    return list(dict.fromkeys(people))
+    return [mention.person for mention in _mentions((*view.body, *view.footer))]
 
 
 def card(view: View, users: Mapping[str, str] | None = None) -> Json:
     """`users` has Teams' own ids for the people mentioned; failing that, an object id serves."""
-    body = [element for block in (*view.body, *view.footer) for element in _elements(block)]
-    drawn = adaptive((body or text.lines([Span(view.title)])) + _action_sets(view.buttons))
-    if people := mentioned(view):
+    blocks = (*view.body, *view.footer) or (say(view.title),)
+    body = [_elements(block, f"f{number}") for number, block in enumerate(blocks)]
+    if view.tone in _TINTS and (at := _headline(blocks)) is not None:
+        body[at] = [formatted.band(body[at], _TINTS[view.tone])]
+    drawn = adaptive(
+        [element for elements in body for element in elements] + _buttons(view.buttons)
+    )
+    if mentions := _mentions(blocks):
         drawn["msteams"]["entities"] = [
             {
                 "type": "mention",
-                "text": _tag(person),
-                "mentioned": {"id": (users or {}).get(person.id, person.id), "name": _name(person)},
+                "text": text.tag(mention),
+                "mentioned": {
+                    "id": (users or {}).get(mention.person.id, mention.person.id),
+                    "name": text.name(mention),
+                },
             }
-            for person in people
+            for mention in mentions
         ]
     return drawn
+
+
+def _headline(blocks: Sequence[Block]) -> int | None:
+    """Which block takes the view's colour. A link would be too faint on it."""
+    for at, block in enumerate(blocks):
+        if isinstance(block, Heading) or (isinstance(block, Paragraph) and not _has_link(block)):
+            return at
+    return None
 
 
 def adaptive(body: list[Json]) -> Json:
@@ -108,71 +135,123 @@ def words(view: View) -> str | None:
     paragraphs = [block for block in blocks if isinstance(block, Paragraph)]
     if view.buttons or len(paragraphs) < len(blocks):
         return None
-    if any(isinstance(part, Link) for p in paragraphs for part in p.parts):
+    if any(map(_has_link, paragraphs)):
         return None
-    return " ".join("".join(_span(part).text for part in p.parts) for p in paragraphs)
+    return " ".join("".join(map(_as_text, p.parts)) for p in paragraphs)
 
 
-def _elements(block: Block) -> list[Json]:
+def _as_text(part: Inline) -> str:
+    if isinstance(part, Mention):
+        return part.person.name
+    return part if isinstance(part, str) else part.text
+
+
+def _has_link(paragraph: Paragraph) -> bool:
+    return any(isinstance(part, Link) for part in paragraph.parts)
+
+
+def _elements(block: Block, id: str) -> list[Json]:
+    """`id` is the block's own on its card."""
     match block:
         case Heading(title):
             return heading(title)
         case Markdown():
-            return list(text.formatted(nodes_of(block)))
+            return list(formatted.markdown(nodes_of(block)))
         case Verbatim():
-            return text.verbatim(block.text, block.diff)
-        case Fold(_, blocks):
-            return [element for inner in blocks for element in _elements(inner)]
+            return formatted.verbatim(block.text, block.diff)
+        case Fold():
+            return _fold(block, id)
         case Paragraph():
             return _paragraph(block)
         case Row(paragraph, button):
-            columns = [
-                {"type": "Column", "width": "stretch", "items": _paragraph(paragraph)},
-                {"type": "Column", "width": "auto", "items": _action_sets([button])},
-            ]
-            return [{"type": "ColumnSet", "columns": columns}]
+            return [_beside(paragraph, execute(button))]
 
 
-def _paragraph(paragraph: Paragraph) -> list[Json]:
-    """Mentions go on a line of their own, so that no other text is in their TextBlock."""
-    parts = list(paragraph.parts)
+def _paragraph(paragraph: Paragraph, room: float = widths.CARD) -> list[Json]:
     style: Json = {"isSubtle": True, "size": "Small"} if paragraph.quiet else {}
-    if not (people := _people(parts)):
-        return text.lines(map(_span, parts), **style)
-    while parts and (_people(parts[:1]) or parts[0] in (" ", ", ", " · ")):
-        del parts[0]
-    tags = {"type": "TextBlock", "text": " ".join(map(_tag, people)), "wrap": True}
-    return [tags, *({**line, "spacing": "None"} for line in text.lines(map(_span, parts), **style))]
+    return text.lines(map(_part, paragraph.parts), room, **style)
 
 
-def _people(parts: Sequence[Inline]) -> list[Person]:
-    return [p.person for p in parts if isinstance(p, Mention) and p.person.surface == SURFACE]
+def _part(part: Inline) -> text.Part:
+    if isinstance(part, Moment) or (isinstance(part, Mention) and part.person.surface == SURFACE):
+        return part
+    url = part.url if isinstance(part, Link) else None
+    return Span(_as_text(part), bold=isinstance(part, Strong), code=isinstance(part, Mono), url=url)
 
 
-def _name(person: Person) -> str:
-    return " ".join(_NOT_IN_A_NAME.sub(" ", person.name).split()) or "someone"
+def _mentions(blocks: Iterable[Block]) -> list[Mention]:
+    texts = (block.text if isinstance(block, Row) else block for block in blocks)
+    parts = (part for each in texts if isinstance(each, Paragraph) for part in each.parts)
+    ours = (p for p in parts if isinstance(p, Mention) and p.person.surface == SURFACE)
+    return list(dict.fromkeys(ours))
 
 
-def _tag(person: Person) -> str:
-    return f"<at>{_name(person)}</at>"
+def _fold(fold: Fold, id: str) -> list[Json]:
+    """One container takes both presses, so that it keeps the keyboard's focus."""
 
+    def part(name: str, items: list[Json], **rest: object) -> Json:
+        return {"type": "Container", "id": id + name, "items": items, "spacing": "None", **rest}
 
-def _span(part: Inline) -> Span:
-    if isinstance(part, Mention):
-        return Span(part.person.name)
-    if isinstance(part, str):
-        return Span(part)
-    if isinstance(part, Link):
-        return Span(part.text, url=part.url)
-    return Span(part.text, bold=isinstance(part, Strong), code=isinstance(part, Mono))
+    def label(lead: str) -> list[Json]:
+        return text.lines([Span(f"{lead} {fold.summary}", bold=True)], color="Accent")
 
-
-def _action_sets(buttons: Sequence[Button]) -> list[Json]:
-    actions = [execute(button) for button in buttons]
+    toggle = {
+        "type": "Action.ToggleVisibility",
+        "title": f"Show or hide {fold.summary}",
+        "targetElements": [id + name for name in ("show", "hide", "inside")],
+    }
+    labels = [part("show", label("▸ Show")), part("hide", label("▾ Hide"), isVisible=False)]
+    inside = [element for block in fold.blocks for element in _elements(block, id)]
     return [
-        {"type": "ActionSet", "actions": actions[start : start + _BUTTONS_PER_SET]}
-        for start in range(0, len(actions), _BUTTONS_PER_SET)
+        {"type": "Container", "selectAction": toggle, "items": labels, "spacing": "Small"},
+        part("inside", inside, isVisible=False, spacing="Small"),
     ]
+
+
+def _buttons(buttons: Sequence[Button]) -> list[Json]:
+    """A client cuts a label short, so one too long for a phone is written beside its button."""
+    drawn: list[Json] = []
+    for fit, group in groupby(buttons, lambda button: _fits(button.label)):
+        if fit:
+            drawn += _action_sets(group)
+        else:
+            drawn += (
+                _beside(say(b.label), execute(replace(b, label="Choose")) | {"tooltip": b.label})
+                for b in group
+            )
+    return drawn
+
+
+def _action_sets(buttons: Iterable[Button]) -> Iterator[Json]:
+    """A set for each row, since a client may squeeze a set's buttons into one."""
+    rows: list[list[Button]] = []
+    for button in buttons:
+        row = [*rows[-1], button] if rows else []
+        if 0 < len(row) <= _BUTTONS_PER_SET and _fits(*(each.label for each in row)):
+            rows[-1] = row
+        else:
+            rows.append([button])
+    for number, row in enumerate(rows):
+        drawn = {"type": "ActionSet", "actions": [execute(button) for button in row]}
+        yield drawn | {"spacing": "Small"} if number else drawn
+
+
+def _button_width(label: str) -> float:
+    return widths.of(label, _BUTTON_TEXT) + _BUTTON_FRAME
+
+
+def _fits(*labels: str) -> bool:
+    return sum(map(_button_width, labels)) <= widths.CARD
+
+
+def _beside(paragraph: Paragraph, action: Json) -> Json:
+    words = _paragraph(paragraph, widths.CARD - _button_width(action["title"]) - widths.PADDING)
+    button = [{"type": "ActionSet", "actions": [action]}]
+    columns = [
+        {"type": "Column", "width": width, "verticalContentAlignment": "Center", "items": items}
+        for width, items in (("stretch", words), ("auto", button))
+    ]
+    return {"type": "ColumnSet", "separator": True, "columns": columns}
 
 
 def size(drawn: object) -> int:

@@ -10,6 +10,10 @@ def node_peer(command):
     return _present(NODE / "node_modules/.bin" / command)
 
 
+def node_file(path):
+    return _present(NODE / "node_modules" / path)
+
+
 def python_peer(name, command):
     return _present(PEERS / name / "bin" / command)
 

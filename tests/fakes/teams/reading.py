@@ -6,6 +6,8 @@ from markdown_it import MarkdownIt
 
 _MARKDOWN = MarkdownIt("zero").enable(["emphasis", "link", "entity"])
 _EXPANDED = re.compile(r"\{\{(DATE|TIME)\(.*?\)\}\}")
+#: Where the bot cut a long word, which a reader reads across.
+_CONTINUATION = re.compile("\n↳|\u200b")
 _NOT_SHOWN = ("data", "fallback", "msteams", "refresh")
 
 
@@ -29,7 +31,7 @@ def formatted(card):
 
 def words(card):
     lines = map(_line, nodes(card, "TextBlock", "RichTextBlock", "FactSet", "Input."))
-    return "\n".join(lines).replace("\u00a0", " ")
+    return _CONTINUATION.sub("", "\n".join(lines)).replace("\u00a0", " ")
 
 
 def links(card):

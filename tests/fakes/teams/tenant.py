@@ -72,7 +72,7 @@ class Message:
 
     @property
     def labels(self):
-        return [action["title"] for action in self.actions]
+        return [action.get("tooltip", action["title"]) for action in self.actions]
 
     @property
     def inputs(self):
