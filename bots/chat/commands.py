@@ -61,7 +61,8 @@ class Commands:
     async def start(self, skill: Skill, arguments: str = "") -> View | None:
         request = self.request
         sources = chat_inputs.wanted(skill, {})
-        has = {"thread": self.reads_threads and request.place.thread, "message": request.forwarded}
+        in_thread = self.reads_threads and request.place.thread and not request.starts_thread
+        has = {"thread": in_thread, "message": request.forwarded}
         read = [name for name, source in sources.items() if has[source]]
         given = parse_arguments(skill.inputs, arguments, read)
         notes = []

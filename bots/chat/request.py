@@ -17,12 +17,14 @@ class Request:
     handle: str | None = None
     #: When it arrived, by `time.monotonic`.
     arrived: float = field(default_factory=time.monotonic)
-    #: The message that a shortcut was used on.
+    #: The message that a shortcut was used on, or that the command quotes.
     message: str | None = None
     #: The text of the messages that were forwarded with the command.
     forwarded: str = ""
     #: The run that a command means if it names none, on a surface that shows one run at a time.
     about: str | None = None
+    #: Whether the command is its thread's first message, so that there is no thread to read.
+    starts_thread: bool = False
 
 
 class NotConfirmed(Exception):

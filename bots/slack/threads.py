@@ -8,9 +8,9 @@ from bots.slack.api import Api
 from bots.slack.identity import Directory
 from bots.slack.richtext import Json
 from bots.surface import Busy, SendError, Transcript, Unconfirmed
+from bots.transcripts import Said, transcript
 from engine.people import Place
 
-_MAX_CHARACTERS = 400_000
 #: For one page: how often it is asked for, and the longest wait that Slack may ask of us.
 _ATTEMPTS = 4
 _LONGEST_WAIT = 60
@@ -37,20 +37,14 @@ async def read(
     if not messages:
         return None
     said = await reading.transcript(directory, messages)
-    entries = [_entry(each, *words) for each, words in zip(messages, said, strict=True)]
-    kept = _within_limit(entries)
-    gaps = []
-    if dropped := len(entries) - len(kept):
-        gaps.append(
-            f"The thread is too long to read whole: {dropped:,} of its {len(entries):,} messages, "
-            f"from {_time(messages[1])} to {_time(messages[dropped])}, were left out."
-        )
-    if not whole:
-        gaps.append(
-            f"Slack did not give the rest of the thread: messages after {_time(messages[-1])} "
-            "were left out."
-        )
-    return Transcript("\n\n".join(kept), " ".join(gaps) or None)
+    dated = [
+        Said(datetime.fromtimestamp(float(each["ts"]), UTC), *words)
+        for each, words in zip(messages, said, strict=True)
+    ]
+    gap = (
+        f"Slack did not give the rest of the thread: messages after {dated[-1].time} were left out."
+    )
+    return transcript(dated, None if whole else gap)
 
 
 async def _fetch(api: Api, arguments: Json) -> tuple[dict[str, Json], bool]:
@@ -82,21 +76,3 @@ async def _page(api: Api, arguments: Json) -> tuple[list[Json], str | None]:
             if not attempts_left or wait > _LONGEST_WAIT:
                 raise
             await asyncio.sleep(wait)
-
-
-def _within_limit(entries: list[str]) -> list[str]:
-    """The first, and as many of the newest as fit."""
-    size, start = sum(len(entry) + 2 for entry in entries), 1
-    while size > _MAX_CHARACTERS and start < len(entries):
-        size -= len(entries[start]) + 2
-        start += 1
-    return [entries[0], *entries[start:]]
-
-
-def _entry(message: Json, author: str, text: str) -> str:
-    # Indented, so that no line of a message can pass for another person's message.
-    return f"[{_time(message)}] {author}: " + "\n  ".join(text.splitlines())
-
-
-def _time(message: Json) -> str:
-    return f"{datetime.fromtimestamp(float(message['ts']), UTC):%Y-%m-%d %H:%M:%S} UTC"

@@ -32,10 +32,15 @@ class _Conversation(_Part):
     conversation_type: str | None = None
 
 
+class _Quoted(_Part):
+    message_id: str | None = None
+
+
 class _Entity(_Part):
     type: str = ""
     text: str | None = None
     mentioned: Account | None = None
+    quoted_reply: _Quoted | None = None
 
 
 class _Attachment(_Part):
@@ -80,6 +85,7 @@ class Incoming(Envelope):
     value: Any = None
     members_added: list[Account] | None = None
     members_removed: list[Account] | None = None
+    reply_to_id: str | None = None
 
     @property
     def place(self) -> Place:
@@ -107,6 +113,13 @@ class Incoming(Envelope):
     @property
     def mentioned(self) -> list[Account]:
         return [e.mentioned for e in self.entities or () if e.type == "mention" and e.mentioned]
+
+    @property
+    def quoted(self) -> str | None:
+        """The id of the message that this one quotes."""
+        return next(
+            (e.quoted_reply.message_id for e in self.entities or () if e.quoted_reply), None
+        )
 
     @property
     def is_command(self) -> bool:

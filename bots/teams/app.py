@@ -9,6 +9,8 @@ from aiohttp import web
 
 from bots.chat.handlers import Chat
 from bots.teams.connector import Connector
+from bots.teams.conversation.files import Files
+from bots.teams.conversation.threads import Threads
 from bots.teams.credentials import Credentials, TeamsSetupError
 from bots.teams.directory import Directory
 from bots.teams.http import Http, open_http
@@ -37,7 +39,9 @@ class Teams:
         self._tenant = credentials.tenant
         self._verifier = Verifier(http, credentials)
         self.people = Directory(connector, shared_values, credentials)
-        self.surface = TeamsSurface(connector, self.people)
+        threads = Threads(http, login, credentials, connector, self.people, shared_values)
+        files = Files(http, shared_values)
+        self.surface = TeamsSurface(connector, self.people, shared_values, threads, files)
 
     async def routes(self, relay: Relay, chat: Chat) -> list[web.RouteDef]:
         try:

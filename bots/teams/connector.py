@@ -22,6 +22,7 @@ from bots.surface import (
 from bots.teams.credentials import TeamsSetupError
 from bots.teams.http import RETRY_SECONDS, Http, Json, Reply, compact
 from bots.teams.login import Login
+from engine.people import Place
 from state.pauses import Pauses
 
 log = structlog.get_logger()
@@ -45,6 +46,10 @@ class Missing(Unreachable):
 
 class Forbidden(Unreachable):
     """The bot is not in the conversation, or may not message the person."""
+
+
+class Invalid(Rejected):
+    """Teams finds fault with the request itself."""
 
 
 class Connector(BotAdapter):  # type: ignore[misc]
@@ -74,6 +79,19 @@ class Connector(BotAdapter):  # type: ignore[misc]
 
     async def delete_activity(self, context: TurnContext, reference: Any) -> None:
         raise NotImplementedError("The SDK demands this method, but the bot deletes nothing.")
+
+    async def send_targeted(self, service_url: str, conversation: str, body: Json) -> str | None:
+        """A service that does not know targeted messages shows this one to everyone."""
+        path = _path(conversation, "activities") + "?isTargetedActivity=true"
+        reply = await self._call("POST", service_url, path, _send_limit(conversation), body)
+        return reply.get("id") or None
+
+    async def group_id(self, service_url: str, team: str) -> str:
+        """What Microsoft Graph calls this team."""
+        reply = await self._call("GET", service_url, _path(team), f"read:{team}", kind="teams")
+        if not reply.get("aadGroupId"):
+            raise Unreachable("Teams did not say which team this channel is in.")
+        return str(reply["aadGroupId"])
 
     async def member(self, service_url: str, conversation: str, user: str) -> Json:
         path = _path(conversation, "members", user)
@@ -107,22 +125,27 @@ class Connector(BotAdapter):  # type: ignore[misc]
     ) -> Json:
         where = context.activity
         path = _path(where.conversation.id, "activities", *message)
-        # All the threads of a channel share one limit.
-        limit = f"send:{where.conversation.id.partition(THREAD_MARK)[0]}"
+        limit = _send_limit(where.conversation.id)
         return await self._call(method, where.service_url, path, limit, activity.serialize())
 
     async def _call(
-        self, method: str, service_url: str, path: str, limit: str, body: Json | None = None
+        self,
+        method: str,
+        service_url: str,
+        path: str,
+        limit: str,
+        body: Json | None = None,
+        kind: str = "conversations",
     ) -> Json:
         if seconds := await self._pauses.left(f"teams:{limit}"):
             raise Busy(seconds)
-        url = f"{service_url}/v3/conversations{path}"
+        url = f"{service_url}/v3/{kind}{path}"
         reply = await self._request(method, url, body)
         if reply.status == 401:  # Once more, with a new token.
             reply = await self._request(method, url, body)
         if 200 <= reply.status < 300:
             return reply.body
-        failure = _failure(reply, is_post=method == "POST" and path.endswith("/activities"))
+        failure = _failure(reply, is_post=method == "POST" and "/activities" in path)
         if isinstance(failure, Busy):
             await self._pauses.begin(f"teams:{limit}", failure.seconds)
         raise failure
@@ -144,6 +167,20 @@ class Connector(BotAdapter):  # type: ignore[misc]
         return reply
 
 
+def conversation_id(place: Place) -> str:
+    return place.conversation + (THREAD_MARK + place.thread if place.thread else "")
+
+
+def retry_seconds(reply: Reply) -> float:
+    wait = reply.headers.get("Retry-After", "")
+    return (max(1.0, float(wait)) if wait.isdecimal() else RETRY_SECONDS) + random.uniform(0, 0.25)
+
+
+def _send_limit(conversation: str) -> str:
+    """All the threads of a channel share one."""
+    return f"send:{conversation.partition(THREAD_MARK)[0]}"
+
+
 def _path(*parts: str) -> str:
     return "".join(f"/{quote(part, safe='')}" for part in parts)
 
@@ -161,9 +198,7 @@ def _failure(reply: Reply, *, is_post: bool) -> SendError:
     said = f"(Teams said: {code})"
     match reply.status:
         case 429 | 412:
-            wait = reply.headers.get("Retry-After", "")
-            seconds = max(1.0, float(wait)) if wait.isdecimal() else RETRY_SECONDS
-            return Busy(seconds + random.uniform(0, 0.25))
+            return Busy(retry_seconds(reply))
         case 500 if is_post:
             pass  # Microsoft says not to retry it. Any other call is harmless to repeat.
         case 500 | 502 | 503 | 504:
@@ -176,4 +211,5 @@ def _failure(reply: Reply, *, is_post: bool) -> SendError:
             return Forbidden(f"{_FORBIDDEN.get(code, _ADD_ME)} {said}")
         case 404:
             return Missing(f"That conversation or message is gone. Start again in another. {said}")
-    return Rejected(f"Teams refused the message ({code}). If it does so again, tell the operator.")
+    refusal = Invalid if reply.status == 400 else Rejected
+    return refusal(f"Teams refused the message ({code}). If it does so again, tell the operator.")

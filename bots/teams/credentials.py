@@ -36,7 +36,8 @@ class Credentials:
     tenant: str
     openid_url: str
     login_url: str
-    other_graph_url: str | None
+    #: Without it no thread is read, and Microsoft Graph is never called.
+    graph_url: str | None
     #: By variable, those that are set.
     proofs: dict[str, str] = field(repr=False)
     password: str | None = field(repr=False)
@@ -71,16 +72,10 @@ class Credentials:
             tenant_id.lower(),
             openid_url or _OPENID_URL,
             (login_url or _LOGIN_URL).rstrip("/"),
-            graph_url,
+            graph_url and graph_url.rstrip("/"),
             {name: value for name, value in proofs.items() if value},
             certificate_password,
         )
-
-    @property
-    def graph_url(self) -> str:
-        """Microsoft Graph in this cloud."""
-        usual = self.service.replace("api.botframework", "graph.microsoft")
-        return (self.other_graph_url or usual).rstrip("/")
 
     @property
     def service(self) -> str:

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict
 
 from bots.teams import formatted, render, text
 from bots.teams.http import Json
-from bots.views.blocks import Action, Button, Form
+from bots.views.blocks import Action, Button, Form, Markdown, View
 from bots.views.fields import control
 from bots.views.markdown import Span
 from engine.skills.model import Input
@@ -72,6 +72,22 @@ def notice(words: str) -> Json:
 def card(form: Form) -> Json:
     """The form in a card's place."""
     return _fitted(form, _card_buttons, render.heading(form.title))
+
+
+def on_card(view: View, users: Mapping[str, str]) -> Json | None:
+    """The card with its form in place of the button, for a chat in which nobody else can edit it.
+
+    None if it has no such form, or no room for it.
+    """
+    if not (form := view.form):
+        return None
+    # The fields' labels ask the question.
+    body = tuple(block for block in view.body if not isinstance(block, Markdown))
+    drawn = render.card(replace(view, body=body, buttons=()), users)
+    names = [field.name for field in form.fields]
+    submit, _ = _card_buttons(form, names)
+    drawn["body"] += [*_body(form, names), {"type": "ActionSet", "actions": [submit]}]
+    return drawn if render.size(drawn) <= _MAX_CARD else None
 
 
 def _dialog_buttons(form: Form, fields: list[str]) -> list[Json]:

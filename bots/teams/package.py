@@ -15,7 +15,7 @@ _FOLDER = Path(__file__).parents[2] / "manifests" / "teams"
 def manifest(app_id: str, url: str | None) -> dict[str, Any]:
     """`url` is where the app's About page links to."""
     app: dict[str, Any] = json.loads((_FOLDER / "manifest.json").read_text(encoding="utf-8"))
-    app["id"] = app["bots"][0]["botId"] = app_id
+    app["id"] = app["bots"][0]["botId"] = app["webApplicationInfo"]["id"] = app_id
     if url:
         site = url.rstrip("/").removesuffix(MESSAGES_PATH)
         app["developer"] |= dict.fromkeys(("websiteUrl", "privacyUrl", "termsOfUseUrl"), site)

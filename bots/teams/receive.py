@@ -14,6 +14,7 @@ from bots.chat.request import NotConfirmed, Request
 from bots.surface import Busy, SendError, is_transient
 from bots.teams import forms, render
 from bots.teams.activities import Envelope, Incoming
+from bots.teams.conversation.files import Consent
 from bots.teams.credentials import TeamsSetupError
 from bots.teams.directory import Directory, Unidentified
 from bots.teams.http import Json
@@ -21,18 +22,20 @@ from bots.teams.surface import TeamsSurface
 from bots.teams.tokens import CHANNEL, BadToken, Verifier
 from bots.views import listings
 from bots.views.blocks import Action, Form, Heading, Mono, View, say
-from engine.people import Person
+from engine.people import Person, Place
 from state.shared_values import SharedValues
 
 log = structlog.get_logger()
 
 _REDIS_SECONDS = 2.0
+_ORIGIN_SECONDS = 1.5
 _WELCOMED_SECONDS = 24 * 3600
 #: The longest reply that is shown under the card that was clicked.
 _MAX_NOTE = 400
 _UNIDENTIFIED = (
     "Teams did not tell me which organisation you belong to, so I did nothing. Please try again."
 )
+_STARTED_THERE = listings.message("It starts where you asked for this card.")
 _WELCOME = View(
     "Welcome to skillrelay",
     (
@@ -106,11 +109,15 @@ class Receiver:
         elif activity.name in ("task/fetch", "task/submit"):
             task = await self._dialog(activity)
             return web.json_response({"task": task}) if task else web.Response()
+        elif activity.name == "fileConsent/invoke":
+            await self._consented(activity)
         return web.Response()
 
     async def _learn(self, activity: Incoming) -> None:
         async with asyncio.timeout(_REDIS_SECONDS):
             await self._directory.learn(activity)
+            if team := activity.channel_data.team.id:
+                await self._surface.threads.learn(activity.place, team)
 
     async def _request(self, activity: Incoming) -> Request:
         await self._learn(activity)
@@ -119,7 +126,7 @@ class Receiver:
         # Teams waits five seconds, so a slow look-up need not eat all the time for the commit.
         arrived = max(started, time.monotonic() - 0.5)
         key = f"{activity.place.conversation}:{activity.id}"
-        return Request(person, activity.place, key, arrived=arrived)
+        return Request(person, activity.place, key, handle=key, arrived=arrived)
 
     async def _message(self, activity: Incoming) -> None:
         sender = activity.sender
@@ -128,7 +135,12 @@ class Receiver:
             return
         typed = activity.command(await self._directory.mentioned(activity))
         try:
-            request = replace(await self._request(activity), forwarded=typed.forwarded)
+            request = replace(
+                await self._request(activity),
+                message=activity.quoted,
+                forwarded=typed.forwarded,
+                starts_thread=activity.place.thread == activity.id,
+            )
         except Unidentified as failure:
             if is_transient(failure.__cause__):
                 # It may pass, and a message that is acknowledged is never delivered again.
@@ -178,12 +190,15 @@ class Receiver:
             request = await self._request(activity)
             if action.verb == forms.BACK:
                 return await self._chat.question(request, action)
+            origin = await self._origin(activity) if action.verb == "start" else None
+            request = replace(request, place=origin or request.place)
             reply = await self._chat.press(request, action, values)
+            reply = reply or (_STARTED_THERE if origin else None)
         except Unidentified:
             return _UNIDENTIFIED
         except NotConfirmed as failure:
             return str(failure)
-        except (RedisError, TimeoutError):
+        except (RedisError, TimeoutError, SendError):
             return str(NotConfirmed(may_start=False))
         if not isinstance(reply, View):
             return reply
@@ -191,6 +206,21 @@ class Receiver:
             return words
         self._chat.send_private(request, reply)
         return "My reply is on its way."
+
+    async def _origin(self, click: Incoming) -> Place | None:
+        async with asyncio.timeout(_ORIGIN_SECONDS):
+            return await self._surface.private.origin(click)
+
+    async def _consented(self, activity: Incoming) -> None:
+        try:
+            consent = Consent.model_validate(activity.value)
+        except ValueError:
+            raise web.HTTPBadRequest(text="This bot offered no such file.") from None
+        await self._learn(activity)
+        try:
+            await self._surface.send_copy(activity.place, consent)
+        except SendError as error:
+            log.warning("copy of a file not confirmed", reason=repr(error))
 
     async def _installed(self, activity: Incoming) -> None:
         """Welcomes a conversation once, however often Teams reports that the app was added."""

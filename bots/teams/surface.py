@@ -1,48 +1,76 @@
 """Sending to Teams."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 
+import structlog
 from botbuilder.schema import Activity, Attachment  # type: ignore[import-untyped]
 from redis.exceptions import RedisError
 
-from bots.surface import Busy, Posted, Surface, Unreachable
-from bots.teams import render
-from bots.teams.connector import THREAD_MARK, Connector, Missing
+from bots.surface import Busy, Posted, Rejected, SendError, Surface, Transcript, patiently
+from bots.teams import forms, render
+from bots.teams.connector import Connector, Missing, conversation_id
+from bots.teams.conversation.files import Consent, Files
+from bots.teams.conversation.private import PrivateReplies
+from bots.teams.conversation.threads import Threads
 from bots.teams.directory import Directory
-from bots.teams.http import RETRY_SECONDS
-from bots.views.blocks import Mention, View, say
+from bots.teams.http import RETRY_SECONDS, Json
+from bots.views.blocks import View, aside, say
+from bots.views.paging import abridged
 from engine.people import Person, Place
+from engine.tools.types import WrittenFile
+from state.shared_values import SharedValues
+
+log = structlog.get_logger()
 
 _MAX_NOTIFICATION = 150
-_NO_CHAT = (
-    "I have a private reply for you, but Teams does not let me message you. "
-    "Open a chat with me, then ask again."
-)
+_OFFER_ATTEMPTS = 3
+_NO_COPY = aside("Teams lets me attach the file only when a skill runs in a chat with me.")
 
 
 class TeamsSurface(Surface):
-    """It neither finds nor reads messages, because the Connector cannot."""
+    """It finds no messages, because the Connector cannot."""
 
     name = render.SURFACE
     prefix = render.PREFIX
 
-    def __init__(self, connector: Connector, directory: Directory) -> None:
+    def __init__(
+        self,
+        connector: Connector,
+        directory: Directory,
+        shared_values: SharedValues,
+        threads: Threads,
+        files: Files,
+    ) -> None:
+        self.threads = threads
+        self.reads_threads = threads.is_on
+        self._files = files
+        self.private = PrivateReplies(self, connector, directory, shared_values, self._drawn)
         self._connector = connector
         self._directory = directory
 
     def split(self, view: View) -> Sequence[View]:
-        return render.split(view)
+        """A long result is posted whole beside its file, since an offer of a file expires."""
+        *first, last = pages = render.split(view)
+        file = next((page.file for page in abridged(view, pages) if page.file), None)
+        return [*first, replace(last, file=file)]
 
     async def post(self, place: Place, view: View, key: str) -> Posted:
         address = await self._directory.conversation(place.conversation)
-        turn = self._connector.turn(address.service_url, _conversation_id(place))
+        turn = self._connector.turn(address.service_url, conversation_id(place))
+        if view.file and address.kind != "personal":
+            view = replace(view, footer=(*view.footer, _NO_COPY), file=None)
+        activity = await self._activity(view, address.kind)
         try:
-            [sent] = await self._connector.send_activities(turn, [await self._activity(view)])
+            [sent] = await self._connector.send_activities(turn, [activity])
         except Missing:
             if not place.thread:
                 raise
             # The thread has been deleted, so this message starts another.
             return await self.post(place.model_copy(update={"thread": None}), view, key)
+        if view.file and view.file.content:  # OneDrive takes no empty upload.
+            await self._offer(place, view.file)
         root = place.thread or (sent.id if address.kind == "channel" else None)
         thread = place.model_copy(update={"thread": root})
         link = self._directory.link(thread, address, sent.id)
@@ -50,22 +78,16 @@ class TeamsSurface(Surface):
 
     async def edit(self, posted: Posted, view: View) -> None:
         address = await self._directory.conversation(posted.place.conversation)
-        turn = self._connector.turn(address.service_url, _conversation_id(posted.thread))
-        await self._connector.update_activity(turn, await self._activity(view, posted.id))
+        turn = self._connector.turn(address.service_url, conversation_id(posted.thread))
+        await self._connector.update_activity(
+            turn, await self._activity(view, address.kind, posted.id)
+        )
 
     async def send_private(
         self, place: Place, person: Person, view: View, handle: str | None
     ) -> None:
-        """Teams shows every message to the whole conversation, so this one goes to a chat."""
-        chat = None
         try:
-            chat = await self.direct(person)
-            await self.post(chat, view, "")
-        except Unreachable:
-            if place != chat:
-                notice = View("A private reply", (say(Mention(person), " ", _NO_CHAT),))
-                await self.post(place, notice, "")
-            raise
+            await self.private.send(place, person, view, handle)
         except RedisError as error:  # It holds the addresses.
             raise Busy(RETRY_SECONDS) from error
 
@@ -78,17 +100,45 @@ class TeamsSurface(Surface):
     async def outsiders(self, place: Place) -> frozenset[str]:
         return await self._directory.outsiders(place.conversation)
 
-    async def _activity(self, view: View, message: str | None = None) -> Activity:
+    async def read(self, place: Place, message: str | None) -> Transcript | None:
+        return await self.threads.read(place, message)
+
+    async def send_copy(self, chat: Place, consent: Consent) -> None:
+        """Uploads an offered file if the person allows it, and tells them how that went."""
+        address = await self._directory.conversation(chat.conversation)
+        try:
+            copy = await self._files.answer(chat, consent, address.service_url)
+        except Rejected as failure:
+            await self.post(chat, View("No copy was sent", (say(str(failure)),)), "")
+            return
+        if copy:
+            await self._attach(chat, copy)
+
+    async def _offer(self, chat: Place, file: WrittenFile) -> None:
+        """A failure is only logged: the card that names the file must not be posted twice."""
+        try:
+            await self._attach(chat, await self._files.offer(chat, file))
+        except (SendError, RedisError) as error:
+            log.warning("copy of a file not offered", reason=repr(error))
+
+    async def _attach(self, chat: Place, attachment: Json) -> None:
+        address = await self._directory.conversation(chat.conversation)
+        turn = self._connector.turn(address.service_url, chat.conversation)
+        activity = Activity(type="message", attachments=[Attachment.deserialize(attachment)])
+        await patiently(partial(self._connector.send_activities, turn, [activity]), _OFFER_ATTEMPTS)
+
+    async def _drawn(self, view: View) -> Json:
+        return dict((await self._activity(view, "channel")).serialize())
+
+    async def _activity(self, view: View, kind: str, message: str | None = None) -> Activity:
+        """`kind` is the conversation's."""
         users = {
             person.id: address.user
             for person in render.mentioned(view)
             if (address := await self._directory.user(person))
         }
-        card = Attachment(content_type=render.CARD_TYPE, content=render.card(view, users))
+        content = (kind == "personal" and forms.on_card(view, users)) or render.card(view, users)
+        card = Attachment(content_type=render.CARD_TYPE, content=content)
         # With text beside the card, Teams would post two messages and name neither.
         summary = view.title[:_MAX_NOTIFICATION]
         return Activity(type="message", id=message, summary=summary, attachments=[card])
-
-
-def _conversation_id(place: Place) -> str:
-    return place.conversation + (THREAD_MARK + place.thread if place.thread else "")

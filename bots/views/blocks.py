@@ -163,6 +163,8 @@ class View:
     needs_file: bool = False
     #: How things stand, for a colour or a mark. The words say it too.
     tone: Tone = "plain"
+    #: What its only button opens, for a surface that can show that at once.
+    form: "Form | None" = None
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,6 @@ def confined(settings: Settings, microsoft: str, redis_url: str) -> Settings:
         "teams_tenant_id": TENANT,
         "teams_openid_url": f"{microsoft}/openid",
         "teams_login_url": f"{microsoft}/login",
-        "teams_graph_url": f"{microsoft}/graph",
     }
     unused: Json = {"api_tokens": {}, "schedules": (), "public_url": None}
     return settings.model_copy(update={"env": Environment.model_validate(env), **unused})

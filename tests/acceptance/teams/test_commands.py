@@ -18,7 +18,30 @@ async def test_the_list_is_private_and_its_buttons_start_runs(bot, ana, teams):
     assert not any("greeter" in message.words for message in teams.posted(CHANNEL))
     thread = await ana.run_from(ana.person.press(await ana.ask("info gate"), "Run"))
     await thread.question("Open the gate?")
-    await ana.run_from(ana.person.press(skills, "Run"))
+    thread = await ana.run_from(ana.person.press(skills, "Run"))
+    assert thread.conversation == skills.thread
+    assert skills.thread.startswith(f"{CHANNEL};")
+
+
+@pytest.mark.parametrize("targeting", ["refused", "shown to all"])
+async def test_without_targeting_a_reply_goes_to_the_chat_and_the_thread_says_so(
+    bot, ana, teams, targeting
+):
+    teams.targeting = targeting
+
+    info = await ana.ask("info gate")
+
+    (pointer,) = await ana.until(lambda: [m for m in teams.posted(CHANNEL) if m.links])
+    assert teams.posted() in ([info, pointer], [pointer, info])
+    assert info.conversation == ana.person.chat
+    assert "your chat with me" in pointer.words
+    assert pointer.pings == {f"@{ana.person.id}"}
+    thread = await ana.run_from(ana.person.press(info, "Run"))
+    assert thread.conversation == pointer.thread
+
+    teams.fail("member", "MemberNotFoundInConversation", when=lambda c: c.conversation == CHANNEL)
+    after_leaving = await ana.run_from(ana.person.press(info, "Run"))
+    assert after_leaving.conversation == ana.person.chat
 
 
 async def test_a_list_too_long_for_one_message_names_every_skill(bot, deployment, ana):
@@ -42,15 +65,21 @@ async def test_help_info_and_errors_are_private_wherever_they_are_asked_for(bot,
         assert "an animal" in (await chat.ask("info mind-reader")).words
         assert "mind-reader" in (await chat.ask("mind-raeder")).words
 
-    assert teams.posted() == ana.person.private
+    assert teams.posted() == teams.posted(ana.person.chat)
+    where = {message.conversation.partition(";")[0] for message in ana.person.private}
+    assert where == {CHANNEL, GROUP, ana.person.chat}
 
 
 async def test_someone_who_cannot_be_messaged_still_gets_a_reply(bot, teams):
     person = teams.person("Cy", reachable=False)
 
+    assert "mind-reader" in (await TeamsChat(person).ask("mind-raeder")).words
+
+    teams.targeting = "refused"
     await person.mention("mind-raeder")
 
-    await TeamsChat(person).until(lambda: teams.posted(CHANNEL))
+    (notice,) = await TeamsChat(person).until(lambda: teams.posted(CHANNEL))
+    assert "Open a chat with me" in notice.words
 
 
 async def test_a_skill_starts_by_each_spelling(bot, ana):

@@ -1,15 +1,16 @@
 """The Connector's routes. Each returns the JSON of its answer, or None for a 202 with no body."""
 
-from tests.fakes.teams import limits
-from tests.fakes.teams.tenant import BOT, TENANT, Refusal
+from tests.fakes.teams import files, limits
+from tests.fakes.teams.tenant import BOT, TEAM, TEAM_GROUP, TENANT, Refusal
 
 
 def send(teams, call):
     _reach(teams, call.conversation)
     if any(person.has_blocked and person.chat == call.conversation for person in teams.people):
         raise Refusal("MessageWritesBlocked")
-    parts = _parts(teams, call.body)
-    stored = [teams.store(call.conversation, **part) for part in parts]
+    only_for = _recipient(teams, call)
+    parts = files.parts(teams, call) or _parts(teams, call.body)
+    stored = [teams.store(call.conversation, only_for=only_for, **part) for part in parts]
     return {"id": stored[0].id} if len(stored) == 1 else None
 
 
@@ -55,6 +56,12 @@ def open_chat(teams, call):
     return {"id": person.chat}
 
 
+def team(teams, call):
+    if call.id != TEAM:
+        raise Refusal("ConversationNotFound")
+    return {"id": TEAM, "name": "The team", "aadGroupId": TEAM_GROUP}
+
+
 #: The method, the path after /v3/conversations, the name that tests use, and what answers.
 ROUTES = [
     ("POST", "", "open", open_chat),
@@ -76,6 +83,17 @@ def _reach(teams, conversation):
         raise teams.refuse("BadArgument", f"A chat has no threads: {conversation}")
     if root and not any((m.conversation, m.id) == (whole, root) for m in teams.messages):
         raise Refusal("ConversationNotFound", "Conversation not found.")
+
+
+def _recipient(teams, call):
+    if call.query.get("isTargetedActivity") != "true" or teams.targeting == "shown to all":
+        return None
+    if teams.kinds[call.conversation.partition(";")[0]] == "personal":
+        raise teams.refuse("BadArgument", "A personal chat has no targeted messages.")
+    person = teams.member(call.body.get("recipient", {}).get("id"))
+    if teams.targeting == "refused" or person not in _members(teams, call.conversation):
+        raise Refusal("BadArgument", "Recipient is missing, or cannot be targeted.")
+    return person.id
 
 
 def _members(teams, conversation):

@@ -5,10 +5,12 @@ Ack, whose `activity` can be delivered again.
 """
 
 import html
+import re
 import uuid
 from datetime import UTC, datetime
 
-from tests.fakes.teams.tenant import BOT, CHANNEL, TEAM, TENANT
+from tests.fakes.teams import files
+from tests.fakes.teams.tenant import APP, BOT, CHANNEL, TEAM, TENANT
 
 MENTION = "http://schema.skype.com/Mention"
 
@@ -29,8 +31,9 @@ class Person:
 
     @property
     def private(self):
-        """What the bot has told this person alone: direct messages, and words about a click."""
-        return self.teams.posted(self.chat) + [shown for shown in self.answers if shown.text]
+        """What the bot has told this person alone: in messages, and in words about a click."""
+        told = [m for m in self.teams.messages if m.only_for == self.id]
+        return told + self.teams.posted(self.chat) + [shown for shown in self.answers if shown.text]
 
     def as_member(self):
         if self.anonymous:  # in a meeting, and listed under its host's tenant
@@ -90,10 +93,20 @@ class Person:
             text = text.replace(f"@{person.name}", " ".join(tags), 1)
             rich = rich.replace(f"@{person.name}", "&nbsp;".join(spans), 1)
         entities = [*mentions, {"type": "clientInfo", "locale": "en-GB", "platform": "Web"}]
-        message = self.teams.store(conversation, text=text, sender=self.id)
+        body = _for_graph(rich, mentions)
+        message = self.teams.store(conversation, text=text, sender=self.id, body=body)
         content = {"text": text, "textFormat": "plain", "entities": entities}
         content["attachments"] = [{"contentType": "text/html", "content": f"<p>{rich}</p>"}]
         return self.activity("message", message.thread, id=message.id, **content)
+
+    def write(self, text, conversation=CHANNEL):
+        """A message that is not for the bot."""
+        return self.teams.store(conversation, text=text, sender=self.id)
+
+    def consent(self, offer, action="accept"):
+        """The activity of a press on a file's Allow, or with "decline" on its Decline."""
+        value = files.consent(self.teams, offer, action)
+        return self.activity("invoke", offer.thread, name="fileConsent/invoke", value=value)
 
     async def mention(self, text, conversation=CHANNEL, **how):
         """A channel's own id makes a new post; a message's `thread` makes a reply."""
@@ -152,6 +165,16 @@ class Person:
         update = self.activity("conversationUpdate", conversation, **{key: [{"id": id}]})
         update["channelData"]["eventType"] = event
         return await self.teams.deliver(update)
+
+
+def _for_graph(rich, mentions):
+    listed = []
+    for number, mention in enumerate(mentions):
+        id, name = mention["mentioned"]["id"], mention["mentioned"]["name"]
+        who = {"application": {"id": APP}} if id == BOT else {"user": {"id": id}}
+        listed.append({"id": number, "mentionText": name, "mentioned": who})
+    rich = re.sub(r'<span [^>]*itemid="(\d+)">(.*?)</span>', r'<at id="\1">\2</at>', rich)
+    return {"body": {"contentType": "html", "content": f"<p>{rich}</p>"}, "mentions": listed}
 
 
 def _entered(node, value):

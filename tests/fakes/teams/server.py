@@ -12,8 +12,7 @@ from functools import partial
 from aiohttp import web
 
 from tests.fakes.chat_server import ChatServer
-from tests.fakes.teams import invokes, limits, tokens
-from tests.fakes.teams.connector import ROUTES
+from tests.fakes.teams import connector, files, graph, invokes, limits, tokens
 from tests.fakes.teams.people import Person
 from tests.fakes.teams.registration import SECRET, Registration
 from tests.fakes.teams.tenant import APP, TENANT, Message, Refusal, Tenant
@@ -23,13 +22,14 @@ SCOPE = "https://api.botframework.com/.default"
 
 @dataclass
 class Call:
-    #: A name in `ROUTES`, or "openid", "keys", "login" or "unknown".
+    #: Its name in `_application`.
     route: str
     path: str
     body: dict
     token: str
     conversation: str = ""
     id: str = ""
+    query: dict = field(default_factory=dict)
     at: float = field(default_factory=time.monotonic)
     error: str | int | None = None
 
@@ -60,6 +60,7 @@ class FakeTeams(ChatServer, Tenant):
         self.registration = Registration()
         self.token_lifetime = 3599
         self.issued = {}  # the bot's working tokens, and when each expires
+        self.graph_tokens = set()
         self._spent = defaultdict(list)
 
     def _application(self):
@@ -70,8 +71,11 @@ class FakeTeams(ChatServer, Tenant):
             ("POST", "/{id}/oauth2/v2.0/token", "login", self._login),
             *(
                 (method, "/{region}/v3/conversations" + path, name, partial(self._connector, route))
-                for method, path, name, route in ROUTES
+                for method, path, name, route in connector.ROUTES
             ),
+            ("GET", "/{region}/v3/teams/{id}", "team", partial(self._connector, connector.team)),
+            *((method, path, name, partial(do, self)) for method, path, name, do in graph.ROUTES),
+            ("PUT", "/onedrive/{id}", "upload", partial(files.upload, self)),
             ("*", "/{path:.*}", "unknown", self._unknown),
         ]
         for method, path, name, perform in routes:
@@ -141,14 +145,17 @@ class FakeTeams(ChatServer, Tenant):
         form = call.body
         if call.id not in (TENANT, "botframework.com"):
             return _login_error(400, "invalid_request", f"90002: Tenant '{call.id}' not found.")
-        if (form.get("grant_type"), form.get("scope")) != ("client_credentials", SCOPE):
+        scopes = (SCOPE, f"{self.url}/graph/.default")
+        if form.get("grant_type") != "client_credentials" or form.get("scope") not in scopes:
             raise self.refuse("BadArgument", "A login needs client_credentials and its scope.")
         if form.get("client_id") != APP:
             return _login_error(400, "unauthorized_client", "700016: Application was not found.")
         if fault := self.registration.fault(form, f"{self.url}{call.path}"):
             return _login_error(401, "invalid_client", fault)
         token = secrets.token_urlsafe()
-        if call.id == TENANT:  # the shared tenant gives one too, which the Connector refuses
+        if form["scope"] != SCOPE:
+            self.graph_tokens.add(token)
+        elif call.id == TENANT:  # the shared tenant gives one too, which the Connector refuses
             self.issued[token] = call.at + self.token_lifetime
         return {"token_type": "Bearer", "expires_in": self.token_lifetime, "access_token": token}
 
@@ -180,9 +187,15 @@ class FakeTeams(ChatServer, Tenant):
         ids = {key: request.match_info.get(key, "") for key in ("conversation", "id")}
         token = request.headers.get("Authorization", "").removeprefix("Bearer ")
         self.calls.append(call := Call(route, request.path, dict(request.query), token, **ids))
+        call.query = dict(request.query)
         try:
             if route == "login":
                 call.body = dict(await request.post())
+            elif route == "upload":
+                call.body = {
+                    "range": request.headers["Content-Range"],
+                    "bytes": await request.read(),
+                }
             elif request.can_read_body:
                 call.body = self._json(request, await request.read())
             answer = await self._with_faults(call, perform)

@@ -10,11 +10,14 @@ BOT = f"28:{APP}"
 TENANT = "7e4a0000-0000-4000-8000-000000000001"
 OTHER_TENANT = "7e4a0000-0000-4000-8000-000000000002"
 TEAM = "19:team@thread.tacv2"
+TEAM_GROUP = "9a0b0000-0000-4000-8000-000000000001"
 CHANNEL = "19:work@thread.tacv2"
 GROUP = "19:group@thread.v2"
 
 STATUSES = {
     "BadArgument": 400,
+    "Forbidden": 403,
+    "NotFound": 404,
     "BotNotInConversationRoster": 403,
     "ConversationBlockedByUser": 403,
     "BotDisabledByAdmin": 403,
@@ -51,6 +54,12 @@ class Message:
     pings: set = field(default_factory=set)
     edits: int = 0
     is_dialog: bool = False
+    #: For a targeted message, the id of the one person who sees it.
+    only_for: str | None = None
+    #: A request for consent to a file, or the file that was uploaded.
+    attachment: dict | None = None
+    #: What a person wrote, as Graph spells it.
+    body: dict | None = None
 
     @property
     def thread(self):
@@ -98,6 +107,12 @@ class Tenant:
         self.people = []
         self.kinds = {CHANNEL: "channel", GROUP: "groupChat"}  # of each conversation, by id
         self.removed_from = set()
+        #: What becomes of a targeted message: it is "targeted", "refused" or "shown to all".
+        self.targeting = "targeted"
+        #: Whether the team has granted ChannelMessage.Read.Group.
+        self.may_read = True
+        #: Files by name, and the upload sessions that are open, as (name, size) by id.
+        self.onedrive, self.uploads = {}, {}
         self.messages = []
         self.breaches = []
         self._ids = itertools.count(1_700_000_000_001)
@@ -113,8 +128,8 @@ class Tenant:
         return next((p for p in self.people if id in (p.id, p.object_id, p.upn)), None)
 
     def posted(self, conversation=""):
-        """The bot's messages in a thread, a chat, a whole channel, or anywhere."""
-        ours = (message for message in self.messages if message.sender == BOT)
+        """What the bot shows to all in a thread, a chat, a whole channel, or anywhere."""
+        ours = (m for m in self.messages if m.sender == BOT and not m.only_for)
         return [message for message in ours if message.thread.startswith(conversation)]
 
     def store(self, conversation, **content):

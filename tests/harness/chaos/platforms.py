@@ -130,7 +130,9 @@ class UnreliableTeams(Unreliable, FakeTeams):
 
     def store(self, conversation, **content):
         message = super().store(conversation, **content)
-        if message.sender == BOT:
+        if message.only_for:
+            self.shown[conversation.partition(";")[0]].private.append(message)
+        elif message.sender == BOT:
             buttons = (str(action.get("data")) for action in message.actions)
             self.shown[conversation.partition(";")[0]].add(message, next(buttons, None))
         return message

@@ -1,0 +1,1 @@
+"""What the bot does in a conversation besides posting cards."""

@@ -1,0 +1,113 @@
+"""Copies of written files, which a bot may put in a person's OneDrive once they allow it."""
+
+import re
+import secrets
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+from pydantic.alias_generators import to_camel
+from yarl import URL
+
+from bots.surface import Rejected, SendError
+from bots.teams.http import Http, Json
+from engine.people import Place
+from engine.tools.types import WrittenFile
+from state.shared_values import SharedValues
+
+_CONSENT_TYPE = "application/vnd.microsoft.teams.card.file.consent"
+_FILE_TYPE = "application/vnd.microsoft.teams.card.file.info"
+_OFFER_SECONDS = 24 * 3600
+_ONEDRIVE_HOSTS = (".sharepoint.com", ".sharepoint.us", ".sharepoint-mil.us")
+
+
+class _Upload(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel)
+
+    name: str
+    upload_url: str
+    content_url: str
+    unique_id: str
+    file_type: str = ""
+
+
+class _Offer(BaseModel):
+    offer: str
+
+
+class Consent(BaseModel):
+    """The value of a `fileConsent/invoke`."""
+
+    model_config = ConfigDict(alias_generator=to_camel)
+
+    action: Literal["accept", "decline"]
+    context: _Offer
+    upload_info: _Upload | None = None
+
+
+class Files:
+    def __init__(self, http: Http, shared_values: SharedValues) -> None:
+        self._http = http
+        self._shared_values = shared_values
+
+    async def offer(self, chat: Place, file: WrittenFile) -> Json:
+        """Keeps the content for a day, and returns the attachment that asks for consent."""
+        context, content = (
+            _Offer(offer=secrets.token_hex(16)),
+            file.content.encode(errors="replace"),
+        )
+        await self._shared_values.settle(_name(chat, context), content.decode(), _OFFER_SECONDS)
+        return {
+            "contentType": _CONSENT_TYPE,
+            "name": file.name.rpartition("/")[2],
+            "content": {
+                "description": "Allow this within a day to get a copy in your OneDrive.",
+                "sizeInBytes": len(content),
+                "acceptContext": context.model_dump(),
+                "declineContext": context.model_dump(),
+            },
+        }
+
+    async def answer(self, chat: Place, consent: Consent, service_url: str) -> Json | None:
+        """The attachment that opens the copy, or None if the person declined."""
+        if consent.action == "decline" or not (upload := consent.upload_info):
+            return None
+        if not (text := await self._shared_values.get(_name(chat, consent.context))):
+            raise Rejected("That offer has expired: I keep a copy for one day only.")
+        if not is_microsofts(upload.upload_url, service_url):
+            raise Rejected("Teams named an address outside OneDrive, so I sent no copy.")
+        content = text.encode()
+        # The address carries its own authority, so no token goes with it.
+        headers = {"Content-Range": f"bytes 0-{len(content) - 1}/{len(content)}"}
+        failure = Rejected("OneDrive did not take the copy. Press Allow again.")
+        try:
+            reply = await self._http.request(
+                "PUT", upload.upload_url, headers=headers, data=content
+            )
+        except SendError as error:
+            raise failure from error
+        if reply.status not in (200, 201):
+            raise failure
+        return {
+            "contentType": _FILE_TYPE,
+            "name": upload.name,
+            "contentUrl": upload.content_url,
+            "content": {"uniqueId": upload.unique_id, "fileType": upload.file_type},
+        }
+
+
+def is_microsofts(address: str, service_url: str) -> bool:
+    """Whether it is OneDrive's, or on the host of the service that signed the request."""
+    try:
+        url, service = URL(address, encoded=True), URL(service_url)
+        # As `Http` reads it, and with nothing that another reader might take for the host.
+        if not re.fullmatch(r"[A-Za-z0-9.:-]+", url.raw_authority):
+            return False
+        if (url.scheme, url.port) == ("https", 443) and str(url.host).endswith(_ONEDRIVE_HOSTS):
+            return True
+        return url.origin() == service.origin()
+    except ValueError:
+        return False
+
+
+def _name(chat: Place, context: _Offer) -> str:
+    return f"teams:file:{chat.conversation}:{context.offer}"

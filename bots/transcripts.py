@@ -1,0 +1,38 @@
+"""A thread's messages as the text of a skill's input, the same on every platform."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from bots.surface import Transcript
+
+_MAX_CHARACTERS = 400_000
+
+
+@dataclass(frozen=True)
+class Said:
+    at: datetime
+    author: str
+    text: str
+
+    @property
+    def time(self) -> str:
+        return f"{self.at.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def transcript(messages: Sequence[Said], gap: str | None = None) -> Transcript:
+    """The first message, and as many of the newest as fit. `gap` says what could not be fetched."""
+    # Indented, so that no line of a message can pass for another person's message.
+    entries = [f"[{m.time}] {m.author}: " + "\n  ".join(m.text.splitlines()) for m in messages]
+    size, start = sum(len(entry) + 2 for entry in entries), 1
+    while size > _MAX_CHARACTERS and start < len(entries):
+        size -= len(entries[start]) + 2
+        start += 1
+    gaps = [gap] if gap else []
+    if dropped := start - 1:
+        gaps.insert(
+            0,
+            f"The thread is too long to read whole: {dropped:,} of its {len(entries):,} messages, "
+            f"from {messages[1].time} to {messages[dropped].time}, were left out.",
+        )
+    return Transcript("\n\n".join([entries[0], *entries[start:]]), " ".join(gaps) or None)

@@ -1,0 +1,62 @@
+"""Written files and long results, which Teams takes only in a personal chat."""
+
+import re
+
+import pytest
+
+from tests.harness.chats.teams import TeamsChat
+
+pytestmark = pytest.mark.platforms("teams")
+
+
+async def write(chat):
+    thread = await chat.start('#createFile filePath=notes/tide.md content="Marée basse"')
+    await thread.choose("Approve")
+    await thread.ends("completed")
+    return thread
+
+
+def attached(teams):
+    return [message for message in teams.posted() if message.attachment]
+
+
+async def test_a_written_file_is_uploaded_once_allowed_and_only_to_microsoft(bot, ana, bo, teams):
+    await write(TeamsChat(ana.person, ana.person.chat))
+    (offer,) = attached(teams)
+    elsewhere = ana.person.consent(offer)
+    upload = elsewhere["value"]["uploadInfo"]
+    # The same fake, under a name that no signed request gave.
+    upload["uploadUrl"] = upload["uploadUrl"].replace("127.0.0.1", "localhost")
+    not_his = bo.person.consent(offer)
+    not_his["conversation"] = bo.person.activity("invoke", bo.person.chat)["conversation"]
+
+    await teams.deliver(ana.person.consent(offer, "decline"))
+    assert "outside OneDrive" in (await ana.reply_to(teams.deliver(elsewhere))).words
+    await bo.reply_to(teams.deliver(not_his))
+    assert not teams.called("upload")
+    teams.fail("upload", 503)
+    assert "again" in (await ana.reply_to(teams.deliver(ana.person.consent(offer)))).words
+
+    copy = await ana.reply_to(teams.deliver(ana.person.consent(offer)))
+
+    assert copy.attachment["contentUrl"].endswith("/tide.md")
+    assert teams.onedrive == {"tide.md": "Marée basse".encode()}
+
+
+async def test_a_channel_is_told_why_it_gets_no_file(bot, ana, teams):
+    assert "only when a skill runs in a chat with me" in (await write(ana)).text
+    assert attached(teams) == []
+
+
+async def test_a_long_result_is_posted_whole_and_offered_as_a_file(bot, deployment, ana, model):
+    step = {"id": "write", "type": "llm", "message": "Write."}
+    deployment.skill("essay", {"name": "Essay", "steps": [step]})
+    model.script(essay := "\n\n".join(f"p{n} " + "word " * 199 + "end" for n in range(120)))
+
+    thread = await TeamsChat(ana.person, ana.person.chat).start("essay")
+
+    await thread.ends("completed")
+    assert re.findall(r"p(\d+) word", thread.text) == [str(n) for n in range(120)]
+    (offer,) = attached(ana.teams)
+    await ana.teams.deliver(ana.person.consent(offer))
+    assert ana.teams.onedrive == {"result.md": essay.encode()}
