@@ -305,12 +305,15 @@ class Relay:
         skills = [loaded.id for loaded in await self.skills()] + [f"#{name}" for name in tools]
         return idle_patterns(self.rules.policies, tools, skills)
 
+    def lacks_model(self, skill: Skill) -> str | None:
+        """What to set, if no model would serve one of the skill's own steps."""
+        asking = (step for step in skill.steps if step.facts.asks_model)
+        reasons = (self.models.unavailable(skill.model_for(s), skill.mode_for(s)) for s in asking)
+        return next(filter(None, reasons), None)
+
     async def _check_can_run(self, skill: Skill) -> None:
-        for step in skill.steps:
-            if step.facts.asks_model and (
-                reason := self.models.unavailable(skill.model_for(step), skill.mode_for(step))
-            ):
-                raise Refused(reason)
+        if reason := self.lacks_model(skill):
+            raise Refused(reason)
         try:
             # A server that is slow to connect is left to the step that needs it.
             with suppress(TimeoutError):

@@ -98,7 +98,7 @@ class LocalPage:
 
     async def _offer(self, request: web.Request) -> Json:
         return {
-            "skills": [_offered(loaded) for loaded in await self._skills()],
+            "skills": [_offered(loaded, self._relay) for loaded in await self._skills()],
             "people": [person.brief() for person in self._surface.people.values()],
         }
 
@@ -145,7 +145,7 @@ class LocalPage:
         return {"reply": reply and described(reply), "open": started and started.id}
 
 
-def _offered(loaded: Loaded) -> Json:
+def _offered(loaded: Loaded, relay: Relay) -> Json:
     skill = loaded.skill
     return {
         "id": loaded.id,
@@ -153,6 +153,7 @@ def _offered(loaded: Loaded) -> Json:
         "description": skill.description if skill else "",
         "action": skill and Action("start", loaded.id).encode(),
         "card": skill and described(skill_info(skill)),
+        "lacks_model": skill and any(map(relay.lacks_model, skill.with_called)),
         # An edit changes it, so that the graph is drawn again.
         "digest": skill and skill.digest,
         "errors": [str(problem) for problem in loaded.problems if problem.level == "error"],

@@ -8,7 +8,6 @@ const ASKS = { inputs: "Needs input", confirmation: "Needs an answer", approval:
 
 export const addressOf = (kind, id) => `#${new URLSearchParams({ [kind]: id })}`;
 export const waitsFor = (run, person) => run.awaited.some(({ id }) => id === person);
-export const names = (people, type) => new Intl.ListFormat("en", { type }).format(people.map(({ name }) => name));
 
 function link(kind, id, ...children) {
   const href = addressOf(kind, id);
@@ -21,13 +20,14 @@ export function drawSkills(skills) {
     skill.action && button({ label: "Run", action: skill.action }, { ariaLabel: `Run ${skill.name}` }))));
   redraw($("gallery"), skills, () => skills.map((skill) => el("li", {},
     el("a", { href: addressOf("skill", skill.id) }, el("strong", {}, skill.name),
+      skill.lacks_model && el("span", { className: "lacking" }, "Needs a model, and none is set"),
       skill.action ? el("span", { className: "quiet" }, skill.description) : el("span", { className: "error" }, "Has errors")))));
 }
 
 function state(run, person) {
   if (ENDINGS[run.status]) return ENDINGS[run.status];
   if (waitsFor(run, person)) return ASKS[run.asks];
-  if (run.asks) return run.awaited.length ? `Waits for ${names(run.awaited, "unit")}` : "Waits for someone who is not here";
+  if (run.asks) return run.awaited.length ? `Waits for ${run.awaited.map(({ name }) => name).join(", ")}` : "Waits for someone who is not here";
   if (run.paused_until) return ["Paused until ", time(run.paused_until)];
   return run.model_at_work ? "A model is at work" : "Running";
 }
@@ -36,8 +36,9 @@ function row(run, person) {
   const tone = waitsFor(run, person) ? "yours" : run.status;
   return el("li", { className: tone }, link("run", run.id,
     el("span", { className: "title" }, el("strong", {}, run.title), run.about && ` ${run.about}`),
-    el("span", { className: "state" }, state(run, person)),
-    el("span", { className: "quiet" }, run.requester, " · ", time(run.started_at), run.private && " · private")));
+    time(run.started_at),
+    el("span", { className: "quiet" },
+      el("span", { className: "state" }, state(run, person)), ` · by ${run.requester}`, run.private && " · private")));
 }
 
 export function drawRuns(runs, person) {
@@ -48,6 +49,6 @@ export function drawRuns(runs, person) {
       el("h2", {}, title, " ", title !== "Ended" && el("span", { className: "count" }, String(found.length))),
       el("ul", { role: "list" }, found.map((run) => row(run, person))))));
   const waiting = groups["Waiting for you"].length;
-  $("count").textContent = waiting || "";
+  redraw($("count"), waiting, () => waiting && String(waiting));
   document.title = waiting ? `(${waiting}) skillrelay` : "skillrelay";
 }

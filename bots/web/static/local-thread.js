@@ -1,13 +1,16 @@
 // The cards in the middle of the page, and the line under them that says how their run stands.
 
 import { $, el, redraw, time } from "./local-elements.js";
-import { names, waitsFor } from "./local-lists.js";
+import { waitsFor } from "./local-lists.js";
 import { contents } from "./local-views.js";
 
 /** Pixels by which someone may scroll up from the newest card, and still be taken to the next. */
 const NEAR = 120;
 
 let cards = new Map();
+let shown;
+/** The card that gets the focus, once the form or the button that has it lets go. */
+let next;
 
 /** The end of the thread, or the top of the last card if that is too tall: a card is read from its top. */
 function restingPlace() {
@@ -18,6 +21,8 @@ function restingPlace() {
 
 export function clearThread() {
   cards = new Map();
+  shown = next = undefined;
+  $("scroll").scrollTop = 0;
   // A new log, so that a screen reader does not read out the whole of another thread.
   $("thread").replaceWith($("thread").cloneNode());
   redraw($("standing"), null, () => []);
@@ -43,15 +48,23 @@ function standing(run, person, actAs) {
   if (run.paused_until) return el("p", {}, "Paused until ", time(run.paused_until), ".");
   if (!run.awaited.length || waitsFor(run, person)) return null;
   return [
-    el("p", {}, `Waiting for ${names(run.awaited, "disjunction")}.`),
+    el("p", {}, "This waits for someone else. Act as"),
     el("div", { className: "buttons" }, run.awaited.map(({ id, name }) =>
-      el("button", { type: "button", onclick: () => actAs(id) }, `Act as ${name}`))),
+      el("button", { type: "button", ariaLabel: `Act as ${name}`, onclick: () => actAs(id) }, name))),
   ];
 }
 
-export function drawThread({ run, messages }, person, actAs) {
+/** The keyboard goes to the card and never to its button, so that Enter cannot answer it unread. */
+function passFocus() {
+  const holder = document.activeElement;
+  if (holder.matches("dialog *, #thread button")) return;
+  if (holder.matches("body, #subject, #standing, #thread > .card")) next?.focus({ preventScroll: true });
+  next = undefined;
+}
+
+function drawCards({ run, messages }, person, actAs) {
   const thread = $("thread");
-  const following = !cards.size || $("scroll").scrollTop > restingPlace() - NEAR;
+  const following = run && (!cards.size || $("scroll").scrollTop > restingPlace() - NEAR);
   const before = cards;
   cards = new Map(messages.map((message) => [message.id, drawCard(message)]));
   for (const [id, card] of before) if (!cards.has(id)) card.remove();
@@ -61,11 +74,15 @@ export function drawThread({ run, messages }, person, actAs) {
   thread.classList.toggle("of-run", Boolean(run));
   redraw($("standing"), run && [run.status, run.model_at_work, run.paused_until, run.awaited, person],
     () => run && standing(run, person, actAs));
-
+  if (!following) return;
   const added = [...cards].filter(([id]) => !before.has(id)).map(([, card]) => card);
-  // The keyboard goes to the card and never to its button, so that Enter cannot answer it unread.
-  const isIdle = document.activeElement.matches("body, #subject, #thread > .card");
-  const newest = added.findLast((card) => card.matches(".asks")) ?? added.at(-1);
-  if (run && isIdle && following) newest?.focus({ preventScroll: true });
-  if (run && following) $("scroll").scrollTop = Math.max($("scroll").scrollTop, restingPlace());
+  next = added.findLast((card) => card.matches(".asks")) ?? added.at(-1) ?? next;
+  $("scroll").scrollTop = Math.max($("scroll").scrollTop, restingPlace());
+}
+
+export function drawThread(thread, person, actAs) {
+  const text = JSON.stringify(thread);
+  if (text !== shown) drawCards(thread, person, actAs);
+  shown = text;
+  passFocus();
 }

@@ -2,6 +2,8 @@
 
 import { el, time } from "./local-elements.js";
 
+const DIFF_MARKS = { "+": "added", "-": "removed", " ": "" };
+
 const link = (href, ...text) => el("a", { href, target: "_blank", rel: "noreferrer" }, text);
 
 function inline(part) {
@@ -34,9 +36,12 @@ function markdown(node) {
 }
 
 function verbatim({ text, diff }) {
-  const kind = (line) => (diff && { "+": "added", "-": "removed" }[line[0]]) || "";
-  const lines = text.replace(/\n$/, "").split("\n");
-  return el("pre", { className: diff ? "diff" : "" }, lines.map((line) => el("span", { className: kind(line) }, `${line}\n`)));
+  const lines = text.replace(/\n$/, "").split("\n").map((line) => {
+    const className = diff ? DIFF_MARKS[line[0]] : undefined;
+    if (className === undefined) return el("span", {}, `${line}\n`);
+    return el("span", { className }, el("b", {}, line[0]), `${line.slice(1)}\n`);
+  });
+  return el("pre", { className: diff ? "diff" : "" }, lines);
 }
 
 /** The page hears its clicks in one place, and sends the action. */

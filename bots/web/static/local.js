@@ -53,8 +53,9 @@ function draw() {
   drawRuns(state.runs, person);
   const skill = skills.find(({ id }) => id === onShow("skill"));
   const thread = onShow("skill") ? skillThread(skill) : state.thread ?? { messages: [{ id: "none", view: note([NO_RUN]) }] };
-  $("subject").textContent = thread.run?.title ?? skill?.name ?? "Start";
-  $("welcome").hidden = Boolean(onShow("run") || onShow("skill"));
+  const subject = thread.run?.title ?? skill?.name ?? "Start";
+  redraw($("subject"), subject, () => subject);
+  $("welcome").toggleAttribute("hidden", Boolean(onShow("run") || onShow("skill")));
   drawThread(thread, person, actAs);
   const graph = thread.run ? { kind: "run", id: thread.run.id } : skill?.card ? { kind: "skill", id: skill.id, version: skill.digest } : null;
   drawGraph(graph, person);

@@ -24,6 +24,7 @@ async def type_command(page, text):
 async def test_a_fresh_serve_takes_decision_log_from_form_to_file_across_a_restart(bare, page):
     first = await bare.spawn()
     await page.goto((await eventually(lambda: re.search(r"http://\S+token=\S+", first.log)))[0])
+    await expect(page.locator("#gallery a", has_text="Mind reader")).to_contain_text("none is set")
     await page.set_viewport_size({"width": 360, "height": 700})
     await type_command(page, "decision-log")
     await press(page, "Fill in")
@@ -62,7 +63,7 @@ async def test_the_page_says_who_is_awaited_and_what_is_wrong(bare, page):
     await page.reload()
     await expect(page.get_by_role("region", name="Waiting for you")).to_contain_text("Ship")
     await press(page, "Continue")
-    await expect(page.locator("#standing")).to_contain_text("Waiting for Approver 2 or Approver 3.")
+    await expect(page.locator("#standing button")).to_have_text(["Approver 2", "Approver 3"])
     await expect(page.locator("#thread")).to_contain_text(MARKUP)
 
     await press(page, "Run Greeter")

@@ -14,28 +14,30 @@ def button(page, name):
     return page.get_by_role("button", name=name, exact=True)
 
 
-async def double_click(page, name, then):
-    """The second click lands on `then`, in the moment in which that appears."""
-    # The page sends a request as it takes the click, so counting requests needs no waiting.
+async def takes_click_after(page, change):
+    """Whether the newest Approve takes a click that comes the moment after it appears or moves.
+
+    The click is made in the page, so that a busy machine cannot make it late. The page sends its
+    request as it takes a click, so nothing has to be waited for.
+    """
     await page.evaluate(
-        """(selector) => {
-          window.second = new Promise((done) => new MutationObserver((_, observer) => {
-            const found = [...document.querySelectorAll(selector)].at(-1);
-            if (!found || found === window.first) return;
+        """() => {
+          const newest = () => [...document.querySelectorAll("#thread .asks .primary")].at(-1);
+          const where = () => newest()?.dataset.action + newest()?.getBoundingClientRect().y;
+          const before = where();
+          window.taken = new Promise((done) => new MutationObserver((_, observer) => {
+            if (!newest() || where() === before) return;
             observer.disconnect();
             const send = window.fetch;
-            let taken = false;
-            window.fetch = (...request) => ((taken = true), send(...request));
-            found.click();
+            window.fetch = (...request) => (done(true), send(...request));
+            newest().click();
             window.fetch = send;
-            done(taken);
+            done(false);
           }).observe(document.body, { childList: true, subtree: true }));
-          window.first = [...document.querySelectorAll(selector)].at(-1);
-        }""",
-        then,
+        }"""
     )
-    await button(page, name).dblclick()
-    assert await page.evaluate("window.second") is False
+    await change()
+    return await page.evaluate("window.taken")
 
 
 async def test_a_double_click_starts_one_run_and_approves_one_write(bare, page):
@@ -47,8 +49,10 @@ async def test_a_double_click_starts_one_run_and_approves_one_write(bare, page):
     page.on("request", lambda request: request.post_data and sent.append(request.post_data_json))
 
     await button(page, "Run Two").dblclick(delay=100)
-    await expect(button(page, "Approve")).to_be_visible()
-    await double_click(page, "Approve", then="#thread .asks .primary")
+    await expect(button(page, "Approve")).to_be_enabled()
+    shift = "(card) => card.append(document.createElement('hr'))"
+    assert not await takes_click_after(page, lambda: page.locator(".card").first.evaluate(shift))
+    assert not await takes_click_after(page, button(page, "Approve").dblclick)
     await expect(page.locator("#thread .asks")).to_contain_text("b.md")
     assert [request["action"].split(":")[0] for request in sent] == ["start", "answer"]
     assert [file.name for file in bare.folder.glob("workspace/**/*.md")] == ["a.md"]
@@ -81,7 +85,8 @@ async def test_a_whole_run_takes_the_keyboard_alone_and_a_held_enter_answers_not
         raise AssertionError(f"Tab does not reach {name}")
 
     await tab_to("Run Decision log")
-    await keyboard.press("Enter")
+    for _ in range(3):
+        await keyboard.press("Enter")
     await expect(page.locator("#thread .asks")).to_be_focused()
     await tab_to("Fill in")
     await keyboard.press("Space")
@@ -100,5 +105,6 @@ async def test_a_whole_run_takes_the_keyboard_alone_and_a_held_enter_answers_not
     assert not list(bare.folder.glob("workspace/**/*.md"))
     await keyboard.press("Enter")
     await expect(page.locator("#runs .completed")).to_contain_text("Use Redis")
+    await expect(page.locator("#runs li")).to_have_count(1)
     (file,) = bare.folder.glob("workspace/**/*.md")
     assert "It is there.\nIt is quick." in file.read_text()
