@@ -18,6 +18,7 @@ _SECRET_NAME = re.compile(
     UNLESS_A_LABEL + r"(^|[_-])(API_?KEY|KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE
 )
 _URL_PASSWORD = re.compile(r"://[^/:@\s]*:(\S+)@")
+_PRIVATE_KEY = re.compile(r"BEGIN [A-Z ]*PRIVATE KEY-+(.*?)(?:-----END|$)", re.DOTALL)
 _URL_PARAMETER = re.compile(r"[?&]([\w-]+)=([^&#\s]+)")
 
 
@@ -62,8 +63,11 @@ def secrets_in_url(url: str) -> Iterator[str]:
 
 
 def secrets_in_environment(environment: Mapping[str, str]) -> Iterator[str]:
-    """The values of variables named like credentials, and the passwords in URLs."""
+    """The values of variables named like credentials, private keys, and passwords in URLs."""
     for name, value in environment.items():
+        for key in _PRIVATE_KEY.findall(value):
+            # Line by line, since whatever shows a key may write its line breaks in another way.
+            yield from re.findall(r"[\w+/=]{16,}", key.replace("\\n", " "))
         if _SECRET_NAME.search(name):
             yield value
         elif "://" in value:

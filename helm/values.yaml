@@ -22,6 +22,11 @@ slack:
   # Uses the Secret's SLACK_APP_TOKEN. It allows no ingress and at most 10 web replicas.
   socketMode: false
 
+teams:
+  # Logs in with a token of serviceAccountName's, in place of a secret or a certificate.
+  federated: false
+  audience: api://AzureADTokenExchange
+
 web:
   replicas: 2
   autoscaling: {enabled: false, minReplicas: 2, maxReplicas: 6, cpuPercent: 70}

@@ -154,7 +154,9 @@ class Settings(_Configuration):
     @property
     def protected(self) -> list[Path]:
         """What the file tools never write to."""
-        return [*self.skill_folders, self.data, self.file, self.env_file]
+        named = self.env.teams_certificate_file, self.env.teams_federated_token_file
+        credentials = [Path(os.path.expanduser(name)) for name in named if name]  # noqa: PTH111
+        return [*self.skill_folders, self.data, self.file, self.env_file, *credentials]
 
     @property
     def skill_folders(self) -> list[Path]:
@@ -203,6 +205,8 @@ def _load_env_file() -> None:
         named = entry.key is None or _VARIABLE_NAME.fullmatch(entry.key)
         if entry.error or not named or (entry.key and entry.value is None):
             remedy = "Write NAME=value, or start the line with # if it is a comment."
+            if "=-----BEGIN" in text:
+                remedy = "Put a value of several lines, such as a certificate, in double quotes."
         elif (entry.value or "").startswith(("“", "”", "‘", "’")):
             remedy = "Its value is in curly quotes. Use straight quotes, or none."
         else:

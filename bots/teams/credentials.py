@@ -1,6 +1,7 @@
 """Which bot this is, in which cloud, and what it proves that with."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 from typing import Self
 from urllib.parse import urlsplit
@@ -91,6 +92,14 @@ class Credentials:
         if len(self.proofs) > 1:
             raise TeamsSetupError(f"{' and '.join(self.proofs)} are set. Keep only one of them.")
         return next(iter(self.proofs))
+
+    def certificate_expiry(self) -> datetime | None:
+        """It blocks, as `proof` does."""
+        proof = self.proof()
+        pem = proof.get("public_certificate") if isinstance(proof, dict) else None
+        return (
+            x509.load_pem_x509_certificate(str(pem).encode()).not_valid_after_utc if pem else None
+        )
 
     def proof(self) -> str | dict[str, object]:
         """As msal takes it. It blocks: a file is read each time, since it may have been renewed."""

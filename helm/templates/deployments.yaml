@@ -1,4 +1,8 @@
 {{- $name := include "skillrelay.name" . }}
+{{- $federated := (.Values.teams).federated }}
+{{- if and $federated (not .Values.serviceAccountName) }}
+{{- fail "teams.federated needs a serviceAccountName of its own, or every pod in the namespace could log in as the bot." }}
+{{- end }}
 {{- range $role := list "web" "worker" }}
 {{- $own := get $.Values $role }}
 {{- $most := ternary $own.autoscaling.maxReplicas $own.replicas $own.autoscaling.enabled | int }}
@@ -73,6 +77,12 @@ spec:
               # A token left in the Secret must not switch Socket Mode on without its limits.
               value: ""
               {{- end }}
+            {{- if $federated }}
+            - {name: TEAMS_FEDERATED_TOKEN_FILE, value: /skillrelay/teams/token}
+            # The bot takes only one credential, and the old one may still be in the Secret.
+            - {name: TEAMS_APP_SECRET, value: ""}
+            - {name: TEAMS_CERTIFICATE, value: ""}
+            {{- end }}
             {{- range $variable, $value := $.Values.env }}
             - name: {{ quote $variable }}
               value: {{ quote $value }}
@@ -104,7 +114,18 @@ spec:
             - {name: skills, mountPath: /skillrelay/skills, readOnly: true}
             - {name: workspace, mountPath: /skillrelay/workspace}
             - {name: tmp, mountPath: /tmp}
+            {{- if $federated }}
+            - {name: teams, mountPath: /skillrelay/teams, readOnly: true}
+            {{- end }}
       volumes:
+        {{- if $federated }}
+        - name: teams
+          projected:
+            sources:
+              - serviceAccountToken:
+                  path: token
+                  audience: {{ $.Values.teams.audience | default "api://AzureADTokenExchange" | quote }}
+        {{- end }}
         - name: config
           configMap: {name: {{ $name }}-config}
         # The kubelet links only the top level of a volume. With the skills' folders at that level,

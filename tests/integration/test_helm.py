@@ -42,6 +42,7 @@ MOST = {
     "web": {"autoscaling": {"enabled": True}},
     "worker": {"autoscaling": {"enabled": True}},
     "serviceAccountName": "bot",
+    "teams": {"federated": True},
     "podAnnotations": {"team": "sre"},
     "nodeSelector": {"pool": "bots"},
     "tolerations": [{"key": "bots", "operator": "Exists"}],
@@ -126,6 +127,8 @@ def test_manifests_match_the_schemas_of_kubernetes(values):
         ({"web": {"replica": 3}}, "replica"),
         ({"worker": {"replicas": "two"}}, "replicas"),
         ({"env": {"OPENAI_API_KEY": "in-the-open"}}, "OPENAI_API_KEY"),
+        ({"env": {"TEAMS_CERTIFICATE": "in-the-open"}}, "TEAMS_CERTIFICATE"),
+        ({"teams": {"federated": True}}, "serviceAccountName"),
         ({"config": {"workspace": "/elsewhere"}}, "workspace"),
         ({"skills": {"a": {"skill.yml": ""}}}, "skill.yaml"),
         ({"skills": {"a": {"skill.yaml": "", "../b.md": ""}}}, "../b.md"),
@@ -228,3 +231,15 @@ def test_its_own_redis_refuses_a_password_that_cannot_work(password, tmp_path):
             assert "openssl rand -hex" in server.communicate(timeout=30)[1]
         finally:
             server.kill()
+
+
+@pytest.mark.parametrize("role", ["web", "worker"])
+def test_the_federated_token_is_mounted_where_its_variable_says(role):
+    spec = pod(render(MOST), role)
+    [container], [volume] = spec["containers"], [v for v in spec["volumes"] if "projected" in v]
+    token = volume["projected"]["sources"][0]["serviceAccountToken"]
+    [folder] = [m["mountPath"] for m in container["volumeMounts"] if m["name"] == volume["name"]]
+    env = {each["name"]: each.get("value") for each in container["env"]}
+    assert env["TEAMS_FEDERATED_TOKEN_FILE"] == f"{folder}/{token['path']}"
+    assert (token["audience"], env["TEAMS_APP_SECRET"]) == ("api://AzureADTokenExchange", "")
+    assert "TEAMS_" not in str(pod(render({}), role))

@@ -73,3 +73,11 @@ def test_credentials_at_any_depth_of_a_models_options_are_secrets():
         "vertex_credentials": {"private_key": "three", "project_id": "harbour"},
     }
     assert set(ModelRoute(model="m", options=options).secrets()) - {""} == {"one", "two", "three"}
+
+
+def test_a_private_key_is_hidden_whatever_its_variable_and_its_line_breaks():
+    first, second = "MIIEvQIBADANBgkq+/" * 3, "hkiG9w0BAQEFAASCBKcw=="
+    pem = f"-----BEGIN PRIVATE KEY-----\n{first}\n{second}\n-----END PRIVATE KEY-----"
+    for written in (pem, pem.replace("\n", "\\n")):
+        secrets = Secrets(secrets_in_environment({"TEAMS_CERTIFICATE": written}))
+        assert secrets.scrub(f"{first} {second}") == "[redacted] [redacted]"

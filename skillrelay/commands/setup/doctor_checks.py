@@ -196,7 +196,7 @@ async def _slack(settings: Settings) -> AsyncIterator[Finding]:
 async def _teams(settings: Settings) -> AsyncIterator[Finding]:
     env = settings.env
     if not env.has_teams:
-        yield Finding(None, "not connected. To connect it, see docs/teams.md")
+        yield Finding(None, "not connected. To connect it, run: skillrelay init --teams")
         return
     credentials = Credentials.of(**env.teams)
     for good, text in await check_teams(credentials):
@@ -239,7 +239,7 @@ async def _reach_slack(settings: Settings, channel: str) -> tuple[bool | None, s
 async def _reach_teams(settings: Settings, conversation: str) -> tuple[bool | None, str]:
     env = settings.env
     if not env.has_teams:
-        return False, "Teams is not connected. To connect it, see docs/teams.md"
+        return False, "Teams is not connected. To connect it, run: skillrelay init --teams"
     try:
         credentials = Credentials.of(**env.teams)
         async with connect(env.redis_url, settings.data) as connection:

@@ -1,7 +1,7 @@
-"""The init command: from nothing to a bot in a Slack workspace."""
+"""The init command: from nothing to a bot in a Slack workspace or in Teams."""
 
 import os
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -14,7 +14,12 @@ if TYPE_CHECKING:
     from skillrelay.commands.setup.env_file import EnvFile
 
 
-def init(config: Config = None) -> None:
+def init(
+    teams: Annotated[
+        bool, typer.Option("--teams", help="Connect Teams in place of Slack.")
+    ] = False,
+    config: Config = None,
+) -> None:
     """Connect Slack and a model, step by step, and save the settings in .env."""
     from bots.terminal.drawing import console
     from skillrelay.commands.setup.env_file import EnvFile
@@ -24,7 +29,10 @@ def init(config: Config = None) -> None:
     with refusing():
         guide = _Guide(out, EnvFile(ENV_FILE))
         try:
-            guide.slack()
+            out.print(
+                "Answers are saved in .env. Enter keeps what is there, or skips the question."
+            )
+            (guide.teams if teams else guide.slack)()
             guide.model()
         except EOFError:
             refuse("Set-up was not finished. Any answers so far are in .env. Run init again.")
@@ -33,7 +41,11 @@ def init(config: Config = None) -> None:
         out.print("\nFix what is marked ✗, then run skillrelay doctor, or skillrelay init again.")
         raise typer.Exit(1)
     guide.step("Next")
-    if os.environ.get("SLACK_BOT_TOKEN"):
+    if teams and os.environ.get("TEAMS_APP_ID"):
+        out.print("Start the bot with skillrelay serve (in a clone: make run). Then make its app:")
+        out.print("  skillrelay manifest teams --url https://YOUR-HOST", style="cyan")
+        out.print("Upload that to Teams, add it to a team, and type: @skillrelay mind-reader")
+    elif os.environ.get("SLACK_BOT_TOKEN"):
         out.print("Start the bot with skillrelay serve (in a clone: make run). Then, in a channel:")
         out.print("  /invite @skillrelay\n  /skill mind-reader", style="cyan")
     else:
@@ -52,7 +64,6 @@ class _Guide:
         from bots.slack.manifest import create_app_link
 
         say = self._out.print
-        say("Answers are saved in .env. Enter keeps what is there, or skips the question.")
         self.step("1. Create the Slack app")
         say("Open this link, pick your workspace and press Create:")
         say(create_app_link(), style="cyan", soft_wrap=True)
@@ -61,6 +72,35 @@ class _Guide:
         if self._ask("SLACK_BOT_TOKEN", "Bot token", starts="xoxb-"):
             say("Under Basic Information, generate an App-Level Token with connections:write.")
             self._ask("SLACK_APP_TOKEN", "App-level token", starts="xapp-")
+
+    def teams(self) -> None:
+        from bots.teams import credentials
+
+        say = self._out.print
+        self.step("1. Create the Azure Bot")
+        say("In the Azure portal, create a Single Tenant Azure Bot with the Teams channel.")
+        say("Under Configuration, set its endpoint to https://YOUR-HOST/api/messages.")
+        if not self._ask("TEAMS_APP_ID", "Microsoft App ID", secret=False):
+            return
+        self._ask("TEAMS_TENANT_ID", "App Tenant ID", secret=False)
+        self.step("2. Give it one credential")
+        say("Manage Password leads to all three kinds. Press Enter to get to the next kind.")
+        labels = {
+            credentials.SECRET: "Secret's Value",
+            credentials.CERTIFICATE_FILE: "Certificate file, with its private key",
+            credentials.TOKEN_FILE: "Federated token file",
+        }
+        for variable, label in labels.items():
+            before, is_secret = self._current(variable), variable == credentials.SECRET
+            if self._ask(variable, label, secret=is_secret, is_free=not is_secret) == before:
+                continue
+            if variable == credentials.CERTIFICATE_FILE:
+                self._ask("TEAMS_CERTIFICATE_PASSWORD", "Its password, if it has one", is_free=True)
+            for other in {*labels, credentials.CERTIFICATE} - {variable}:
+                if self._file.get(other):
+                    self._file.set(other, "")
+                    say(f"It replaces {other}, which is now empty in .env.")
+            return
 
     def model(self) -> None:
         from engine.models.failures import KEY_VARIABLES
@@ -76,11 +116,21 @@ class _Guide:
         elif name:
             self._out.print("If it needs a key or an address, put litellm's variables in .env.")
 
-    def _ask(self, variable: str, label: str, starts: str = "", secret: bool = True) -> str:
+    def _current(self, variable: str) -> str:
+        return os.environ.get(variable) or self._file.get(variable)
+
+    def _ask(
+        self,
+        variable: str,
+        label: str,
+        starts: str = "",
+        secret: bool = True,
+        is_free: bool = False,
+    ) -> str:
+        """With `is_free` the answer may hold any character, as a path or a password does."""
         from bots.terminal.keyboard import read_line
 
-        exported = os.environ.get(variable)
-        current = exported or self._file.get(variable)
+        exported, current = os.environ.get(variable), self._current(variable)
         hint = f" ({starts}…, hidden)" if starts else " (hidden)" if secret else ""
         kept = current and f" [{'keep' if secret else current}]"
         # People paste the whole NAME="value" line too.
@@ -88,7 +138,7 @@ class _Guide:
             value = typed.removeprefix(f"{variable}=").strip("\"'“”‘’")
             if not value.startswith(starts):
                 self._out.print(f"That is not it: this token starts with {starts}", style="yellow")
-            elif not value or " " in value or not value.isascii():
+            elif not value or not (is_free or (value.isascii() and " " not in value)):
                 self._out.print("Give the value alone, with no spaces.", style="yellow")
             else:
                 self._file.set(variable, value)

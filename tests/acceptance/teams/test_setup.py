@@ -8,13 +8,16 @@ from pathlib import Path
 from zipfile import ZipFile
 
 import pytest
+from cryptography.hazmat.primitives.serialization import BestAvailableEncryption, pkcs12
 from jsonschema import Draft4Validator
 
-from tests.fakes.teams import APP
+from tests.fakes.teams import APP, TENANT
+from tests.fakes.teams.registration import certificate
+from tests.fakes.teams.tokens import private_key
 from tests.harness import terminal
 
 pytestmark = pytest.mark.platforms("teams")
-cli = terminal.cli
+cli, tty = terminal.cli, terminal.tty
 
 SCHEMAS = Path(__file__).parents[2] / "schemas" / "teams"
 
@@ -86,3 +89,24 @@ async def test_doctor_names_a_wrong_setting(cli, deployment, model, setting):
     assert result.exit_code == 1
     assert setting in result.output
     assert deployment.env["TEAMS_APP_SECRET"] not in result.output
+
+
+async def test_init_replaces_a_secret_with_a_certificate(tty, deployment, teams):
+    teams.registration.certificates.append(ours := certificate("bot"))
+    lock = BestAvailableEncryption(b"open sesame")
+    pfx = pkcs12.serialize_key_and_certificates(b"", private_key("bot"), ours, [], lock)
+    (deployment.folder / "My bot.pfx").write_bytes(pfx)
+    (deployment.folder / ".env").write_text("TEAMS_APP_SECRET=the-old-secret\n")
+    deployment.env = {name: url for name, url in teams.env().items() if name.endswith("_URL")}
+
+    screen = tty("init", "--teams")
+    await screen.answer("Microsoft App ID", f"{APP}\n")
+    await screen.answer("App Tenant ID", f"{TENANT}\n")
+    await screen.answer("Secret's Value", "\n")
+    await screen.answer("Certificate file", '"My bot.pfx"\n')
+    await screen.answer("Its password", "open sesame\n")
+    await screen.answer("Model", "\n")
+
+    await screen.exit_code()
+    assert "accepts the bot's id and TEAMS_CERTIFICATE_FILE" in screen.text, screen.text
+    assert "Its certificate ends on" in screen.text and "sesame" not in screen.text
