@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import Self
 from urllib.parse import urlsplit
@@ -126,6 +127,8 @@ def _read(variable: str, path: str) -> bytes:
     return content
 
 
+# Checking an RSA key holds the interpreter, even from a thread, so that is done once.
+@lru_cache(maxsize=1)
 def _certificate(
     variable: str, content: bytes, password: str | None, *, is_pfx: bool
 ) -> dict[str, object]:
@@ -145,9 +148,8 @@ def _certificate(
     own = next((one for one in chain if key and one.public_key() == key.public_key()), None)
     if not (key and own):
         raise TeamsSetupError(f"{variable} does not hold the private key of its certificate.")
-    pem = serialization.Encoding.PEM
-    plain = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    return {"private_key": plain.decode(), "public_certificate": own.public_bytes(pem).decode()}
+    pem = own.public_bytes(serialization.Encoding.PEM).decode()
+    return {"private_key": key, "public_certificate": pem}
 
 
 def _unreadable(variable: str, content: bytes, password: str | None, *, is_pfx: bool) -> str:
