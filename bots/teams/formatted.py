@@ -66,7 +66,7 @@ def _table(table: Table) -> Iterator[Json]:
     if spare < 0:
         for record in table.records():
             first, *rest = _prose(record)
-            yield from (first | {"separator": True}, *rest)
+            yield from (first | {"separator": True, "spacing": "Medium"}, *rest)
         return
     weights = [min(characters, 60) + 1 for characters in table.widths]
     rooms = [n + spare * weight / sum(weights) for n, weight in zip(needs, weights, strict=True)]

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
+from typing import TypeGuard
 
 from bots.teams import formatted, text, widths
 from bots.teams.http import Json, compact
@@ -32,7 +33,9 @@ SURFACE = "teams"
 PREFIX = "@skillrelay "
 CARD_TYPE = "application/vnd.microsoft.card.adaptive"
 _STYLES = {"primary": "positive", "danger": "destructive"}
+_DOT = " · "
 _TINTS = {"waiting": "accent", "good": "good", "bad": "attention"}
+_RULE: Json = {"separator": True, "spacing": "Medium"}
 
 # A message holds 40,000 UTF-16 code units of JSON. The rest is for its envelope.
 _BODY = paging.Room(weight=26_000, blocks=200)
@@ -113,7 +116,7 @@ def adaptive(body: list[Json]) -> Json:
 
 
 def heading(words: str) -> list[Json]:
-    return text.lines([Span(words, bold=True)], size="Large")
+    return text.lines([Span(text.exact(words), bold=True)], size="Large")
 
 
 def execute(button: Button, **data: object) -> Json:
@@ -169,11 +172,30 @@ def _elements(block: Block, id: str) -> list[Json]:
 
 def _paragraph(paragraph: Paragraph, room: float = widths.CARD) -> list[Json]:
     style: Json = {"isSubtle": True, "size": "Small"} if paragraph.quiet else {}
-    return text.lines(map(_part, paragraph.parts), room, **style)
+    return text.lines(map(_part, _broken_after_mentions(paragraph)), room, **style)
+
+
+def _broken_after_mentions(paragraph: Paragraph) -> list[Inline]:
+    """Only plain text can share a mention's line, so that line ends at a dot, not in a phrase."""
+    parts = list(paragraph.parts)
+    mentions = [at for at, part in enumerate(parts) if _is_ours(part)]
+    dot = None
+    for at in range(mentions[-1] + 1, len(parts)) if mentions else ():
+        part = parts[at]
+        if isinstance(part, str):
+            dot = (at, part) if _DOT in part else dot
+        elif dot:
+            parts[dot[0]] = "\n".join(dot[1].rsplit(_DOT, 1))
+            break
+    return parts
+
+
+def _is_ours(part: Inline) -> TypeGuard[Mention]:
+    return isinstance(part, Mention) and part.person.surface == SURFACE
 
 
 def _part(part: Inline) -> text.Part:
-    if isinstance(part, Moment) or (isinstance(part, Mention) and part.person.surface == SURFACE):
+    if isinstance(part, Moment) or _is_ours(part):
         return part
     url = part.url if isinstance(part, Link) else None
     return Span(_as_text(part), bold=isinstance(part, Strong), code=isinstance(part, Mono), url=url)
@@ -182,8 +204,7 @@ def _part(part: Inline) -> text.Part:
 def _mentions(blocks: Iterable[Block]) -> list[Mention]:
     texts = (block.text if isinstance(block, Row) else block for block in blocks)
     parts = (part for each in texts if isinstance(each, Paragraph) for part in each.parts)
-    ours = (p for p in parts if isinstance(p, Mention) and p.person.surface == SURFACE)
-    return list(dict.fromkeys(ours))
+    return list(dict.fromkeys(filter(_is_ours, parts)))
 
 
 def _fold(fold: Fold, id: str) -> list[Json]:
@@ -213,7 +234,8 @@ def _buttons(buttons: Sequence[Button]) -> list[Json]:
     drawn: list[Json] = []
     for fit, group in groupby(buttons, lambda button: _fits(button.label)):
         if fit:
-            drawn += _action_sets(group)
+            first, *rest = _action_sets(group)
+            drawn += [first | _RULE if drawn else first, *rest]
         else:
             drawn += (
                 _beside(say(b.label), execute(replace(b, label="Choose")) | {"tooltip": b.label})
@@ -251,7 +273,7 @@ def _beside(paragraph: Paragraph, action: Json) -> Json:
         {"type": "Column", "width": width, "verticalContentAlignment": "Center", "items": items}
         for width, items in (("stretch", words), ("auto", button))
     ]
-    return {"type": "ColumnSet", "separator": True, "columns": columns}
+    return {"type": "ColumnSet", "columns": columns, **_RULE}
 
 
 def size(drawn: object) -> int:

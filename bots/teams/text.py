@@ -22,11 +22,11 @@ from bots.views.markdown import Span
 NO_BREAK = "\xa0"
 CONTINUED = "↳"
 _TAB = "⇥"
-#: Our marks and their look-alikes, which are spelt out where fixed-width text itself has one.
 _LIKE_A_MARK = re.compile("[↳↪↬⤷⤥⮑⮡⮩⮱➥⇥⭲⤞↦]")
 # Even a TextRun expands {{DATE(…)}}, and <at> could borrow a real mention. Neither spans two runs.
 _SEAM = re.compile(r"(?<=\{)(?=\{)|(?<=<)(?=at>)", re.IGNORECASE)
-_COLLAPSING = re.compile(r"^ +| +(?= |$)", re.MULTILINE)
+_COLLAPSING = re.compile(r" +(?= )")
+_COLLAPSING_IN_CODE = re.compile(r"^ +| +(?= |$)", re.MULTILINE)
 #: Whatever a TextBlock might not show as it is, in any client's dialect of Markdown.
 _MARKUP = re.compile(
     r"""[*`~\\<\[\x00-\x1f] | &\#?\w+; | \{\{ | === | /==/
@@ -74,6 +74,12 @@ def fixed(rows: Iterable[str]) -> list[Json]:
     return _stacked(drawn)
 
 
+def exact(text: str) -> str:
+    """With its tabs marked, and with no character of its own that could pass for a mark."""
+    spelt = _LIKE_A_MARK.sub(lambda mark: f"⟨U+{ord(mark[0]):04X}⟩", text)
+    return spelt.replace("\t", _TAB + NO_BREAK)
+
+
 def widest_word(spans: Iterable[Span], **style: object) -> float:
     return max(widths.widest_word(*_measured(row)) for row in _rows(spans, style))
 
@@ -109,12 +115,10 @@ def _rows(parts: Iterable[Part], style: Json) -> list[list[_Run]]:
 
 
 def _shown(span: Span) -> str:
-    if not span.code:
-        return span.text
-    spelt = _LIKE_A_MARK.sub(lambda mark: f"⟨U+{ord(mark[0]):04X}⟩", span.text)
-    # A client would draw a tab, or several spaces, as one space.
-    spaced = _COLLAPSING.sub(lambda spaces: NO_BREAK * len(spaces[0]), spelt)
-    return spaced.replace("\t", _TAB + NO_BREAK)
+    # A client would draw several spaces, or a tab, as one space.
+    collapsing = _COLLAPSING_IN_CODE if span.code else _COLLAPSING
+    spaced = collapsing.sub(lambda spaces: NO_BREAK * len(spaces[0]), span.text)
+    return exact(spaced) if span.code else spaced
 
 
 def _style(span: Span) -> Json:

@@ -68,6 +68,11 @@ def test_mentions_stay_in_their_sentence_unless_it_holds_markup():
     assert reading.formatted(card) == ["Needs <at>Ana</at>, <at>Bo</at>.", "<at>Ana</at>"]
 
 
+def test_a_line_with_a_mention_and_a_time_is_broken_between_its_phrases():
+    [card] = cards(say("Needs ", ANA, " · one so far · open until ", Moment(0)))
+    assert reading.words(card) == "Needs Ana · one so far\nopen until 1/1/2030 1/1/2030"
+
+
 def texts(element):
     return [node["text"] for node in reading.nodes(element, "TextRun", "TextBlock")]
 
@@ -97,6 +102,11 @@ def test_a_long_word_with_markup_is_cut_and_no_text_can_pose_as_a_cut():
         "⟨U+21B3⟩x",
         "⟨U+2937⟩y⟨U+21E5⟩",
     ]
+
+
+def test_a_heading_is_as_exact_as_the_path_that_it_names():
+    [card] = cards(Heading("Create a  b\t↳.md?"))
+    assert texts(card) == ["Create a\xa0 b⇥\xa0⟨U+21B3⟩.md?"]
 
 
 def test_japanese_needs_no_cuts():
