@@ -79,7 +79,7 @@ def on_card(view: View, users: Mapping[str, str]) -> Json | None:
 
     None if it has no such form, or no room for it.
     """
-    if not (form := view.form):
+    if not (form := next((button.form for button in view.buttons), None)):
         return None
     # The fields' labels ask the question.
     body = tuple(block for block in view.body if not isinstance(block, Markdown))

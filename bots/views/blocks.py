@@ -119,6 +119,8 @@ class Button:
     tone: Literal["plain", "primary", "danger"] = "plain"
     #: Whether pressing it asks for a form. Teams has to know before the press.
     opens_form: bool = False
+    #: That form, if it is all that the card asks, for a surface that can show it at once.
+    form: "Form | None" = field(default=None, hash=False)
 
 
 @dataclass(frozen=True)
@@ -163,8 +165,6 @@ class View:
     needs_file: bool = False
     #: How things stand, for a colour or a mark. The words say it too.
     tone: Tone = "plain"
-    #: What its only button opens, for a surface that can show that at once.
-    form: "Form | None" = None
 
 
 @dataclass(frozen=True)

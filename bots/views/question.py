@@ -67,6 +67,9 @@ def question_card(run: Run, question: Question, called: Sequence[Person] = ()) -
             Action("answer", run.id, question.number, position),
             choice.tone,
             opens_form=bool(choice.fields),
+            form=question_form(run, question, position)
+            if question.kind == "inputs" and choice.fields
+            else None,
         )
         for position, choice in enumerate(question.choices)
     )

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.acceptance.slack.test_forms import RELEASE, TRIP
+from tests.harness.chats.teams import TeamsChat
 
 pytestmark = pytest.mark.platforms("teams")
 
@@ -20,6 +21,19 @@ async def test_one_form_asks_for_everything_with_defaults_preselected(bot, ana):
 
     await thread.question("Lima/4/brisk/false/.")
     assert "Ana" in (await thread.settled(card)).words
+
+
+async def test_in_a_personal_chat_the_card_is_the_form(bot, ana):
+    thread = await TeamsChat(ana.person, ana.person.chat).start("trip")
+    card = await thread.question("Which city?")
+    assert card.labels == ["Submit"]
+
+    again = await thread.submit(card, {"city": "lima", "pets": "No"})
+    assert '"Which city?" must match' in again.words
+    await thread.submit(again, {"city": "Lima"})
+
+    await thread.question("Lima/4/brisk/false/.")
+    assert not (await thread.settled(card)).inputs
 
 
 async def test_a_form_can_be_cancelled_empty_which_ends_the_run(bot, ana):

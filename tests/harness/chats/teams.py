@@ -61,8 +61,9 @@ class TeamsThread(PlatformThread):
         return await self._press(card, label)
 
     async def open_form(self, label="Fill in"):
-        """The dialog, which this person alone sees."""
-        form = await self._press(await self._offering(label), label)
+        """The dialog, which this person alone sees, or a card that is a form itself."""
+        card = await self._open(lambda card: label in card.labels or card.inputs)
+        form = card if card.inputs else await self._press(card, label)
         assert form.inputs, form
         return form
 
