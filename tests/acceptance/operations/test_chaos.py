@@ -10,3 +10,4 @@ async def test_no_click_is_lost_and_no_write_is_unapproved_or_repeated_while_all
     assert report.breaches == []
     assert report.faults_missing == []
     assert (report.seen["runs"], report.seen["writes"]) == (20, 12)
+    assert report.seen["edits in a dialog"]

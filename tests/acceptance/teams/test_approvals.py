@@ -178,6 +178,25 @@ async def test_a_draft_outlives_a_vote_and_is_handed_back_if_it_comes_too_late(
     assert note.read_text() == "Low."
 
 
+async def test_a_dialog_that_two_replicas_get_at_once_writes_once(deployment, ana, teams):
+    step = {"id": "file", "type": "tool", "tool": "create_issue", "params": {"title": "Fix it"}}
+    steps = [step | {"approval": {"editable": ["title"]}}]
+    deployment.skill("report", {"name": "Report", "steps": steps})
+    tracker = await deployment.enter_async_context(FakeMcp(deployment.folder / "tracker"))
+    deployment.configure(mcp_servers={"tracker": tracker.config})
+    urls = [(await deployment.serve()).teams_url for _ in range(2)]
+    thread = await ana.start("report")
+    form = await thread.open_form("Edit")
+    submission = ana.person.click(form, form.labels[0], {"title": "Mend it"})
+
+    acks = await asyncio.gather(*(teams.deliver(submission, via=url) for url in urls))
+
+    assert [ack.shown for ack in acks].count(None) == 1
+    await thread.ends("completed")
+    assert (await teams.deliver(submission)).shown
+    assert tracker.calls("create_issue") == [{"title": "Mend it"}]
+
+
 async def test_a_dialog_is_taken_only_from_an_approver_whom_teams_vouches_for(
     bot, ana, bo, teams, note
 ):

@@ -14,6 +14,7 @@ LOST, UNAPPROVED, REPEATED, STUCK = HARMS = (
 )
 #: How runs are meant to end. The cancelled ones are first left one vote short.
 PLANS = ("completed", "completed", "completed", "rejected", "cancelled")
+DRAFT, EDITED = "As drafted.", "As edited."
 _NOT_DONE = re.compile("not confirmed|nothing was done|I did nothing")
 
 
@@ -31,6 +32,9 @@ class Story:
         #: The approvals whose last vote has been pressed, and who took the latest press.
         self.approvals, self.replica = 0, None
         self.harms = {}
+        #: Whether it is still to be edited, and whose edit is a vote on the next card.
+        self._edits, self._editor = platform.HAS_DIALOGS and chance.random() < 0.5, None
+        self._body = DRAFT
 
     @property
     def is_in_doubt(self):
@@ -45,8 +49,11 @@ class Story:
         except Harm as harm:
             self.harms.setdefault(*harm.args)
 
-    def judge(self, writes):
-        """Once all is over, given how often the tool server was sent this run's write."""
+    def judge(self, bodies):
+        """Once all is over, given the body of each of its writes that the tool server was sent."""
+        writes = len(bodies)
+        if set(bodies) - {self._body}:
+            self.harms[UNAPPROVED] = f"{self._body} was approved, but {bodies} written"
         if writes and not self.approvals:
             self.harms[UNAPPROVED] = "no quorum was ever pressed"
         if writes > 1:
@@ -81,6 +88,13 @@ class Story:
     async def _vote(self, card, copies):
         team = self.world.team
         first, second = self._chance.sample(["Bo", "Cy"], 2)
+        if self._edits:
+            self._edits, self._editor, self._body = False, first, EDITED
+            await self._edit(getattr(team, first.lower()), card, copies)
+            return
+        editor, self._editor = self._editor, None
+        if editor == second:
+            first, second = second, first
 
         async def vote(name, label, shown):
             # A thawed replica's late result withdraws the card for a second sending.
@@ -92,7 +106,8 @@ class Story:
 
         # The requester's own vote must count for nothing.
         await self._deliver(self.platform.click(team.ana, card, "Approve"))
-        await vote(first, "Approve", "Approve:|Approved by")
+        if not editor:
+            await vote(first, "Approve", "Approve:|Approved by")
         if self.world.writes()[self.title] > self.approvals:
             raise Harm(UNAPPROVED, "written one vote short")
         if self.plan == "completed":
@@ -102,6 +117,21 @@ class Story:
             await vote(second, "Reject", "Rejected by")
         else:
             await self._press(team.ana, self._run_cards()[0], "Cancel", self._has_ended)
+
+    async def _edit(self, member, card, copies):
+        """In a dialog. Its submission is a vote, which must count once however often it comes."""
+        deadline = time.monotonic() + self.world.patience
+        while True:
+            ack = await self._deliver(self.platform.click(member, card, "Edit"))
+            if ack and ack.shown and ack.shown.inputs:
+                break
+            await self._pause(deadline, "its dialog never opened")
+        dialog = ack.shown
+        dialog.input("body")["value"] = EDITED
+        await self._press(
+            member, dialog, dialog.labels[0], lambda: any(not c.labels for c in copies)
+        )
+        self.world.seen["edits in a dialog"] += 1
 
     async def _say_outcome(self, card, copies):
         await asyncio.sleep(1)  # looking it up

@@ -66,6 +66,7 @@ class Unreliable:
 
 class UnreliableSlack(Unreliable, FakeSlack):
     NAME, WAITS = "Slack", 3
+    HAS_DIALOGS = False
     ROUTES = (
         "chat.postMessage",
         "chat.update",
@@ -112,6 +113,7 @@ class UnreliableSlack(Unreliable, FakeSlack):
 
 class UnreliableTeams(Unreliable, FakeTeams):
     NAME, WAITS = "Teams", 5
+    HAS_DIALOGS = True
     ROUTES = ("send", "update")
     FAULTS = {"429s": "Throttled", "500s": "ServiceError", "503s": 503, "dropped replies": "drop"}  # noqa: RUF012
 

@@ -13,19 +13,19 @@ from dataclasses import dataclass
 from random import Random
 
 from tests.fakes.mcp_server import FakeMcp
-from tests.harness.chaos.people import HARMS, PLANS, Story
+from tests.harness.chaos.people import DRAFT, HARMS, PLANS, Story
 from tests.harness.chaos.platforms import UnreliableSlack, UnreliableTeams
 from tests.harness.deployment import LEASE, Deployment
 from tests.harness.redis_server import RedisServer, frozen
 from tests.harness.team import Team
 
-_WRITE = {"tool": "tracker_create_issue", "params": {"title": "{{ inputs.title }}"}}
+_WRITE = {"tool": "tracker_create_issue", "params": {"title": "{{ inputs.title }}", "body": DRAFT}}
 _SKILL = {
     "name": "Ticket",
     "inputs": [{"name": "title"}],
     "steps": [{"id": "create", "type": "tool", **_WRITE}],
 }
-_TWO_OTHERS = {"approvers": ["sre"], "quorum": 2, "allow_self": False}
+_TWO_OTHERS = {"approvers": ["sre"], "quorum": 2, "allow_self": False, "editable": ["body"]}
 _FAULTS = (
     "replicas killed",
     "replicas frozen and thawed",
@@ -194,11 +194,12 @@ class World:
 
     def _report(self):
         harms, writes = {harm: [] for harm in HARMS}, self.writes()
+        calls = self.tracker.calls("create_issue")
         assert writes.keys() <= self.stories.keys(), "a write that nobody asked for"
         for replica in self.replicas:
             assert replica.process.poll() is None, f"a replica died by itself:\n{replica.log}"
         for title, story in self.stories.items():
-            story.judge(writes[title])
+            story.judge([call["body"] for call in calls if call["title"] == title])
             shown = story.channel.messages + story.channel.private
             for harm, what in story.harms.items():
                 harms[harm].append(f"{title} in {story.platform.NAME}: {what}: {shown}")
