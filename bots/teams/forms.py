@@ -50,7 +50,7 @@ def dialog(form: Form) -> Json:
     boxes = [element for element in content["body"] if element.get("isMultiline")]
     for box in boxes:  # Such a box has three lines, unless it has a height to stretch into.
         box["height"] = "stretch"
-        content["minHeight"] = "480px"
+        content["minHeight"] = f"{max(480, 80 * len(content['body']) + 100 * len(boxes))}px"
     size = "large" if boxes else "medium"
     attachment = {"contentType": render.CARD_TYPE, "content": content}
     title = form.title if fits else "skillrelay"

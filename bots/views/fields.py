@@ -10,7 +10,9 @@ from engine.skills.inputs import convert, label_of, list_items
 from engine.skills.model import Input
 
 #: Nothing else tells a title from a paragraph, in a skill's inputs or a tool's arguments.
-_ONE_LINE_NAME = re.compile(r"(^|[_-])(title|subject|name|path|url|email|id)$", re.IGNORECASE)
+_ONE_LINE_NAME = re.compile(
+    r"(^|[_-]|(?<=[a-z])(?=[A-Z]))(?i:title|subject|name|path|url|email|id)$"
+)
 _LIST_HINT = "Separate the items with commas or line breaks."
 
 

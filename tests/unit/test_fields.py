@@ -13,6 +13,7 @@ from engine.skills.model import Input
         ({}, "", "lines"),
         ({"name": "issue_title"}, "", "line"),
         ({"name": "issue_title"}, "two\nlines", "lines"),
+        ({"name": "filePath"}, "a.md", "line"),
         ({"name": "paid"}, "", "lines"),
         ({"pattern": r"\S"}, "", "lines"),
         ({"pattern": r"^[\w\s]+$"}, "", "lines"),
