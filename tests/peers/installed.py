@@ -6,8 +6,8 @@ PEERS = Path(__file__).parents[2] / ".peers"
 NODE = PEERS / "node"
 
 
-def node_peer(command):
-    return _present(NODE / "node_modules/.bin" / command)
+def node_peer(command, folder="node"):
+    return _present(PEERS / folder / "node_modules/.bin" / command)
 
 
 def node_file(path):
