@@ -1,11 +1,12 @@
 """What the Playground sends to the bot, signed and in the name of the chosen person."""
 
+import json
 from collections.abc import Awaitable, Callable
 
 import aiohttp
 from aiohttp import web
 
-from bots.teams.http import Json
+from skillrelay.playground.dialogs import Dialogs
 from skillrelay.playground.signing import Signer
 from skillrelay.playground.tenant import Member
 
@@ -17,8 +18,9 @@ class Activities:
     #: Tokens name this, whatever an activity says, so the bot sends to no other address.
     service_url: str
 
-    def __init__(self, bot: aiohttp.ClientSession, members: list[Member]) -> None:
+    def __init__(self, bot: aiohttp.ClientSession, dialogs: Dialogs, members: list[Member]) -> None:
         self._bot = bot
+        self._dialogs = dialogs
         self.signer = Signer()
         self.members = members
         self.acting = members[0]
@@ -35,10 +37,11 @@ class Activities:
             case {"conversation": {"conversationType": "channel" | "groupChat"}}:
                 activity["from"] = self.acting.account
         await self.prepare()
-        return await self._send(activity)
-
-    async def _send(self, activity: Json) -> web.Response:
-        headers = self.signer.header(self.service_url)
-        async with self._bot.post(self.endpoint, json=activity, headers=headers) as answer:
-            body = await answer.read()
-            return web.Response(status=answer.status, body=body, content_type=answer.content_type)
+        invoke, headers = self._dialogs.invoke(activity), self.signer.header(self.service_url)
+        async with self._bot.post(
+            self.endpoint, json=invoke or activity, headers=headers
+        ) as answer:
+            status, body, kind = answer.status, await answer.read(), answer.content_type
+        if invoke and status == 200:
+            await self._dialogs.show(activity, invoke, json.loads(body or "{}").get("task"))
+        return web.Response(status=status, body=body, content_type=kind)

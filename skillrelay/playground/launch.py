@@ -16,6 +16,7 @@ from bots.teams.package import MESSAGES_PATH
 from engine.refusal import Refused
 from skillrelay.playground import tenant
 from skillrelay.playground.activities import Activities
+from skillrelay.playground.dialogs import Dialogs
 from skillrelay.playground.program import Program
 from skillrelay.playground.proxy import Proxy
 from skillrelay.serve import serving
@@ -44,7 +45,8 @@ async def playing(settings: Settings, port: int) -> AsyncIterator[Playground]:
 
         socket = aiohttp.UnixConnector(str(program.socket))
         to_playground = await enter(aiohttp.ClientSession("http://localhost", connector=socket))
-        activities = Activities(await enter(aiohttp.ClientSession()), members)
+        to_bot = await enter(aiohttp.ClientSession())
+        activities = Activities(to_bot, Dialogs(to_playground), members)
         proxy = Proxy(to_playground, activities)
         url = await enter(_listening(proxy.application(), port)) + proxy.prefix
 

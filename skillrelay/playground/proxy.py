@@ -16,6 +16,7 @@ from yarl import URL
 from bots.web import assets
 from bots.web.local_page import guard
 from skillrelay.playground.activities import Activities
+from skillrelay.playground.dialogs import with_plain_buttons
 
 #: The Playground's page asks for fonts, icons and a script from Microsoft's servers.
 _POLICY = (
@@ -44,12 +45,12 @@ class Proxy:
             [
                 web.get(f"{self.prefix}/", self._frame),
                 web.post(f"{self.prefix}/api/messages", self._activities.receive),
-                web.route("*", f"{self.prefix}/_connector/{{rest:.*}}", self._forward),
+                web.route("*", f"{self.prefix}/_connector/{{rest:.*}}", self._connector),
                 *self._activities.signer.routes(self.prefix),
                 web.get("/frame.js", self._script),
                 web.post("/acting-as", self._activities.act_as),
                 web.get("/{stream:_ws.*}", self._stream),
-                web.route("*", "/{rest:.*}", self._forward),
+                web.route("*", "/{rest:.*}", self._page),
             ]
         )
         return app
@@ -76,10 +77,16 @@ class Proxy:
     async def _script(self, _: web.Request) -> web.FileResponse:
         return web.FileResponse(_HERE / "frame.js", headers=_HEADERS)
 
-    async def _forward(self, request: web.Request) -> web.Response:
+    async def _connector(self, request: web.Request) -> web.Response:
+        return await self._forward(request, with_plain_buttons(await request.read()))
+
+    async def _page(self, request: web.Request) -> web.Response:
+        return await self._forward(request, await request.read())
+
+    async def _forward(self, request: web.Request, body: bytes) -> web.Response:
         path = URL(request.raw_path.removeprefix(self.prefix), encoded=True)
         async with self._playground.request(
-            request.method, path, data=await request.read(), headers=_kind(request.headers)
+            request.method, path, data=body, headers=_kind(request.headers)
         ) as answer:
             headers = _HEADERS | _kind(answer.headers)
             return web.Response(status=answer.status, body=await answer.read(), headers=headers)
