@@ -6,7 +6,6 @@ import re
 import signal
 import sys
 from contextlib import asynccontextmanager
-from pathlib import Path
 
 import pytest
 from playwright.async_api import async_playwright
@@ -108,10 +107,8 @@ async def test_an_edit_outlives_a_vote_and_two_people_approve_the_edited_text(ch
     await chat.until(lambda: chat.cards[first.position].words != first.words)
     await chat.press(dialog, dialog.labels[0])
 
-    # The vote for the old text does not count for the new.
+    # It has the editor's vote, but not the one for the old text.
     second = await thread.question("at three")
-    await chat.press(second, "Approve")
-    await chat.until(lambda: chat.cards[second.position].words != second.words)
     assert board.received == []
     await chat.act_as("Approver 3")
     await chat.press(second, "Approve")
