@@ -87,8 +87,10 @@ def _need(cells: Sequence[Spans], characters: int) -> float:
 
 
 def _row(cells: Sequence[Spans], rooms: Sequence[float], **style: object) -> Json:
+    # A client drops a cell that has nothing in it, and the row's other cells move.
+    blank = text.lines([Span(text.NO_BREAK)], **_CELL_TEXT)
     drawn = [
-        {"type": "TableCell", "items": text.lines(cell, room, **_CELL_TEXT, **style)}
+        {"type": "TableCell", "items": text.lines(cell, room, **_CELL_TEXT, **style) or blank}
         for cell, room in zip(cells, rooms, strict=True)
     ]
     return {"type": "TableRow", "cells": drawn}

@@ -152,7 +152,7 @@ def test_a_table_is_a_table_unless_it_is_too_wide_for_a_phone():
     [card] = cards(Markdown("|Region|Starts|Users|Owner|\n|-|-|-|-|\n|eu|Thursday|12,400||"))
     assert [texts(row) for row in reading.nodes(card, "TableRow")] == [
         ["Region", "Starts", "Users", "Owner"],
-        ["eu", "Thursday", "12,400"],
+        ["eu", "Thursday", "12,400", "\xa0"],
     ]
     [card] = cards(Markdown("|Region" * 7 + "|\n" + "|-" * 7 + "|\n" + "|eu" * 7 + "|"))
     assert reading.words(card).splitlines() == ["Region: eu"] * 7
