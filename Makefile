@@ -59,7 +59,7 @@ $(RIVAL): benchmarks/requirements.txt | $(INSTALLED)
 	rm -rf $@
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --target $@ -r $<
 
-# A folder each, so that a changed pin installs only its own again.
+# A folder each, so that a changed pin leaves the others alone.
 $(PEERS)/node/.installed: tests/peers/package.json
 $(PEERS)/playground/.installed: tests/peers/playground.json
 $(PEERS)/slack/.installed: tests/peers/slack.json
@@ -67,7 +67,7 @@ $(NODE_PEERS):
 	@command -v npm >/dev/null || { \
 		echo "make $(MAKECMDGOALS) needs npm. Install Node.js 20 or later, which includes it." >&2; \
 		exit 1; }
-	rm -rf $(@D) && mkdir -p $(@D) && cp $^ $(@D)/package.json
+	mkdir -p $(@D) && rm -f $@ && cp $^ $(@D)/package.json
 	cd $(@D) && npm install --loglevel=error --no-package-lock --no-audit --no-fund --ignore-scripts
 	@touch $@
 
