@@ -6,7 +6,6 @@ import re
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import asdict
 from functools import partial
 from typing import Any, TypeVar
 
@@ -14,10 +13,9 @@ from aiohttp import web
 from redis.exceptions import RedisError
 
 from bots.links import Links, skill_subject
-from bots.web import assets
-from engine.graph import graph_of, to_dot
+from bots.web import assets, graph_json
+from engine.graph.progress import Progress
 from engine.machine.effects import Record
-from engine.machine.records import UNSHOWN
 from engine.machine.run import Run
 from engine.refusal import Refused
 from engine.skills.model import Skill
@@ -27,9 +25,9 @@ from state.runs.watch import Closed, Position, Watch
 
 #: Seconds. It keeps proxies from closing a quiet stream, and shows when a reader has left.
 _HEARTBEAT = 15
-_POSITION = re.compile(r"([0-9]{1,15})-([0-9]{1,15})")
-#: The page shows none of these, so they stay on the server.
-_UNSHOWN_DETAILS = {"tags", "metadata", "value", "on_behalf_of"}
+_NUMBER = re.compile(r"[0-9]{1,15}")
+#: The records that give a run inputs, which its title may quote.
+_RETITLING = ("inputs", "context")
 
 T = TypeVar("T")
 #: It is given the run or skill, and the time at which the link expires.
@@ -46,7 +44,7 @@ def routes(relay: Relay, watch: Watch, links: Links) -> list[web.RouteDef]:
     return [
         of_run("/runs/{id}", _page),
         of_run("/runs/{id}/graph", partial(_graph, relay)),
-        of_run("/runs/{id}/events", partial(_events, watch)),
+        of_run("/runs/{id}/events", partial(_events, relay, watch)),
         of_skill("/skills/{id}", _page),
         of_skill("/skills/{id}/graph", _skill_graph),
         *assets.routes(),
@@ -77,63 +75,49 @@ async def _page(request: web.Request, shown: object, expiry: float) -> web.Respo
 
 
 async def _graph(relay: Relay, request: web.Request, run: Run, expiry: float) -> web.Response:
-    root = await relay.skill_of(run)
-    described = {
-        "id": run.id,
-        "title": run.title,
-        "requester": run.requester.name,
-        "started_at": run.started_at,
-        "records": run.records,
-        "graphs": _graphs(root),
-    }
+    described = graph_json.of_run(await relay.skill_of(run), run)
     return web.json_response(described, headers=assets.HEADERS)
 
 
 async def _skill_graph(request: web.Request, skill: Skill, expiry: float) -> web.Response:
-    described = {"title": skill.name, "description": skill.description, "graphs": _graphs(skill)}
-    return web.json_response(described, headers=assets.HEADERS)
-
-
-def _graphs(root: Skill) -> dict[str, Any]:
-    return {ref: _drawn(skill) for ref, skill in {"": root, **root.called}.items()}
-
-
-def _drawn(skill: Skill) -> dict[str, Any]:
-    graph = graph_of(skill)
-    return asdict(graph) | {"name": skill.name, "dot": to_dot(graph)}
+    return web.json_response(graph_json.of_skill(skill), headers=assets.HEADERS)
 
 
 async def _events(
-    watch: Watch, request: web.Request, run: Run, expiry: float
+    relay: Relay, watch: Watch, request: web.Request, run: Run, expiry: float
 ) -> web.StreamResponse:
-    """The history after `after`, and then as it grows, until the link expires."""
-    given = _POSITION.fullmatch(request.query.get("after", ""))
-    after: Position = (int(given[1]), int(given[2])) if given else (0, 0)
+    """What the records after number `after` change, as they come, until the link expires.
+
+    Each connection reads the history from its start, so any replica can take over from another.
+    """
+    given = request.query.get("after", "")
+    after = int(given) if _NUMBER.fullmatch(given) else 0
     # Without the last header, nginx would hold events back.
     streaming = {"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"}
     response = web.StreamResponse(headers=assets.HEADERS | streaming)
     if request.method == "HEAD":
         return response
+    progress, position = Progress(await relay.skill_of(run)), (0, 0)
     # However it ends, the page connects again, perhaps to another replica.
-    with suppress(ConnectionError, RedisError, Closed):
+    with suppress(ConnectionError, RedisError, Closed, Refused, NewerFormat):
         await response.prepare(request)
-        records: list[Record] = []
         while (left := expiry - time.time()) > 0:
-            await response.write(_event(records, after))
-            records = []
-            with suppress(TimeoutError):
-                async with asyncio.timeout(min(left, _HEARTBEAT)):
-                    records = await watch.records(run.id, after)
-                    after = (records[-1].question, records[-1].number)
+            records = await _next(watch, run.id, position, min(left, _HEARTBEAT))
+            progress.take(record for record in records if record.number <= after)
+            event: dict[str, Any] = {"changes": []}
+            if new := [record for record in records if record.number > after]:
+                after = new[-1].number
+                event["changes"] = [*map(graph_json.of_change, progress.take(new))]
+                event["is_past"] = after <= run.records
+            if any(record.what in _RETITLING for record in new):
+                event["title"] = (await relay.read(run.id)).title
+            position = (records[-1].question, records[-1].number) if records else position
+            await response.write(f"id: {after}\ndata: {json.dumps(event)}\n\n".encode())
     return response
 
 
-def _event(records: list[Record], position: Position) -> bytes:
-    shown = [_shown(record) for record in records if record.what not in UNSHOWN]
-    return "id: {}-{}\ndata: {}\n\n".format(*position, json.dumps(shown)).encode()
-
-
-def _shown(record: Record) -> dict[str, Any]:
-    """People are only named: their ids, addresses and groups are left out."""
-    shown = record.model_dump(mode="json", exclude={"by": True, "detail": _UNSHOWN_DETAILS})
-    return shown | {"by": [person.name for person in record.by]}
+async def _next(watch: Watch, run_id: str, after: Position, seconds: float) -> list[Record]:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            return await watch.records(run_id, after)
+    return []

@@ -3,7 +3,7 @@
 import html
 from itertools import pairwise
 
-from engine.graph.labels import edge_lines, wrapped
+from engine.graph.labels import edge_lines, ems, wrapped
 from engine.graph.model import Edge, Graph, Node
 
 _HEAD = """\
@@ -37,44 +37,59 @@ _EDGES = {
 _SPINE = "weight=100"
 
 
-def to_dot(graph: Graph) -> str:
+def to_dot(graph: Graph, room: int = 0) -> str:
+    """`room` is the points to leave empty beside each edge's label."""
     lines = [_HEAD]
     for n, (stage, nodes) in enumerate(graph.stages):
         if stage is None:
             lines += [f"  {_node(node)}" for node in nodes]
             continue
         lines.append(f"  subgraph cluster_{n} {{")
-        lines.append(f'    graph [id="stage-{n}", label=<{_text(wrapped(stage))}>, {_STAGE}]')
+        label = _table(_rows(wrapped(stage), 11, "left"))
+        lines.append(f'    graph [id="stage-{n}", label=<{label}>, {_STAGE}]')
         lines += [*(f"    {_node(node)}" for node in nodes), "  }"]
     gaps = dict.fromkeys(pairwise(node.id for node in graph.nodes))
     for edge in graph.edges:
-        lines.append(f"  {_edge(edge, on_spine=(edge.source, edge.target) in gaps)}")
+        lines.append(f"  {_edge(edge, room, on_spine=(edge.source, edge.target) in gaps)}")
         gaps.pop((edge.source, edge.target), None)
     lines += [f'  "{above}" -> "{below}" [style=invis, {_SPINE}]' for above, below in gaps]
     return "\n".join([*lines, "}", ""])
 
 
 def _node(node: Node) -> str:
-    label = _text(wrapped(node.label))
-    if node.caption:
-        caption = _text(wrapped(node.caption))
-        label += f'<br/><font point-size="10" color="#57606a">{caption}</font>'
+    caption = _rows(wrapped(node.caption), 10, font=' color="#57606a"') if node.caption else []
+    label = _table([*_rows(wrapped(node.label), 13), *caption])
     look = _NODES.get(node.type, _PLAIN)
     return f'"{node.id}" [id="{node.id}", class="{node.type}", label=<{label}>, {look}]'
 
 
-def _edge(edge: Edge, *, on_spine: bool) -> str:
-    # The spaces keep the words off the line.
-    label = _text([f"  {line}  " for line in edge_lines(edge)])
+def _edge(edge: Edge, room: int, *, on_spine: bool) -> str:
+    # The empty cells keep the words off the lines.
+    rows = _rows(edge_lines(edge), 11, "left")
+    label = rows and _table([f'<td width="6"></td>{r}<td width="{6 + room}"></td>' for r in rows])
     attributes = (
         f'id="{edge.id}", class="{edge.kind}"',
-        label and f"label=<{label}>",
+        f"label=<{label}>" if label else None,
         _EDGES.get(edge.kind),
         _SPINE if on_spine else None,
     )
     return f'"{edge.source}" -> "{edge.target}" [{", ".join(filter(None, attributes))}]'
 
 
-def _text(lines: list[str]) -> str:
+def _table(rows: list[str]) -> str:
+    cells = "".join(f"<tr>{row}</tr>" for row in rows)
+    return f'<table border="0" cellspacing="0" cellpadding="1">{cells}</table>'
+
+
+def _rows(lines: list[str], points: int, align: str = "center", font: str = "") -> list[str]:
+    """A cell for each line, since only a cell can be given a least width."""
+    return [
+        f'<td align="{align}" width="{round(ems(line) * points)}">'
+        f'<font point-size="{points}"{font}>{_text(line)}</font></td>'
+        for line in lines
+    ]
+
+
+def _text(line: str) -> str:
     # Graphviz expands \N and the like even in an HTML label.
-    return "<br/>".join(html.escape(line).replace("\\", "\\\\") for line in lines)
+    return html.escape(line).replace("\\", "\\\\")

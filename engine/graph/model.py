@@ -41,6 +41,13 @@ class Edge:
     options: tuple[str, ...] = ()
     #: conditional: what must hold for the target to run.
     condition: str | None = None
+    #: Where each of `options` stands among its step's.
+    positions: tuple[int, ...] = ()
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is just the way on to the next step."""
+        return self.kind in ("sequential", "conditional") and not self.options
 
     @property
     def labels(self) -> list[str]:
@@ -86,7 +93,8 @@ def _node(skill: Skill, step: Step) -> Node:
     uses = [skill.model_for(step) if step.facts.asks_model else None, step.ref]
     uses += [skill.tool_for(name)[0] for name in (step.tool, *step.tools) if name]
     each = "for each" if step.for_each is not None else None
-    caption = " · ".join(filter(None, (step.type, each, *uses)))
+    always = "clean-up" if step.always else None
+    caption = " · ".join(filter(None, (always, step.type, each, *uses)))
     label, stage = (step.name or "").strip() or step.id, (step.stage or "").strip() or None
     return Node(node_id(step.id), step.id, step.type, label, stage, step.ref, caption)
 
@@ -99,12 +107,13 @@ def _ways_out(step: Step, following: str) -> Iterator[Edge]:
             return node_id(route.goto_step or "")
         return END if route.action == "abort" else following
 
-    shared: dict[tuple[str, bool], list[Option]] = {}
-    for option in step.options:
-        shared.setdefault((target(option), option.action == "abort"), []).append(option)
+    shared: dict[tuple[str, bool], dict[int, Option]] = {}
+    for position, option in enumerate(step.options):
+        shared.setdefault((target(option), option.action == "abort"), {})[position] = option
     for (to, aborts), options in shared.items():
-        kind: Kind = "goto" if all(o.action == "goto" for o in options) else "sequential"
-        yield Edge("", source, to, "abort" if aborts else kind, tuple(o.label for o in options))
+        kind: Kind = "goto" if all(o.action == "goto" for o in options.values()) else "sequential"
+        labels = tuple(option.label for option in options.values())
+        yield Edge("", source, to, "abort" if aborts else kind, labels, positions=tuple(options))
     if not shared:
         yield Edge("", source, following, "sequential")
     # Any step can end the run by failing, so that goes without saying.

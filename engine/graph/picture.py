@@ -3,7 +3,6 @@
 import asyncio
 import shutil
 from asyncio.subprocess import PIPE
-from typing import Literal
 
 from engine.graph.dot import to_dot
 from engine.graph.model import Graph
@@ -11,14 +10,15 @@ from engine.refusal import Refused
 
 SECONDS = 20
 #: In inches. A larger graph is scaled down, which bounds the memory that drawing takes.
-_OPTIONS = {"svg": (), "png": ("-Gdpi=144", "-Gsize=24,60")}
+_OPTIONS = {"svg": (), "pdf": (), "png": ("-Gdpi=144", "-Gsize=24,60")}
 
 
 def can_draw() -> bool:
     return shutil.which("dot") is not None
 
 
-async def draw(graph: Graph, kind: Literal["svg", "png"], seconds: float = SECONDS) -> bytes:
+async def draw(graph: Graph, kind: str, seconds: float = SECONDS) -> bytes:
+    """`kind` is svg, png or pdf."""
     if not can_draw():
         raise Refused(
             f"{kind.upper()} needs Graphviz, and its dot program is not on PATH. "

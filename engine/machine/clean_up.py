@@ -4,7 +4,7 @@ While `Run.closing` is set, the run is over but for those steps. They run in ord
 innermost frame outward, and one's failure does not stop the next.
 """
 
-from itertools import dropwhile
+from itertools import dropwhile, pairwise
 
 from engine.approvals.rules import KEPT_APART
 from engine.machine.effects import Dispatch, Remark
@@ -154,24 +154,70 @@ def reopen(tx: Transition, closing: Closing) -> None:
     """Retry after a clean-up: its failed steps, but not the run that they have undone."""
     if closing.unfinished is None:
         raise Refused("Its clean-up has run, so it cannot go on from there. Start it again.")
-    tx.run.frames += reversed(closing.left)
-    for caller in tx.run.frames[:-1]:
-        # Back to the calling step, whose `impact_level` the gate reads for the child's writes.
-        steps = enumerate(tx.skill_of(caller).steps)
-        reached = (n for n, step in steps if not step.always and step.id in caller.steps)
-        caller.index = max(reached, default=caller.index)
-    closing.left, closing.unfinished = [], None
-    for frame in tx.run.frames:
+    closing.unfinished = None
+    _find_callers(tx, closing)
+    for frame in (*tx.run.frames, *closing.left):
         for step_id in frame.shelved:
-            del frame.steps[step_id]
+            frame.steps.pop(step_id, None)
 
 
-def abandon_visits(tx: Transition) -> None:
-    for frame, step in zip(tx.run.frames, tx.steps, strict=True):
-        if frame.visit and frame.steps[step.id].status == "active":
-            frame.steps[step.id] = StepState(status="failed" if step.always else "skipped")
+def _find_callers(tx: Transition, closing: Closing) -> None:
+    """Format 1 kept none. Each frame there is taken for a child of the one that was left next."""
+    lacking = [frame for frame in closing.left if not frame.callers]
+    for caller, child in pairwise([tx.run.frames[0], *reversed(lacking)]):
+        stopped = [
+            (not step.always, n)
+            for n, step in enumerate(tx.skill_of(caller).steps)
+            if step.ref == child.ref and step.id in caller.steps
+            if caller.steps[step.id].status != "completed"
+        ]
+        if not stopped:
+            raise Refused("Its clean-up cannot be taken up again. Check it by hand.")
+        child.callers = [*caller.callers, max(stopped)[1]]
+
+
+def leave_child(tx: Transition, closing: Closing) -> None:
+    child = tx.run.frames.pop()
+    child.callers = [caller.index for caller in tx.run.frames]
+    closing.left.append(child)
+
+
+def return_to_child(tx: Transition, closing: Closing) -> bool:
+    """After Retry: go back into a child that was left with clean-up undone, in it or below it."""
+    here = [caller.index for caller in tx.run.frames[:-1]]
+    due = [frame.callers for frame in closing.left if pending_clean_ups(tx, frame)]
+    for n, child in enumerate(closing.left):
+        path = child.callers
+        is_due = pending_clean_ups(tx, child) or any(each[:-1][: len(path)] == path for each in due)
+        if path and path[:-1] == here and is_due:
+            # Back to the calling step, whose `impact_level` the gate reads for the child's writes.
+            tx.frame.index = path[-1]
+            tx.run.frames.append(closing.left.pop(n))
+            return True
+    return False
+
+
+def abandon_visits(tx: Transition, failure: Failure | None = None) -> None:
+    """Give up what is under way in a closing run. `failure` is why, if a step has failed."""
+    # A caller's record ends all that is under way below it, so it comes last.
+    for depth, frame in reversed(list(enumerate(tx.run.frames))):
+        step = tx.steps[depth]
+        if frame.visit:
+            _give_up(tx, depth, failure)
         if frame.visit and step.id in frame.written:
             # A clean-up would undo the earlier visit's write in place of this one's.
             frame.outputs.pop(step.output or "", None)
         keep_finished_items(frame, step)
         frame.visit, frame.missing, frame.memory = None, [], frame.memory or {}
+
+
+def _give_up(tx: Transition, depth: int, failure: Failure | None) -> None:
+    states, step, closing = tx.run.frames[depth].steps, tx.steps[depth], tx.run.closing
+    assert closing
+    if states[step.id].status == "active":
+        states[step.id] = StepState(status="failed" if step.always else "skipped")
+    if states[step.id].status == "failed":
+        tx.record_at(depth, "step_failed", message=failure and failure.message)
+    else:
+        by = [closing.ending.by] if closing.ending.by else []
+        tx.record_at(depth, "step_stopped", by=by, reason=closing.ending.reason)

@@ -29,7 +29,7 @@ def end_run(tx: Transition, ending: Ending, failure: Failure | None = None) -> N
     if not run.closing and run.frames[0].visits and clean_up.any_pending(tx, run.frames):
         run.closing = Closing(ending=ending, failure=failure)
     if run.closing:
-        clean_up.abandon_visits(tx)
+        clean_up.abandon_visits(tx, failure)
     else:
         _close(tx, ending, failure)
 
@@ -58,7 +58,7 @@ def _fail_clean_up(tx: Transition, step: Step, ending: Ending, failure: Failure 
     else:
         del run.frames[depth + 1 :]
     clean_up.shelve(frame, step, children)
-    clean_up.abandon_visits(tx)
+    clean_up.abandon_visits(tx, failure)
 
 
 def cancel(tx: Transition, ending: Ending) -> None:
@@ -110,7 +110,11 @@ def next_clean_up(tx: Transition) -> bool:
     run, closing = tx.run, tx.run.closing
     assert closing
     clean_up.abandon_visits(tx)
-    while not (steps := clean_up.pending_clean_ups(tx, tx.frame)):
+    while True:
+        if clean_up.return_to_child(tx, closing):
+            continue
+        if steps := clean_up.pending_clean_ups(tx, tx.frame):
+            break
         if len(run.frames) == 1:
             failure = closing.unfinished or closing.failure
             if failure or closing.ending.reason != "completed":
@@ -119,7 +123,7 @@ def next_clean_up(tx: Transition) -> bool:
                 # Only its clean-up had failed, so it still has a summary to give.
                 run.closing, tx.frame.index = None, len(tx.skill.steps)
             return False
-        closing.left.append(run.frames.pop())
+        clean_up.leave_child(tx, closing)
     tx.frame.index = tx.skill.index(steps[0].id)
     # The run may be ending because it reached the limit.
     run.unattended_steps = 0

@@ -57,22 +57,32 @@ def _try_again(tx: Transition, depth: int, delay: float, message: str) -> None:
     assert visit
     attempt = visit.attempt + 1
     tx.sleep(tx.now + delay)
-    refresh(tx, depth, tx.now + delay)
+    for each in _refresh(tx, depth, tx.now + delay):
+        tx.record_at(each, "step_retrying", attempt=attempt, message=message)
     visit.attempt = attempt
-    tx.record("step_retrying", attempt=attempt, message=message)
     step = tx.steps[depth].id
     tx.post(
         Remark(text=f'Step "{step}" failed, and is tried again in {describe(delay)}. {message}')
     )
 
 
-def refresh(tx: Transition, outermost: int, at: float) -> None:
-    """Give the visits from this frame inward their attempts and their time again."""
-    for frame, step in list(zip(tx.run.frames, tx.steps, strict=True))[outermost:]:
+def resume(tx: Transition, outermost: int) -> None:
+    """Take up again the visits from this frame inward, which had stopped short."""
+    for depth in _refresh(tx, outermost, tx.now):
+        tx.record_at(depth, "step_resumed", child=tx.run.frames[depth].began)
+
+
+def _refresh(tx: Transition, outermost: int, at: float) -> list[int]:
+    """Renew the attempts and time of the visits from this frame inward. Returns their depths."""
+    depths = []
+    for depth in range(outermost, len(tx.run.frames)):
+        frame, step = tx.run.frames[depth], tx.steps[depth]
         if visit := frame.visit:
+            depths.append(depth)
             frame.steps[step.id] = StepState(status="active")
             visit.attempt, visit.requests = 1, 0
             visit.deadline = visit.deadline and at + (step.timeout or 0)
+    return depths
 
 
 def time_out(tx: Transition) -> None:

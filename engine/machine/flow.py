@@ -9,6 +9,7 @@ from engine import limits
 from engine.machine import clean_up
 from engine.machine.effects import Remark
 from engine.machine.questions import outcomes
+from engine.machine.records import Way
 from engine.machine.run import Failure, StepState, StepStatus
 from engine.machine.transition import SINK, StepFailure, Transition
 from engine.skills.terms import Route
@@ -35,15 +36,16 @@ def produce(tx: Transition, result: Any) -> None:
     visit.attempt, visit.approval = 1, None
 
 
-def complete_step(tx: Transition, output: Any) -> None:
+def complete_step(tx: Transition, output: Any, way: Way = "next") -> None:
     if name := tx.step.output:
         tx.frame.set_output(name, output)
     tx.frame.errors.pop(tx.step.id, None)
-    leave_step(tx, "completed")
+    leave_step(tx, "completed", way=way)
 
 
 def move_past(tx: Transition, status: StepStatus, route: Route, **detail: Any) -> None:
-    """Leave a step that was not done."""
+    """Leave a step that failed, or that is skipped because it was not approved."""
+    way: Way = "error" if status == "failed" else "reject"
     outcomes.tell_unsent(tx, " ".join(detail.values()))
     if (visit := tx.frame.visit) and visit.items and not visit.done:
         tx.post(Remark(text=_items_left(tx.step.id, visit.finished, len(visit.items))))
@@ -57,7 +59,7 @@ def move_past(tx: Transition, status: StepStatus, route: Route, **detail: Any) -
         if closing:
             closing.unfinished, status = failure, "failed"
             clean_up.shelve(tx.frame, tx.step, [])
-    leave_step(tx, status, **detail)
+    leave_step(tx, status, way=way, **detail)
     if route.goto_step:
         go_to(tx, route.goto_step)
 

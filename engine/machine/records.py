@@ -18,6 +18,9 @@ _PROGRESS = Readers(audited="if_labelled", logged=False, shown=True)
 _CONTENT = Readers(audited=False, logged=False, shown=True)
 _INTERNAL = Readers(audited=False, logged=False, shown=False)
 
+#: How a step is left for another, as its last record says: by the option at this position, or so.
+Way = int | Literal["next", "error", "reject"]
+
 RECORDS = {
     name: readers
     for readers, names in (
@@ -26,9 +29,9 @@ RECORDS = {
         (_DECISION, "write_not_sent child_started child_finished closing retried misdirected"),
         (_DECISION, "vote_lapsed forced"),
         (_PROGRESS, "step_started step_completed step_skipped step_failed step_jumped"),
-        (_PROGRESS, "step_retrying step_waiting step_woken"),
+        (_PROGRESS, "step_retrying step_waiting step_woken step_stopped step_resumed"),
         (_CONTENT, "asked chose prompt reply model_failed charged schema_checked retrieved"),
-        (_CONTENT, "read read_failed not_sent"),
+        (_CONTENT, "read read_failed not_sent correction output_failed"),
         (_INTERNAL, "placed context prepared"),
     )
     for name in names.split()

@@ -281,6 +281,6 @@ def _retried(tx: Transition, person: Person) -> None:
     if run.closing:
         clean_up.reopen(tx, run.closing)
     clean_up.forget_votes(run.frames)
-    failures.refresh(tx, 0, tx.now)
+    failures.resume(tx, 0)
     tx.record("retried", by=[person])
     tx.post(Remark(text=f"{person.name} retried the run.") if run.thread else RunCard())

@@ -274,6 +274,8 @@ class Frame(BaseModel):
 
     #: How its caller named it; None for the root.
     ref: str | None = None
+    #: A child's: the number of the record of its start, which tells it from its step's others.
+    began: int | None = None
     usage_before: Usage | None = None
     inputs: dict[str, Part[Any]]
     #: The inputs still to be asked for.
@@ -299,6 +301,8 @@ class Frame(BaseModel):
     finishing: bool = False
     #: By step: clean-up that failed in a closing run, for Retry to go on with.
     shelved: dict[str, "Shelved"] = Field(default_factory=dict)
+    #: Once a closing run has left it: where each calling step stands in its skill, from the root.
+    callers: list[int] = Field(default_factory=list)
 
     def set_output(self, name: str, value: Any) -> None:
         self.outputs[name] = value

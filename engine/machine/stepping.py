@@ -8,7 +8,7 @@ from engine.machine.effects import Dispatch, Proceed, Remark
 from engine.machine.questions import approval, polls
 from engine.machine.run import Ballot, Ending, PendingCall, StepState, Visit
 from engine.machine.steps import confirmation, llm, skill, tool, wait
-from engine.machine.transition import SINK, StepFailure, Transition
+from engine.machine.transition import SINK, RunFailure, StepFailure, Transition
 from engine.schemas.fitting import mismatches
 from engine.tools.types import CREATE_FILE
 
@@ -64,7 +64,7 @@ def _enter(tx: Transition) -> None:
     if shelved := frame.shelved.pop(step.id, None):
         frame.visit, depth = shelved.visit, len(tx.run.frames) - 1
         tx.run.frames += shelved.children
-        failures.refresh(tx, depth, tx.now)
+        failures.resume(tx, depth)
         return
     if reason := _reason_to_skip(tx):
         flow.leave_step(tx, "skipped", reason=reason)
@@ -100,6 +100,15 @@ def _begin(tx: Transition, visit: Visit) -> None:
 
 
 def _finish(tx: Transition) -> None:
+    try:
+        _give_output(tx)
+    except (StepFailure, RunFailure):
+        # No step is under way, so nothing else would say where it failed.
+        tx.record("output_failed")
+        raise
+
+
+def _give_output(tx: Transition) -> None:
     """The data is checked first, so that a result that is refused reaches no sink."""
     run, frame, output = tx.run, tx.frame, tx.skill.output
     data = _validate_output(tx)

@@ -183,10 +183,25 @@ class Transition:
     def record(
         self, what: str, step: str | None = None, /, by: Sequence[Person] = (), **detail: Any
     ) -> None:
+        self._record(self.steps, what, step or self.step_id, by, detail)
+
+    def record_at(self, depth: int, what: str, /, by: Sequence[Person] = (), **detail: Any) -> None:
+        """About the step of the frame at this depth, which may be a caller's."""
+        steps = self.steps[: depth + 1]
+        self._record(steps, what, steps[-1].id, by, detail)
+
+    def _record(
+        self,
+        steps: list[Step],
+        what: str,
+        step: str | None,
+        by: Sequence[Person],
+        detail: dict[str, Any],
+    ) -> None:
         assert what in RECORDS, what
         self.run.records += 1
-        if (step or self.step_id) == self.step.id:
-            labels = {"tags": list(self.step.tags), "metadata": self.step.metadata}
+        if step == steps[-1].id:
+            labels = {"tags": list(steps[-1].tags), "metadata": steps[-1].metadata}
             detail |= {name: value for name, value in labels.items() if value}
         self.run.unattended_size += len(to_json(detail).decode())
         self.effects.append(
@@ -195,8 +210,8 @@ class Transition:
                 number=self.run.records,
                 at=self.now,
                 what=what,
-                step=step or self.step_id,
-                within=[step.id for step in self.steps[:-1]],
+                step=step,
+                within=[caller.id for caller in steps[:-1]],
                 by=list(by),
                 detail=detail,
             )

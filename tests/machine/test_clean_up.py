@@ -366,6 +366,23 @@ def test_a_childs_clean_up_is_retried_under_the_impact_of_the_step_that_called_i
     assert (bench.run.question.step, bench.run.question.poll) == (first.step, first.poll)
 
 
+@pytest.mark.parametrize("format", [1, 2])
+def test_a_childs_clean_up_is_retried_under_the_impact_of_a_clean_up_that_called_it(format):
+    kid = skill_of(llm("think"), tool("revoke", "revoke", always=True), id="kid")
+    by_impact = Policy(impact=["medium"], tools=["revoke"], approval={})
+    rules = Rules(policies=(Policy(approval="none"), by_impact))
+    steps = GRANT, call("tidy", always=True, impact_level="medium")
+    bench = Bench(skill_of(*steps, called=[kid]), rules=rules).settle()
+    bench.fail()
+    bench.settle()
+    assert do(bench, "Reject") == (["grant"], "failed")
+    if format == 1:
+        bench.run.closing.left[0].callers = []
+
+    assert do(bench, RETRY) == (["grant"], "waiting")
+    assert bench.run.question.step == "tidy/revoke"
+
+
 def test_who_cancelled_is_recorded_even_if_the_clean_up_then_fails():
     bench = start(GRANT, HOLD, revoke(requires_approval=True)).settle()
     assert do(bench, CANCEL, "Reject") == (["grant"], "failed")

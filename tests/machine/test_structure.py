@@ -30,10 +30,12 @@ def test_only_a_transition_sets_what_a_run_waits_for():
 
 def test_the_table_of_records_has_just_those_that_the_machine_writes():
     written = {
-        node.args[0].value
+        what.value
         for _, node in nodes("engine/machine")
-        if isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "record"
-        if isinstance(node.args[0], ast.Constant)
+        if isinstance(node, ast.Call)
+        for method, position in (("record", 0), ("record_at", 1))
+        if getattr(node.func, "attr", "") == method
+        if isinstance(what := node.args[position], ast.Constant)
     }
     written |= set(get_args(Settlement.model_fields["how"].annotation))
     written |= {f"step_{status}" for status in get_args(StepStatus) if status != "active"}

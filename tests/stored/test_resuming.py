@@ -15,6 +15,7 @@ from tests.fakes.teams import Message
 from tests.harness.chats import teams as in_teams
 from tests.harness.chats.slack import SlackThread, run_cards
 from tests.harness.chats.teams import TeamsChat, TeamsThread
+from tests.machine.drawing import Drawing
 from tests.stored import busy_runs
 from tests.stored.released import file
 from tests.stored.waiting_runs import configure, restore
@@ -47,6 +48,18 @@ def slack_threads(stored, ana):
     return {id: SlackThread(ana, cards[ts]) for id, ts in stored["runs"].items()}
 
 
+async def drawn(redis, thread):
+    store = Store(redis, None)
+    run = (await store.load(thread.run_id)).run
+    return Drawing(await store.skill(run.digest), await store.history(run.id))
+
+
+async def end_states(redis, thread):
+    """Those in its graphs, other than of steps that went well."""
+    calls = (await drawn(redis, thread)).states.values()
+    return {state for call in calls for state in call.values()} - {"completed", "skipped"}
+
+
 @pytest.mark.parametrize("format", formats_with(".json"))
 async def test_every_kind_of_waiting_run_goes_on(format, deployment, redis, model, ana, bo):
     stored = json.loads(file(format, ".json").read_text(encoding="utf-8"))
@@ -58,12 +71,16 @@ async def test_every_kind_of_waiting_run_goes_on(format, deployment, redis, mode
         # No skill is on disk: each run has its own.
         configure(deployment, rest)
         await deployment.serve()
+        for id in threads:
+            state = {"failed": "error", "wait": "active"}.get(id, "awaiting-input")
+            assert (await drawn(redis, threads[id])).standing.state == state
         for id, label in ANSWERS.items():
             await threads[id].choose(label)
         await ana.person.press(threads["failed"].run_card, "Retry")
         await ana.person.press(threads["wait"].run_card, "Cancel")
         for id, thread in threads.items():
             await thread.ends("cancelled" if id == "wait" else "completed")
+            assert await end_states(redis, thread) == ({"stopped"} if id == "wait" else set())
 
     assert sorted(call.body["kind"] for call in rest.received) == ["loop", "quorum", "wait"]
     assert await Ledger(redis, ()).balance("slack:U0ANA") == 3
@@ -109,6 +126,7 @@ async def finish_busy_runs(stored, deployment, redis, model, ana):
         threads["queued-start"] = SlackThread(ana, new_card)
         for id, thread in threads.items():
             await thread.ends("cancelled" if id == "closing" else "completed")
+            assert await end_states(redis, thread) == ({"stopped"} if id == "closing" else set())
 
     assert threads.keys() == busy_runs.STEPS.keys()
     assert sorted(call.body["kind"] for call in rest.received) == [

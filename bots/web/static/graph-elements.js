@@ -10,6 +10,7 @@ export const STATES = {
   stopped: { word: "Stopped", sign: "M-2-2h4v4h-4zM-1-1h2v2h-2z" },
 };
 
+export const dotted = (parts) => parts.filter(Boolean).join(" · ");
 export const byId = (id) => document.getElementById(id);
 export const html = (tag, ...rest) => fill(document.createElement(tag), ...rest);
 export const svg = (tag, ...rest) =>

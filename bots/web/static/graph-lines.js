@@ -8,6 +8,7 @@ const act = (title, text) => ({ title, text, gist: title });
 const vote = (d, who) => act(`${who} ${d.label ? `chose “${d.label}”` : "approved"}`, json(d.fields));
 const result = (d) => ({ title: d.is_error ? "Tool error" : "Result", text: d.result, failed: d.is_error });
 const call = (title, d) => ({ title, note: d.tool, text: json(d.arguments), gist: d.tool });
+const example = ({ role, content }) => ({ title: "Example", note: role, text: content });
 
 const ENDED = {
   completed: () => act("The run completed"),
@@ -18,12 +19,20 @@ const ENDED = {
   cancelled: (d, who) => act(`${who} cancelled the run`),
 };
 
+const WHY_STOPPED = {
+  abort_option: (who) => `${who} stopped the run.`,
+  rejected: (who) => `${who} rejected it.`,
+  expired: () => "Nobody answered in time.",
+  cancelled: (who) => `${who} cancelled the run.`,
+};
+
 const LINES = {
   started: (d, who) => act(`Started by ${who}`, json(d.inputs)),
   child_started: (d) => ({ title: "Called", note: d.skill, text: json(d.inputs) }),
   child_finished: () => act("Handed its result back"),
   inputs: (d) => ({ title: "Inputs", text: json(d.values) }),
-  prompt: (d) => ({ title: "Prompt", text: d.text }),
+  prompt: (d, who, node) => [...node.examples.map(example), { title: "Prompt", text: d.text }],
+  correction: (d) => ({ title: "Correction", note: "sent to the model", text: d.text }),
   reply: (d) => ({
     title: "Reply",
     note: d.tokens ? `${d.model} · ${d.tokens} tokens` : d.model,
@@ -38,6 +47,7 @@ const LINES = {
   rejected: (d, who) => act(`Rejected by ${who}`, [d.reason, json(d.arguments)].filter(Boolean).join("\n")),
   edited: (d, who) => act(`Edited by ${who}`, json(d.edited)),
   expired: ENDED.expired,
+  vote_lapsed: (d, who) => ({ title: `The vote of ${who} no longer counts`, text: d.reason }),
   withdrawn: (d) => ({ title: "The question was withdrawn", text: d.reason }),
   reminded: () => ({ title: "A reminder was sent" }),
   escalated: () => ({ title: "More people were asked" }),
@@ -49,7 +59,10 @@ const LINES = {
   write_not_sent: (d) => failure("The write was not sent", d.reason),
   read_failed: (d) => failure("The call failed", d.message),
   step_waiting: (d) => act(`Waits until ${calendar.format(d.until * 1000)}`),
-  closing: (d, who) => act(who ? `${who} ended the run; clean-up follows` : "The run is ending; clean-up follows"),
+  closing: (d, who) => act(`${who} cancelled the run; clean-up follows`),
+  forced: (d, who) => act(`${who} ended the run by force`, d.undone.length && `Left undone: ${d.undone.join(", ")}`),
+  step_stopped: (d, who) => act("Stopped for the clean-up", WHY_STOPPED[d.reason]?.(who)),
+  step_resumed: () => act("Taken up again"),
   step_retrying: (d) => failure(`Failed; attempt ${d.attempt} follows`, d.message),
   step_skipped: (d) => ({ title: "Skipped", text: d.reason, gist: d.reason }),
   step_failed: (d) => failure("Failed", d.message),
@@ -57,5 +70,10 @@ const LINES = {
   ended: (d, who) => ENDED[d.reason](d, who),
 };
 
-export const linesFor = ({ what, detail, by }) =>
-  [LINES[what]?.(detail, list.format(by))].flat().filter(Boolean);
+/** An entry is a record, or a child that the visit called. */
+export function linesFor({ what, detail, by, child }, node) {
+  if (!child) return [LINES[what]?.(detail, list.format(by), node)].flat().filter(Boolean);
+  const { item, of } = child.caller;
+  const title = item ? `Item ${item} of ${of}` : `Called ${child.graph.name}`;
+  return [{ title, gist: title, child }];
+}

@@ -22,9 +22,9 @@ async function isRefused() {
   return (await probe()) === 403;
 }
 
-/** Calls `take(records)` for each batch, and `tell` with "live", "lost" or "expired". */
+/** Calls `take(event)` for each batch of changes, and `tell` with "live", "lost" or "expired". */
 export function follow(take, tell) {
-  let after = "0-0";
+  let after = "0";
   let source, timer;
 
   function stop() {

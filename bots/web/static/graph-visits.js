@@ -1,23 +1,28 @@
 // The selected step's visits, newest first. Old ones are folded, and drawn only when opened.
 
 import { STATES, byId, html, icon } from "./graph-elements.js";
-import { calendar } from "./graph-lines.js";
+import { calendar, linesFor } from "./graph-lines.js";
 
 const PAGE = 20;
 const clock = new Intl.DateTimeFormat(undefined, { timeStyle: "medium" });
 
 export class Visits {
-  constructor() {
+  /** `open(call)` shows a child's graph. */
+  constructor(open) {
+    this.open = open;
     byId("earlier").onclick = () => {
       this.limit += 5 * PAGE;
-      this.show(this.visits);
+      const [oldest] = [...this.rows.keys()].sort((a, b) => a - b);
+      this.show(this.node);
+      this.rows.get(oldest - 1).summary.focus(); // the button may be gone now
     };
   }
 
-  show(visits) {
+  show(node) {
     const list = byId("visits");
-    if (visits !== this.visits) {
-      this.visits = visits;
+    const { visits } = node;
+    if (node !== this.node) {
+      this.node = node;
       this.rows = new Map();
       this.limit = PAGE;
       list.replaceChildren();
@@ -35,58 +40,61 @@ export class Visits {
     let below = null;
     for (let index = oldest; index < visits.length; index++) {
       if (!this.rows.has(index)) {
-        this.rows.set(index, new Row(visits[index], index + 1));
+        this.rows.set(index, new Row(node, index, this.open));
         list.insertBefore(this.rows.get(index).element, below);
       }
       this.rows.get(index).update(index === visits.length - 1);
       below = this.rows.get(index).element;
     }
-    byId("unvisited").hidden = visits.length > 0;
     byId("earlier").hidden = oldest === 0;
     byId("earlier").textContent = `Show earlier visits (${oldest})`;
   }
 }
 
 class Row {
-  constructor(visit, number) {
-    this.visit = visit;
-    this.number = number;
+  /** The lines so far, and how many of the visit's entries they come from. */
+  lines = [];
+  read = 0;
+
+  constructor(node, index, open) {
+    Object.assign(this, { node, open, visit: node.visits[index], number: index + 1 });
     this.summary = html("summary");
-    this.lines = html("ol");
-    this.element = html("details", { class: "visit" }, this.summary, this.lines);
+    this.list = html("ol");
+    this.element = html("details", { class: "visit" }, this.summary, this.list);
     this.summary.onclick = () => (this.touched = true);
     this.element.ontoggle = () => this.drawLines();
   }
 
   update(isLatest) {
-    const { state, lines, began, ended } = this.visit;
+    const { state, entries, began, ended } = this.visit;
     if (!this.touched) this.element.open = isLatest;
-    const version = `${state} ${lines.length}`;
+    const version = `${state} ${entries.length}`;
     if (version === this.version) return;
     this.version = version;
-    const last = lines.findLast((line) => line.gist);
-    const when = [clock.format(began * 1000), ended > began && duration(ended - began)];
+    this.lines.push(...entries.slice(this.read).flatMap((entry) => linesFor(entry, this.node)));
+    this.read = entries.length;
+    const last = this.lines.findLast((line) => line.gist);
+    const lasted = ended > began && html("span", { class: "lasted" }, ` · ${duration(ended - began)}`);
     this.summary.replaceChildren(
       icon(state),
       html("b", {}, `Visit ${this.number}`),
       html("span", { class: "visually-hidden" }, STATES[state].word),
       html("span", { class: "gist" }, last?.gist),
-      html("span", { class: "when", title: calendar.format(began * 1000) }, dotted(when)),
+      html("span", { class: "when", title: calendar.format(began * 1000) }, clock.format(began * 1000), lasted),
     );
     this.drawLines();
   }
 
   drawLines() {
     if (!this.element.open) return;
-    for (const line of this.visit.lines.slice(this.lines.children.length)) {
-      const text = line.text && html("pre", { tabindex: 0 }, line.text);
-      const parts = [html("b", {}, line.title), line.note && html("span", {}, line.note), text];
-      this.lines.append(html("li", line.failed ? { "data-state": "error" } : {}, ...parts));
+    for (const { title, note, text, failed, child } of this.lines.slice(this.list.children.length)) {
+      const head = html(child ? "button" : "b", {}, title);
+      if (child) head.onclick = () => this.open(child);
+      const parts = [head, note && html("span", {}, note), text && html("pre", { tabindex: 0 }, text)];
+      this.list.append(html("li", failed ? { "data-state": "error" } : {}, ...parts));
     }
   }
 }
-
-export const dotted = (parts) => parts.filter(Boolean).join(" · ");
 
 function duration(seconds) {
   if (seconds < 1) return `${Math.round(seconds * 1000)} ms`;

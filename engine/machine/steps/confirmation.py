@@ -41,7 +41,7 @@ def take(tx: Transition, question: Question, answer: Answered) -> None:
     if option.action == "abort":
         settlement = Settlement(how="answered", label=option.label, by=[person])
         tx.close_question(settlement, fields=fields)
-        flow.leave_step(tx, "completed")
+        flow.leave_step(tx, "completed", way=answer.choice)
         ending.end_run(tx, Ending(reason="abort_option", by=person))
         return
     has_lapsed = recount.drop_lapsed_votes(tx)
@@ -74,6 +74,7 @@ def take(tx: Transition, question: Question, answer: Answered) -> None:
             "voters": [voter.brief() for voter in voters],
             "fields": fields,
         },
+        way=answer.choice,
     )
     if option.action == "goto" and option.goto_step:
         flow.go_to(tx, option.goto_step)

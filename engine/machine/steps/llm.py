@@ -31,8 +31,7 @@ def _call_model(tx: Transition, visit: Visit) -> None:
     must_call = (step.tool_mode or ("required" if len(step.tools) == 1 else "auto")) == "required"
     if not visit.messages:
         prompt = tx.render(step.message or "", "prompt")
-        examples = [message for example in step.examples for message in _as_messages(example)]
-        visit.messages = [*examples, {"role": "user", "content": prompt}]
+        visit.messages = [*examples_of(step), {"role": "user", "content": prompt}]
         visit.opening, visit.offer, visit.owes_call = len(visit.messages), None, must_call
         if visit.items:
             tx.count_step()
@@ -44,6 +43,8 @@ def _call_model(tx: Transition, visit: Visit) -> None:
         )
     credits.check_limit(tx)
     visit.requests += 1
+    if len(visit.messages) > visit.opening and visit.messages[-1]["role"] == "user":
+        tx.record("correction", text=visit.messages[-1]["content"])
     request = ModelRequest(
         model=skill.model_for(step),
         mode=skill.mode_for(step),
@@ -101,6 +102,11 @@ def take_reply(tx: Transition, visit: Visit, event: ModelReplied) -> None:
     flow.produce(tx, value)
     if shown.strip():
         tx.post(Result(step=step.id, text=shown))
+
+
+def examples_of(step: Step) -> list[dict[str, Any]]:
+    """The messages that go before each of its prompts."""
+    return [message for example in step.examples for message in _as_messages(example)]
 
 
 def _as_messages(example: Example) -> list[dict[str, Any]]:

@@ -26,7 +26,11 @@ def move(tx: Transition, visit: Visit) -> None:
     frame.ref, frame.usage_before = step.ref, run.usage.model_copy()
     visit.deadline = tx.now + step.timeout if step.timeout else None
     run.frames.append(frame)
-    tx.record("child_started", skill=skill.id, version=skill.version, inputs=dict(frame.inputs))
+    detail: dict[str, Any] = {"inputs": dict(frame.inputs)}
+    if visit.items:
+        detail |= {"item": visit.finished + 1, "of": len(visit.items)}
+    tx.record("child_started", skill=skill.id, version=skill.version, **detail)
+    frame.began = run.records
 
 
 def hand_back(tx: Transition, data: Any) -> None:

@@ -72,7 +72,7 @@ def _take_result(tx: Transition, visit: Visit, result: ToolResult) -> None:
     pending, (_, optional) = visit.calls[0], _tool(tx)
     if optional and pending.unsent == "absent" and not visit.finished:
         tx.post(Remark(text=f'Step "{tx.step.id}" is skipped. {result.text}'))
-        flow.leave_step(tx, "skipped", reason=result.text)
+        flow.leave_step(tx, "skipped", way="next", reason=result.text)
     elif result.is_error:
         raise _failure(tx, visit, pending, result.text)
     else:

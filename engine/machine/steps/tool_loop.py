@@ -66,6 +66,8 @@ def tell_model(tx: Transition, visit: Visit, result: ToolResult) -> None:
         # The model's own message stays as it was, since its signature may cover the call.
         arguments = json.dumps(pending.arguments, ensure_ascii=False)
         text = f"{pending.editors[-1].name} changed this call's arguments to {arguments}\n\n{text}"
+    if pending.unsent == "invalid":
+        tx.record("correction", text=text)
     visit.messages.append({"role": "tool", "tool_call_id": pending.id, "content": text})
     del visit.calls[0]
 

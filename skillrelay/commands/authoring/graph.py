@@ -16,9 +16,12 @@ class Format(StrEnum):
     DOT = "dot"
     SVG = "svg"
     PNG = "png"
+    PDF = "pdf"
 
 
-_BY_ENDING = {".dot": Format.DOT, ".gv": Format.DOT, ".svg": Format.SVG, ".png": Format.PNG}
+_BY_ENDING = {".gv": Format.DOT, **{f".{kind}": kind for kind in Format}}
+#: Endings that promise a picture, which Mermaid's text would not be.
+_UNDRAWN = {".jpg", ".jpeg", ".gif", ".webp", ".avif", ".bmp", ".tif", ".tiff", ".eps", ".ps"}
 
 
 def graph(
@@ -28,7 +31,7 @@ def graph(
         typer.Option(
             "--format",
             case_sensitive=False,
-            help="By default what FILE's ending says, or mermaid. svg and png need Graphviz.",
+            help="By default what FILE's ending says, or mermaid. Pictures need Graphviz.",
         ),
     ] = None,
     file: Annotated[
@@ -41,15 +44,18 @@ def graph(
 
     from engine.graph import graph_of, picture, to_dot, to_mermaid
 
-    kind = kind or _BY_ENDING.get(file.suffix.lower() if file else "", Format.MERMAID)
-    if kind is Format.PNG and not file and sys.stdout.isatty():
-        refuse("A terminal cannot show a PNG. Add -o graph.png")
+    ending = file.suffix.lower() if file else ""
+    if not kind and ending in _UNDRAWN:
+        refuse(f"A graph cannot be drawn as {ending}. End the name with .png, .svg or .pdf")
+    kind = kind or _BY_ENDING.get(ending, Format.MERMAID)
+    if kind in (Format.PNG, Format.PDF) and not file and sys.stdout.isatty():
+        refuse(f"A terminal cannot show a {kind.upper()}. Add -o graph.{kind}")
     with refusing():
         found = graph_of(find_skill(settings_for(config), skill, needs_redis=False))
-        if kind in (Format.SVG, Format.PNG):
-            drawn = asyncio.run(picture.draw(found, "svg" if kind is Format.SVG else "png"))
-        else:
+        if kind in (Format.DOT, Format.MERMAID):
             drawn = (to_dot if kind is Format.DOT else to_mermaid)(found).encode()
+        else:
+            drawn = asyncio.run(picture.draw(found, kind))
         if file:
             file.write_bytes(drawn)
         else:

@@ -38,10 +38,13 @@ def test_a_picture_goes_to_standard_output_or_to_a_file(graph, tmp_path):
     assert 'id="step&#45;ask"' in graph("mind-reader", "--format", "svg").stdout
     assert graph("mind-reader", "-o", "a.PNG").exit_code == 0
     assert (tmp_path / "a.PNG").read_bytes().startswith(PNG)
+    assert graph("mind-reader", "-o", "a.pdf").exit_code == 0
+    assert (tmp_path / "a.pdf").read_bytes().startswith(b"%PDF")
 
 
 def test_a_wrong_skill_file_or_public_url_is_refused_with_the_cause(graph, tmp_path):
     assert "mind-reader" in graph("mind-raeder").stderr
+    assert ".png, .svg or .pdf" in graph("mind-reader", "-o", "a.jpg").stderr
     assert "Check the path" in graph("mind-reader", "-o", "missing/a.dot").stderr
     (tmp_path / "skillrelay.yaml").write_text("public_url: bot.example.com\n")
     assert PUBLIC in graph("mind-reader").stderr

@@ -22,7 +22,8 @@ NOTE_FIRINGS = """() => {
 }"""
 FRAME = """async () => {
   const { graphFrame } = await import("/static/graph-frame.js");
-  document.body.replaceChildren(await graphFrame(link));
+  const frame = Object.assign(await graphFrame(link), { height: 600 });
+  document.body.replaceChildren(frame, document.createElement("input"));
 }"""
 
 
@@ -58,7 +59,7 @@ async def states(page, **wanted):
 
 async def test_mind_reader_shows_each_state_and_edge_as_it_happens(page, bot, ana, model):
     first = model.hold(json.dumps(turn(1)))
-    model.script(turn(2), turn(3), guess("otter"))
+    model.script(turn(2), turn(3), "not JSON", turn(4), guess("otter"))
     thread = await ana.start("mind-reader")
     reply = await ana.reply_to(ana.person.press(thread.run_card, "Graph"))
     await page.goto(bot.url + re.search(r"/runs/\w+\?t=[\w.]+", str(vars(reply)))[0])
@@ -77,8 +78,9 @@ async def test_mind_reader_shows_each_state_and_edge_as_it_happens(page, bot, an
     await expect(loop).to_contain_class("taken")
     await page.wait_for_function("id => fired.includes(id)", arg=await loop.get_attribute("id"))
     await thread.choose("No")
-    await expect(loop.locator(".count")).to_have_text("×2")
-    await expect(page.locator("#step-ask .count")).to_have_text("×3")
+    await thread.choose("No")
+    await expect(loop.locator(".chosen, .count")).to_have_text(["Yes", "✓", "No", "×2"])
+    await expect(page.locator("#step-ask .count")).to_have_text("×4")
     await thread.choose(GUESS_NOW)
     await states(page, answer="completed", guess="completed", verdict="awaiting-input")
     await expect(edge(page, "guess now")).to_contain_class("taken")
@@ -89,7 +91,13 @@ async def test_mind_reader_shows_each_state_and_edge_as_it_happens(page, bot, an
 
     await page.locator("#step-ask").click()
     latest = page.locator(".visit[open]")
-    for shown in ("Visit 3", "notes-2", "Is it question-3?", model.requests[0]["model"]):
+    for shown in (
+        "Visit 4",
+        "notes-3",
+        "Correction",
+        "Is it question-4?",
+        model.requests[0]["model"],
+    ):
         await expect(latest).to_contain_text(shown)
     await page.keyboard.press("ArrowDown")
     await page.keyboard.press("Enter")
@@ -116,15 +124,16 @@ async def test_children_skips_failures_and_tool_calls_show_and_markup_stays_text
     thread = await ana.start("parent")
     await page.goto(await link(thread) + "&embed=1")
     await states(page, start="completed", inner="awaiting-input")
-    await page.locator("#path button").click()
+    await expect(page.locator("#ways li")).to_have_text([f"{MARKUP} → End"])
+    await page.locator("#callers button").click()
     await states(page, think="completed", never="skipped", call="awaiting-input", save="pending")
     await expect(edge(page, "else")).to_contain_class("taken")
     await expect(edge(page, "if false")).not_to_contain_class("taken")
 
     await page.locator("#step-think").click()
     await expect(page.locator(".visit pre")).to_have_text([MARKUP, f"Reply: {MARKUP}"])
-    await expect(page.locator("h1, h2")).to_have_text([MARKUP, MARKUP])
-    await expect(page.locator("#canvas .cluster")).to_contain_text("<img src=x")
+    await expect(page.locator("h1, #selected-name")).to_have_text([MARKUP, MARKUP])
+    await expect(page.locator(".stage-name").first).to_contain_text("<img src=x")
     assert await page.locator("body :is(img, image, script)").count() == 0
 
     await thread.choose(MARKUP)
@@ -141,28 +150,97 @@ async def test_children_skips_failures_and_tool_calls_show_and_markup_stays_text
     await states(page, inner="completed", end="completed")
 
 
-@pytest.mark.parametrize(("duration", "state"), [("4h", "stopped"), ("{{ 'soon' }}", "error")])
-async def test_a_wait_that_is_cancelled_or_fails_is_shown_so_after_the_clean_up(
-    duration, state, page, deployment, link, ana
+async def test_states_are_right_around_a_childs_failure_a_clean_up_and_its_retry(
+    page, deployment, link, ana, model
 ):
+    think = {"id": "think", "type": "llm", "message": "Go.", "output_schema": {"type": "object"}}
+    deployment.skill("kid", {"name": "Kid", "steps": [think]})
+    file = {"filePath": "note.md", "content": "Undone"}
     steps = [
-        question("grant"),
-        {"id": "hold", "type": "wait", "for": duration},
+        {"id": "each", "type": "skill", "ref": "kid", "for_each": [1, 2, 3, 4]},
         question("never"),
-        question("revoke", always=True, depends_on=["grant"]),
+        {
+            "id": "undo",
+            "type": "tool",
+            "tool": "skiller_createFile",
+            "params": file,
+            "always": True,
+        },
     ]
-    deployment.skill("lease", {"name": "Lease", "steps": steps})
-    thread = await ana.start("lease")
+    title = {"title": "For {{ inputs.who }}", "inputs": [{"name": "who", "enum": ["Bo", "Cy"]}]}
+    deployment.skill("batch", {"name": "Batch", "steps": steps, **title})
+    model.script({}, "not JSON")
+    thread = await ana.start("batch")
     await page.goto(await link(thread))
-    await thread.choose("Go")
-    if state == "stopped":
-        await states(page, grant="completed", hold="active")
-        await expect(page.locator("#details")).to_contain_text("Waits until")
-        await ana.person.press(thread.run_card, "Cancel")
+    await states(page, start="awaiting-input")
+    await thread.choose("Bo")
+    await expect(page.locator("h1")).to_have_text("For Bo")
 
-    await states(page, hold="stopped", revoke="awaiting-input")
+    await states(page, each="error", never="pending", undo="awaiting-input", end="pending")
+    await page.locator("#step-each").click()
+    await expect(page.locator(".gist")).to_contain_text("does not match")
+    await page.locator("#open-child").click()
+    await expect(page.locator("#callers b")).to_have_text("Kid · item 2 of 4")
+    await states(page, think="error", end="pending")
+    await page.get_by_label("Previous call").click()
+    await expect(page.locator("#callers b")).to_have_text("Kid · item 1 of 4")
+    await states(page, think="completed", end="completed")
+    await expect(page.locator(".count")).to_have_count(0)
+    await page.go_back()
+    await page.go_back()
+    await expect(page.locator("#selected-name")).to_have_text("each")
+
+    await thread.choose("Reject")
+    await states(page, each="error", undo="error", end="error")
+    await ana.until(lambda: "Retry" in thread.run_card.labels)
+    await ana.person.press(thread.run_card, "Retry")
+    await states(page, undo="awaiting-input", end="pending")
+    await thread.choose("Approve")
+    await states(page, each="error", undo="completed", end="error")
+
+
+async def test_the_keyboard_alone_reaches_steps_a_child_and_the_zoom_and_leaves_a_frame(
+    page, deployment, bot, link, redis, ana
+):
+    deployment.skill("kid", {"name": "Kid", "steps": [question("inner")]})
+    steps = [question("a"), question("b"), {"id": "c", "type": "skill", "ref": "kid"}]
+    deployment.skill("two", {"name": "Two", "steps": steps})
+    await page.goto(await Links(redis, bot.url).url_for_skill("two"))
+    await states(page, start="pending", a="pending")
+    await expect(page.locator("#status")).to_have_text("Not started")
+    thread = await ana.start("two")
+    await page.goto(f"{bot.url}/runs/none")  # any page of the site can hold the frame
+    await page.expose_function("link", lambda: link(thread))
+    await page.evaluate(FRAME)
+    framed = page.frame_locator("iframe")
+    await states(framed, a="awaiting-input")
+
+    async def press(keys, then):
+        for key in keys.split():
+            await page.keyboard.press(key)
+        await expect(framed.locator(then)).to_be_focused()
+
+    await press("Tab Tab", "#step-a")
+    await press("ArrowDown Tab Enter", "#step-c")
+    await expect(framed.locator("#selected-name")).to_have_text("c")
+    await press("End Tab Tab Tab Tab Tab Tab", "#open-child")
+    await press("Enter Tab", "#step-inner")
+    await press("Escape", "#step-a")
+    picture = framed.locator("#canvas > svg")
+    before = float(await picture.get_attribute("width"))
+    await press("+", "#step-a")
+    assert float(await picture.get_attribute("width")) == pytest.approx(before * 1.25)
+    await press("End Tab Enter", "[popovertarget]")
+    await expect(framed.locator("#key")).to_be_visible()
+    await press("Escape Tab Tab Tab Tab Tab", ".visit pre")
+    await page.keyboard.press("Tab")
+    await expect(page.locator("input")).to_be_focused()
+
+    await redis.delete(*await redis.keys("*links:key"))  # which ends every link
+    await page.frames[1].evaluate("document.dispatchEvent(new Event('visibilitychange'))")
     await thread.choose("Go")
-    await states(page, hold=state, revoke="completed", end=state)
+    await states(framed, a="completed", b="awaiting-input")
+    await expect(framed.get_by_role("alert")).to_be_hidden()
 
 
 async def test_the_page_catches_up_from_another_replica_and_says_when_its_link_expires(
@@ -192,26 +270,6 @@ async def test_the_page_catches_up_from_another_replica_and_says_when_its_link_e
     await other.stop()
     other = await deployment.serve()
     await expect(page.get_by_role("alert")).to_contain_text("This link has expired")
-
-
-async def test_a_frame_shows_a_skill_before_it_runs_and_renews_a_runs_link(
-    page, deployment, bot, link, redis, ana
-):
-    deployment.skill("two", {"name": "Two", "steps": [question(id) for id in "ab"]})
-    await page.goto(await Links(redis, bot.url).url_for_skill("two"))
-    await states(page, start="pending", a="pending")
-    await expect(page.locator("#status")).to_have_text("Not started")
-
-    thread = await ana.start("two")
-    await page.expose_function("link", lambda: link(thread))
-    await page.evaluate(FRAME)
-    framed = page.frame_locator("iframe")
-    await states(framed, a="awaiting-input")
-    await redis.delete(*await redis.keys("*links:key"))  # which ends every link
-    await page.frames[1].evaluate("document.dispatchEvent(new Event('visibilitychange'))")
-    await thread.choose("Go")
-    await states(framed, a="completed", b="awaiting-input")
-    await expect(framed.get_by_role("alert")).to_be_hidden()
 
 
 async def test_a_wrong_expired_or_other_runs_link_gets_nothing(deployment, link, ana):

@@ -114,6 +114,15 @@ async def test_a_label_that_is_unprintable_or_huge_still_draws(text):
     assert "step-end" in await groups(saying(text))
 
 
+def test_wide_characters_count_double_and_are_given_their_room():
+    drawn = to_dot(graph({"id": "a", "name": "公" * 15}))
+
+    assert re.findall(r'width="(\d+)"><font point-size="13">(公+)', drawn) == [
+        ("191", "公" * 14),
+        ("14", "公"),
+    ]
+
+
 @pytest.mark.parametrize("text", MARKUP)
 def test_markup_in_a_label_is_escaped_for_mermaid(text):
     [label] = re.findall(r'\|"(.*)"\|', to_mermaid(saying(text)))

@@ -1,0 +1,268 @@
+"""The states and edges of a run's drawing, from its history alone.
+
+- A node shows the state of its latest visit.
+- A visit that stops short takes with it whatever is under way in the skill that it called.
+- What comes before a skill's first step belongs to Start, and what comes after its last to End.
+"""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from engine.graph.changes import ROOT, Called, Change, Marked, Noted, Standing, State, Taken
+from engine.graph.model import END, START, graph_of, node_id
+from engine.graph.trail import Leg, Trail, Ways
+from engine.machine.effects import Record
+from engine.machine.records import UNSHOWN
+from engine.machine.transition import SINK
+from engine.skills.model import Skill
+
+_LEFT: dict[str, State] = {
+    "step_completed": "completed",
+    "step_skipped": "skipped",
+    "step_failed": "error",
+    "step_stopped": "stopped",
+}
+#: By the reason for a run's ending. Any other is "stopped".
+_ENDINGS: dict[str, State] = {"completed": "completed", "failed": "error"}
+_UNDER_WAY = ("active", "awaiting-input")
+_WRITE_OUTCOMES = ("write_finished", "write_unknown", "write_not_sent")
+
+
+@dataclass(eq=False)
+class _Call:
+    id: int
+    skill: Skill
+    trail: Trail
+    #: The call that made it, and with which step.
+    caller: "tuple[_Call, str] | None"
+    #: The node that was last under way.
+    at: str = START
+    states: dict[str, State] = field(default_factory=dict)
+    visits: Counter[str] = field(default_factory=Counter)
+    runs: Counter[str] = field(default_factory=Counter)
+    #: By step: the latest call that it made.
+    children: dict[str, "_Call"] = field(default_factory=dict)
+    #: The label of the latest answer.
+    answer: str | None = None
+
+    @property
+    def depth(self) -> int:
+        return self.caller[0].depth + 1 if self.caller else 0
+
+    def take_up(self) -> None:
+        """Make it the one that its callers' steps mean, though they may have made later calls."""
+        if self.caller:
+            caller, step = self.caller
+            caller.children[step] = self
+            caller.take_up()
+
+
+class Progress:
+    """Give it a run's records in order."""
+
+    def __init__(self, skill: Skill) -> None:
+        self._skill = skill
+        self._ways: dict[str | None, Ways] = {}
+        self._root = self._here = self._new_call(ROOT, None, None)
+        #: By the number of the record that started each.
+        self._children: dict[int, _Call] = {}
+        #: The calls whose `at` is under way.
+        self._open: set[_Call] = set()
+        #: By step and tool: the visit that last started that write.
+        self._writes: dict[tuple[str | None, str], tuple[int, str, int]] = {}
+        self._ending: str | None = None
+        self._changes: list[Change] = []
+        self._now = 0.0
+
+    def take(self, records: Iterable[Record]) -> list[Change]:
+        """What these records change, and last how the run then stands."""
+        self._changes = []
+        for record in records:
+            if record.what not in UNSHOWN:
+                self._now = record.at
+                self._take(record)
+        return [*self._changes, self._standing()]
+
+    def _standing(self) -> Standing:
+        state: State = "active"
+        if self._ending:
+            state = _ENDINGS.get(self._ending, "stopped")
+        elif any(call.states[call.at] == "awaiting-input" for call in self._open):
+            state = "awaiting-input"
+        return Standing(self._here.id, self._here.at, state, self._ending)
+
+    def _take(self, record: Record) -> None:
+        what, detail = record.what, record.detail
+        if what in _WRITE_OUTCOMES:
+            # It can come after the run has left the visit, or the skill, that sent the write.
+            self._changes.append(Noted(*self._writes[record.step, detail["tool"]], record))
+            return
+        if what == "child_started":
+            self._call(record)
+            return
+        if what == "step_resumed" and detail["child"]:
+            self._children[detail["child"]].take_up()
+        call = self._find(record.within)
+        node = END if record.step == SINK.id else node_id(record.step) if record.step else call.at
+        match what:
+            case "started":
+                self._begin(call, START)
+                self._note(call, START, record)
+            case "step_started" | "output_failed":
+                self._enter(call, node if record.step else END)
+            case "step_jumped":
+                self._note(call, call.at, record)
+            case "step_resumed":
+                call.trail.break_off()
+                self._mark(call, node, "active")
+            case "step_completed" | "step_skipped" if node == END:
+                pass  # The file is dealt with, and the skill is yet to end.
+            case "step_skipped" if "way" not in detail and call.states.get(node) not in _UNDER_WAY:
+                self._skip(call, node, record)
+            case _ if what in _LEFT:
+                self._leave(call, node, record)
+            case "child_finished":
+                self._enter(call, END)
+                self._close(call, "completed", record)
+                self._here = self._find(record.within[:-1])
+                self._note(self._here, self._here.at, record)
+            case "ended":
+                self._end(record)
+            case "retried":
+                self._retry(call, node, record)
+            case _:
+                self._work(call, node, record)
+
+    def _work(self, call: _Call, node: str, record: Record) -> None:
+        """A record of what happens within a visit."""
+        if record.what == "asked" or "how" in record.detail:
+            state: State = "awaiting-input" if record.what == "asked" else "active"
+            for caller in self._under_way(0):
+                if caller is not call:
+                    self._mark(caller, caller.at, state)
+            self._mark(call, node, state)
+            call.answer = record.detail.get("label")
+        elif record.what == "write_started":
+            self._writes[record.step, record.detail["tool"]] = (call.id, node, call.visits[node])
+        self._note(call, node, record)
+
+    def _new_call(self, id: int, ref: str | None, caller: tuple[_Call, str] | None) -> _Call:
+        skill = self._skill.called[ref] if ref else self._skill
+        if ref not in self._ways:
+            self._ways[ref] = Ways(graph_of(skill))
+        return _Call(id, skill, Trail(self._ways[ref]), caller)
+
+    def _find(self, within: list[str]) -> _Call:
+        call = self._root
+        for step in within:
+            call = call.children[step]
+        return call
+
+    def _call(self, record: Record) -> None:
+        *outer, step = record.within
+        caller, node = self._find(outer), node_id(step)
+        ref = caller.skill.steps[caller.skill.index(step)].ref
+        child = self._new_call(len(self._children) + 1, ref, (caller, step))
+        caller.children[step] = self._children[record.number] = child
+        item, of = record.detail.get("item"), record.detail.get("of")
+        self._changes.append(Called(child.id, caller.id, node, caller.visits[node], item, of))
+        self._begin(child, START)
+        self._note(child, START, record)
+
+    def _enter(self, call: _Call, node: str) -> None:
+        if node == END and call.states.get(END) in _UNDER_WAY:
+            return
+        self._leave_start(call, node)
+        self._go(call, call.trail.arrive(node))
+        call.runs[node] += node != END
+        self._begin(call, node)
+
+    def _skip(self, call: _Call, node: str, record: Record) -> None:
+        self._leave_start(call, node)
+        self._go(call, call.trail.skip(node))
+        call.visits[node] += 1
+        self._mark(call, node, "skipped")
+        self._note(call, node, record)
+
+    def _leave_start(self, call: _Call, node: str) -> None:
+        if call.at != START or call.states[START] == "completed":
+            return
+        clean_ups = [END, *(node_id(step.id) for step in call.skill.steps if step.always)]
+        # Once it has stopped short, only a retry leads to an ordinary step.
+        if call in self._open or node not in clean_ups:
+            self._mark(call, START, "completed")
+        else:
+            call.trail.break_off()
+
+    def _leave(self, call: _Call, node: str, record: Record) -> None:
+        state = _LEFT[record.what]
+        if call not in self._open or call.at != node:
+            self._mark(call, node, "active")  # Format 1 has no `step_resumed`.
+        self._close(call, state, record)
+        way = record.detail.get("way", _way_in_format_1(call, record))
+        self._go(call, leg := call.trail.leave(node, way))
+        if call.depth and leg and leg.edge.kind == "abort":
+            self._begin(call, END)
+            self._close(call, "stopped")
+
+    def _end(self, record: Record) -> None:
+        root, self._ending = self._root, record.detail["reason"]
+        state = _ENDINGS.get(record.detail["reason"], "stopped")
+        # A run that fails at a step stays there, for Retry.
+        stays = (state == "error" and bool(self._open)) or root.states.get(END) in _UNDER_WAY
+        self._close(root, state, record)
+        if not stays:
+            self._enter(root, END)
+            self._close(root, state, record)
+
+    def _retry(self, call: _Call, node: str, record: Record) -> None:
+        self._ending = None
+        self._note(call, node, record)
+        if node == START:
+            self._mark(call, START, "active")
+        elif self._root.states.get(END) == "error":
+            self._root.states[END] = "pending"
+            self._changes.append(Marked(ROOT, END, "pending", None, 0, self._now))
+
+    def _begin(self, call: _Call, node: str) -> None:
+        self._close(call, "stopped")  # Format 1 has no `step_stopped`.
+        call.visits[node] += 1
+        self._mark(call, node, "active")
+
+    def _close(self, call: _Call, state: State, record: Record | None = None) -> None:
+        """End what is under way in this call and below it."""
+        for each in self._under_way(call.depth):
+            self._mark(each, each.at, state)
+            if record:
+                self._note(each, each.at, record)
+
+    def _under_way(self, depth: int) -> list[_Call]:
+        return sorted((c for c in self._open if c.depth >= depth), key=lambda call: call.depth)
+
+    def _mark(self, call: _Call, node: str, state: State) -> None:
+        if state not in _UNDER_WAY:
+            self._open.discard(call)
+        elif call not in self._open or call.at != node:
+            self._open.add(call)
+            call.at, self._here = node, call
+        call.states[node] = state
+        visit, runs = call.visits[node], call.runs[node]
+        self._changes.append(Marked(call.id, node, state, visit, runs, self._now))
+
+    def _note(self, call: _Call, node: str, record: Record) -> None:
+        self._changes.append(Noted(call.id, node, call.visits[node], record))
+
+    def _go(self, call: _Call, leg: Leg | None) -> None:
+        if leg:
+            self._changes.append(Taken(call.id, leg.edge.id, leg.label))
+
+
+def _way_in_format_1(call: _Call, record: Record) -> int | str | None:
+    """It names no way, but a step that completed had only one, or else an answer that names it."""
+    if record.what != "step_completed" or not record.step:
+        return None
+    labels = [option.label for option in call.skill.steps[call.skill.index(record.step)].options]
+    if not labels:
+        return "next"
+    return labels.index(call.answer) if call.answer and labels.count(call.answer) == 1 else None

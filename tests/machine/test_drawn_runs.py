@@ -1,0 +1,113 @@
+"""Random runs are drawn as they went.
+
+The drawing is made from the history. What it is held against reads no history: it is the run's own
+record, the buttons that were pressed, and a log of the steps that the machine entered and left.
+"""
+
+import random
+from collections import Counter
+
+from engine.approvals.rules import Rules
+from engine.machine.effects import Record
+from tests.machine.bench import BO, Bench, call, confirm, option, skill_of, tool
+from tests.machine.drawing import Drawing
+from tests.machine.test_no_unapproved_write import World, random_step, some
+from tests.machine.witness import STATES, Witness, expected_edges, expected_states
+
+SEEDS = 200
+RULES = Rules(admins=(BO.key,))
+
+
+def random_skill(rng, depth):
+    child = random_skill(rng, depth - 1) if depth else None
+    ids = [f"s{depth}{n}" for n in range(rng.randint(1, 4))]
+    steps = []
+    for position, id in enumerate(ids):
+        step = random_step(rng, ids, position, child)
+        if rng.random() < 0.3:
+            jumps = [option(label, "goto", rng.choice(ids)) for label in ("Jump", "Leap")]
+            options = [option("On"), option("Too"), *jumps, option("Stop", "abort")]
+            step = confirm(id, options=options, output=step["output"])
+        steps.append(step | some(rng, when=["false", "false", "true"]))
+    for n in range(rng.choice([0, 1, 2])):
+        id, keys = f"undo{depth}{n}", some(rng, error_handler=[{"action": "continue"}])
+        undo = call(id, child.id) if child and rng.random() < 0.3 else tool(id)
+        steps.append(undo | keys | {"always": True} | some(rng, depends_on=[[rng.choice(ids)]]))
+    return skill_of(
+        *steps,
+        id=f"skill{depth}",
+        called=[child] if child else [],
+        tools={"aliases": {"nick": "put"}},
+        on_error=rng.choice(["abort", "abort", "continue"]),
+        output={"summary": "Done"} | some(rng, to=["file:a.md"], schema=[{"required": ["a"]}]),
+    )
+
+
+class Crowd(World):
+    """Its people press any button, and it counts no approvals."""
+
+    def __init__(self, rng):
+        self.rng, self.bench = rng, Bench(random_skill(rng, rng.randint(0, 2)), rules=RULES)
+        self.steps = {s.id: s for skill in self.bench.skill.with_called for s in skill.steps}
+        self.granted, self.in_flight, self.cards = [], [], []
+        self.sent_from, self.errored, self.origins = set(), set(), {}
+
+    def position(self):
+        return ()
+
+    def count(self, sent):
+        pass
+
+
+def test_the_states_and_edges_drawn_are_those_of_the_runs_record(monkeypatch):
+    witness, seen = Witness(monkeypatch), Counter()
+    for seed in range(SEEDS):
+        witness.forget()
+        world = Crowd(random.Random(seed))
+        bench, drawing, read = world.bench, Drawing(world.bench.skill), 0
+        for _ in range(45):
+            world.move()
+            run = bench.run
+            drawing.take(e for e in bench.effects[read:] if isinstance(e, Record))
+            read = len(bench.effects)
+            check_states(drawing, run, witness, f"seed {seed}")
+            if run.ended and not (run.status == "failed" and run.is_resumable):
+                break
+        for number, log in enumerate(witness.logs):
+            if log[-1][0] != "passed":
+                assert drawing.edges[number] == expected_edges(drawing.skills[number], log), seed
+        seen.update(verb for log in witness.logs for verb, _, _ in log)
+        seen.update(state for states in drawing.states.values() for state in states.values())
+        seen.update(words for edges in drawing.edges.values() for _, _, words in edges)
+        seen.update(item=sum(map(bool, drawing.items)), retry=len(bench.recorded("retried")))
+    rare = ("resumed", "stopped", "error", "else", "on error", "if rejected", "Leap", "Stop")
+    assert all(seen[each] > 2 for each in (*rare, "item", "retry")), seen
+
+
+def check_states(drawing, run, witness, seed):
+    held = (*run.frames, *(run.closing.left if run.closing else ()))
+    frames = {frame.inputs["frame"]: frame for frame in held}
+    assert len(drawing.skills) == len(witness.logs), seed
+    for number, log in enumerate(witness.logs):
+        states = dict(drawing.states[number])
+        start, _ = states.pop("start"), states.pop("end", None)
+        wanted = expected_states(run, frames.get(number), log)
+        assert states.keys() == wanted.keys(), seed
+        assert all(states[id] in wanted[id] for id in states), (seed, states, wanted)
+        assert +drawing.runs[number] == witness.visits[number], seed
+        assert drawing.items[number] == witness.items.get(number, drawing.items[number]), seed
+        assert start == "completed" or not states, seed
+    waits = "awaiting-input" if run.question else "active"
+    standing = STATES.get(run.status, "stopped") if run.ended else waits
+    assert (drawing.standing.state, drawing.standing.ending) == (
+        standing,
+        run.ended and run.ended.reason,
+    )
+    root = run.frames[0]
+    if root.visit and root.index >= len(drawing.skills[0].steps):
+        end = standing  # It writes its summary to a file.
+    elif run.status == "failed" and any(frame.visit for frame in run.frames):
+        end = "pending"
+    else:
+        end = standing if run.ended else "pending"
+    assert drawing.states[0].get("end", "pending") == end, seed
