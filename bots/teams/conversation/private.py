@@ -24,6 +24,7 @@ _PROOF_SECONDS = 3600
 #: As long as Teams keeps a targeted message.
 _ORIGIN_SECONDS = 24 * 3600
 _RUNS_THERE = aside("For a day, Run starts the skill where you asked, for everyone there to see.")
+_THERE = "My reply is in your chat with me."
 _NO_CHAT = (
     "I have a private reply for you, but Teams does not let me message you. "
     "Open a chat with me, then ask again."
@@ -59,8 +60,7 @@ class PrivateReplies:
             await self._point(place, probe, person, _NO_CHAT)
             raise
         self._diverted.extend([handle] if handle else [])
-        chat = Link("your chat with me", sent.link) if sent.link else "your chat with me"
-        await self._point(place, probe, person, "My reply is in ", chat, ".")
+        await self._point(place, probe, person, Link(_THERE, sent.link) if sent.link else _THERE)
 
     async def origin(self, click: Incoming) -> Place | None:
         """Where the card that was clicked in a chat was asked for, if the person is still there."""
@@ -116,9 +116,9 @@ class PrivateReplies:
             await self._shared_values.settle(name, place.model_dump_json(), _ORIGIN_SECONDS)
         return sent
 
-    async def _point(self, place: Place, probe: str | None, person: Person, *words: Inline) -> None:
+    async def _point(self, place: Place, probe: str | None, person: Person, words: Inline) -> None:
         """A failure is only logged, since a caller that tried again would repeat the reply."""
-        pointer = View("A private reply", (say(Mention(person), " ", *words),))
+        pointer = View("A private reply", (say(Mention(person), " · ", words),))
         try:
             if probe:
                 await self._surface.edit(Posted(place=place, id=probe, thread=place), pointer)

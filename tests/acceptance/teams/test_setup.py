@@ -58,7 +58,10 @@ async def test_the_package_names_this_bot_and_holds_both_icons(package):
     manifest = json.loads(package["manifest.json"])
     (bot,) = manifest["bots"]
 
-    assert bot["botId"] == APP
+    assert bot["botId"] == manifest["webApplicationInfo"]["id"] == APP
+    assert bot["supportsFiles"]
+    (permission,) = manifest["authorization"]["permissions"]["resourceSpecific"]
+    assert permission == {"name": "ChannelMessage.Read.Group", "type": "Application"}
     assert set(bot["scopes"]) == {"personal", "team", "groupChat"}
     assert package.keys() == {"manifest.json", *manifest["icons"].values()}
     for icon, side in [("color", 192), ("outline", 32)]:
