@@ -15,17 +15,28 @@ from skillrelay.settings import load_settings
 
 
 async def play(page: Page) -> None:
-    await page.get_by_role("button", name="Run Access request").click()
-    await page.get_by_role("button", name="Fill in").click()
+    async def press(name: str) -> None:
+        await page.get_by_role("button", name=name, exact=True).click()
+
+    async def log(title: str, decision: str) -> None:
+        await page.get_by_label("Command").fill(f'decision-log "{title}" "{decision}"')
+        await press("Send")
+        await page.locator(".asks", has_text=decision).wait_for()
+
+    await log("Keep runs in Redis", "They outlast a restart there.")
+    await press("Approve")
+    await page.locator("#runs .completed").wait_for()
+    await log("Release weekly", "Small releases are easier to undo.")
+    await press("Run Access request")
+    await press("Fill in")
     await page.locator("[name=system]").fill("billing database")
     await page.locator("[name=reason]").fill("Tracing the double charge on invoice 4182")
-    await page.get_by_role("button", name="Submit").click()
-    await page.get_by_label("Acting as").select_option("approver-1")
-    await page.get_by_role("button", name="Approve").click()
-    await page.get_by_text("✓ Approve: Approver 1").wait_for()
-    await page.locator("#runs").get_by_text("Access to billing").wait_for()
-    await page.get_by_label("Acting as").select_option("approver-2")
+    await press("Submit")
+    await press("Act as Approver 1")
+    await press("Approve")
+    await press("Act as Approver 2")
     await page.frame_locator("iframe").locator("svg .node").first.wait_for()
+    await page.get_by_role("button", name="Approve", exact=True).click(trial=True)
     await page.mouse.move(0, 0)
 
 

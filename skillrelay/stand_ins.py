@@ -9,7 +9,8 @@ from skillrelay.settings import Settings
 from skillrelay.wiring import App
 
 STAND_INS = {f"approver-{number}": f"Approver {number}" for number in (1, 2, 3)}
-NAMES = {"you": "You", **STAND_INS}
+#: Not "You", which is wrong on every card that is read while acting as someone else.
+NAMES = {"you": "Local user", **STAND_INS}
 
 
 def with_stand_ins(settings: Settings, present: Iterable[str], place: Place) -> Settings:

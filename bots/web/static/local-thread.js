@@ -12,10 +12,13 @@ let shown;
 /** The card that gets the focus, once the form or the button that has it lets go. */
 let next;
 
-/** The end of the thread, or the top of the last card if that is too tall: a card is read from its top. */
+/** The card to act on, or else the last. */
+export const foremost = () => [...$("thread").querySelectorAll(".asks")].at(-1) ?? $("thread").lastElementChild;
+
+/** The end of the thread, unless that hides the top of the foremost card, which is where it is read from. */
 function restingPlace() {
   const scroll = $("scroll");
-  const top = $("thread").lastElementChild?.offsetTop ?? 0;
+  const top = foremost()?.offsetTop ?? 0;
   return Math.min(scroll.scrollHeight - scroll.clientHeight, top - 12);
 }
 

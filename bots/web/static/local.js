@@ -6,7 +6,7 @@ import { drawGraph } from "./local-graph.js";
 import { addressOf, drawRuns, drawSkills } from "./local-lists.js";
 import { Shut, get, post } from "./local-server.js";
 import { alone, guardPresses } from "./local-steady.js";
-import { clearThread, drawThread } from "./local-thread.js";
+import { clearThread, drawThread, foremost } from "./local-thread.js";
 import { contents, note } from "./local-views.js";
 
 const RETRY_MS = 1000;
@@ -75,10 +75,8 @@ function turn() {
 }
 
 function show(address) {
-  if (address !== location.hash) {
-    history.pushState(null, "", address);
-    turn();
-  }
+  if (address !== location.hash) history.pushState(null, "", address);
+  turn();
   showPane("chat");
   if (document.activeElement !== $("command")) $("subject").focus();
 }
@@ -162,7 +160,7 @@ $("composer").onsubmit = (event) => {
 $("person").onchange = () => actAs($("person").value);
 $("skip").onclick = () => {
   showPane("chat");
-  ($("thread").lastElementChild ?? $("subject")).focus();
+  (foremost() ?? $("subject")).focus();
 };
 for (const tab of $("panes").children) tab.onclick = () => showPane(tab.dataset.pane);
 showPane("chat");

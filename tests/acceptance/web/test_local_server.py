@@ -97,6 +97,6 @@ async def test_a_waiting_run_outlasts_its_messages_and_those_of_format_1_open(ba
 
     runs = (await chat.state())["runs"]
     assert [(run["id"], run["awaited"][0]["id"]) for run in runs] == [(new, "you"), (old, "you")]
-    for run, is_pruned in (old, True), (new, False):
+    for run, is_pruned in (new, False), (old, True):
         assert ("Earlier messages are gone" in str(await chat.state(run))) == is_pruned
         assert (await chat.act(action=await chat.action(run, "Continue")))["reply"] is None
