@@ -24,6 +24,8 @@ CALL_SHOWN = 400_000
 RETRY_DELAY = 7 * 86400
 #: A `for_each`'s calls on one approval card. The rest get another.
 CALLS_PER_CARD = 50
+#: Seconds for which models may work before the thread is told. A quick step says nothing.
+MODEL_SILENCE = 8
 
 
 def shortened(text: str, most: int) -> str:

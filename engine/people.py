@@ -1,5 +1,7 @@
 """People and places, as a surface has verified them."""
 
+from collections.abc import Sequence
+
 from pydantic import BaseModel, ConfigDict
 
 
@@ -44,3 +46,8 @@ class Place(BaseModel):
     @property
     def thread_key(self) -> str:
         return f"{self.conversation_key}:{self.thread or ''}"
+
+
+def listing(names: Sequence[str], last: str = "and") -> str:
+    """As in "Ana, Bo and Cy"."""
+    return f"{', '.join(names[:-1])} {last} {names[-1]}" if names[1:] else "".join(names)

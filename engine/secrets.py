@@ -22,6 +22,11 @@ _PRIVATE_KEY = re.compile(r"BEGIN [A-Z ]*PRIVATE KEY-+(.*?)(?:-----END|$)", re.D
 _URL_PARAMETER = re.compile(r"[?&]([\w-]+)=([^&#\s]+)")
 
 
+def is_secret_name(name: str) -> bool:
+    """Whether it is named like a credential: api_key, or accessToken."""
+    return bool(_SECRET_NAME.search(re.sub(r"(?<=[a-z])(?=[A-Z])| ", "_", name)))
+
+
 class Secrets:
     def __init__(self, values: Iterable[str | None] = ()) -> None:
         secrets = {value.strip() for value in values if value}

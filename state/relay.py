@@ -154,9 +154,15 @@ class Relay:
         )
 
     async def retry(
-        self, run_id: str, person: Person, place: Place | None = None, key: str | None = None
+        self,
+        run_id: str,
+        person: Person,
+        place: Place | None = None,
+        key: str | None = None,
+        failure: int = 0,
     ) -> Run:
-        return await self._manage(run_id, events.Retried, person, place, key)
+        retried = partial(events.Retried, failure=failure)
+        return await self._manage(run_id, retried, person, place, key)
 
     async def _manage(
         self,

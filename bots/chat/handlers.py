@@ -127,7 +127,8 @@ class Chat:
         if action.verb not in ("cancel", "retry"):
             raise Refused("This version of the bot does not know that button.")
         if not await self._relay.has_handled(request.key):
-            act = self._relay.cancel if action.verb == "cancel" else self._relay.retry
+            retry = partial(self._relay.retry, failure=action.question)
+            act = self._relay.cancel if action.verb == "cancel" else retry
             await act(action.target, request.person, request.place, request.key)
         return None
 

@@ -1,7 +1,6 @@
 """What one person has used, what they hold, and what the budgets still allow them."""
 
-from bots.views.blocks import Block, Heading, Mono, Strong, View, say
-from bots.views.question import moment
+from bots.views.blocks import Block, Heading, Moment, Mono, Strong, View, say
 from engine.credits import show
 from engine.people import Person, Place
 from state.relay import Relay
@@ -24,7 +23,7 @@ async def usage_view(relay: Relay, person: Person, place: Place) -> View:
     ]
     body.append(say(Strong("Balance"), f"  {show(await ledger.balance(account))}"))
     held = [
-        f"{skill} is paid for" + (f" until {moment(until)}." if until else ".")
+        say(f"{skill} is paid for", *((" until ", Moment(until)) if until else ()), ".")
         for holder, skill, until in await ledger.entitlements()
         if holder == account
     ]
@@ -40,8 +39,7 @@ async def usage_view(relay: Relay, person: Person, place: Place) -> View:
         for budget in ledger.budgets
         for whom, name in subjects[budget.per].items()
     ]
-    if held:
-        body.append(say("\n".join(held)))
+    body += held
     if left:
         body += [say(Strong("Budgets")), say("\n".join(left))]
     return View("Your usage", tuple(body))

@@ -1,19 +1,25 @@
 """Bringing every copy of a card up to date."""
 
 import time
+from dataclasses import replace
 
 import structlog
 
 from bots.delivery.sending import LONGEST_PAUSE, Sender, Shown, digest, read_copies, write_copies
 from bots.surface import Busy, Rejected, SendError, Unconfirmed
-from bots.views.blocks import View
+from bots.views.blocks import View, aside
 from bots.views.run import simplified
-from engine.machine.effects import QuestionCard, RunCard
+from engine.machine.effects import Card, QuestionCard
 from state import metrics
 from state.commit.jobs import Later
 from state.runs.mailbox import Mailbox
 
 log = structlog.get_logger()
+
+_CUT_ELSEWHERE = aside(
+    "This card has been laid out anew, so it may repeat or skip some lines here. "
+    "The run's history has all of it."
+)
 
 
 class Editor(Sender):
@@ -21,17 +27,17 @@ class Editor(Sender):
         waits = []
         for edit, stored in box.edits:
             # Otherwise it is not posted yet, and its post will wake this job again.
-            if edit.card.card in box.cards and isinstance(edit.card, QuestionCard):
-                final = edit.card.question.settled is not None
+            if edit.card.card in box.cards:
+                question = edit.card.question if isinstance(edit.card, QuestionCard) else None
                 try:
-                    await self.edit(box, edit.card, final=final)
-                    box.edited(edit, stored, final=not edit.card.question.is_in_play)
+                    await self.edit(box, edit.card, final=not question or bool(question.settled))
+                    box.edited(edit, stored, final=not (question and question.is_in_play))
                 except Later as later:
                     waits.append(later.seconds)
         if waits:
             raise Later(min(waits))
 
-    async def edit(self, box: Mailbox, card: RunCard | QuestionCard, final: bool = False) -> None:
+    async def edit(self, box: Mailbox, card: Card, final: bool = False) -> None:
         """One platform's trouble does not hold up the copy on another."""
         copies, waits = read_copies(box.cards.get(card.card)), []
 
@@ -39,7 +45,7 @@ class Editor(Sender):
             (shown, page)
             for shown in copies
             if shown.posted.id is not None and shown.posted.place.surface in self.surfaces
-            if shown.content != digest(page := await self._last_page(box, card, shown))
+            if (page := await self._last_page(box, card, shown)) and shown.content != digest(page)
         ]
         for shown, _ in stale:
             shown.content = ""
@@ -64,13 +70,18 @@ class Editor(Sender):
         if waits:
             raise Later(min(waits))
 
-    async def _last_page(self, box: Mailbox, card: RunCard | QuestionCard, shown: Shown) -> View:
-        pages = await self.pages(box.run, card, shown.posted.place, shown.called)
-        return simplified(pages[-1]) if shown.simplified else pages[-1]
+    async def _last_page(self, box: Mailbox, card: Card, shown: Shown) -> View | None:
+        """None if the message is better left as it is."""
+        *earlier, page = await self.pages(box.run, card, shown.posted.place, shown.called)
+        if earlier and shown.part != digest(page.body):
+            # It was cut in other places, so part of what it shows would be lost. Nobody may be
+            # asked to approve the rest.
+            if page.buttons:
+                return None
+            page = replace(page, body=(_CUT_ELSEWHERE, *page.body))
+        return simplified(page) if shown.simplified else page
 
-    async def _edit_copy(
-        self, box: Mailbox, card: RunCard | QuestionCard, shown: Shown, page: View
-    ) -> None:
+    async def _edit_copy(self, box: Mailbox, card: Card, shown: Shown, page: View) -> None:
         try:
             with metrics.timed(metrics.PLATFORM_CALLS, shown.posted.place.surface, "edit"):
                 await self.surface(shown.posted.place).edit(shown.posted, page)

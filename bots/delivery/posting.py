@@ -2,6 +2,7 @@
 
 import math
 import time
+from functools import reduce
 
 import structlog
 from pydantic import BaseModel, Field, TypeAdapter
@@ -54,6 +55,8 @@ class _Progress(BaseModel):
     #: Where it has still to go, once that is known. The rest is about the first of these.
     targets: list[Target] | None = None
     page: int = 0
+    #: A digest of the pages before that one. Another version may cut a view in other places.
+    sent: str = ""
     simplified: bool = False
     #: Whether a long text is posted in full, since its file was not taken.
     whole: bool = False
@@ -62,6 +65,9 @@ class _Progress(BaseModel):
     #: Each place that it could not go to, with the reason.
     missed: list[str] = []
     is_first_send: bool = Field(default=False, exclude=True)
+
+    def start_again(self) -> None:
+        self.page, self.sent, self.simplified, self.maybe_sent = 0, "", False, False
 
 
 _PROGRESS = Shape("progress", TypeAdapter(_Progress))
@@ -86,13 +92,16 @@ class Poster(Sender):
             except SendError as error:
                 await self._give_up(box, notice, progress, error)
             progress.targets, progress.is_first_send = (progress.targets or [])[1:], False
-            progress.page, progress.simplified, progress.maybe_sent = 0, False, False
+            progress.start_again()
 
         notes = {}
         if isinstance(notice, RunCard | QuestionCard):
             await self._report(box, notice, progress, context)
-            if isinstance(notice, QuestionCard) and progress.shown and notice.question.is_in_play:
-                notes[notice.card] = write_copies(progress.shown)
+        if isinstance(notice, QuestionCard | Farewell) and progress.shown:
+            can_change = (
+                notice.number if isinstance(notice, Farewell) else notice.question.is_in_play
+            )
+            notes = {notice.card: write_copies(progress.shown)} if can_change else {}
         done_with = [HANDLE] if progress.shown or isinstance(notice, Farewell) else []
         box.posted(notes, *done_with)
 
@@ -138,12 +147,18 @@ class Poster(Sender):
     ) -> Shown:
         run = box.run
         pages = await self.pages(run, notice, target.place, target.called, whole=progress.whole)
+        if progress.page >= len(pages) or progress.sent != reduce(
+            digest, pages[: progress.page], ""
+        ):
+            # Better its beginning twice than a part of it never.
+            progress.start_again()
         while True:
-            page = pages[min(progress.page, len(pages) - 1)]
+            page, is_last = pages[progress.page], progress.page == len(pages) - 1
+            sent = progress.sent if is_last else digest(progress.sent, page)
             try:
                 with faults_rejected(run):
                     page = simplified(page) if progress.simplified else page
-                    posted = await self._send_page(box, page, target, progress)
+                    posted = await self._send_page(box, page, target, progress, sent)
             except Rejected:
                 if page.needs_file:
                     progress.whole, progress.maybe_sent = True, False
@@ -156,21 +171,22 @@ class Poster(Sender):
                 # The thread is gone, and this message is the root of the run's next one.
                 await self._placed(run, posted, None)
                 target.place = posted.thread
-            if progress.page >= len(pages) - 1:
+            if is_last:
                 return Shown(
                     posted=posted,
                     simplified=progress.simplified,
                     called=target.called,
                     content=digest(page),
+                    part=digest(pages[-1].body) if progress.page else "",
                 )
-            progress.page += 1
+            progress.page, progress.sent = progress.page + 1, sent
             progress.maybe_sent = progress.simplified = False
 
     async def _send_page(
-        self, box: Mailbox, page: View, target: Target, progress: _Progress
+        self, box: Mailbox, page: View, target: Target, progress: _Progress, cut: str
     ) -> Posted:
         surface, before = self.surface(target.place), progress.maybe_sent
-        key = f"{box.run.id}:{progress.post}:{progress.page}:{int(progress.simplified)}"
+        key = f"{box.run.id}:{progress.post}:{progress.page}:{int(progress.simplified)}{cut}"
         is_first, progress.is_first_send = progress.is_first_send, False
         if before and (found := await surface.find(target.place, key, progress.since)):
             return found

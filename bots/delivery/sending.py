@@ -38,6 +38,8 @@ class Shown(BaseModel):
     called: list[Person] = []
     #: A digest of what it shows, so that an edit that would change nothing is not sent.
     content: str = ""
+    #: For the last of several messages, a digest of its part of the body. Format 1 has none.
+    part: str = ""
     #: Since when the platform has confirmed no edit of it.
     failing_since: float | None = None
 
@@ -86,8 +88,8 @@ class Sender:
             )
 
 
-def digest(view: View) -> str:
-    return hashlib.blake2b(repr(view).encode(), digest_size=8).hexdigest()
+def digest(*shown: object) -> str:
+    return hashlib.blake2b(repr(shown).encode(), digest_size=8).hexdigest()
 
 
 @contextmanager

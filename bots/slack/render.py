@@ -2,9 +2,10 @@
 
 import html
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from bots.slack.richtext import MAX_TEXT, Json, elements, rich_text, section
+from bots.slack.richtext import MAX_TEXT, Json, elements, one_table_each, rich_text, section
 from bots.views import paging
 from bots.views.blocks import (
     Block,
@@ -15,6 +16,7 @@ from bots.views.blocks import (
     Link,
     Markdown,
     Mention,
+    Moment,
     Mono,
     Paragraph,
     Row,
@@ -23,9 +25,8 @@ from bots.views.blocks import (
     View,
     aside,
     say,
-    unfolded,
 )
-from bots.views.markdown import Code, Span, nodes_of
+from bots.views.markdown import Code, Excerpt, Span, nodes_of
 
 SURFACE = "slack"
 MAX_LABEL = 75
@@ -36,12 +37,17 @@ _HOME_BLOCKS = 100
 _HOME_IS_FULL = aside("There is more than fits here. Send me inbox, runs or list to see it.")
 
 # A message holds 50 blocks and about 13,000 characters. A view's block draws as two at most,
-# which leaves three for the buttons.
-_BODY = paging.Room(weight=6000, blocks=20)
+# and a table adds two, which leaves three for the buttons.
+_MESSAGE = 12_000
+_BODY = paging.Room(weight=6000, blocks=19, alone=_MESSAGE)
+#: Only a call is folded, and its card has few buttons.
+_BODY_OF_A_CALL = replace(_BODY, weight=9500)
 _FOOTER_BLOCKS = 7
-_FOOTER_AND_BUTTONS = 6000
 _LEAST_FOOTER = 500
 _ELEMENT_WEIGHT = 5
+_WHEN = "{date_short_pretty} at {time}"
+#: Block Kit has no colours.
+_BAD = "🔴 "
 
 # mrkdwn has no escape for these, so text that holds one is drawn as rich text.
 _MRKDWN_MARK = re.compile(r"[*~`]|(?<![^\W_])_|^>", re.MULTILINE)
@@ -55,13 +61,45 @@ def split(view: View) -> list[View]:
         if len(button.label) > MAX_LABEL:
             legend.append(f"({number}) {button.label}")
     footer = (say("\n".join(legend)), *view.footer) if legend else view.footer
-    left = _FOOTER_AND_BUTTONS - sum(len(b.label) + len(b.action.encode()) for b in buttons)
-    return paging.split(
-        replace(view, body=tuple(unfolded(view.body)), footer=footer, buttons=tuple(buttons)),
-        lambda block: _size(_blocks(block)),
-        _BODY,
+    body = _BODY_OF_A_CALL if any(isinstance(block, Fold) for block in view.body) else _BODY
+    left = _MESSAGE - body.weight - sum(len(b.label) + len(b.action.encode()) for b in buttons)
+    pages = paging.split(
+        replace(view, body=tuple(_unfolded(view.body)), footer=footer, buttons=tuple(buttons)),
+        _weight,
+        body,
         paging.Room(max(left, _LEAST_FOOTER), _FOOTER_BLOCKS),
     )
+    return [part for page in pages for part in _with_one_table(page)]
+
+
+def _unfolded(blocks: Iterable[Block]) -> Iterator[Block]:
+    for block in blocks:
+        yield from (
+            (say(Strong(block.summary)), *block.blocks) if isinstance(block, Fold) else [block]
+        )
+
+
+def _with_one_table(page: View) -> Iterator[View]:
+    """Slack takes no more in a message."""
+    body: list[Block] = []
+    has_table = False
+    for block in page.body:
+        parts = one_table_each(nodes_of(block)) if isinstance(block, Markdown) else []
+        for part in parts:
+            if has_table:
+                yield View(page.title, tuple(body))
+                body = []
+            body.append(Excerpt.of(*part))
+            has_table = True
+        if not parts:
+            body.append(block)
+    yield replace(page, body=tuple(body)) if has_table else page
+
+
+def _weight(block: Block) -> int:
+    drawn = _blocks(block)
+    # A table holds 10,000 characters, which is less than a message.
+    return _size(drawn) + _size([each for each in drawn if each["type"] == "table"]) // 4
 
 
 def message(view: View, thread: str | None = None, subject: str | None = None) -> Json:
@@ -70,11 +108,24 @@ def message(view: View, thread: str | None = None, subject: str | None = None) -
     That is the `thread`, and the `subject`: the message in it that a shortcut was used on.
     """
     about = f"{thread or ''}/{subject}" if subject else thread
-    blocks = [drawn for block in (*view.body, *view.footer) for drawn in _blocks(block, about)]
+    blocks = [drawn for block in (*_marked(view), *view.footer) for drawn in _blocks(block, about)]
     buttons = [_button(button, index, about) for index, button in enumerate(view.buttons)]
     for start in range(0, len(buttons), _BUTTONS_PER_BLOCK):
         blocks.append({"type": "actions", "elements": buttons[start : start + _BUTTONS_PER_BLOCK]})
     return {"text": _notification(view), "blocks": blocks or literal(view.title or "…")}
+
+
+def _marked(view: View) -> list[Block]:
+    """The body, with a mark on its heading or its first sentence if it tells of something bad."""
+    body = list(view.body)
+    for position, block in enumerate(body if view.tone == "bad" else ()):
+        if isinstance(block, Heading):
+            body[position] = Heading(_BAD + block.text)
+            break
+        if isinstance(block, Paragraph) and not block.quiet:
+            body[position] = replace(block, parts=(_BAD, *block.parts))
+            break
+    return body
 
 
 def home(view: View) -> Json:
@@ -139,8 +190,8 @@ def _blocks(block: Block, about: str | None = None) -> list[Json]:
             return rich_text(nodes_of(block))
         case Verbatim(text):
             return rich_text([Code(text)])
-        case Fold(_, blocks):
-            return [drawn for inner in blocks for drawn in _blocks(inner, about)]
+        case Fold():
+            return [drawn for inner in _unfolded([block]) for drawn in _blocks(inner, about)]
         case Paragraph():
             if block.quiet and (small := _mrkdwn(block)):
                 return [{"type": "context", "elements": [small]}]
@@ -157,6 +208,9 @@ def _paragraph(paragraph: Paragraph) -> list[Json]:
     for part in paragraph.parts:
         if user := _user(part):
             content.append({"type": "user", "user_id": user})
+        elif isinstance(part, Moment):
+            when = {"timestamp": int(part.at), "format": _WHEN, "fallback": part.text}
+            content.append({"type": "date", **when})
         elif isinstance(part, Link):
             content += [{**e, "type": "link", "url": part.url} for e in elements(Span(part.text))]
         else:
@@ -173,6 +227,8 @@ def _mrkdwn(paragraph: Paragraph) -> Json | None:
         mark = "*" if isinstance(part, Strong) else "`" if isinstance(part, Mono) else ""
         if user := _user(part):
             source += f"<@{user}>"
+        elif isinstance(part, Moment):
+            source += f"<!date^{int(part.at)}^{_WHEN}|{text}>"
         elif _MRKDWN_MARK.search(text) or (mark and ("\n" in text or text != text.strip())):
             return None
         elif isinstance(part, Link):

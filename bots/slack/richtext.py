@@ -4,31 +4,36 @@ Rich text is never parsed again, so whatever its text elements hold, they ping n
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeGuard
 
-from rich.cells import cell_len
-
-from bots.views.markdown import Code, Node, Prose, Span, Table, with_addresses
+from bots.views.markdown import Code, Node, Prose, Span, Spans, Table, plain
 
 Json = dict[str, Any]
 
 MAX_TEXT = 3000
 _MAX_INDENT = 8
-_MAX_TABLE_WIDTH = 90
+_MAX_ROWS, _MAX_COLUMNS = 100, 20
 # Slack previews a link to one of its messages even when unfurling is off.
 _MESSAGE_LINK = re.compile(r"https?://[^/]*slack(-gov)?\.com/archives/", re.IGNORECASE)
 
 
 def rich_text(nodes: Sequence[Node]) -> list[Json]:
-    """One block, or none if there is nothing to show."""
-    parts: list[Json] = []
-    for node in _without_tables(nodes):
-        part = _part(node)
-        if part["elements"] and not (parts and _extend(parts[-1], part)):
-            parts.append(part)
-    return [{"type": "rich_text", "elements": parts}] if parts else []
+    """A block for each table, and one for whatever is between them."""
+    blocks: list[Json] = []
+    for node in nodes:
+        if _is_drawn_as_table(node):
+            blocks.append(_table(node))
+            continue
+        for part in map(_part, node.records() if isinstance(node, Table) else [node]):
+            if not part["elements"]:
+                continue
+            if not blocks or blocks[-1]["type"] == "table":
+                blocks.append({"type": "rich_text", "elements": [part]})
+            elif not _extend(blocks[-1]["elements"][-1], part):
+                blocks[-1]["elements"].append(part)
+    return blocks
 
 
 def elements(span: Span) -> list[Json]:
@@ -82,25 +87,36 @@ def _extend(last: Json, part: Json) -> bool:
     return True
 
 
-def _without_tables(nodes: Sequence[Node]) -> Iterator[Prose | Code]:
+def one_table_each(nodes: Sequence[Node]) -> list[list[Node]]:
+    """The nodes in runs that each have one table of a size that Slack takes. None without any."""
+    runs: list[list[Node]] = []
+    before: list[Node] = []
     for node in nodes:
-        if not isinstance(node, Table):
-            yield node
-        elif columns := _columns(node):
-            yield columns
-        else:
-            yield from node.records()
+        if not _is_drawn_as_table(node):
+            (runs[-1] if runs else before).append(node)
+            continue
+        for start in range(0, len(node.rows) or 1, _MAX_ROWS - 1):
+            runs.append([*before, replace(node, rows=node.rows[start : start + _MAX_ROWS - 1])])
+            before = []
+    return runs
 
 
-def _columns(table: Table) -> Code | None:
-    """The table aligned in monospace, unless its lines would wrap."""
-    widths = table.widths
-    if sum(widths) + 2 * len(widths) > _MAX_TABLE_WIDTH:
-        return None
-    rows = [[with_addresses(cell) for cell in row] for row in (table.head, *table.rows)]
-    rows.insert(1, ["─" * width for width in widths])
-    lines = (
-        "  ".join(c + " " * (width - cell_len(c)) for c, width in zip(row, widths, strict=True))
-        for row in rows
-    )
-    return Code("\n".join(line.rstrip() for line in lines))
+def _is_drawn_as_table(node: Node) -> TypeGuard[Table]:
+    return isinstance(node, Table) and len(node.head) <= _MAX_COLUMNS
+
+
+def _table(table: Table) -> Json:
+    head = [tuple(replace(span, bold=True) for span in cell) for cell in table.head]
+    return {
+        "type": "table",
+        # Or a long cell would be cut short.
+        "column_settings": [{"is_wrapped": True} for _ in head],
+        "rows": [[_cell(cell) for cell in row] for row in (head, *table.rows)],
+    }
+
+
+def _cell(spans: Spans) -> Json:
+    if all(span == Span(span.text) for span in spans):
+        return {"type": "raw_text", "text": plain(spans) or " "}
+    content = [element for span in spans for element in elements(span)]
+    return {"type": "rich_text", "elements": [section(content)]}

@@ -67,8 +67,8 @@ def draw(block: Block, formatted: bool) -> RenderableType:
             lines = text.removesuffix("\n").split("\n")
             styled = (literal(n, _DIFF_STYLES.get(n[:1], "") if diff else "cyan") for n in lines)
             return Text("\n").join(styled)
-        case Fold(_, blocks):
-            return Group(*(draw(inner, formatted) for inner in blocks))
+        case Fold(summary, blocks):
+            return Group(literal(summary, "bold"), *(draw(inner, formatted) for inner in blocks))
         case Row(text):
             return paragraph(text)
         case Paragraph():

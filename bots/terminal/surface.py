@@ -8,7 +8,7 @@ from rich.console import Console
 
 from bots.surface import PlainSurface, Posted
 from bots.terminal.drawing import draw, paragraph
-from bots.views.blocks import Markdown, Mention, Mono, Paragraph, Verbatim, View
+from bots.views.blocks import Fold, Markdown, Mention, Mono, Paragraph, Verbatim, View
 from engine.approvals.rules import TERMINAL
 from engine.people import Person, Place
 
@@ -45,13 +45,13 @@ class Terminal(PlainSurface):
         for block in blocks:
             match block:
                 # Whoever is called is already looking at the terminal.
-                case Paragraph((Mention(), " ", *words)):
-                    if not any(words):
-                        continue
+                case Paragraph((Mention(), " " | " · ", *words)):
                     block = replace(block, parts=tuple(words))
             # Wrapping exact text at words would drop spaces.
-            unwrapped = isinstance(block, Verbatim) or None
-            self.console.print(draw(block, self.console.is_terminal), soft_wrap=unwrapped)
+            unwrapped = isinstance(block, Verbatim | Fold) or None
+            drawn = draw(block, self.console.is_terminal)
+            is_bad = view.tone == "bad" and isinstance(block, Paragraph) and not block.quiet
+            self.console.print(drawn, soft_wrap=unwrapped, style="red" if is_bad else None)
         if not is_question:
             self.console.print()
         self.latest = view

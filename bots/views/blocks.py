@@ -59,6 +59,9 @@ class Paragraph:
     parts: tuple[Inline, ...]
     #: Small print.
     quiet: bool = False
+    #: Whether an edit can change it though it is in the body. It moves to the footer of a view
+    #: that takes several messages.
+    changing: bool = False
 
 
 def say(*parts: Inline) -> Paragraph:
@@ -99,6 +102,7 @@ class Action:
     verb: str
     #: A run's id, or for `start` a skill's.
     target: str
+    #: The number of the question that it answers, or of the failure that it retries.
     question: int = 0
     choice: int = 0
 

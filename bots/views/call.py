@@ -1,11 +1,14 @@
 """Showing a tool call exactly."""
 
 import json
+import re
 import unicodedata
+from collections.abc import Iterator
+from itertools import groupby
 
 import regex
 
-from bots.views.blocks import Block, Mono, Strong, Verbatim, say
+from bots.views.blocks import Block, Fold, Inline, Mono, Paragraph, Strong, Verbatim, say
 from engine.tools.types import Call
 
 # Letters and marks that draw nothing, beyond Unicode's control, format and separator categories.
@@ -27,6 +30,15 @@ _EMOJI = regex.compile(
     regex.V1,
 )
 
+#: Text with more lines or characters than this is folded.
+_LINES_SHOWN, _CHARACTERS_SHOWN = 20, 1500
+#: The longest value that shares a line with its name, on a phone.
+_BESIDE_ITS_NAME = 24
+#: A name or a path that cannot read as a sentence.
+_NAME = re.compile(r"[\w@+/.-]{1,100}")
+_VERBS = {"Creates": "Create", "Overwrites": "Overwrite", "Changes": "Change"}
+_PATH = "filePath"
+
 
 def visible(text: str) -> str:
     """Characters that hide or reorder text, spelt out, so that an approver sees what is sent."""
@@ -46,27 +58,104 @@ def _is_hidden(character: str) -> bool:
     return character == "⟨" or character in _BLANK or unicodedata.category(character)[0] in "CZ"
 
 
-def exactly(call: Call) -> list[Block]:
-    blocks: list[Block] = [say(Strong("Tool"), " ", Mono(visible(call.tool.name)))]
-    change = call.change
+def heading(call: Call) -> tuple[str, str | None]:
+    """What the call will do, as a question, and what that names: "tool", "path" or nothing."""
+    if told := _change_told(call):
+        verb, note = told
+        if note == "." and _is_name(path := call.arguments[_PATH]):
+            return f"{_VERBS[verb]} {path}?", "path"
+        return f"{_VERBS[verb]} a file?", None
+    if _is_name(call.tool.name):
+        return f"Call {call.tool.name}?", "tool"
+    return "Make this call?", None
+
+
+def exactly(call: Call, named: str | None = None, label: str | None = None) -> list[Block]:
+    """The whole call, but for what its heading has `named`. `label` tells it from others."""
+    blocks: list[Block] = [say(Strong(label))] if label else []
+    if named != "tool":
+        blocks.append(say(Strong("Tool"), ": ", Mono(visible(call.tool.name))))
+    change, told = call.change, _change_told(call)
+    if change and named != "path":
+        summary = f"{told[0]} this file{told[1]}" if told else visible(change.summary)
+        blocks.append(say(summary))
     for name, value in call.arguments.items():
-        if not (change and name in change.covers):
-            if isinstance(value, str) and value.endswith("\n") and _is_plainly_text(value[:-1]):
-                blocks += [say(Strong(visible(name)), " (ends with a line break)")]
-                blocks += [Verbatim(visible(value[:-1]))]
-                continue
-            shown = (
-                value
-                if _is_plainly_text(value)
-                else json.dumps(value, ensure_ascii=False, indent=2)
+        if not (change and name in change.covers) and (name, named) != (_PATH, "path"):
+            # The diff below says what matters about a file's new content.
+            blocks += _argument(
+                name, value, fold=bool(change and change.diff) and name == "content"
             )
-            blocks += [say(Strong(visible(name) or '""')), Verbatim(visible(shown))]
     if not call.arguments:
         blocks.append(say("It takes no arguments."))
-    if change:
-        blocks.append(say(Strong(visible(change.summary))))
-        blocks += [Verbatim(visible(change.diff), diff=True)] if change.diff else []
-    return blocks
+    if change and change.diff:
+        blocks += _difference(call, change.diff, change.covers)
+    return list(_in_few_paragraphs(blocks))
+
+
+def long_text(name: str, text: str, note: str = "", *, diff: bool = False) -> list[Block]:
+    """Exact text under its name, or behind it if it is long."""
+    if text.count("\n") >= _LINES_SHOWN or len(text) > _CHARACTERS_SHOWN:
+        return [folded(name, text, note, diff)]
+    return [say(Strong(name), note), Verbatim(visible(text), diff)]
+
+
+def folded(name: str, text: str, note: str = "", diff: bool = False) -> Fold:
+    lines = text.count("\n") + 1
+    size = f"{lines:,} lines" if lines > 1 else f"{len(text):,} characters"
+    return Fold(f"{name}, {size}{note}", (Verbatim(visible(text), diff),))
+
+
+def _change_told(call: Call) -> tuple[str, str] | None:
+    """What a change's summary says before and after the path, if that is the call's own."""
+    verb, _, rest = call.change.summary.partition(" ") if call.change else ("", "", "")
+    path = call.arguments.get(_PATH)
+    if verb not in _VERBS or not isinstance(path, str) or not rest.startswith(path):
+        return None
+    note = rest.removeprefix(path)
+    return (verb, visible(note)) if re.fullmatch(r"\.|([,;]| with) [^/]*", note) else None
+
+
+def _argument(name: str, value: object, *, fold: bool) -> list[Block]:
+    note, is_name = "", _is_name(name)
+    name = name if is_name else visible(json.dumps(name, ensure_ascii=False))
+    if isinstance(value, str) and value.endswith("\n") and _is_plainly_text(value[:-1]):
+        text, note = value[:-1], " (ends with a line break)"
+    elif _is_plainly_text(value):
+        text = str(value)
+    else:
+        text = json.dumps(value, ensure_ascii=False, indent=2)
+    if not is_name:
+        # It may be long, and a fold's label is not.
+        return [say(Strong(name), note), Verbatim(visible(text))]
+    if fold:
+        return [folded(name, text, note)]
+    if not note and len(text) <= _BESIDE_ITS_NAME and text == " ".join(text.split()):
+        return [say(Strong(name), ": ", Mono(visible(text)))]
+    return long_text(name, text, note)
+
+
+def _difference(call: Call, diff: str, covers: list[str]) -> list[Block]:
+    content = call.arguments["content"] if covers == ["content"] else ""
+    text = content.removesuffix("\n")
+    lines = text.split("\n")
+    # Only the signs of a diff would show an empty line at either end.
+    if diff.startswith("@@ -0,0 ") and lines[0].strip() and lines[-1].strip():
+        return long_text("content", text, " (no line break at the end)" * (text == content))
+    return long_text("Changes", diff, diff=True)
+
+
+def _in_few_paragraphs(blocks: list[Block]) -> Iterator[Block]:
+    for are_paragraphs, group in groupby(blocks, lambda block: isinstance(block, Paragraph)):
+        if not are_paragraphs:
+            yield from group
+            continue
+        lines = (block.parts for block in group if isinstance(block, Paragraph))
+        parts: list[Inline] = [part for line in lines for part in ("\n", *line) if part != ""]
+        yield say(*parts[1:])
+
+
+def _is_name(text: str) -> bool:
+    return bool(_NAME.fullmatch(text)) and visible(text) == text
 
 
 def _is_plainly_text(value: object) -> bool:

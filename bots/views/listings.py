@@ -7,7 +7,9 @@ from bots.views.blocks import (
     Block,
     Button,
     Heading,
+    Inline,
     Link,
+    Moment,
     Mono,
     Paragraph,
     Row,
@@ -16,10 +18,10 @@ from bots.views.blocks import (
     aside,
     say,
 )
-from bots.views.question import moment
+from bots.views.question import heading
 from engine.approvals.roster import Roster
 from engine.graph import graph_of
-from engine.machine.run import Run
+from engine.machine.run import Question, Run
 from engine.models.settings import ModelSettings
 from engine.people import Person, Place
 from engine.skills.loader import Loaded
@@ -142,22 +144,29 @@ def _describe(field: Input) -> str:
 
 
 def run_list(title: str, runs: Sequence[Run], none: str) -> View:
-    lines = [_run_line(run, run.status) for run in runs]
+    lines = [_run_line(run) for run in runs]
     more = [aside(f"These are the latest {MOST_LISTED}.")] if len(runs) >= MOST_LISTED else []
     return View(title, (Heading(title), *(lines or [say(none)]), *more))
 
 
-def _run_line(run: Run, state: str) -> Paragraph:
-    name = Link(run.title, run.link) if run.link else Strong(run.title)
-    return say(name, "  ", Mono(run.id), f"  {state}, by {run.requester.name}")
+def _run_line(run: Run) -> Paragraph:
+    return say(*_run_name(run), f"  {run.status}, by {run.requester.name}")
+
+
+def _run_name(run: Run) -> tuple[Inline, ...]:
+    return Link(run.title, run.link) if run.link else Strong(run.title), "  ", Mono(run.id)
+
+
+def _awaited(run: Run, question: Question) -> Paragraph:
+    what = {"inputs": "Give its inputs", "price": "Agree to its price"}.get(question.kind)
+    what = what or ("Answer its question" if question.kind == "confirmation" else heading(question))
+    asked = f"\n{what}\nAsked by {run.requester.name} · open until "
+    return say(*_run_name(run), asked, Moment(question.expires_at))
 
 
 def inbox(runs: Sequence[Run]) -> View:
     rows: list[Block] = [
-        Row(
-            _run_line(run, f"{run.question.kind} until {moment(run.question.expires_at)}"),
-            Button("Open", Action("show", run.id)),
-        )
+        Row(_awaited(run, run.question), Button("Open", Action("show", run.id)))
         for run in runs[:MOST_LISTED]
         if run.question
     ]
@@ -172,7 +181,7 @@ def whoami(person: Person, roster: Roster) -> View:
     names = sorted(roster.aliases(person) & roster.people.keys())
     groups = [group for group in roster.groups if roster.includes([group], person, person)]
     body = (
-        say(Strong(person.name), " is ", Mono(person.key), ". For people: ", Mono(f"{{{entry}}}")),
+        say(Strong(person.name), ": ", Mono(person.key), ". For people: ", Mono(f"{{{entry}}}")),
         say(f"Linked as {', '.join(names)}." if names else "Not linked in people."),
         say(f"In the groups {', '.join(groups)}." if groups else "In no group."),
     )

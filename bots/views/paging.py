@@ -18,11 +18,13 @@ from bots.views.blocks import (
     Verbatim,
     View,
     say,
+    unfolded,
 )
 from bots.views.markdown import Code, Excerpt, Prose, Span, Table, nodes_of
 from engine.tools.types import WrittenFile
 
 _MOST_PAGES = 3
+_PIECES_A_PAGE = 8
 _Part = TypeVar("_Part", bound=Inline | Span)
 
 
@@ -32,6 +34,8 @@ class Room:
 
     weight: int
     blocks: int
+    #: The weight that a body may have in a message with no footer and no buttons, if that is more.
+    alone: int = 0
 
 
 @dataclass(frozen=True)
@@ -45,8 +49,14 @@ def split(view: View, weigh: Callable[[Block], int], body: Room, footer: Room) -
     The body is cut in the same places whatever the footer holds, so that an edit can redraw the
     last message alone. A footer too long for its room starts in messages before that one.
     """
-    *pages, last = _pages(view.body, weigh, body)
-    *overflow, end = _pages(view.footer, weigh, footer)
+    changing = [block for block in view.body if isinstance(block, Paragraph) and block.changing]
+    fixed = [block for block in view.body if not (isinstance(block, Paragraph) and block.changing)]
+    *pages, last = _body_pages(fixed, weigh, body)
+    *overflow, end = _pages([*changing, *view.footer], weigh, footer)
+    if pages and not (last or end or view.buttons):
+        *pages, last = pages
+    if not (pages or overflow):
+        return [view]
     if overflow:
         pages += _pages([block for page in overflow for block in page], weigh, body)
     closing = tuple(block for block in end if isinstance(block, Paragraph))
@@ -65,6 +75,16 @@ def abridged(view: View, pages: Sequence[View]) -> Sequence[View]:
     return [pages[0], View(view.title, (note,), file=file, needs_file=True), *after]
 
 
+def _body_pages(
+    blocks: Sequence[Block], weigh: Callable[[Block], int], room: Room
+) -> list[tuple[Block, ...]]:
+    """Only the last leaves room for a footer."""
+    if room.alone <= room.weight:
+        return _pages(blocks, weigh, room)
+    *pages, last = _pages(blocks, weigh, Room(room.alone, room.blocks))
+    return [*pages, last] if sum(map(weigh, last)) <= room.weight else [*pages, last, ()]
+
+
 def _pages(
     blocks: Sequence[Block], weigh: Callable[[Block], int], room: Room
 ) -> list[tuple[Block, ...]]:
@@ -74,14 +94,18 @@ def _pages(
     weight = count = 0
     for block in blocks:
         for position, (piece, piece_weight) in enumerate(_pieces(block, weigh, room.weight)):
-            if pages[-1] and (weight + piece_weight > room.weight or count == room.blocks):
-                pages.append([])
-                weight = count = 0
             page = pages[-1]
-            if position and page and (whole := _rejoined(page[-1], piece)):
-                piece = whole
-                page.pop()
-                count -= 1
+            if position and (whole := _rejoined(page[-1], piece)):
+                added = weigh(whole) - weigh(page[-1])
+                if weight + added <= room.weight:
+                    page[-1], weight = whole, weight + added
+                    continue
+            if page and (weight + piece_weight > room.weight or count == room.blocks):
+                pages.append(page := [])
+                weight = count = 0
+                if position and isinstance(piece, Fold):
+                    piece = replace(piece, summary=f"{piece.summary}, continued")
+                    piece_weight = weigh(piece)
             count += not (page and isinstance(page[-1], Excerpt) and isinstance(piece, Excerpt))
             weight += piece_weight
             page.append(piece)
@@ -113,14 +137,22 @@ def _mended(block: Block) -> Block:
     return Verbatim(block.text, block.diff) if isinstance(block, _Rest) else block
 
 
-def _pieces(block: Block, weigh: Callable[[Block], int], most: int) -> Iterator[tuple[Block, int]]:
+def _pieces(
+    block: Block, weigh: Callable[[Block], int], most: int, *, is_cut: bool = False
+) -> Iterator[tuple[Block, int]]:
+    """Lines that must be cut anyway are cut finely, so that they fill each message."""
     weight = weigh(block)
-    parts = _divide(block) if weight > most else [block]
+    is_coarse = is_cut and weight > most // _PIECES_A_PAGE and _has_lines(block)
+    parts = _divide(block) if weight > most or is_coarse else [block]
     if parts == [block]:
         yield block, weight
         return
     for part in parts:
-        yield from _pieces(part, weigh, most)
+        yield from _pieces(part, weigh, most, is_cut=True)
+
+
+def _has_lines(block: Block) -> bool:
+    return any(isinstance(b, Verbatim) and "\n" in b.text[:-1] for b in unfolded([block]))
 
 
 def _divide(block: Block) -> Sequence[Block]:

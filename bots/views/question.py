@@ -1,8 +1,8 @@
 """The views of a question: its card, its form, and reminders of it."""
 
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
 
+from bots.views import call, standing
 from bots.views.blocks import (
     Action,
     Block,
@@ -12,55 +12,42 @@ from bots.views.blocks import (
     Inline,
     Link,
     Markdown,
-    Mention,
+    Moment,
     Mono,
-    Paragraph,
     Strong,
-    Verbatim,
+    Tone,
     View,
     aside,
     say,
 )
-from bots.views.call import exactly, visible
+from bots.views.call import visible
 from bots.views.fields import default_text
-from engine.machine import access
 from engine.machine.effects import Nudge
 from engine.machine.questions.edits import RESULT, as_typed
-from engine.machine.run import Poll, Question, Run
+from engine.machine.run import Question, Run
 from engine.people import Person
 
-#: Characters of a form's values so far that fit among the votes.
-_VALUES_SHOWN = 300
+_DECISIONS = ("approval", "outcome")
+_TONES: dict[str, Tone] = {"approved": "good", "voted": "good", "rejected": "bad"}
+#: The most lines and characters of an approval's messages that stand between heading and call.
+_NOTE_LINES, _NOTE_CHARACTERS = 10, 1000
 
 
 def question_card(run: Run, question: Question, called: Sequence[Person] = ()) -> View:
     if question.number == 1 and all(person.key != run.requester.key for person in called):
         called = [*called, run.requester]
-    deciding = question.kind in ("approval", "outcome")
-    title = f"{run.title} needs a decision" if deciding else f"{run.title} has a question"
-    # Several runs can share a thread, so each question says whose it is.
-    label: list[Inline] = [f"{run.title} · ", Mono(run.id)]
-    label += [" · ", Strong(f"{question.impact} impact")] if question.impact else []
-    body: list[Block] = [aside(*_mentions(called), *label), Markdown(question.text)]
-    poll = question.poll
-    if deciding:
-        if run.link and poll and poll.is_copied:
-            label += [" · ", Link("thread", run.link)]
-        behalf = f" for {run.on_behalf_of.name}" if run.on_behalf_of else ""
-        step = f"Asked by {run.requester.name}{behalf} · step {question.step} · "
-        body = [*_opening(question, called), aside(step, *label)]
-    asked = [need.terms.message for need in (poll.asked if poll else ())]
-    messages = dict.fromkeys([*asked, *question.more_messages])
-    body += [say(visible(message)) for message in messages if message and message.strip()]
-    calls = [question.call, *question.more_calls] if question.call else []
-    for number, call in enumerate(calls, 1):
-        body += [Heading(f"Call {number} of {len(calls)}")] if question.more_calls else []
-        body += exactly(call)
-    if question.proposal is not None:
-        body += [say(Strong("Proposed result")), Verbatim(visible(question.proposal))]
-    if question.settled:
-        votes = _votes(question, poll) if poll and question.settled.how == "expired" else []
-        return View(title, tuple(body), (*votes, aside(question.settled.describe())))
+    if question.kind in _DECISIONS:
+        title, body = f"{run.title}: {heading(question)}", _decision(run, question, called)
+    else:
+        lead = [*standing.mentions(called), " · "] if called else []
+        title = f"{run.title} has a question"
+        body = [aside(*lead, *_label(run, question)), Markdown(question.text), *_notes(question)]
+    if settled := question.settled:
+        footer = standing.votes(run, question) if settled.how == "expired" else []
+        footer += [aside(settled.describe()), *standing.values(run, question, question.answers)]
+        return View(title, tuple(body), tuple(footer), tone=_TONES.get(settled.how, "plain"))
+    footer = standing.votes(run, question)
+    footer += [] if question.kind in _DECISIONS else standing.terms(run, question)
     buttons = tuple(
         Button(
             choice.label,
@@ -73,59 +60,86 @@ def question_card(run: Run, question: Question, called: Sequence[Person] = ()) -
         )
         for position, choice in enumerate(question.choices)
     )
-    return View(title, tuple(body), tuple(standing(run, question, poll)) if poll else (), buttons)
+    return View(title, tuple(body), tuple(footer), buttons, tone="waiting")
 
 
-def _mentions(called: Sequence[Person]) -> list[Inline]:
-    return [part for person in called for part in (Mention(person), " ")]
+def heading(question: Question) -> str:
+    """What is to be decided. No more of a model's or a person's text than single words is in it."""
+    return _heading(question)[0]
 
 
-def _opening(question: Question, called: Sequence[Person]) -> list[Block]:
-    heading, text = "Approval", visible(question.text)
+def _heading(question: Question) -> tuple[str, str | None]:
+    """With what it names of the call, which then need not be repeated."""
+    calls = [question.call, *question.more_calls] if question.call else []
+    count = f"{len(calls)} calls"
     if question.kind == "outcome":
-        heading = "Outcome unknown"
+        return "Outcome unknown", None
+    if question.heading:
+        return visible(question.heading) + (f" ({count})" if calls[1:] else ""), None
+    if calls[1:]:
+        words, named = call.heading(calls[0])
+        if named == "tool" and all(each.tool.name == calls[0].tool.name for each in calls):
+            return f"{words.removesuffix('?')} {len(calls)} times?", named
+        return f"Make these {count}?", None
+    if calls:
+        return call.heading(calls[0])
+    if question.proposal is not None:
+        return "Accept this result?", None
+    return f"Start the step “{(question.step or '').rpartition('/')[2]}”?", None
+
+
+def _decision(run: Run, question: Question, called: Sequence[Person]) -> list[Block]:
+    words, named = _heading(question)
+    label = _label(run, question)
+    if run.link and question.poll and question.poll.is_copied:
+        label += [" · ", Link("thread", run.link)]
+    body: list[Block] = [Heading(words), *standing.byline(run, question, called)]
+    if question.kind == "outcome":
         text = (
             f"This write may or may not have been carried out. {question.text} "
             "Check in the system itself before you choose."
         )
-    words = [say(*_mentions(called), text)] if called or text.strip() else []
-    return [Heading(heading), *words]
+        body += [aside(*label), say(text)]
+    elif question.text.strip():
+        body.append(aside(visible(question.text.strip()), " · ", *label))
+    else:
+        body.append(aside(*label))
+    body += _notes(question)
+    calls = [question.call, *question.more_calls] if question.call else []
+    for number, each in enumerate(calls, 1):
+        body += call.exactly(each, named, f"Call {number} of {len(calls)}" if calls[1:] else None)
+    if question.proposal is not None:
+        body += call.long_text("Proposed result", question.proposal)
+    return body
 
 
-def _votes(question: Question, poll: Poll) -> list[Paragraph]:
-    """Who has chosen what, and with which values."""
-    lines = []
-    for position, choice in enumerate(question.choices):
-        if names := [vote.person.name for vote in poll.votes if vote.choice == position]:
-            lines.append(say(f"✓ {choice.label}: {', '.join(names)}"))
-            values = {name: text for name, text in poll.values_for(position).items() if text}
-            if sum(map(len, values.values())) > _VALUES_SHOWN:
-                lines.append(aside("Their values are long. The form shows them."))
-            elif values:
-                lines.append(aside(visible("\n".join(map(": ".join, values.items())))))
-    return lines
+def _label(run: Run, question: Question) -> list[Inline]:
+    """Several runs can share a thread, so each question says whose it is."""
+    impact: list[Inline] = [" · ", Strong(f"{question.impact} impact")] if question.impact else []
+    return [f"{run.title} · ", Mono(run.id), *impact]
 
 
-def standing(run: Run, question: Question, poll: Poll) -> list[Paragraph]:
-    """The votes so far, who may vote, and until when."""
-    lines = _votes(question, poll)
-    for need in poll.needs:
-        who, quorum = access.describe(need, run.on_behalf_of or run.requester), need.terms.quorum
-        count = "" if question.kind == "confirmation" else f", {len(need.voters)} so far"
-        lines.append(aside(f"Needs {quorum} of {who}{count}." if quorum > 1 else f"Needs {who}."))
-    return [*lines, aside(f"Open until {moment(question.expires_at)}.")]
+def _notes(question: Question) -> list[Block]:
+    """Its approvals' other messages. They can hold anyone's text, so they stay under a label."""
+    asked = [need.terms.message or "" for need in (question.poll.asked if question.poll else ())]
+    messages = dict.fromkeys(message.strip() for message in (*asked, *question.more_messages))
+    text = "\n".join(message for message in messages if message not in ("", question.heading))
+    if text.count("\n") >= _NOTE_LINES or len(text) > _NOTE_CHARACTERS:
+        return [call.folded("Note", text)]
+    return [say(Strong("Note"), ": ", visible(text).replace("\n", "\n    "))] if text else []
 
 
-def moment(at: float) -> str:
-    return f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M} UTC"
-
-
-def reminder(run: Run, nudge: Nudge, called: Sequence[Person], prefix: str) -> View:
-    word = "Escalated" if nudge.escalated else "Reminder"
-    until = moment(nudge.question.expires_at)
-    text = f"{word}: {run.title}, from {run.requester.name}, waits for a decision until {until}. "
-    line = say(*_mentions(called), text, Mono(f"{prefix}inbox"), " shows the card.")
-    return View(f"{word}: {run.title}", (line,))
+def reminder(run: Run, nudge: Nudge, called: Sequence[Person]) -> View:
+    word, question = "Escalated" if nudge.escalated else "Reminder", nudge.question
+    what = heading(question) if question.kind in _DECISIONS else f"{run.title} has a question."
+    lead = [*standing.mentions(called), " · "] if called else []
+    about = f"{run.title} · " if question.kind in _DECISIONS else ""
+    body = (
+        say(*lead, f"{word}: {what}"),
+        aside(f"{about}Asked by {run.requester.name} · open until ", Moment(question.expires_at)),
+    )
+    # Its card may be far up the thread.
+    return View(f"{word}: {run.title}", body, buttons=(Button("Open", Action("show", run.id)),))
 
 
 def question_form(

@@ -12,16 +12,19 @@ from bots.views.blocks import (
     Inline,
     Markdown,
     Mention,
+    Moment,
     Mono,
-    Paragraph,
     Strong,
+    Tone,
     View,
     aside,
     say,
+    unfolded,
 )
 from bots.views.markdown import gist
-from bots.views.question import moment, question_card, reminder
-from engine.machine.access import describe
+from bots.views.question import question_card, reminder
+from engine.approvals.rules import TERMINAL
+from engine.machine.access import describe, worth_naming
 from engine.machine.effects import (
     Dispatch,
     Farewell,
@@ -40,6 +43,7 @@ from engine.skills.model import Skill
 
 #: A stage takes the first of these that any of its steps has.
 _MARKS = {"active": "▶", "failed": "✗", "completed": "✓", "pending": "○", "skipped": "↷"}
+_TONES: dict[str, Tone] = {"waiting": "waiting", "completed": "good", "failed": "bad"}
 _PARTLY_DONE = "◐"
 _STEPS_SHOWN = 12
 _SUMMARY_LINES = 3
@@ -62,9 +66,11 @@ def draw(
         case QuestionCard():
             return question_card(run, notice.question, called)
         case Nudge():
-            return reminder(run, notice, called, prefix)
+            return reminder(run, notice, called)
         case Result():
             return View(f"{run.title}: {notice.step}", (Markdown(notice.text),))
+        case Remark(quiet=True):
+            return View(run.title, (aside(f"{run.title} · {notice.text}"),))
         case Remark():
             mention = (Mention(run.requester), " ") if notice.alert else ()
             return View(run.title, (say(*mention, notice.text),))
@@ -80,7 +86,7 @@ def draw(
         case Dispatch(is_summary=True):
             return View(run.title, (Markdown(notice.text), aside(f"{run.title} · ", Mono(run.id))))
         case Dispatch():
-            return View(f"{run.skill} failed", (say(notice.text),))
+            return View(f"{run.skill} failed", (say(notice.text),), tone="bad")
         case Farewell():
             return _farewell(run, notice, prefix)
         case _:
@@ -91,6 +97,9 @@ def run_card(skill: Skill, run: Run, *, graph: bool = False) -> View:
     """`graph` is whether it has a Graph button."""
     footer = [aside(run.occasion)] if run.occasion else []
     footer += [aside(_progress(skill, run)), say(*state_of(skill, run))]
+    closing = run.closing.ending if run.closing else None
+    if closing and closing.by and closing != run.ended:
+        footer.append(aside(_ending(closing) + ("." if run.ended else ", and cleaning up first.")))
     if run.summary and run.summary.strip():
         footer.append(aside(excerpt(gist(run.summary))))
     return View(
@@ -98,13 +107,19 @@ def run_card(skill: Skill, run: Run, *, graph: bool = False) -> View:
         (Heading(run.title), aside(f"Started by {run.requester.name} · run ", Mono(run.id))),
         tuple(footer),
         _run_buttons(run) + ((Button("Graph", Action("graph", run.id)),) if graph else ()),
+        tone=_TONES.get(run.status, "plain"),
     )
 
 
 def _run_buttons(run: Run) -> tuple[Button, ...]:
     if run.status == "failed" and run.is_resumable:
-        return (Button("Retry", Action("retry", run.id), "primary"),)
+        return (_retry(run),)
     return () if run.ended or run.closing else (Button("Cancel", Action("cancel", run.id)),)
+
+
+def _retry(run: Run, failure: int = 0) -> Button:
+    """Without a failure's number, it is for the latest."""
+    return Button("Retry", Action("retry", run.id, failure), "primary")
 
 
 def state_of(skill: Skill, run: Run) -> tuple[Inline, ...]:
@@ -116,17 +131,14 @@ def state_of(skill: Skill, run: Run) -> tuple[Inline, ...]:
     if run.question:
         what = "approval" if run.question.kind == "approval" else "an answer"
         poll = run.question.poll
-        who = (
-            " and ".join(describe(need, run.on_behalf_of or run.requester) for need in poll.needs)
-            if poll
-            else ""
-        )
+        needs = worth_naming(poll.needs) if poll else ()
+        who = " and ".join(describe(need, run.on_behalf_of or run.requester) for need in needs)
         where = f", asked in {', '.join(poll.to)}" if poll and poll.to else ""
         return (Strong("Waiting"), f" for {what}" + (f" from {who}" if who else "") + where)
     if run.closing and not run.question:
         return (Strong("Cleaning up"),)
     if run.sleep_until:
-        return (Strong("Paused"), f" until {moment(run.sleep_until)}")
+        return (Strong("Paused"), " until ", Moment(run.sleep_until))
     frame = run.frames[0]
     if frame.visit is None:
         return (Strong("Starting"),)
@@ -173,22 +185,26 @@ def excerpt(text: str) -> str:
 
 
 def _farewell(run: Run, farewell: Farewell, prefix: str) -> View:
-    ending = _ending(farewell.ended)
+    ended, summary = farewell.ended, farewell.summary or ""
+    title, tone = f"{run.title}: {_ending(ended)}", _TONES.get(ended.status, "plain")
     called = (Mention(run.requester), " ") if farewell.late or farewell.failure else ()
-    body: list[Block] = []
-    if farewell.failure:
-        body += [Markdown(farewell.summary)] if farewell.summary else []
-        body.append(say(*called, Strong(run.title), ": ", farewell.failure.describe()))
-        if run.is_resumable:
-            body.append(aside("To go on from there: ", Mono(f"{prefix}retry {run.id}")))
-    else:
-        line: Paragraph = aside(*called, f"{run.title} · {ending}")
-        summary = farewell.summary or ""
-        body += [Markdown(summary), line] if summary.strip() else [line]
-    return View(f"{run.title}: {ending}", tuple(body))
+    body: list[Block] = [Markdown(summary)] if summary.strip() else []
+    if not farewell.failure:
+        # The answered card, or the news of the clean-up, has already said who ended it.
+        is_news = ended.reason == "cancelled" and not run.closing
+        words = _ending(ended if is_news else Ending(reason=ended.reason))
+        return View(title, (*body, aside(*called, f"{run.title} · {words}")), tone=tone)
+    body.append(say(*called, Strong(run.title), ": ", farewell.failure.describe()))
+    if farewell.is_retried:
+        return View(title, tuple(body), (aside("It has been retried."),))
+    if run.is_resumable and run.place.surface == TERMINAL:
+        body.append(aside("To go on from there: ", Mono(f"{prefix}retry {run.id}")))
+    elif run.is_resumable:
+        return View(title, tuple(body), buttons=(_retry(run, farewell.number),), tone=tone)
+    return View(title, tuple(body), tone=tone)
 
 
 def simplified(view: View) -> View:
     """The same words and buttons with no formatting, for a platform that refused the view."""
-    body = tuple(say(b.text) if isinstance(b, Markdown | Heading) else b for b in view.body)
-    return View(view.title, body, view.footer, view.buttons)
+    body = (say(b.text) if isinstance(b, Markdown | Heading) else b for b in unfolded(view.body))
+    return View(view.title, tuple(body), view.footer, view.buttons)

@@ -22,6 +22,7 @@ from engine.machine.effects import (
     Post,
     PrepareCall,
     QuestionCard,
+    Remark,
     Result,
     RunCard,
     Written,
@@ -42,7 +43,7 @@ _RELEASE = {
     "version": "2.4",
     "changes": "Search finds archived orders\nExports no longer time out",
     "channel": "stable",
-    "regions": "eu",
+    "regions": "eu, us",
     "share": "",
     "announce": "true",
 }
@@ -113,6 +114,7 @@ def samples(surface: str, prefix: str = "/skill ") -> dict[str, View | Form]:
     found["form with an error"] = release.form("Fill in", _RELEASE | {"version": "two"}, errors)
     found["inputs, answered"] = release.choose("Fill in", values=_RELEASE).settled()
     found["run card, running"] = release.show(RunCard())
+    found["model at work"] = release.wait(10).latest(Remark)
     found["failure"] = release.fail("The model did not answer within 120 s.").latest(Farewell)
     found["run card, failed"] = release.show(RunCard())
     release.send(events.Retried(people["sam"]))

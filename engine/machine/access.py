@@ -7,7 +7,7 @@ from engine.approvals.roster import Roster
 from engine.approvals.rules import API, KEPT_APART, OWN_RUNS_ONLY, TERMINAL, Rules
 from engine.approvals.tally import Need, Tally
 from engine.machine.run import Choice, Question, Run
-from engine.people import Person, Place
+from engine.people import Person, Place, listing
 from engine.refusal import Refused
 from engine.skills.terms import ANYONE, REQUESTER, listed, matches
 from engine.tools.types import CREATE_FILE, REPLACE_IN_FILE, Tool
@@ -150,7 +150,8 @@ def check_may_answer(
     if not may_vote(run, question, person, roster, needs, by_name=not _is_posted_in(run, place)):
         if may_vote(run, question, person, roster, needs):
             raise Refused("This can be answered only in the conversation where it was asked.")
-        who = " and ".join(describe(need, run.on_behalf_of or run.requester) for need in needs)
+        whose = run.on_behalf_of or run.requester
+        who = listing(list(dict.fromkeys(describe(need, whose) for need in needs)))
         own = "You cannot approve your own request. " if is_requester else ""
         raise Refused(f"{own}Only {who} may vote on this.")
     if tally.identity_matters:
@@ -162,6 +163,14 @@ def check_may_answer(
                     "are on different platforms and are not both linked. Ask the operator to add "
                     "you both under people in the configuration; whoami prints the id."
                 )
+
+
+def worth_naming(needs: Sequence[Need]) -> Sequence[Need]:
+    """Without those that anyone's vote meets, if a vote for another will meet them too."""
+    named = [
+        n for n in needs if n.approvers != (ANYONE,) or n.terms.quorum > 1 or not n.terms.allow_self
+    ]
+    return named or needs[:1]
 
 
 def describe(need: Need, requester: Person) -> str:

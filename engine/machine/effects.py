@@ -115,6 +115,8 @@ class Remark(BaseModel):
     text: str
     #: Whether to notify the requester.
     alert: bool = False
+    #: Whether it is only small print on how the run is getting on.
+    quiet: bool = False
 
 
 class Written(BaseModel):
@@ -152,9 +154,16 @@ class Farewell(BaseModel):
     failure: Failure | None = None
     #: Nobody has acted for a while, so the requester is unlikely to be watching.
     late: bool = False
+    #: Which of the run's failures it is, if Retry can follow it. Otherwise, and in format 1, 0.
+    number: int = 0
+    is_retried: bool = False
+
+    @property
+    def card(self) -> str:
+        return f"f{self.number}"
 
 
-Card = Annotated[RunCard | QuestionCard, Field(discriminator="kind")]
+Card = Annotated[RunCard | QuestionCard | Farewell, Field(discriminator="kind")]
 Notice = Annotated[
     RunCard | QuestionCard | Nudge | Result | Remark | Written | Outcome | Dispatch | Farewell,
     Field(discriminator="kind"),

@@ -3,7 +3,7 @@
 from engine.machine import clean_up
 from engine.machine.effects import Farewell, Remark
 from engine.machine.questions import outcomes
-from engine.machine.run import Closing, Ending, Failure, StepState
+from engine.machine.run import Closing, Ending, Failure, Run, StepState
 from engine.machine.transition import SINK, Transition
 from engine.refusal import Refused
 from engine.skills.model import Step
@@ -78,6 +78,8 @@ def cancel(tx: Transition, ending: Ending) -> None:
     if run.closing:
         # The record of the end comes later, and does not name them if the clean-up fails.
         tx.record("closing", by=[ending.by] if ending.by else [])
+        who = ending.by.name if ending.by else "Someone"
+        tx.post(Remark(text=f"{who} cancelled the run. It ends once it has cleaned up."))
 
 
 def force(tx: Transition, ending: Ending) -> None:
@@ -135,7 +137,18 @@ def _close(tx: Transition, ending: Ending, failure: Failure | None) -> None:
     tx.end(ending, failure)
     by, message = [ending.by] if ending.by else [], failure.message if failure else None
     tx.record("ended", by=by, reason=ending.reason, message=message)
-    late = tx.now - run.attended_at > _WATCHED
+    tx.post(farewell(run, late=tx.now - run.attended_at > _WATCHED))
+
+
+def farewell(run: Run, *, late: bool = False, is_retried: bool = False) -> Farewell:
+    assert run.ended
     # A sink gets the summary in place of the thread, unless it failed.
-    summary = None if SINK.id in run.frames[0].steps and not failure else run.summary
-    tx.post(Farewell(ended=ending, summary=summary, failure=failure, late=late))
+    summary = None if SINK.id in run.frames[0].steps and not run.failure else run.summary
+    return Farewell(
+        ended=run.ended,
+        summary=summary,
+        failure=run.failure,
+        late=late,
+        number=run.failures if run.failure and run.is_resumable else 0,
+        is_retried=is_retried,
+    )

@@ -180,6 +180,8 @@ class Cancelled:
 @dataclass(frozen=True)
 class Retried:
     person: Person
+    #: Which of the run's failures the button was for. 0 is the latest.
+    failure: int = 0
 
 
 Event = (

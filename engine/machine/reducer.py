@@ -29,7 +29,6 @@ from engine.machine.run import Ending, Kind, Question, Run
 from engine.machine.stepping import drive
 from engine.machine.steps import calls, confirmation, llm
 from engine.machine.transition import RunFailure, StepFailure, Transition
-from engine.people import Person
 from engine.refusal import Refused
 from engine.skills.model import Skill
 
@@ -144,7 +143,7 @@ def _apply(tx: Transition, event: events.Event) -> None:
         case events.Cancelled():
             _cancelled(tx, event)
         case events.Retried():
-            _retried(tx, event.person)
+            _retried(tx, event)
         case _:
             assert_never(event)
 
@@ -222,6 +221,10 @@ def _answered(tx: Transition, answer: events.Answered) -> None:
         # It has no votes of its own, so it would never reach a later stage's people.
         needs = needs + [need for need in polls.needs(tx) if need not in needs]
     counting = polls.tally(tx)
+    if question.kind == "approval" and choice.verb != "approve" and question.poll:
+        # Whoever was asked may object until it is settled, even if their part of it is met.
+        in_force = [stage for stages in counting.requirements for stage in stages]
+        needs = needs + [need for need in question.poll.asked if need.terms in in_force]
     displaced = (
         choice.verb == "approve"
         and not polls.were_asked(question, needs)
@@ -248,6 +251,7 @@ def _tick(tx: Transition) -> None:
         return
     failures.time_out(tx)
     tx.wake()
+    llm.break_silence(tx)
     if (question := tx.run.question) is None:
         return
     if tx.now < question.expires_at:
@@ -271,12 +275,16 @@ def _cancelled(tx: Transition, event: events.Cancelled) -> None:
     (ending.force if event.force else ending.cancel)(tx, Ending(reason="cancelled", by=person))
 
 
-def _retried(tx: Transition, person: Person) -> None:
-    run = tx.run
+def _retried(tx: Transition, event: events.Retried) -> None:
+    run, person = tx.run, event.person
     access.check_may_manage(run, person, tx.rules)
     if run.status != "failed":
         raise Refused(f"Only a failed run can be retried, and that one is {run.status}.")
+    if event.failure not in (0, run.failures):
+        raise Refused("That failure has been retried. The run has failed again since: see why.")
     tx.attended()
+    if (told := ending.farewell(run, is_retried=True)).number and run.thread:
+        tx.edit(told)
     tx.reopen()
     if run.closing:
         clean_up.reopen(tx, run.closing)

@@ -1,5 +1,6 @@
 """The record of a run: everything that the machine knows, and all that is stored about now."""
 
+from collections.abc import Mapping
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
@@ -8,7 +9,7 @@ from engine.approvals.tally import Need
 from engine.credits import Price
 from engine.machine.parts import Part, copy_of
 from engine.models.types import Offer
-from engine.people import Person, Place
+from engine.people import Person, Place, listing
 from engine.skills.model import Input
 from engine.skills.terms import Approval
 from engine.tools.types import Call, ToolResult
@@ -28,7 +29,7 @@ class Settlement(BaseModel):
     reason: str | None = None
 
     def describe(self) -> str:
-        names = " and ".join(person.name for person in self.by)
+        names = listing([person.name for person in self.by])
         if self.how == "answered":
             return f"{names} chose “{self.label}”." if self.label else f"{names} filled it in."
         if self.how == "voted":
@@ -37,7 +38,9 @@ class Settlement(BaseModel):
             return self.reason or "Nobody answered in time."
         if self.how == "withdrawn":
             return self.reason or "It was withdrawn."
-        return f"{self.how.capitalize()} by {names}" + (f": {self.reason}" if self.reason else ".")
+        # Only Revise rejects with a reason.
+        done = "Sent back" if self.how == "rejected" and self.reason else self.how.capitalize()
+        return f"{done} by {names}" + (f": {self.reason}" if self.reason else ".")
 
 
 class Choice(BaseModel):
@@ -50,6 +53,14 @@ class Choice(BaseModel):
     fields: list[Input] = Field(default_factory=list)
     #: What the choice stands for, when it supplies an input.
     values: dict[str, str] = Field(default_factory=dict)
+
+    def shown(self, typed: Mapping[str, str]) -> dict[str, str | None]:
+        """The form's fields that were filled in. A secret one has None in place of its value."""
+        return {
+            field.name: None if field.is_secret else text
+            for field in self.fields
+            if (text := (typed.get(field.name) or "").strip())
+        }
 
 
 class Vote(BaseModel):
@@ -98,6 +109,8 @@ class Question(BaseModel):
     kind: Kind
     step: str | None = None
     text: str
+    #: The one of its approvals' messages that heads its card.
+    heading: str | None = None
     choices: list[Choice]
     call: Call | None = None
     #: A `for_each`'s further calls, which the same votes approve, and their `approval`'s messages.
@@ -112,6 +125,8 @@ class Question(BaseModel):
     asked_at: float
     expires_at: float
     settled: Settlement | None = None
+    #: The form that settled it, as `Choice.shown` gives it.
+    answers: dict[str, str | None] = Field(default_factory=dict)
 
     @property
     def is_in_play(self) -> bool:
@@ -383,6 +398,9 @@ class Run(BaseModel):
     question: Question | None = None
     awaiting: int | None = None
     sleep_until: float | None = None
+    #: When the thread is to hear that a model is at work, unless it hears something else first.
+    #: 0 once it has.
+    silent_until: float | None = None
     #: By effect: the writes that have started and have no result yet.
     sendings: dict[int, Sending] = Field(default_factory=dict)
 
@@ -396,6 +414,7 @@ class Run(BaseModel):
     questions: int = 0
     effects: int = 0
     records: int = 0
+    failures: int = 0
     #: What has been said about models and absent tools, so that each is said once.
     notes: list[str] = Field(default_factory=list)
     usage: Usage = Field(default_factory=Usage)
@@ -442,6 +461,8 @@ class Run(BaseModel):
     def wake_at(self) -> float | None:
         """When the machine next needs a `Tick`."""
         times = [self.sleep_until, *self.deadlines().values()]
+        if self.awaiting in self.model_calls:
+            times.append(self.silent_until)
         if self.question:
             times.append(self.question.expires_at)
             if poll := self.question.poll:

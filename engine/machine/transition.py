@@ -135,6 +135,8 @@ class Transition:
 
     def sleep(self, until: float) -> None:
         self.run.sleep_until = until
+        # The pause is not the next model's time.
+        self.run.silent_until = self.run.silent_until and None
 
     def wake(self) -> None:
         if self.run.sleep_until and self.run.sleep_until <= self.now:
@@ -149,6 +151,7 @@ class Transition:
     def end(self, ending: Ending, failure: Failure | None) -> None:
         run = self.run
         run.status, run.ended, run.ended_at, run.failure = ending.status, ending, self.now, failure
+        run.failures += run.status == "failed"
 
     def reopen(self) -> None:
         run = self.run
@@ -175,6 +178,7 @@ class Transition:
         self.record(settlement.how, by=settlement.by, **detail)
 
     def post(self, notice: Notice) -> None:
+        self.run.silent_until = None
         self.effects.append(Post(id=self.next_id(), notice=notice))
 
     def edit(self, card: Card) -> None:

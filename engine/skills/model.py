@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 from engine.credits import Price, Pricing
 from engine.durations import Duration
 from engine.models.types import Mode
+from engine.secrets import is_secret_name
 from engine.skills.step_types import STEP_TYPES, StepType, TypeName
 from engine.skills.terms import Approval, Impact, Route, Stages, stages_of
 from engine.yaml_reader import INTERNAL, KeyPath
@@ -66,6 +67,11 @@ class Input(_Keys):
     source: Source | None = Field(default=None, alias="from")
     """Reads the value from the thread, or from the message that a shortcut was used on.
     selection means message; the other editor sources supply nothing."""
+
+    @property
+    def is_secret(self) -> bool:
+        """Whether its value is kept off the card of the form that it was typed in."""
+        return is_secret_name(self.name) or bool((self.json_schema or {}).get("writeOnly"))
 
     @property
     def chat_source(self) -> str | None:

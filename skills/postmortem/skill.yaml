@@ -16,11 +16,14 @@ steps:
   - id: draft
     type: llm
     description: Drafting the postmortem
+    # Reject comes back here too, but only Revise brings a reason.
+    when: approvals.save.decision != "rejected" or approvals.save.reason
     output: draft
 
   - id: save
     type: tool
     description: Saving the postmortem
+    requires: [draft]
     tool: skiller_createFile
     params:
       filePath: >-
@@ -31,9 +34,11 @@ steps:
     approval:
       # Anyone may send it back. A skill cannot let just anyone write, so the requester approves.
       approvers: [anyone]
-      message: Revise sends the draft back with your reason. To stop, cancel the run.
+      message: Revise sends the draft back with your reason. Reject drops it.
       editable: [content]
       on_reject: { action: goto, goto_step: draft }
 
 output:
-  summary: "The postmortem is in `{{ approvals.save.params.filePath }}`."
+  summary: >-
+    {% if approvals.save.decision == "approved" %}The postmortem is in
+    `{{ approvals.save.params.filePath }}`.{% else %}The draft was not saved.{% endif %}

@@ -67,7 +67,7 @@ async def vote(chat, thread, holding, label="Approve"):
 
 async def grant(recipes, thread):
     await vote(recipes.manager, thread, "managers")
-    await vote(recipes.security, thread, "Needs security")
+    await vote(recipes.security, thread, "needs security")
     await thread.chat.until(lambda: "Paused" in thread.run_card.words)
     assert recipes.sent == [GRANT]
 
@@ -80,7 +80,7 @@ async def test_access_is_revoked_once_after_its_edited_duration_across_a_restart
     await thread.fill({"duration": "2s"}, "Edit")
     card = await thread.question("2s")
     await ana.person.press(card, "Approve")
-    await thread.question("Needs security")
+    await thread.question("needs security")
     assert recipes.sent == []
     approved = time.time()
     await recipes.security.person.press(card, "Approve")
@@ -107,7 +107,7 @@ async def test_access_is_revoked_after_cancel(recipes, access, ana):
 async def test_nothing_is_granted_or_revoked_after_reject(recipes, access):
     _, thread = access
     await vote(recipes.manager, thread, "managers")
-    await vote(recipes.security, thread, "Needs security", "Reject")
+    await vote(recipes.security, thread, "needs security", "Reject")
     await thread.ends("rejected")
     assert recipes.sent == []
 

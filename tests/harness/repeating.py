@@ -56,8 +56,7 @@ async def play(chat, rest, skill, count):
         if approve := [label for label in stop.labels if label.startswith("Approve")]:
             await chat.person.press(stop, approve[0], via=chat.via)
         else:
-            await chat.until(lambda: "Retry" in thread.run_card.labels)
-            await chat.person.press(thread.run_card, "Retry", via=chat.via)
+            await chat.person.press(stop, "Retry", via=chat.via)
 
 
 async def traffic(redis):

@@ -1,11 +1,14 @@
 """Drives the run machine by hand: one run, with its effects kept for inspection."""
 
+import io
 import json
 import tempfile
 from pathlib import Path
 
 import yaml
+from rich.console import Console
 
+from bots.terminal.drawing import draw
 from bots.views.run import run_card
 from engine.approvals.rules import Rules
 from engine.machine import events, reducer
@@ -64,6 +67,14 @@ def call(id, ref="kid", **keys):
 
 def option(label, action="continue", goto=None):
     return {"label": label, "action": action} | ({"goto_step": goto} if goto else {})
+
+
+def words(view):
+    """All that a view says, with its folds open."""
+    console = Console(file=io.StringIO(), soft_wrap=True)
+    for block in (*view.body, *view.footer):
+        console.print(draw(block, formatted=False))
+    return console.file.getvalue()
 
 
 class Bench:

@@ -87,7 +87,8 @@ def test_the_machine_is_pure_never_stuck_and_settles_each_question_once(skill, d
         if before.ended and before.status != "failed":
             assert run == before
         assert [bool(run.question), bool(run.awaiting), bool(run.ended)].count(True) == 1
-        assert (run.status == "waiting") == bool(run.question) == bool(run.wake_at)
+        assert (run.status == "waiting") == bool(run.question)
+        assert bool(run.question) == bool(run.wake_at) or run.wake_at == run.silent_until
 
     asked = [card.question.number for card in bench.posted("question")]
     closed = Counter(

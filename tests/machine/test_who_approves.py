@@ -8,7 +8,7 @@ from bots.views.question import question_card, question_form
 from bots.views.run import run_card
 from engine.machine import access, events
 from engine.refusal import Refused
-from tests.machine.bench import ANA, BO, Bench, call, confirm, llm, option, skill_of, tool
+from tests.machine.bench import ANA, BO, Bench, call, confirm, llm, option, skill_of, tool, words
 from tests.machine.test_rules_of_approval import CY, DI, EVE, TEAM, TWO, rules, sent_after, write
 from tests.machine.test_step_keys import by_token, each, numbers, run
 
@@ -193,7 +193,7 @@ def agreeing(approval):
 def test_later_voters_see_a_forms_values_and_changing_them_starts_the_count_again():
     bench = agreeing({"approvers": "sre", "quorum": 2})
     bench.choose("Agree", by=BO, values={"limit": "100"})
-    assert "limit: 100" in repr(question_card(bench.run, bench.run.question))
+    assert "limit: 100" in words(question_card(bench.run, bench.run.question))
     assert question_form(bench.run, bench.run.question, 0).values == {"limit": "100"}
     bench.choose("Agree", by=CY, values={"limit": "9000"})
     assert bench.run.status == "waiting" and "the count starts again" in remarks(bench)
@@ -218,7 +218,7 @@ def test_votes_outlast_the_expiry_of_their_question():
         bench.choose(label, by=person)
     edit = next(e for e in bench.wait(3600) if getattr(e, "card", None))
     card = repr(question_card(bench.run, edit.card.question))
-    assert "A: Bo, P4" in card and "B: P3" in card and "Nobody" not in card
+    assert "A: Bo and P4" in card and "B: P3" in card and "Nobody" not in card
     decided = bench.run.frames[0].approvals["c"]
     assert (decided["decision"], decided["by"], len(decided["voters"])) == ("expired", None, 3)
     assert decided["votes"] == {"A": [BO.brief(), DI.brief()], "B": [CY.brief()]}

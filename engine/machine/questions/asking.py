@@ -6,7 +6,7 @@ from typing import Any, get_args
 from engine.machine import chat_inputs
 from engine.machine.effects import QuestionCard
 from engine.machine.events import Answered
-from engine.machine.questions import outcomes, polls
+from engine.machine.questions import heading, outcomes, polls
 from engine.machine.run import Choice, Kind, Question, Settlement
 from engine.machine.transition import Transition
 from engine.refusal import Refused
@@ -47,6 +47,7 @@ def ask(tx: Transition, kind: Kind, text: str, choices: list[Choice], **shown: A
         question.is_open_to_tokens = True
     else:
         polls.open_poll(tx, question)
+        question.heading = heading.of(tx, question)
     run.questions = question.number
     tx.record("asked", kind=kind, text=text)
     if question.settled:
@@ -102,4 +103,5 @@ def take(tx: Transition, question: Question, answer: Answered) -> None:
     chat_inputs.retitle(tx)
     tx.record("inputs", by=[answer.person], values=values)
     label = None if choice.fields else choice.label
+    question.answers = choice.shown(typed)
     tx.close_question(Settlement(how="answered", label=label, by=[answer.person]))

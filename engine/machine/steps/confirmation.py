@@ -38,7 +38,9 @@ def take(tx: Transition, question: Question, answer: Answered) -> None:
     so_far = question.poll.values_for(answer.choice) if question.poll else {}
     typed = {**so_far, **(answer.values or {})}
     fields = read_form(option.fields, typed)
+    answers = question.choices[answer.choice].shown(typed)
     if option.action == "abort":
+        question.answers = answers
         settlement = Settlement(how="answered", label=option.label, by=[person])
         tx.close_question(settlement, fields=fields)
         flow.leave_step(tx, "completed", way=answer.choice)
@@ -55,6 +57,7 @@ def take(tx: Transition, question: Question, answer: Answered) -> None:
         tx.record("voted", by=[person], label=option.label, fields=fields)
         polls.show_votes(tx, question, needs)
         return
+    question.answers = answers
     if needs:
         settlement = Settlement(how="voted", label=option.label, by=voters)
         tx.close_question(settlement, fields=fields)

@@ -3,6 +3,8 @@
 import json
 from typing import Any
 
+from engine import limits
+from engine.approvals.rules import OWN_RUNS_ONLY
 from engine.machine import credits, flow
 from engine.machine.effects import CallModel, Remark, Result
 from engine.machine.events import ModelReplied
@@ -56,6 +58,18 @@ def _call_model(tx: Transition, visit: Visit) -> None:
     tools = dict(map(skill.tool_for, step.tools))
     tx.work(CallModel(id=tx.next_id(), request=request, tools=tools, offer=visit.offer))
     tx.run.model_calls[tx.run.effects] = skill.id
+    # The terminal has a spinner, and nobody reads a token's thread.
+    if tx.run.silent_until is None and tx.run.place.surface not in OWN_RUNS_ONLY:
+        tx.run.silent_until = tx.now + limits.MODEL_SILENCE
+
+
+def break_silence(tx: Transition) -> None:
+    """A post and not an edit, of which platforms allow few. Never twice in a row."""
+    run = tx.run
+    if run.awaiting in run.model_calls and run.silent_until and run.silent_until <= tx.now:
+        what = tx.step.description or tx.step.name
+        tx.post(Remark(text=f"A model is at work{f': {what}' if what else '.'}", quiet=True))
+        run.silent_until = 0
 
 
 def take_reply(tx: Transition, visit: Visit, event: ModelReplied) -> None:

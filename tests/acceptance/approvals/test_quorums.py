@@ -29,7 +29,7 @@ async def test_a_slack_run_takes_two_other_approvers_in_teams(team, cli):
     team.needs(**TWO_OTHERS, to="board")
     bot = await team.serve()
     thread = await team.ana.slack.start("grant")
-    here, there = await thread.shows("Needs 2"), await team.on_board()
+    here, there = await thread.shows("needs 2"), await team.on_board()
     assert "Granted." in there.words
     assert there.pings == {f"@{m.teams.person.id}" for m in (team.bo, team.cy)}
 
@@ -179,7 +179,7 @@ async def test_a_card_sent_to_direct_messages_reaches_each_approver(team):
     )
     assert "Granted." in for_bo.words
     await team.bo.press(for_bo)
-    await team.shown("Approve: Bo", for_bo, for_cy, await thread.shows("Needs 2"))
+    await team.shown("Approve: Bo", for_bo, for_cy, await thread.shows("needs 2"))
     await team.cy.press(copy.copy(for_cy))
     await thread.ends("completed")
     await team.shown("Approved by Bo and Cy", for_bo, for_cy)

@@ -65,7 +65,7 @@ async def test_a_question_that_an_old_replica_asks_is_brought_under_the_new_rule
     team.ana.slack.alternate(old)
     thread = await team.ana.slack.start("grant")
     await thread.choose("Continue")
-    await thread.question("Needs cy")
+    await thread.question("needs @U0CY")
     await thread.shows("The rules have changed")
 
 

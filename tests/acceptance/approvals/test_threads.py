@@ -99,13 +99,16 @@ async def test_retry_goes_on_from_the_failed_step_and_repeats_no_write(team, dep
     await team.serve()
     thread = await team.ana.slack.start("grant")
     await thread.choose("Approve")
-    await thread.shows("Not today.")
+    failure = await thread.shows("Not today.")
+    assert failure is thread.messages[-1] and failure.labels == ["Retry"]
     await team.ana.slack.until(lambda: "Retry" in thread.run_card.labels)
     (deployment.folder / "workspace" / "grants.log").unlink()
 
     assert "cancel or retry" in await team.di.refusal(thread.run_card, "Retry")
-    await team.ana.press(thread.run_card, "Retry")
+    await team.ana.press(failure, "Retry")
     await thread.ends("completed")
+    assert "Not today." in (await thread.settled(failure)).words
+    assert "Ana retried the run." in thread.text
     assert not team.granted and len(model.requests) == 2
 
 

@@ -1,5 +1,7 @@
 """Writing a file, the same in Slack, Teams and the terminal: only once approved, and as shown."""
 
+import re
+
 import pytest
 
 from tests.harness import terminal
@@ -44,8 +46,9 @@ def written(deployment):
 
 
 def added(card):
-    """The lines that a card's diff adds."""
-    return [line[1:] for line in card.words.splitlines() if line.startswith("+")]
+    """The lines of the new file that a card shows. In the terminal, its options follow."""
+    content = re.split(r"\ncontent.*\n", card.words, maxsplit=1)[1]
+    return [line.rstrip() for line in content.partition("\n  1. Approve")[0].splitlines()]
 
 
 async def test_a_draft_is_written_only_after_approve_and_as_shown(arrive, deployment, model):
@@ -88,7 +91,7 @@ async def test_decision_log_asks_and_writes_what_was_edited_on_the_card(arrive, 
     [(name, content)] = written(deployment).items()
     assert name.endswith("use-redis.md")
     assert content == '# Use Redis\n\nIt is "quick" too.'
-    assert '+It is "quick" too.' in thread.text
+    assert '\nIt is "quick" too.' in thread.text
     assert model.requests == []
 
 
@@ -129,7 +132,7 @@ async def test_invisible_characters_are_spelt_out_and_written_as_they_are(arrive
     sly = "pay\u200b \u202e001\u202c\U000e0041."
     thread = await (await arrive()).start(f'save "{sly}"')
 
-    card = await thread.question("Approval")
+    card = await thread.question("Create a.md?")
     assert added(card) == ["pay⟨U+200B⟩ ⟨U+202E⟩001⟨U+202C⟩⟨U+E0041⟩."]
     await thread.choose("Approve")
 
@@ -153,7 +156,7 @@ async def test_a_path_out_of_the_workspace_fails_the_step_unasked(arrive, deploy
     thread = await (await arrive()).start("save words ../out.md")
 
     await thread.ends("failed")
-    assert "workspace" in thread.text and "Approval" not in thread.text
+    assert "workspace" in thread.text and "Asked by" not in thread.text
     assert not (deployment.folder / "out.md").exists()
 
 

@@ -40,7 +40,7 @@ async def test_any_title_names_a_file_with_no_model(cli, deployment, title, endi
     [(name, content)] = written(deployment).items()
     assert name.endswith(ending)
     assert content.startswith(f"# {' '.join(title.split())}\n") and content.endswith("Because.\n")
-    assert all(f"+{line}\n" in done.stdout for line in content.splitlines())
+    assert all(f"\n{line}\n" in done.stdout for line in content.splitlines())
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,7 @@ async def test_an_edit_is_made_in_the_editor_or_retyped(tty, deployment, editor)
     script = "import sys; open(sys.argv[1], 'w').write('  one \\n\\ncancel\\n')"
     deployment.env["EDITOR"] = f'{sys.executable} -c "{script}"' if editor else ""
     screen = tty(*START)
-    await screen.answer("+It is durable.", "edit\n")
+    await screen.answer("\nIt is durable.", "edit\n")
     if not editor:
         await screen.answer("Enter keeps content", "  one \n\ncancel\n.\n")
     await screen.answer("Save and approve", "\n")

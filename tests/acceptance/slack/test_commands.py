@@ -140,7 +140,8 @@ async def test_a_failure_names_the_step_and_retry_goes_on_from_there(bot, ana, b
     await thread.ends("failed")
 
     failure = thread.messages[-1]
-    assert all(words in failure.words for words in ('"polish"', "cut off", "retry"))
+    assert all(words in failure.words for words in ('"polish"', "cut off"))
+    assert failure.labels == ["Retry"]
     assert failure.pings == {"@U0ANA"}
     assert ana.person.name in (await bo.ask(f"retry {thread.run_id}")).words
     await thread.mention("retry")
@@ -148,6 +149,7 @@ async def test_a_failure_names_the_step_and_retry_goes_on_from_there(bot, ana, b
     await thread.ends("completed")
     assert model.prompts[1:] == ["Polish A draft. on tides"] * 2
     assert thread.text.count("Keep this?") == 1
+    await thread.settled(failure)
 
 
 async def test_a_stray_mention_in_a_runs_thread_points_to_the_open_question(bot, ana, slack):

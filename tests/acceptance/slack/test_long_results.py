@@ -19,7 +19,7 @@ async def test_it_is_its_first_rows_and_a_file_and_the_run_card_has_no_markup(re
     await thread.shows("Report · Completed")
     await thread.ends("completed")
     assert [upload.content.decode() for upload in slack.uploads.values()] == [REPORT]
-    assert len(thread.messages) == 3 and "id: 0" in thread.text
+    assert len(thread.messages) == 3 and "\n0 | x | ok" in thread.text
     assert "This week\nA table of 400 rows" in thread.run_card.words
 
 
@@ -27,6 +27,6 @@ async def test_without_uploads_every_row_is_posted_in_one_layout(report, ana, sl
     slack.scopes -= {"files:write"}
     thread = await ana.start("report")
     await thread.shows("Report · Completed")
-    assert thread.text.count("state: ok") == 400 and "only the beginning" not in thread.text
+    assert thread.text.count(" | ok") == 400 and "only the beginning" not in thread.text
     assert all("files:write" in breach for breach in slack.breaches)
     slack.breaches.clear()

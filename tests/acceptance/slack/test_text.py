@@ -41,8 +41,8 @@ async def test_mentions_from_a_person_or_a_model_are_readable_and_ping_nobody(
     await ana.ask("list")
 
     assert set().union(*(message.pings for message in slack.sent)) == {"@U0ANA"}
-    # The reply, the question, the error and the summary.
-    assert thread.text.count("<!channel> @here <!subteam^S1> <@U2>") == 4
+    # The form, the reply, the question, the error and the summary.
+    assert thread.text.count("<!channel> @here <!subteam^S1> <@U2>") == 5
 
 
 async def test_template_syntax_from_a_person_or_a_model_is_not_evaluated(bot, ana, model):

@@ -129,7 +129,7 @@ async def test_a_bystander_is_told_why_not_and_the_card_stays(bot, ana, bo, note
 
     assert (await thread.question()).card == card.card
     await thread.choose("Reject")
-    await thread.shows("Save · Rejected by Ana")
+    await thread.shows("Save · Rejected")
     assert not note.exists()
 
 
@@ -250,7 +250,7 @@ async def test_arguments_that_look_like_markup_are_shown_exactly(bot, ana, model
     card = await approval(await ana.start("save"))
 
     runs = reading.words(list(reading.nodes(card.card, "RichTextBlock")))
-    assert [line for line in lines if f"+{line}" not in runs.splitlines()] == []
+    assert [line for line in lines if line not in runs.splitlines()] == []
     assert card.links == []
     assert sum(text.count("<at>") for text in reading.formatted(card.card)) == len(card.pings) <= 1
 
@@ -264,7 +264,7 @@ async def test_a_huge_call_is_posted_whole_before_its_card(bot, ana, model, note
     await approval(thread)
 
     assert thread.messages[-1].labels[0] == "Approve"
-    assert re.findall(r"(?m)^\+(line-.*)", thread.text) == lines
+    assert re.findall(r"(?m)^(line-.*)", thread.text) == lines
     await thread.choose("Approve")
     await thread.ends("completed")
     assert note.read_text(encoding="utf-8") == content

@@ -136,7 +136,8 @@ async def test_a_failure_mentions_the_requester_and_retry_goes_on(bot, ana, mode
     await thread.ends("failed")
 
     failure = thread.messages[-1]
-    assert all(words in failure.words for words in ('"polish"', "cut off", "retry"))
+    assert all(words in failure.words for words in ('"polish"', "cut off"))
+    assert failure.labels == ["Retry"]
     assert failure.pings == {f"@{ana.person.id}"}
     await thread.mention("retry")
 

@@ -45,7 +45,7 @@ async def test_a_write_that_its_server_died_in_is_repeated_only_on_a_new_approva
     tracker.release()
 
     await thread.choose("Run it again")
-    await thread.question("Approval")
+    await thread.question("Call ")
     assert len(tracker.calls("create_issue")) == 1
     await thread.choose("Approve")
     await thread.ends("completed")

@@ -95,7 +95,7 @@ async def test_each_call_of_one_reply_is_decided_on_its_own(bot, ana, model, tra
     _, last = model.requests
     rejected, found, created, revised = results(last)
     assert "Rejected" in rejected and "Found 2" in found and "Created issue 1" in created
-    assert "Rejected" in revised and "Too drastic" in revised
+    assert "Sent back" in revised and "Too drastic" in revised
 
 
 async def test_the_model_is_told_of_an_edit_and_its_repeat_is_asked_about(
@@ -107,7 +107,7 @@ async def test_the_model_is_told_of_an_edit_and_its_repeat_is_asked_about(
 
     await thread.fill({"filePath": "b.md"}, "Edit")
 
-    await thread.question("Creates a.md")
+    await thread.question("Create a.md?")
     asked, told = model.requests[1]["messages"][-2:]
     assert json.loads(asked["tool_calls"][0]["function"]["arguments"])["filePath"] == "a.md"
     assert "b.md" in results(model.requests[1])[0].partition("\n")[0]

@@ -16,6 +16,7 @@ RICH_LEAVES = {
     "usergroup": "usergroup_id",
     "channel": "channel_id",
     "broadcast": "range",
+    "date": "format",
 }
 
 
@@ -31,6 +32,11 @@ def block_problems(blocks, *, modal=False):
     for index, block in enumerate(blocks):
         yield from _block(block, f"/blocks/{index}", modal)
     yield from _unique(blocks, "block_id", "/blocks")
+    tables = [block for block in blocks if block.get("type") == "table"]
+    if len(tables) > 1:
+        yield _problem("only_one_table_allowed", "/blocks")
+    if size(tables) > 10_000:
+        yield _problem("tables must total less than 10001 characters", "/blocks")
     if size([block for block in blocks if block.get("type") == "markdown"]) > 12_000:
         yield _problem("markdown blocks must total less than 12001 characters", "/blocks")
 
@@ -125,8 +131,25 @@ def _block(block, at, modal):
             yield from _string(block.get("text"), f"{at}/text", 12_000)
         case "rich_text":
             yield from _rich(block, at, RICH_PARTS)
+        case "table" if not modal:
+            yield from _table(block, at)
         case other:
             yield _problem(f"unsupported type: {other}", f"{at}/type")
+
+
+def _table(table, at):
+    yield from _count(table.get("rows"), f"{at}/rows", 100)
+    yield from _count(table.get("column_settings", []), f"{at}/column_settings", 20, least=0)
+    for number, row in enumerate(table.get("rows") or []):
+        yield from _count(row, f"{at}/rows/{number}", 20)
+        for index, cell in enumerate(row):
+            here = f"{at}/rows/{number}/{index}"
+            if cell.get("type") == "rich_text":
+                yield from _rich(cell, here, RICH_PARTS)
+            elif cell.get("type") == "raw_text":
+                yield from _string(cell.get("text"), f"{here}/text", 10_000)
+            else:
+                yield _problem(f"unsupported type: {cell.get('type')}", here)
 
 
 def _rich(parent, at, allowed):
@@ -139,6 +162,8 @@ def _rich(parent, at, allowed):
             yield from _rich(element, here, {"rich_text_section"})
         elif kind in RICH_PARTS:
             yield from _rich(element, here, RICH_LEAVES)
+        elif kind == "date" and not isinstance(element.get("timestamp"), int):
+            yield _problem("must provide an integer", f"{here}/timestamp")
         else:
             yield from _string(element.get(RICH_LEAVES[kind]), here, ALL_BLOCKS)
 

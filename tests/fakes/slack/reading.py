@@ -40,6 +40,10 @@ def words(value):
             return value["text"]
         case "link":
             return value.get("text") or value["url"]
+        case "date":
+            return value["fallback"]
+        case "table":
+            return "\n".join(" | ".join(map(words, row)) for row in value["rows"])
         case "user":
             return "@" + value["user_id"]
         case "rich_text_section" | "rich_text_preformatted" | "rich_text_quote":

@@ -69,7 +69,8 @@ class PlatformThread:
 
     async def question(self, holding=""):
         """A copy of the card as it is now, which can still be pressed after the card is edited."""
-        return copy.copy(await self._open(lambda card: holding in card.words))
+        card = await self._open(lambda card: holding in card.words and card.labels != ["Retry"])
+        return copy.copy(card)
 
     async def shows(self, words):
         return await self._first(lambda message: words in message.words)
@@ -82,6 +83,9 @@ class PlatformThread:
         """The run card says so, and so does the thread, which therefore holds all that it will."""
         card, words = self.run_card, ENDINGS[status].lower()
         await self.chat.until(lambda: words in card.words.lower() and "Cancel" not in card.labels)
+        await self.chat.until(lambda: "cleaning up" not in card.words.lower())
+        # A run that is cleaning up has said that it is cancelled, but not yet after its title.
+        words = f"· {words}" if status == "cancelled" else words
         await self.chat.until(lambda: self.messages and words in self.messages[-1].words.lower())
 
     async def _offering(self, label):

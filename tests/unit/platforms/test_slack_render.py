@@ -1,5 +1,6 @@
 """What a reader sees of a view, judged by the fake Slack's rules."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -14,6 +15,7 @@ from bots.views.blocks import (
     Heading,
     Markdown,
     Mention,
+    Moment,
     Mono,
     Row,
     Strong,
@@ -22,6 +24,7 @@ from bots.views.blocks import (
     aside,
     say,
 )
+from bots.views.samples import samples
 from engine.people import Person, Place
 from engine.skills.model import Input
 from tests.fakes.slack import CHANNEL, limits, reading
@@ -139,8 +142,9 @@ def test_markdown_keeps_its_structure_but_has_no_header():
         ("<b>hi</b> <!-- note --> <@U2>", "<b>hi</b> <!-- note --> <@U2>", []),
         ("[note]: hidden", "[note]: hidden", []),
         ("0. none", "0. none", []),
-        ("| a | bb |\n|-|-|\n| 日本 | 2 |", "a     bb\n────  ──\n日本  2", []),
-        (f"| a | b |\n|-|-|\n| 1 | {'x' * 99} |", f"a: 1\nb: {'x' * 99}", []),
+        ("| a | bb |\n|-|-|\n| 日本 | 2 |", "a | bb\n日本 | 2", []),
+        ("| a |\n|-|\n| [b](https://a.example) |", "a\nb", ["https://a.example"]),
+        ("|a" * 21 + "\n" + "|-" * 21 + "\n" + "|1" * 21, "\n".join(["a: 1"] * 21), []),
     ],
 )
 def test_markdown_reads_as_written_and_hides_no_address(markdown, words, targets):
@@ -178,6 +182,34 @@ def test_a_long_table_repeats_its_head():
     assert len(pages) > 1
     assert all(page.words.startswith("id") for page in pages)
     assert squeezed(pages).count("row") == 1200
+
+
+@pytest.mark.parametrize("cell", ["", "x" * 3500])
+def test_each_table_is_a_table_block_in_a_message_of_its_own(cell):
+    table = "| a | b |\n|-|-|\n" + f"| 1 | {cell} |\n" * 3
+    text = Markdown(f"one\n\n{table}\ntwo\n\n{table}\nthree")
+    pages = shown(View("t", (text,), buttons=buttons("x")))
+    tables = [block for page in pages for block in page.blocks if block["type"] == "table"]
+    assert sum(len(table["rows"]) - 1 for table in tables) == 6
+    assert re.sub("[abx|]", "", squeezed(pages)) == "one111two111three"
+    assert [page.labels for page in pages] == [[]] * (len(pages) - 1) + [["x"]]
+
+
+@pytest.mark.parametrize("paragraph", [say, aside])
+def test_a_time_is_left_to_the_readers_slack(paragraph):
+    [message] = shown(View("t", (paragraph("until ", Moment(3600.5)),)))
+    assert message.words == "until 1970-01-01 01:00 UTC"
+    assert re.search(r"<!date\^3600\^|'timestamp': 3600,", repr(message.blocks))
+
+
+def test_a_failure_is_marked_and_five_hundred_lines_take_two_messages():
+    drawn = samples("slack")
+    for name in ("failure", "run card, failed"):
+        assert shown(drawn[name])[0].words.startswith("🔴")
+    assert "🔴" not in shown(drawn["run card, completed"])[0].words
+    first, last = shown(drawn["approval of 500 lines"])
+    assert (first.words + last.words).count(" EUR") == 500
+    assert "open until" in last.words and "open until" not in first.words and last.labels
 
 
 @pytest.mark.parametrize("length", [75, 76, 400])
@@ -226,7 +258,7 @@ def test_exact_text_keeps_every_character_over_any_number_of_messages(text):
 
 
 def test_a_diff_is_cut_between_lines_when_they_fit():
-    diff = "+" + "a - b " * 900 + "\n" + "+short\n" * 100 + "+" + "c - d " * 900 + "\n"
+    diff = "+" + "a - b " * 1800 + "\n" + "+short\n" * 100 + "+" + "c - d " * 1800 + "\n"
     pages = shown(View("t", (Verbatim(diff, diff=True),)))
     assert len(pages) > 1 and all(page.words.startswith("+") for page in pages)
 
