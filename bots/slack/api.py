@@ -69,8 +69,11 @@ class Api:
             raise Busy(seconds)
         try:
             with _connection_failures():
-                reply: AsyncSlackResponse = await getattr(self.client, method.replace(".", "_"))(
-                    **arguments
+                reply: AsyncSlackResponse = await (
+                    # The SDK would put its payload in the address, which has no room for it.
+                    self.client.api_call(method, data=arguments)
+                    if method == "blocks.validate"
+                    else getattr(self.client, method.replace(".", "_"))(**arguments)
                 )
         except SlackApiError as error:
             failure = _failure(error)
@@ -115,6 +118,13 @@ async def open_api(token: str | None, url: str | None, redis: Redis | None) -> A
 def error_code(failure: SendError | TimeoutError) -> str | None:
     """Slack's name for the failure, if Slack answered."""
     return _code(failure.__cause__) if isinstance(failure.__cause__, SlackApiError) else None
+
+
+def complaints(failure: SendError) -> list[str]:
+    """What `blocks.validate` found wrong, and where."""
+    cause = failure.__cause__
+    errors = cause.response.get("errors") if isinstance(cause, SlackApiError) else None
+    return [f"{error.get('message')} at {error.get('pointer')}" for error in errors or ()]
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 from bots.slack.api import TOKEN_ERRORS, Api, error_code, open_api
 from bots.slack.identity import Installation
 from bots.slack.manifest import manifest
+from bots.slack.validation import check_cards
 from bots.surface import Busy, SendError, SetupError, SignedOut, Unconfirmed
 
 _BOT_TOKEN = "Copy the Bot User OAuth Token (xoxb-…) from the app's OAuth & Permissions page."
@@ -67,9 +68,9 @@ async def socket_url(api: Api, app_token: str) -> str | None:
 
 async def check_slack(
     bot_token: str | None, signing_secret: str | None, app_token: str | None, api_url: str | None
-) -> list[tuple[bool, str]]:
+) -> list[tuple[bool | None, str]]:
     """Each finding: whether it is fine, and what it is or what to do."""
-    findings: list[tuple[bool, str]] = []
+    findings: list[tuple[bool | None, str]] = []
     async with open_api(bot_token, api_url, None) as api:
         try:
             installation, scopes = await authenticate(api)
@@ -78,6 +79,7 @@ async def check_slack(
                 findings.append((False, _WHOLE_ORGANISATION))
             if scopes is not None:
                 findings.append(_check_scopes(scopes))
+            findings += await check_cards(api)
         except SlackSetupError as error:
             findings.append((False, str(error)))
         if app_token:

@@ -307,6 +307,23 @@ def checked_view(slack, view):
     return view
 
 
+@method("blocks.validate", per_minute=600)
+def validate_blocks(slack, params):
+    kinds = params.keys() & {"blocks", "message", "view"}
+    if len(kinds) != 1:
+        raise slack.refuse("invalid_arguments")
+    [kind] = kinds
+    if kind == "view":
+        problems = limits.view_problems(params["view"])
+    else:
+        problems = limits.block_problems(params.get("message", params).get("blocks"))
+    found = (re.fullmatch(r"\[ERROR] (.*) \[json-pointer:(.*)]", each) for each in problems)
+    errors = [{"code": "failed_constraint", "message": f[1], "pointer": f[2]} for f in found]
+    if errors:
+        raise Refusal(f"invalid_{kind}", errors=errors)
+    return {}
+
+
 @method("views.open")
 def open_view(slack, params):
     id = params.get("trigger_id")

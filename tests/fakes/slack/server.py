@@ -225,7 +225,7 @@ async def _parameters(request):
         params |= await request.json()
     else:
         params |= await request.post()
-    for key in ("blocks", "metadata", "view", "files"):
+    for key in ("blocks", "metadata", "view", "message", "files"):
         if isinstance(params.get(key), str):
             params[key] = json.loads(params[key])
     return params

@@ -12,6 +12,7 @@ from aiohttp import web
 from aiohttp.test_utils import TestClient, TestServer
 from redis.asyncio import Redis
 
+from bots.slack import render
 from bots.slack.api import open_api
 from bots.slack.app import open_slack
 from bots.slack.checks import SlackSetupError, check_slack
@@ -19,6 +20,7 @@ from bots.slack.identity import Directory, Installation, Unidentified
 from bots.slack.manifest import create_app_link, manifest
 from bots.surface import Busy, Rejected, SignedOut, Unconfirmed, Unreachable
 from bots.views.blocks import View, say
+from bots.views.samples import samples
 from engine.people import Person, Place
 from engine.tools.types import WrittenFile
 from state.pauses import Pauses
@@ -298,6 +300,27 @@ async def test_a_wrong_token_stops_the_start_and_is_named(slack, redis, changes,
     with pytest.raises(SlackSetupError, match=message):
         async with connect(slack, redis, **changes) as connection, connection.socket(chat=None):
             pass
+
+
+async def test_the_checks_have_slack_judge_the_samples_and_post_nothing(slack, monkeypatch):
+    async def verdicts():
+        findings = await check_slack(BOT_TOKEN, SIGNING_SECRET, None, f"{slack.url}/api/")
+        return [(fine, text) for fine, text in findings if "sample" in text]
+
+    count = len(samples("slack"))
+    assert await verdicts() == [(True, f"Slack accepts all {count} sample cards and forms.")]
+    sent = [call.params for call in slack.calls if call.method == "blocks.validate"]
+    assert len(sent) > count and sum("view" in params for params in sent) == 3
+    assert slack.messages == []
+
+    monkeypatch.setattr(render, "MAX_LABEL", 200)
+    [(fine, text)] = await verdicts()
+    assert fine is False
+    assert '"confirmation": must be less than 76 characters at /blocks/2/elements/1/text' in text
+
+    slack.fail("blocks.validate", "unknown_method")
+    [(fine, text)] = await verdicts()
+    assert fine is None and f"did not judge {count} of" in text and "unknown_method" in text
 
 
 async def test_the_checks_name_what_is_missing(slack):
