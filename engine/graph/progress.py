@@ -71,6 +71,7 @@ class Progress:
         self._open: set[_Call] = set()
         #: By step and tool: the visit that last started that write.
         self._writes: dict[tuple[str | None, str], tuple[int, str, int]] = {}
+        self._activity: State = "active"
         self._ending: str | None = None
         self._changes: list[Change] = []
         self._now = 0.0
@@ -85,25 +86,34 @@ class Progress:
         return [*self._changes, self._standing()]
 
     def _standing(self) -> Standing:
-        state: State = "active"
-        if self._ending:
-            state = _ENDINGS.get(self._ending, "stopped")
-        elif any(call.states[call.at] == "awaiting-input" for call in self._open):
-            state = "awaiting-input"
+        state = _ENDINGS.get(self._ending, "stopped") if self._ending else self._activity
         return Standing(self._here.id, self._here.at, state, self._ending)
 
     def _take(self, record: Record) -> None:
         what, detail = record.what, record.detail
-        if what in _WRITE_OUTCOMES:
-            # It can come after the run has left the visit, or the skill, that sent the write.
-            self._changes.append(Noted(*self._writes[record.step, detail["tool"]], record))
-            return
-        if what == "child_started":
-            self._call(record)
-            return
+        if what == "asked" or "how" in detail:
+            self._activity = "awaiting-input" if what == "asked" else "active"
         if what == "step_resumed" and detail["child"]:
             self._children[detail["child"]].take_up()
-        call = self._find(record.within)
+        if what in _WRITE_OUTCOMES and (sender := self._writes.get((record.step, detail["tool"]))):
+            # It can come after the run has left the visit, or the skill, that sent the write.
+            self._changes.append(Noted(*sender, record))
+        elif what == "ended":
+            self._end(record)
+        elif what == "retried":
+            self._retry(record)
+        elif what == "child_started" and (
+            call := self._find(record.within[:-1], record.within[-1])
+        ):
+            self._call(call, record)
+        elif what != "child_started" and (call := self._find(record.within, record.step)):
+            self._take_in(call, record)
+        else:
+            # After a Retry, format 1 can name the wrong caller. Such a record is only listed.
+            self._note(self._here, self._here.at, record)
+
+    def _take_in(self, call: _Call, record: Record) -> None:
+        what, detail = record.what, record.detail
         node = END if record.step == SINK.id else node_id(record.step) if record.step else call.at
         match what:
             case "started":
@@ -111,8 +121,8 @@ class Progress:
                 self._note(call, START, record)
             case "step_started" | "output_failed":
                 self._enter(call, node if record.step else END)
-            case "step_jumped":
-                self._note(call, call.at, record)
+            case _ if what == "step_jumped" or not (call.visits[node] or what == "step_skipped"):
+                self._note(call, call.at, record)  # It names a step that it is no visit of.
             case "step_resumed":
                 call.trail.break_off()
                 self._mark(call, node, "active")
@@ -125,23 +135,18 @@ class Progress:
             case "child_finished":
                 self._enter(call, END)
                 self._close(call, "completed", record)
-                self._here = self._find(record.within[:-1])
+                self._here = call.caller[0] if call.caller else call
                 self._note(self._here, self._here.at, record)
-            case "ended":
-                self._end(record)
-            case "retried":
-                self._retry(call, node, record)
             case _:
                 self._work(call, node, record)
 
     def _work(self, call: _Call, node: str, record: Record) -> None:
         """A record of what happens within a visit."""
         if record.what == "asked" or "how" in record.detail:
-            state: State = "awaiting-input" if record.what == "asked" else "active"
             for caller in self._under_way(0):
                 if caller is not call:
-                    self._mark(caller, caller.at, state)
-            self._mark(call, node, state)
+                    self._mark(caller, caller.at, self._activity)
+            self._mark(call, node, self._activity)
             call.answer = record.detail.get("label")
         elif record.what == "write_started":
             self._writes[record.step, record.detail["tool"]] = (call.id, node, call.visits[node])
@@ -153,16 +158,20 @@ class Progress:
             self._ways[ref] = Ways(graph_of(skill))
         return _Call(id, skill, Trail(self._ways[ref]), caller)
 
-    def _find(self, within: list[str]) -> _Call:
+    def _find(self, within: list[str], step: str | None) -> _Call | None:
+        """The call that these calling steps lead to, if it has such a step."""
         call = self._root
-        for step in within:
-            call = call.children[step]
-        return call
+        for id in within:
+            if id not in call.children:
+                return None
+            call = call.children[id]
+        return (
+            call if step in (None, SINK.id) or any(s.id == step for s in call.skill.steps) else None
+        )
 
-    def _call(self, record: Record) -> None:
-        *outer, step = record.within
-        caller, node = self._find(outer), node_id(step)
-        ref = caller.skill.steps[caller.skill.index(step)].ref
+    def _call(self, caller: _Call, record: Record) -> None:
+        step = record.within[-1]
+        node, ref = node_id(step), caller.skill.steps[caller.skill.index(step)].ref
         child = self._new_call(len(self._children) + 1, ref, (caller, step))
         caller.children[step] = self._children[record.number] = child
         item, of = record.detail.get("item"), record.detail.get("of")
@@ -216,10 +225,10 @@ class Progress:
             self._enter(root, END)
             self._close(root, state, record)
 
-    def _retry(self, call: _Call, node: str, record: Record) -> None:
-        self._ending = None
-        self._note(call, node, record)
-        if node == START:
+    def _retry(self, record: Record) -> None:
+        self._ending, call = None, self._here
+        self._note(call, call.at, record)
+        if call.at == START:
             self._mark(call, START, "active")
         elif self._root.states.get(END) == "error":
             self._root.states[END] = "pending"

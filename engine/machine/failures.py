@@ -69,7 +69,7 @@ def _try_again(tx: Transition, depth: int, delay: float, message: str) -> None:
 def resume(tx: Transition, outermost: int) -> None:
     """Take up again the visits from this frame inward, which had stopped short."""
     for depth in _refresh(tx, outermost, tx.now):
-        tx.record_at(depth, "step_resumed", child=tx.run.frames[depth].began)
+        tx.record_at(depth, "step_resumed", child=tx.frame.began)
 
 
 def _refresh(tx: Transition, outermost: int, at: float) -> list[int]:

@@ -43,6 +43,18 @@ def test_a_clean_up_after_a_stop_lights_no_option_that_was_not_chosen(stop, draw
     assert drawing.states[0] == {"start": "completed", "ask": ask, "tidy": "active"}
 
 
+def test_a_record_that_names_the_wrong_caller_is_listed_and_changes_no_step():
+    bench = Bench(skill_of(llm("first"), call("outer"), called=[skill_of(SHIP, id="kid")]))
+    bench.reply("words")
+    [asked] = bench.recorded("asked")
+    asked.within = ["first"]
+
+    drawing = drawn(bench)
+
+    assert (drawing.states[1]["ask"], drawing.notes[1]["ask"]) == ("active", [asked])
+    assert drawing.standing.state == "awaiting-input"
+
+
 def test_an_option_that_leads_to_a_skipped_step_is_lit_and_its_condition_is_not():
     bench = Bench(skill_of(SHIP, llm("never", when="false"), llm("last")))
     bench.choose("Ship it")

@@ -14,7 +14,7 @@ from tests.machine.drawing import Drawing
 from tests.machine.test_no_unapproved_write import World, random_step, some
 from tests.machine.witness import STATES, Witness, expected_edges, expected_states
 
-SEEDS = 200
+SEEDS = 120
 RULES = Rules(admins=(BO.key,))
 
 

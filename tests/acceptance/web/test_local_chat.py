@@ -45,7 +45,7 @@ async def test_a_fresh_serve_takes_decision_log_from_form_to_file_across_a_resta
     await expect(page.locator("#runs")).to_contain_text("Completed")
     (file,) = bare.folder.glob("workspace/**/*.md")
     assert MARKUP in file.read_text()
-    await expect(page.frame_locator("iframe").locator("body")).to_contain_text("ompleted")
+    await expect(page.frame_locator("iframe").locator("#status")).to_have_text("Completed")
     assert (await page.title(), await page.locator("#thread img").count()) == ("skillrelay", 0)
 
 
