@@ -7,7 +7,7 @@ from engine.approvals.rules import Rules
 from engine.machine import events
 from engine.people import Place
 from engine.refusal import Refused
-from tests.machine.bench import ANA, Bench, call, confirm, llm, option, skill_of, tool
+from tests.machine.bench import ANA, BO, Bench, call, confirm, llm, option, skill_of, tool
 
 OPS = {"destinations": {"ops": Place(surface="slack", conversation="C9")}, "notify_failures": "ops"}
 GRANT = tool("grant", "grant")
@@ -381,6 +381,31 @@ def test_a_childs_clean_up_is_retried_under_the_impact_of_a_clean_up_that_called
 
     assert do(bench, RETRY) == (["grant"], "waiting")
     assert bench.run.question.step == "tidy/revoke"
+
+
+def test_two_childrens_clean_ups_are_each_retried_under_the_step_that_called_that_child():
+    kid = skill_of(llm("think"), tool("revoke", "revoke", always=True), id="kid")
+    policies = [
+        Policy(impact=[impact], tools=["revoke"], approval={"approvers": approver})
+        for impact, approver in (("low", "slack:U1"), ("medium", "slack:U2"))
+    ]
+    steps = call("first", impact_level="low"), call("tidy", always=True, impact_level="medium")
+    bench = Bench(skill_of(*steps, called=[kid]), rules=Rules(policies=tuple(policies)))
+
+    def reject(by):
+        question = bench.settle().run.question
+        bench.choose("Reject", by)
+        return question.step, question.poll.approvers
+
+    asked = []
+    for person in ANA, BO:
+        bench.fail()
+        asked.append(reject(person))
+    bench.send(RETRY)
+
+    assert [reject(ANA), reject(BO)] == asked
+    assert asked == [("first/revoke", ["slack:U1"]), ("tidy/revoke", ["slack:U2"])]
+    assert bench.sent == []
 
 
 def test_who_cancelled_is_recorded_even_if_the_clean_up_then_fails():
