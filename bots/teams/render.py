@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import groupby
 from typing import TypeGuard
 
@@ -38,7 +39,7 @@ _TINTS = {"waiting": "accent", "good": "good", "bad": "attention"}
 _RULE: Json = {"separator": True, "spacing": "Medium"}
 
 # A message holds 40,000 UTF-16 code units of JSON. The rest is for its envelope.
-_BODY = paging.Room(weight=26_000, blocks=200)
+_BODY = paging.Room(weight=26_000, blocks=200, alone=38_000)
 _FOOTER_AND_BUTTONS = 12_000
 _LEAST_FOOTER = 1000
 #: A mention's entity, with Teams' own id for the person but without their name.
@@ -56,7 +57,8 @@ def split(view: View) -> list[View]:
     if size(_buttons(view.buttons)) > _FOOTER_AND_BUTTONS - _LEAST_FOOTER:
         view = _with_numbered_buttons(view)
     left = _FOOTER_AND_BUTTONS - size(_buttons(view.buttons))
-    return paging.split(view, _weight, _BODY, paging.Room(max(left, _LEAST_FOOTER), _BODY.blocks))
+    footer = paging.Room(max(left, _LEAST_FOOTER), _BODY.blocks)
+    return paging.split(view, cache(_weight), _BODY, footer)
 
 
 def _with_numbered_buttons(view: View) -> View:

@@ -180,7 +180,7 @@ def test_the_fullest_card_fits_a_message_with_every_label(length):
         assert [label for label in labels if label not in words] == []
 
 
-@pytest.mark.parametrize(("width", "messages"), [(45, 1), (95, 2)])
+@pytest.mark.parametrize(("width", "messages"), [(45, 1), (95, 2), (180, 3)])
 def test_a_file_of_500_lines_is_folded_and_fills_its_messages(width, messages):
     rows = [f"{number:03} {'some words ' * 20}"[: width - 1] + "." for number in range(500)]
     pages = cards(Heading("Write it?"), Fold("500 lines", (Verbatim("\n".join(rows)),)))
