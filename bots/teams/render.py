@@ -216,7 +216,8 @@ def _fold(fold: Fold, id: str) -> list[Json]:
         return {"type": "Container", "id": id + name, "items": items, "spacing": "None", **rest}
 
     def label(lead: str) -> list[Json]:
-        return text.lines([Span(f"{lead} {fold.summary}", bold=True)], color="Accent")
+        # Not in the links' colour, which is under 4.5:1 while the pointer darkens the container.
+        return text.lines([Span(f"{lead} {fold.summary}")], underline=True)
 
     toggle = {
         "type": "Action.ToggleVisibility",
