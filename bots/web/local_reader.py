@@ -87,7 +87,7 @@ class Reader:
             *messages,
         ]
         if run.question:
-            card = _drawn(f"question {run.question.number}", question_card(run, run.question))
+            card = _drawn(f"question-{run.question.number}", question_card(run, run.question))
             if not _actions(card) & {action for m in messages for action in _actions(m)}:
                 whole.append(card)
         return whole

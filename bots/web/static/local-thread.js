@@ -32,7 +32,7 @@ export function clearThread() {
 }
 
 function drawCard({ id, view }) {
-  const card = cards.get(id) ?? el("article", { tabIndex: -1 });
+  const card = cards.get(id) ?? el("article", { id: `message-${id}`, tabIndex: -1 });
   // A run's card changes all the time, which is not news to read out.
   if (cards.has(id)) card.ariaLive = "off";
   card.ariaLabel = view.title;

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from engine import limits
-from engine.approvals.rules import OWN_RUNS_ONLY
+from engine.approvals.rules import LOCAL, OWN_RUNS_ONLY
 from engine.machine import credits, flow
 from engine.machine.effects import CallModel, Remark, Result
 from engine.machine.events import ModelReplied
@@ -58,8 +58,8 @@ def _call_model(tx: Transition, visit: Visit) -> None:
     tools = dict(map(skill.tool_for, step.tools))
     tx.work(CallModel(id=tx.next_id(), request=request, tools=tools, offer=visit.offer))
     tx.run.model_calls[tx.run.effects] = skill.id
-    # The terminal has a spinner, and nobody reads a token's thread.
-    if tx.run.silent_until is None and tx.run.place.surface not in OWN_RUNS_ONLY:
+    # The terminal and the local chat have a spinner, and nobody reads a token's thread.
+    if tx.run.silent_until is None and tx.run.place.surface not in {LOCAL, *OWN_RUNS_ONLY}:
         tx.run.silent_until = tx.now + limits.MODEL_SILENCE
 
 
