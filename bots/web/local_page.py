@@ -132,9 +132,10 @@ class LocalPage:
                 reply = await self._chat.command(replace(request, about=act.run), act.text)
             else:
                 action = Action.decode(act.action)
-                if run := await reader.run(action.target):
-                    if action.verb == "show":
-                        return {"open": run.id}
+                run = await reader.run(action.target)
+                if run and action.verb == "show":
+                    return {"open": run.id}
+                if action.verb != "start":
                     request = replace(request, place=reader.place(run))
                 reply = await self._chat.press(request, action, act.values)
         except NotConfirmed as failure:

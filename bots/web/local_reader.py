@@ -37,8 +37,12 @@ class Reader:
             return run if self._may_see(run) else None
         return None
 
-    def place(self, run: Run) -> Place:
-        """Where this person meets the run."""
+    def place(self, run: Run | None) -> Place:
+        """Where this person meets the run. Nobody meets one that is not theirs to see."""
+        if run is None:
+            return direct_to(self._person)
+        if run.requester.key == self._person.key:
+            return run.place
         is_public = not run.private or PLACE.conversation_key in run.destinations
         return PLACE if is_public else direct_to(self._person)
 

@@ -68,6 +68,19 @@ async def test_a_private_run_is_for_its_requester_and_its_approvers_see_only_the
     assert (await chat.act("approver-1", action=approve))["reply"] is None
 
 
+async def test_a_private_run_that_format_1_put_in_the_channel_is_its_requesters(bare, monkeypatch):
+    async def in_the_channel(self, person):
+        return local_surface.PLACE
+
+    monkeypatch.setattr(local_surface.LocalSurface, "direct", in_the_channel)
+    bare.skill("diary", {"name": "Diary", "visibility": "private", "steps": [ASK]})
+    chat = await LocalChat.of(bare)
+    action = await chat.action(await chat.start("diary"), "Continue")
+    assert (await chat.state(person="approver-1"))["runs"] == []
+    assert (await chat.act("approver-1", action=action))["reply"]["tone"] == "bad"
+    assert (await chat.act(action=action))["reply"] is None
+
+
 async def test_a_command_that_names_no_run_is_about_the_one_on_show(bare):
     bare.skill("ship", {"name": "Ship", "steps": [ASK | {"approval": {"approvers": ["you"]}}]})
     chat = await LocalChat.of(bare)
