@@ -155,25 +155,33 @@ def reopen(tx: Transition, closing: Closing) -> None:
     if closing.unfinished is None:
         raise Refused("Its clean-up has run, so it cannot go on from there. Start it again.")
     closing.unfinished = None
-    _find_callers(tx, closing)
+    if not all(frame.callers for frame in closing.left):
+        _find_callers(tx, closing)
     for frame in (*tx.run.frames, *closing.left):
         for step_id in frame.shelved:
             frame.steps.pop(step_id, None)
 
 
 def _find_callers(tx: Transition, closing: Closing) -> None:
-    """Format 1 kept none. Each frame there is taken for a child of the one that was left next."""
-    lacking = [frame for frame in closing.left if not frame.callers]
-    for caller, child in pairwise([tx.run.frames[0], *reversed(lacking)]):
-        stopped = [
-            (not step.always, n)
-            for n, step in enumerate(tx.skill_of(caller).steps)
-            if step.ref == child.ref and step.id in caller.steps
-            if caller.steps[step.id].status != "completed"
-        ]
-        if not stopped:
+    """Format 1 kept none. Each frame that it left is the child of the one that it left next.
+
+    That does not hold if a clean-up's child was left too, and a guess could lift an approval.
+    """
+    for frame in (*tx.run.frames, *closing.left):
+        started = (s for s in tx.skill_of(frame).steps if s.always and s.id in frame.visits)
+        if any(_leads_to_clean_up(tx, step) for step in started):
             raise Refused("Its clean-up cannot be taken up again. Check it by hand.")
-        child.callers = [*caller.callers, max(stopped)[1]]
+    at_work = next((n for n, frame in enumerate(tx.run.frames) if frame.visit), len(tx.run.frames))
+    callers: list[int] = []
+    for caller, child in pairwise([*tx.run.frames[: at_work + 1], *reversed(closing.left)]):
+        steps = enumerate(tx.skill_of(caller).steps)
+        callers.append(max(n for n, step in steps if not step.always and step.id in caller.steps))
+        child.callers = [*callers]
+
+
+def _leads_to_clean_up(tx: Transition, step: Step) -> bool:
+    inner = tx.root.called[step.ref].steps if step.ref else ()
+    return any(each.always or _leads_to_clean_up(tx, each) for each in inner)
 
 
 def leave_child(tx: Transition, closing: Closing) -> None:

@@ -51,13 +51,13 @@ def _fail_clean_up(tx: Transition, step: Step, ending: Ending, failure: Failure 
         is_last = not depth and all(each.always for each in tx.root.steps[frame.index :])
         short = Failure(message=f'It stopped short when "{step.id}" failed. Start it again.')
         run.closing = Closing(ending=Ending(reason="completed"), failure=None if is_last else short)
-    run.closing.unfinished = failure
     if clean_up.any_pending(tx, children):
-        # They are about to undo their progress.
-        children = []
+        # They are about to undo their progress, and starting them again would repeat writes.
+        run.closing.failure = failure
     else:
+        run.closing.unfinished = failure
         del run.frames[depth + 1 :]
-    clean_up.shelve(frame, step, children)
+        clean_up.shelve(frame, step, children)
     clean_up.abandon_visits(tx, failure)
 
 

@@ -103,7 +103,7 @@ def _call_faults(step: Step, child: Skill) -> Iterator[Fault]:
         if not (item.name in {*step.inputs, *defaults} or item.prompt or item.chat_source):
             message = f'The skill "{child.id}" needs the input "{item.name}". Add it to "inputs".'
             yield ("inputs",), message
-    if step.always and any(inner.always for each in child.with_called for inner in each.steps):
+    if step.always and any(inner.always for inner in child.steps):
         message = f'"{child.id}" has an "always" step of its own, and a clean-up cannot have one.'
         yield ("always",), f"{message} Remove one of them."
     if step.response_format == "conversational_output" and not child.output.summary:

@@ -112,7 +112,7 @@ class Bench:
     @property
     def work(self):
         """The effect that the run awaits."""
-        return next((e for e in self.effects if getattr(e, "id", 0) == self.run.awaiting), None)
+        return next((e for e in self.effects if vars(e).get("id", 0) == self.run.awaiting), None)
 
     @property
     def offer(self):

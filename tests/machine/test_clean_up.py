@@ -366,21 +366,59 @@ def test_a_childs_clean_up_is_retried_under_the_impact_of_the_step_that_called_i
     assert (bench.run.question.step, bench.run.question.poll) == (first.step, first.poll)
 
 
-@pytest.mark.parametrize("format", [1, 2])
-def test_a_childs_clean_up_is_retried_under_the_impact_of_a_clean_up_that_called_it(format):
+def as_in_format_1(bench):
+    for frame in bench.run.closing.left:
+        frame.callers = []
+
+
+def test_a_childs_clean_up_is_retried_though_the_run_was_upgraded_as_it_closed():
+    kid = skill_of(GRANT, HOLD, revoke(requires_approval=True), id="kid")
+    log = tool("log", "log", always=True, requires_approval=True)
+    middle = skill_of(call("inner"), log, id="middle", called=[kid])
+    bench = start(call("outer", "middle"), called=[middle]).settle()
+    do(bench, CANCEL, "Reject")
+    as_in_format_1(bench)
+
+    assert do(bench, "Approve", RETRY) == (["grant", "log"], "waiting")
+    assert bench.run.question.step == "outer/inner/revoke"
+
+
+@pytest.fixture
+def nested():
+    """A clean-up whose grandchild has failed, and asks to clean up in its turn."""
     kid = skill_of(llm("think"), tool("revoke", "revoke", always=True), id="kid")
+    middle = skill_of(tool("mail", "mail"), call("inner"), id="middle", called=[kid])
     by_impact = Policy(impact=["medium"], tools=["revoke"], approval={})
     rules = Rules(policies=(Policy(approval="none"), by_impact))
-    steps = GRANT, call("tidy", always=True, impact_level="medium")
-    bench = Bench(skill_of(*steps, called=[kid]), rules=rules).settle()
+    unused = call("unused", "middle", when="false")
+    steps = unused, call("tidy", "middle", always=True, impact_level="medium")
+    bench = Bench(skill_of(*steps, called=[middle]), rules=rules).settle()
     bench.fail()
-    bench.settle()
-    assert do(bench, "Reject") == (["grant"], "failed")
-    if format == 1:
-        bench.run.closing.left[0].callers = []
+    return bench.settle()
 
-    assert do(bench, RETRY) == (["grant"], "waiting")
-    assert bench.run.question.step == "tidy/revoke"
+
+def test_a_clean_up_within_a_clean_up_is_retried_under_its_impact_and_alone(nested):
+    assert do(nested, "Reject", RETRY) == (["mail"], "waiting")
+    assert nested.run.question.step == "tidy/inner/revoke"
+
+    assert do(nested, "Approve") == (["mail", "revoke"], "failed")
+    assert nested.run.failure.step == "tidy/inner/think"
+
+
+def test_a_clean_up_whose_child_has_cleaned_up_is_not_started_again(nested):
+    assert do(nested, "Approve") == (["mail", "revoke"], "failed")
+
+    assert not nested.posted("farewell")[-1].number
+    with pytest.raises(Refused, match="cannot go on from there"):
+        nested.send(RETRY)
+
+
+def test_format_1_does_not_say_enough_to_retry_a_clean_up_within_a_clean_up(nested):
+    do(nested, "Reject")
+    as_in_format_1(nested)
+
+    with pytest.raises(Refused, match="Check it by hand"):
+        nested.send(RETRY)
 
 
 def test_two_childrens_clean_ups_are_each_retried_under_the_step_that_called_that_child():

@@ -7,15 +7,13 @@ record, the buttons that were pressed, and a log of the steps that the machine e
 import random
 from collections import Counter
 
-from engine.approvals.rules import Rules
 from engine.machine.effects import Record
-from tests.machine.bench import BO, Bench, call, confirm, option, skill_of, tool
+from tests.machine.bench import call, confirm, option, skill_of, tool
 from tests.machine.drawing import Drawing
 from tests.machine.test_no_unapproved_write import World, random_step, some
 from tests.machine.witness import STATES, Witness, expected_edges, expected_states
 
 SEEDS = 120
-RULES = Rules(admins=(BO.key,))
 
 
 def random_skill(rng, depth):
@@ -46,14 +44,11 @@ def random_skill(rng, depth):
 class Crowd(World):
     """Its people press any button, and it counts no approvals."""
 
-    def __init__(self, rng):
-        self.rng, self.bench = rng, Bench(random_skill(rng, rng.randint(0, 2)), rules=RULES)
-        self.steps = {s.id: s for skill in self.bench.skill.with_called for s in skill.steps}
-        self.granted, self.in_flight, self.cards = [], [], []
-        self.sent_from, self.errored, self.origins = set(), set(), {}
-
-    def position(self):
+    def path(self):
         return ()
+
+    def visits(self):
+        return [(None, None, None)] * len(self.bench.run.frames)
 
     def count(self, sent):
         pass
@@ -63,7 +58,8 @@ def test_the_states_and_edges_drawn_are_those_of_the_runs_record(monkeypatch):
     witness, seen = Witness(monkeypatch), Counter()
     for seed in range(SEEDS):
         witness.forget()
-        world = Crowd(random.Random(seed))
+        rng = random.Random(seed)
+        world = Crowd(rng, random_skill(rng, rng.randint(0, 2)))
         bench, drawing, read = world.bench, Drawing(world.bench.skill), 0
         for _ in range(45):
             world.move()

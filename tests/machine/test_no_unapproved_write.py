@@ -10,7 +10,9 @@ from engine.approvals.policies import Policy
 from engine.approvals.rules import Rules
 from engine.machine import events
 from engine.machine.effects import CallModel, CallTool, PrepareCall, Proceed, Record
+from engine.machine.transition import SINK
 from engine.refusal import Refused
+from engine.tools.types import CREATE_FILE
 from tests.machine.bench import ANA, BO, THREAD, Bench, call, confirm, llm, option, skill_of, tool
 
 
@@ -57,18 +59,35 @@ def random_step(rng, ids, position, child):
     return tool(id, rng.choice(["put", "put?", "nick", "get"]), params) | keys
 
 
+def random_clean_up(rng, id, ids, child):
+    keys = some(
+        rng,
+        for_each=[[1, 2]],
+        error_handler=[{"action": "continue"}, {"action": "goto", "goto_step": rng.choice(ids)}],
+        timeout=["90s"],
+        requires_approval=[True],
+    )
+    keys |= {"always": True} | rng.choice([{}, {"depends_on": [rng.choice(ids)]}])
+    return call(id, child.id, **keys) if child and rng.random() < 0.5 else tool(id, **keys)
+
+
 def random_skill(rng, depth):
+    """A child's input `callers` names the steps that led to it, whatever the frames say."""
     child = random_skill(rng, depth - 1) if depth else None
     ids = [f"s{depth}{n}" for n in range(rng.randint(1, 3))]
     output = some(rng, to=["file:a.md"], data=[{"a": 1}], schema=[{"required": ["a"]}])
     steps = [random_step(rng, ids, position, child) for position in range(len(ids))]
     for n in range(rng.choice([0, 1, 2])):
-        keys = some(rng, for_each=[[1, 2]], error_handler=[{"action": "continue"}])
-        steps.append(tool(f"undo{depth}{n}", always=True, depends_on=[rng.choice(ids)], **keys))
+        steps.append(random_clean_up(rng, f"undo{depth}{n}", ids, child))
+    for step in steps:
+        if "ref" in step:
+            step["inputs"] = {"callers": "{{ callers }} " + step["id"]}
+            step.setdefault("impact_level", rng.choice(["low", "medium"]))
     return skill_of(
         *steps,
         id=f"skill{depth}",
         called=[child] if child else [],
+        inputs=[{"name": "callers", "default": "root"}],
         tools={"aliases": {"nick": "put"}},
         on_error=rng.choice(["abort", "continue"]),
         output={"summary": "Done", **output},
@@ -76,13 +95,13 @@ def random_skill(rng, depth):
 
 
 class World:
-    def __init__(self, rng, policies=()):
-        skill = random_skill(rng, rng.randint(0, 2))
+    def __init__(self, rng, skill, policies=()):
         self.rng, self.lifted = rng, bool(policies)
         self.bench = Bench(skill, rules=Rules(admins=(BO.key,), policies=policies))
         self.steps = {step.id: step for one in skill.with_called for step in one.steps}
         self.granted, self.in_flight, self.cards, self.writes = [], [], [], []
-        self.sent_from, self.errored, self.origins = set(), set(), {}
+        self.sent_from, self.errored, self.origins, self.may_start = set(), set(), {}, set()
+        self.is_cut_off = False
 
     def approver(self, step_id):
         step = self.steps.get(step_id)
@@ -95,8 +114,9 @@ class World:
         usual = self.work if bench.work else self.press if bench.run.question else self.retry
         usual = self.tick if bench.run.sleep_until else usual
         rare = [self.press, self.retry, self.repeat_work, self.deliver, self.deliver, self.tick]
+        rare += [move for move in (self.cancel, self.set_aside, self.upgrade) if rng.random() < 0.2]
         with suppress(Refused):
-            rng.choice([usual] * 14 + rare + [self.cancel] * (rng.random() < 0.2))()
+            rng.choice([usual] * 14 + rare)()
 
     def press(self):
         rng = self.rng
@@ -108,13 +128,16 @@ class World:
         approver = self.approver(step_id)
         choice, person = card.choices[position], rng.choice([approver] * 4 + [ANA, BO])
         values = {field.name: "7" for field in choice.fields}
+        path, visits, at = self.path(), self.visits(), self.position()
         self.bench.send(events.Answered(person, THREAD, card.number, position, values))
+        if person == approver and choice.label == "Approve" and not (card.call or card.proposal):
+            self.may_start.add(visits[-1])
         if choice.label == "Run it again":
-            self.sent_from.discard(self.position())
+            self.sent_from.discard(at)
         if person == approver and card.call and choice.label in ("Approve", "Edit"):
             for shown in (card.call, *card.more_calls):
                 arguments = shown.arguments | dict.fromkeys(values, 7)
-                self.granted.append((step_id, shown.tool.name, arguments))
+                self.granted.append((path, shown.tool.name, arguments))
 
     def work(self):
         bench, rng = self.bench, self.rng
@@ -142,36 +165,35 @@ class World:
             if not work.call.tool.read_only:
                 self.count(work.call)
 
+    def path(self):
+        """The step under way, after those that called its skill."""
+        frame = self.bench.run.frames[-1]
+        active = [id for id, state in frame.steps.items() if state.status == "active"]
+        return (*frame.inputs["callers"].split()[1:], *active)
+
+    def visits(self):
+        """For each step of the path: which call of its skill this is, and which visit to it."""
+        pairs = zip(self.bench.run.frames, self.path(), strict=False)
+        return [(frame.began, id, frame.visits.get(id)) for frame, id in pairs]
+
     def position(self):
-        """For each frame: its step, which visit to it this is, and which item."""
-        found = []
-        for frame in self.bench.run.frames:
-            # A caller has no visit while its child cleans up.
-            if frame.visit:
-                id = next(id for id, state in frame.steps.items() if state.status == "active")
-                found.append((id, frame.visits[id], len(frame.visit.results)))
-        return tuple(found)
+        """Each step of the path, with its visit and item, and the same for any repeat of it."""
+        pairs = zip(self.bench.run.frames, self.visits(), strict=False)
+        # A caller has no visit while its child cleans up.
+        return tuple((id, n, frame.visit and frame.visit.finished) for frame, (_, id, n) in pairs)
 
     def count(self, sent):
-        position = self.position()
-        step_id = position[-1][0]
-        if not self.lifted or "medium" in self.impacts(step_id):
-            assert (step_id, sent.tool.name, sent.arguments) in self.granted
-            self.granted.remove((step_id, sent.tool.name, sent.arguments))
-        if step_id not in self.steps or self.steps[step_id].type == "tool":
+        position, path = self.position(), self.path()
+        steps = [self.steps.get(id, SINK) for id in path]
+        if not self.lifted or is_guarded(steps, sent.tool.name):
+            assert (path, sent.tool.name, sent.arguments) in self.granted
+            self.granted.remove((path, sent.tool.name, sent.arguments))
+        for caller, visit in zip(steps[:-1], self.visits(), strict=False):
+            assert visit in self.may_start or not caller.needs_approval
+        if steps[-1].type == "tool":
             assert position not in self.sent_from
         self.sent_from.add(position)
         self.writes.append(position)
-
-    def impacts(self, step_id):
-        """Of a step and its callers. By the history, as the run's frames could be wrong."""
-        started = [self.steps.get(record.step) for record in self.bench.recorded("step_started")]
-        callers = {step.ref: step for step in started if step and step.ref}
-        homes = {step.id: one.id for one in self.bench.skill.with_called for step in one.steps}
-        step = self.steps.get(step_id)
-        while step:
-            yield step.impact_level
-            step = callers.get(homes[step.id])
 
     def unattempted(self):
         """The `always` steps that have not started since their dependency last completed."""
@@ -181,7 +203,7 @@ class World:
                 owed |= {
                     step.id
                     for step in self.steps.values()
-                    if step.always and step.dependencies[0].step == record.step
+                    if step.always and record.step in [each.step for each in step.dependencies]
                 }
             elif record.what == "step_started":
                 owed.discard(record.step)
@@ -207,33 +229,62 @@ class World:
     def cancel(self):
         self.bench.send(events.Cancelled(ANA))
 
+    def set_aside(self):
+        """The run fails where it stands, even in the middle of its clean-up."""
+        if self.bench.run.closing and not self.bench.run.ended:
+            self.is_cut_off = True
+            self.bench.send(events.SetAside(None, "It kills its workers.", cleans_up=False))
+
+    def upgrade(self):
+        """As if format 1 had stored the run until now."""
+        closing = self.bench.run.closing
+        for frame in closing.left if closing else ():
+            frame.callers = []
+
     def tick(self):
         self.bench.wait(self.rng.choice([60] * 9 + [self.bench.rules.question_timeout]))
 
 
-ONLY_MEDIUM = Policy(approval="none"), Policy(impact=["medium"], tools=["put"], approval={})
+ONLY_SOME = (
+    Policy(approval="none"),
+    Policy(impact=["medium"], tools=["put"], approval={}),
+    Policy(skills=["skill1"], tools=[CREATE_FILE], approval={}),
+)
 
 
-@pytest.mark.parametrize(("batch", "policies"), [(0, ()), (1, ()), (2, ONLY_MEDIUM)])
+def is_guarded(steps, tool):
+    """Whether a write needs approval under those policies."""
+    if tool != "put":
+        return any(step.id.startswith(("s1", "undo1")) or step.ref == "skill1" for step in steps)
+    own = steps[-1].type == "tool" and steps[-1].needs_approval
+    return own or any(step.impact_level == "medium" for step in steps)
+
+
+def play(seed, policies):
+    rng = random.Random(seed)
+    world = World(rng, random_skill(rng, rng.choice([0, 1, 2, 2])), policies)
+    for _ in range(70):
+        world.move()
+        run = world.bench.run
+        waits = [run.question, run.awaiting, run.sleep_until]
+        assert sum(map(bool, waits)) == (0 if run.ended else 1), f"seed {seed} is stuck"
+        assert run.ended or run.awaiting or run.wake_at, f"seed {seed} is never woken"
+        assert not run.question or run.question.step == "/".join(world.path()), seed
+    if run.ended and not world.is_cut_off:
+        assert not world.unattempted(), f"seed {seed} did not clean up"
+    return world
+
+
+@pytest.mark.parametrize(("batch", "policies"), [(0, ()), (1, ()), (2, ONLY_SOME)])
 def test_every_write_uses_up_one_approval_of_exactly_that_call_and_none_is_repeated(
     policies, batch, monkeypatch
 ):
     if batch == 1:
         # So that anything can happen while the machine has paused for other runs.
         monkeypatch.setattr(limits, "EVENT_WORK", 2 * limits.MOVE_WORK)
-    writes, closed = [], 0
-    for seed in range(batch * 100, batch * 100 + 100):
-        world = World(random.Random(seed), policies)
-        for _ in range(70):
-            world.move()
-            run = world.bench.run
-            waits = [run.question, run.awaiting, run.sleep_until]
-            assert sum(map(bool, waits)) == (0 if run.ended else 1), f"seed {seed} is stuck"
-            assert run.ended or run.awaiting or run.wake_at, f"seed {seed} is never woken"
-        assert not (run.ended and world.unattempted()), f"seed {seed} did not clean up"
-        writes += world.writes
-        closed += bool(run.closing)
-    assert closed > 2, "too few runs had to clean up"
+    worlds = [play(seed, policies) for seed in range(batch * 100, batch * 100 + 100)]
+    writes = [position for world in worlds for position in world.writes]
+    assert sum(bool(world.bench.run.closing) for world in worlds) > 2, "too few had to clean up"
     assert len(writes) > 50
     assert sum(len(position) > 1 for position in writes) > 10, "too few writes of children"
     assert sum(position[-1][2] > 0 for position in writes) > 5, "too few writes of later items"
