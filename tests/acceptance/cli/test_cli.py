@@ -63,7 +63,9 @@ async def test_check_and_test_take_an_id_as_run_does(cli):
 
 async def test_the_terminal_mentions_nobody(cli):
     shown = (await cli("run", "decision-log", "A", "B")).stdout
-    assert "◆ Approval\nSaving the decision\n" in shown
+    assert "-a.md?\nAsked by " in shown and "@" not in shown
+    asked = (await cli("run", "decision-log")).stdout
+    assert "\n\nTo start, this needs: title, decision.\n" in asked
 
 
 async def test_the_version_is_the_package_s(cli):
