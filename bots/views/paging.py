@@ -96,9 +96,11 @@ def _pages(
         for position, (piece, piece_weight) in enumerate(_pieces(block, weigh, room.weight)):
             page = pages[-1]
             if position and (whole := _rejoined(page[-1], piece)):
-                added = weigh(whole) - weigh(page[-1])
-                if weight + added <= room.weight:
-                    page[-1], weight = whole, weight + added
+                # Pieces weigh less together than apart, but weighing them again is slow.
+                if weight + piece_weight > room.weight:
+                    weight = sum(map(weigh, page))
+                if weight + piece_weight <= room.weight:
+                    page[-1], weight = whole, weight + piece_weight
                     continue
             if page and (weight + piece_weight > room.weight or count == room.blocks):
                 pages.append(page := [])

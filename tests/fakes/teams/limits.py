@@ -86,7 +86,8 @@ def _shape(value, key=None):
     if isinstance(value, dict):
         return {} if key == "data" else {key: _shape(item, key) for key, item in value.items()}
     if isinstance(value, list):
-        return [_shape(item) for item in value]
+        # A fold's hundreds of like lines would take seconds, in which a replica's claims lapse.
+        return list({json.dumps(shape): shape for shape in map(_shape, value)}.values())
     return "" if key in _FREE_TEXT and isinstance(value, str) else value
 
 
