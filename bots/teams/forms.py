@@ -23,8 +23,9 @@ _MAX_CARD = 34_000
 _MAX_LABEL = 200
 #: Teams cuts a dialog's title at about this length on a phone.
 _MAX_TITLE = 30
-#: A choice needs a value, and this one is read as an empty field.
+#: A choice needs a value, and a form reads a blank one as none.
 _NONE = " "
+_KEPT = "It keeps the value that it had before the form was opened."
 
 
 class Pressed(BaseModel):
@@ -126,7 +127,7 @@ def _body(form: Form, shown: list[str]) -> list[Json]:
         if field.name in shown:
             body += _field(field, form.values.get(field.name, ""))
         else:
-            note = f"{field.name} is too long to edit here, and keeps the value that it had."
+            note = f"{field.name} is too long to edit here. {_KEPT}"
             body += text.lines([Span(note)], isSubtle=True)
         if error := form.errors.get(field.name):
             body += _error(error)
@@ -165,7 +166,7 @@ def _as_typed(value: object) -> str:
         return ",".join(map(str, value))
     if isinstance(value, bool):
         return str(value).lower()
-    return "" if value in (None, _NONE) else str(value)
+    return "" if value is None else str(value)
 
 
 def read(value: object) -> tuple[Action, dict[str, str] | None]:

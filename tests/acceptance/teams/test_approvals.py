@@ -179,8 +179,9 @@ async def test_a_draft_outlives_a_vote_and_is_handed_back_if_it_comes_too_late(
 
 
 async def test_a_dialog_that_two_replicas_get_at_once_writes_once(deployment, ana, teams):
-    step = {"id": "file", "type": "tool", "tool": "create_issue", "params": {"title": "Fix it"}}
-    steps = [step | {"approval": {"editable": ["title"]}}]
+    params = {"title": "Fix it", "body": " "}  # What is not touched stays, even a lone space.
+    step = {"id": "file", "type": "tool", "tool": "create_issue", "params": params}
+    steps = [step | {"approval": {"editable": list(params)}}]
     deployment.skill("report", {"name": "Report", "steps": steps})
     tracker = await deployment.enter_async_context(FakeMcp(deployment.folder / "tracker"))
     deployment.configure(mcp_servers={"tracker": tracker.config})
@@ -194,7 +195,7 @@ async def test_a_dialog_that_two_replicas_get_at_once_writes_once(deployment, an
     assert [ack.shown for ack in acks].count(None) == 1
     await thread.ends("completed")
     assert (await teams.deliver(submission)).shown
-    assert tracker.calls("create_issue") == [{"title": "Mend it"}]
+    assert tracker.calls("create_issue") == [{"title": "Mend it", "body": " "}]
 
 
 async def test_a_dialog_is_taken_only_from_an_approver_whom_teams_vouches_for(
