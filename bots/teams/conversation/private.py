@@ -29,6 +29,8 @@ _NO_CHAT = (
     "I have a private reply for you, but Teams does not let me message you. "
     "Open a chat with me, then ask again."
 )
+#: A request's place and handle, which stay the same when its reply is tried again.
+_Asked = tuple[Place, str | None]
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,9 @@ class PrivateReplies:
     _directory: Directory
     _shared_values: SharedValues
     _draw: Callable[[View], Awaitable[Json]]
-    _can_target: TtlCache[bool] = field(default_factory=TtlCache)
+    _proofs: TtlCache[bool] = field(default_factory=TtlCache)
+    #: Probes that everyone can see, until each is made the pointer to its request's reply.
+    _probes: dict[_Asked, str | None] = field(default_factory=dict)
     #: Requests that were answered in a chat. A reply's further pages follow without a pointer.
     _diverted: deque[str] = field(default_factory=lambda: deque(maxlen=200))
 
@@ -50,17 +54,16 @@ class PrivateReplies:
         if handle in self._diverted:
             await self._divert(place, person, view)
             return
-        probes: list[str | None] = []
-        if await self._target(address.service_url, place, person, view, probes):
+        asked = place, handle
+        if await self._target(address.service_url, asked, person, view):
             return
-        probe = next(iter(probes), None)
         try:
             sent = await self._divert(place, person, view)
         except Unreachable:
-            await self._point(place, probe, person, _NO_CHAT)
+            await self._point(asked, person, _NO_CHAT)
             raise
         self._diverted.extend([handle] if handle else [])
-        await self._point(place, probe, person, Link(_THERE, sent.link) if sent.link else _THERE)
+        await self._point(asked, person, Link(_THERE, sent.link) if sent.link else _THERE)
 
     async def origin(self, click: Incoming) -> Place | None:
         """Where the card that was clicked in a chat was asked for, if the person is still there."""
@@ -74,17 +77,17 @@ class PrivateReplies:
             return None
         return place
 
-    async def _target(
-        self, service_url: str, place: Place, person: Person, view: View, probes: list[str | None]
-    ) -> bool:
-        """Whether it was sent. `probes` gets the id of a probe that everyone can now see."""
-        where = conversation_id(place)
+    async def _target(self, service_url: str, asked: _Asked, person: Person, view: View) -> bool:
+        """Whether it was sent."""
+        where = conversation_id(asked[0])
 
         async def can_target() -> bool:
             # A service that does not know the flag would show the reply to everyone. One that
             # does refuses a targeted message with no recipient.
             try:
-                probes.append(await self._connector.send_targeted(service_url, where, _PROBE))
+                self._probes[asked] = await self._connector.send_targeted(
+                    service_url, where, _PROBE
+                )
             except Invalid:
                 return True
             return False
@@ -92,9 +95,8 @@ class PrivateReplies:
         if not (user := await self._directory.user(person)):
             return False
         try:
-            if await self._can_target.get(
-                place.conversation, can_target, service_url, _PROOF_SECONDS
-            ):
+            # A refusal proves nothing for another thread: this one may refuse every message.
+            if await self._proofs.get(where, can_target, service_url, _PROOF_SECONDS):
                 recipient = {"id": user.user, "name": person.name, "isTargeted": True}
                 body = {**await self._draw(view), "recipient": recipient}
                 await self._connector.send_targeted(service_url, where, body)
@@ -116,9 +118,10 @@ class PrivateReplies:
             await self._shared_values.settle(name, place.model_dump_json(), _ORIGIN_SECONDS)
         return sent
 
-    async def _point(self, place: Place, probe: str | None, person: Person, words: Inline) -> None:
+    async def _point(self, asked: _Asked, person: Person, words: Inline) -> None:
         """A failure is only logged, since a caller that tried again would repeat the reply."""
         pointer = View("A private reply", (say(Mention(person), " · ", words),))
+        place, probe = asked[0], self._probes.pop(asked, None)
         try:
             if probe:
                 await self._surface.edit(Posted(place=place, id=probe, thread=place), pointer)

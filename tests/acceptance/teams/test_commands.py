@@ -1,5 +1,7 @@
 """The chat commands in Teams."""
 
+import math
+
 import pytest
 
 from tests.fakes import model as replies
@@ -28,6 +30,7 @@ async def test_without_targeting_a_reply_goes_to_the_chat_and_the_thread_says_so
     bot, ana, teams, targeting
 ):
     teams.targeting = targeting
+    teams.fail("open", "Throttled")  # The second attempt must not leave a second message.
 
     info = await ana.ask("info gate")
 
@@ -42,6 +45,16 @@ async def test_without_targeting_a_reply_goes_to_the_chat_and_the_thread_says_so
     teams.fail("member", "MemberNotFoundInConversation", when=lambda c: c.conversation == CHANNEL)
     after_leaving = await ana.run_from(ana.person.press(info, "Run"))
     assert after_leaving.conversation == ana.person.chat
+
+
+async def test_one_threads_refusal_does_not_prove_that_replies_are_private(bot, ana, teams):
+    teams.targeting = "shown to all"
+    broken = ana.person.write("Hello").thread
+    teams.fail("send", "BadArgument", times=math.inf, when=lambda c: c.conversation == broken)
+    await TeamsChat(ana.person, broken).ask("help")
+
+    assert (await ana.ask("list")).conversation == ana.person.chat
+    assert not any("greeter" in message.words for message in teams.posted(CHANNEL))
 
 
 async def test_a_list_too_long_for_one_message_names_every_skill(bot, deployment, ana):
