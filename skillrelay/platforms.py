@@ -25,6 +25,7 @@ log = structlog.get_logger()
 _STRAGGLER_SECONDS = 5
 #: Between checks of a platform that works. They also renew Teams' token before it is needed.
 _RECHECK_SECONDS = 60
+_MALFORMED = "Check that its credential was copied whole, with no line break in it."
 
 
 @dataclass(eq=False)
@@ -104,6 +105,9 @@ class Platforms:
                     await platform.listen(self._chat)
             except SetupError as error:
                 platform.trouble = str(error)
+            except Exception as error:  # A library may raise anything at a malformed credential.
+                log.exception("platform not checked", surface=platform.surface.name)
+                platform.trouble = f"Signing in raised {type(error).__name__}. {_MALFORMED}"
             else:
                 platform.trouble, platform.has_worked = None, True
             platform.tried_at = time.monotonic()
@@ -120,10 +124,7 @@ class Platforms:
             warned = bool(platform.trouble)
             await asyncio.sleep(self._app.timings.grace)
             if platform.trouble or time.monotonic() > platform.tried_at + _RECHECK_SECONDS:
-                try:
-                    await self._attempt(platform, sign_in=True)
-                except Exception:
-                    log.exception("platform not checked", surface=name)
+                await self._attempt(platform, sign_in=True)
 
 
 @asynccontextmanager

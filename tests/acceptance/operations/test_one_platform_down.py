@@ -99,7 +99,10 @@ async def test_a_login_that_hangs_is_not_waited_for_and_socket_mode_joins_later(
     await eventually(lambda: is_well(replica))
 
 
-async def test_with_neither_platform_the_start_fails_and_gives_both_causes(deployment):
-    deployment.env |= {"SLACK_BOT_TOKEN": "xoxb-wrong", "TEAMS_APP_SECRET": "wrong"}
-    with pytest.raises(SetupError, match=r"(?s)SLACK_BOT_TOKEN.*TEAMS_APP_SECRET"):
+@pytest.mark.parametrize(
+    ("token", "said"), [("xoxb-wrong", "SLACK_BOT_TOKEN"), ("xoxb-two\nlines", "line break")]
+)
+async def test_with_neither_platform_the_start_fails_and_gives_both_causes(deployment, token, said):
+    deployment.env |= {"SLACK_BOT_TOKEN": token, "TEAMS_APP_SECRET": "wrong"}
+    with pytest.raises(SetupError, match=f"(?s){said}.*TEAMS_APP_SECRET"):
         await deployment.serve()
