@@ -1,7 +1,7 @@
 """Asking the platforms' directories who someone is, and whom a principal stands for."""
 
 import asyncio
-from collections.abc import Collection, Iterable
+from collections.abc import Awaitable, Collection, Iterable
 from contextlib import suppress
 
 from engine.approvals.roster import Roster, is_slack_group, normal
@@ -23,32 +23,21 @@ class Identities:
     def add(self, surface: str, directory: Directory) -> None:
         self._directories[surface] = directory
 
-    async def complete(
-        self, person: Person, principals: Collection[str], *, every_name: bool = False
-    ) -> Person:
+    async def complete(self, person: Person, principals: Collection[str]) -> Person:
         """The person with their addresses, and those Slack groups among `principals`.
 
-        Their sign-in name is left out unless something names it, or with `every_name`.
+        Their sign-in name is left out unless these or the configuration name it.
         """
-        try:
-            async with asyncio.timeout(_SECONDS):
-                return await self.current(person, principals, every_name=every_name) or _unlisted(
-                    person
-                )
-        except (LookupFailed, TimeoutError) as error:
-            is_transient = isinstance(error, TimeoutError) or error.is_transient
-            raise (Delayed if is_transient else Unanswered)(
-                "I could not look you up in the directory, so nothing was done. "
-                f"Try again in a moment. {error}".strip()
-            ) from None
+        return await _in_time(self.current(person, principals)) or _unlisted(person)
+
+    async def sign_in_name(self, person: Person) -> str | None:
+        """As the directory lists it. Only `complete` says whether they may go by it."""
+        directory = self._directories.get(person.surface)
+        entry = await _in_time(directory.by_id(person.id)) if directory else None
+        return entry.sign_in if entry else None
 
     async def current(
-        self,
-        person: Person,
-        principals: Collection[str],
-        max_age: float = CACHE_SECONDS,
-        *,
-        every_name: bool = False,
+        self, person: Person, principals: Collection[str], max_age: float = CACHE_SECONDS
     ) -> Person | None:
         """As `complete`, but None if the directory no longer has them. Raises `LookupFailed`."""
         directory = self._directories.get(person.surface)
@@ -61,7 +50,7 @@ class Identities:
         entry = entry or _unlisted(person)
         # A sign-in name can be another person's e-mail address, and ruling that out takes a search.
         name, holder = entry.sign_in, None
-        if name and (every_name or self._roster.names(name, principals)):
+        if name and self._roster.names(name, principals):
             holder = await directory.by_email(name)
         sign_in = name if holder and holder.id == entry.id else None
         facts = {"email": entry.email, "sign_in": sign_in, "guest": entry.guest}
@@ -133,9 +122,22 @@ class Identities:
             if alias.startswith(f"{surface}:"):
                 return await directory.by_id(alias.partition(":")[2])
         for alias in sorted(aliases):
-            if "@" in alias and (person := await directory.by_email(alias)) and not person.outside:
+            person = await directory.by_email(alias) if "@" in alias else None
+            if person and alias in self._roster.aliases(person):
                 return person
         return None
+
+
+async def _in_time(look_up: Awaitable[Person | None]) -> Person | None:
+    try:
+        async with asyncio.timeout(_SECONDS):
+            return await look_up
+    except (LookupFailed, TimeoutError) as error:
+        is_transient = isinstance(error, TimeoutError) or error.is_transient
+        raise (Delayed if is_transient else Unanswered)(
+            "I could not look you up in the directory, so nothing was done. "
+            f"Try again in a moment. {error}".strip()
+        ) from None
 
 
 def _unlisted(person: Person) -> Person:

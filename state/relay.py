@@ -254,9 +254,12 @@ class Relay:
         """The runs whose open question waits for this person."""
         roster = self.rules.roster
         platform_groups = cast(set[str], await self._store.redis.smembers(keys.WAITED_GROUPS))
-        person = await self.identities.complete(
-            person, [*roster.groups, *platform_groups], every_name=True
-        )
+        named = [*roster.groups, *platform_groups]
+        # Proving a sign-in name takes a search, so that is done only if a run waits for it.
+        sign_in = await self.identities.sign_in_name(person)
+        if sign_in and await self._store.redis.exists(indexes.waiting_for(sign_in)):
+            named.append(sign_in)
+        person = await self.identities.complete(person, named)
         nobody = Person(surface="", id="", name="")
         ours = [group for group in roster.groups if roster.includes([group], person, nobody)]
         names = map(indexes.waiting_for, [*roster.aliases(person), *person.groups, *ours])

@@ -78,6 +78,26 @@ async def test_an_approver_is_called_and_counted_by_their_sign_in_name(team):
     await thread.ends("completed")
 
 
+async def test_an_inbox_lists_no_members_for_a_sign_in_name_that_nothing_waits_for(team):
+    await team.serve()
+
+    await team.ana.teams.ask("inbox")
+
+    assert not team.teams.called("roster")
+
+
+async def test_someone_is_not_sought_as_a_colleague_who_signs_in_with_their_address(team):
+    bo, cy = team.bo.teams.person, team.cy.slack.person
+    people = {"bo": {"teams": bo.object_id}, "cy": {"slack": cy.id, "email": bo.upn}}
+    team.deployment.configure(people=people, groups={})
+    team.needs(approvers=["cy"], to="dm")
+    await team.serve()
+
+    await (await team.di.teams.start("grant")).question()
+
+    await team.cy.slack.until(lambda: any("Approve" in card.labels for card in cy.private))
+
+
 @pytest.mark.parametrize("rival", ["has it as e-mail", "is given it in people", "none, a guest"])
 async def test_a_sign_in_name_never_takes_someone_elses_place(team, rival):
     bo, cy = team.bo.teams.person, team.cy.teams.person
