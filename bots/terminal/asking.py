@@ -15,7 +15,7 @@ from bots.views.blocks import Form
 from bots.views.fields import control
 from engine.machine.run import Question
 from engine.refusal import InvalidValues, Refused
-from engine.skills.inputs import list_items, read_form
+from engine.skills.inputs import limits_items, list_items, read_form
 from engine.skills.model import Input
 from engine.suggest import suggest_or_list
 
@@ -176,7 +176,7 @@ def _preselected(question: Question) -> int | None:
 def _spelt_out(field: Input, typed: str) -> str:
     options = field.enum or ()
     picked = pick(options, typed)
-    if picked is None and options and field.type == "array" and not typed.startswith("["):
+    if picked is None and limits_items(field) and not typed.startswith("["):
         picks = ((item, pick(options, item)) for item in list_items(typed))
         return ", ".join(item if at is None else options[at] for item, at in picks)
     return typed if picked is None else options[picked]

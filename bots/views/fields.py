@@ -6,7 +6,7 @@ from typing import Literal
 
 from engine.machine.questions.edits import as_typed
 from engine.schemas.patterns import allows_lines
-from engine.skills.inputs import convert, label_of, list_items
+from engine.skills.inputs import convert, label_of, limits_items, list_items
 from engine.skills.model import Input
 
 #: Nothing else tells a title from a paragraph, in a skill's inputs or a tool's arguments.
@@ -38,10 +38,8 @@ def control(field: Input, value: str, *, can_pick: bool = True) -> Control:
     options = {choice: choice for choice in field.enum or ()}
     if field.type == "boolean":
         options = {"true": "Yes", "false": "No"}
-    is_list = field.type == "array"
+    is_list = limits_items(field) or (field.type == "array" and not options)
     picked = [each for each in (list_items(value) if is_list else [value]) if each in options]
-    if is_list and any(list_items(option) != [option] for option in options):
-        can_pick = False
     kind: Literal["line", "lines", "one", "several"] = "several" if is_list else "one"
     hints = []
     if not (options and can_pick):
@@ -55,13 +53,13 @@ def control(field: Input, value: str, *, can_pick: bool = True) -> Control:
 def default_text(field: Input) -> str:
     """The text that is read back as the field's default."""
     value = field.default
+    spellings = [choice for choice in field.enum or () if convert(field, choice) == value]
+    if spellings and field.type != "boolean":
+        return spellings[0]
     if isinstance(value, list | tuple):
         joined = ", ".join(map(str, value))
         return joined if list_items(joined) == list(value) else as_typed(value)
-    if isinstance(value, bool):
-        return str(value).lower()
-    spellings = (choice for choice in field.enum or () if convert(field, choice) == value)
-    return next(spellings, as_typed(value))
+    return as_typed(value)
 
 
 def _takes_lines(field: Input) -> bool:

@@ -68,6 +68,8 @@ def read_form(inputs: Sequence[Input], typed: Mapping[str, str]) -> dict[str, An
     errors: dict[str, str] = {}
     for item in inputs:
         text = (typed.get(item.name) or "").strip()
+        if item.type == "array" and not list_items(text):
+            text = ""
         value = _from_form(item, text) if text else _default(item)
         if not text and item.name in typed and not item.required and value is not None:
             value = _cleared(item)
@@ -89,6 +91,12 @@ def label_of(item: Input) -> str:
 
 def list_items(text: str) -> list[str]:
     return [item for part in re.split(r"[,\r\n]", text) if (item := part.strip())]
+
+
+def limits_items(item: Input) -> bool:
+    """Whether it is a list whose `enum` names items. An `enum` can also name whole lists."""
+    is_item = (list_items(each) == [each] and each[0] != "[" for each in item.enum or ())
+    return item.type == "array" and bool(item.enum) and all(is_item)
 
 
 def declared(inputs: Sequence[Input], name: str) -> Input:
@@ -163,10 +171,9 @@ def fault(item: Input, value: Any) -> str | None:
     # The choice is converted too, so that picking "1.50" or "yes" from a list is never refused.
     if item.enum and value not in (choices := [convert(item, choice) for choice in item.enum]):
         listed = ", ".join(item.enum)
-        if item.type != "array":
+        if not limits_items(item):
             return f"must be one of: {listed}.{suggest(str(value), item.enum)}"
-        allowed = [each for choice in choices if isinstance(choice, list) for each in choice]
-        if strays := [each for each in value if each not in allowed]:
+        if strays := [each for each in value if [each] not in choices]:
             return f"can hold only: {listed}.{suggest(str(strays[0]), item.enum)}"
     if item.pattern and isinstance(value, str):
         try:

@@ -25,7 +25,7 @@ from engine.skills.model import Input
         ({"type": "boolean"}, "", "one"),
         ({"type": "array"}, "", "lines"),
         ({"type": "array", "enum": ("eu", "us")}, "", "several"),
-        ({"type": "array", "enum": ("eu, us", "asia")}, "", "lines"),
+        ({"type": "array", "enum": ("eu, us", "asia")}, "", "one"),
     ],
 )
 def test_a_field_gets_the_control_that_its_values_need(keys, value, kind):
@@ -38,6 +38,8 @@ def test_a_field_gets_the_control_that_its_values_need(keys, value, kind):
         {"type": "array", "default": []},
         {"type": "array", "default": ["a", "b"]},
         {"type": "array", "default": ["a, b", "c\nd", "", 1]},
+        {"type": "array", "default": ["eu", "us"], "enum": ("eu,us", "asia")},
+        {"type": "array", "default": ["eu", "us"], "enum": ("eu", "us", "asia")},
         {"type": "object", "default": {"a": 1}},
         {"type": "boolean", "default": False},
         {"type": "number", "default": 1.5, "enum": ("1.50", "2")},

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from engine.skills.inputs import convert
+from engine.skills.inputs import convert, limits_items
 from engine.skills.model import Input, Skill
 
 
@@ -23,7 +23,7 @@ def _property(item: Input) -> dict[str, Any]:
         "pattern": item.pattern,
         "enum": item.enum and [convert(item, choice) for choice in item.enum],
     }
-    if item.type == "array" and (choices := stated.pop("enum")):
+    if limits_items(item) and (choices := stated.pop("enum")):
         stated["items"] = {"enum": [each for choice in choices for each in choice]}
     own = _moved(item.json_schema or {}, f"#/properties/{item.name}")
     # Some model providers refuse a list that says nothing of its items.

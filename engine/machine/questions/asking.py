@@ -10,7 +10,7 @@ from engine.machine.questions import heading, outcomes, polls
 from engine.machine.run import Choice, Kind, Question, Settlement
 from engine.machine.transition import Transition
 from engine.refusal import Refused
-from engine.skills.inputs import read_form
+from engine.skills.inputs import limits_items, read_form
 from engine.skills.model import MAX_OPTIONS, Input
 from engine.skills.terms import Impact
 
@@ -76,7 +76,7 @@ def _missing(tx: Transition) -> list[Input]:
 def _buttons_for(field: Input) -> list[Choice]:
     if field.type == "boolean":
         offered = {"Yes": "true", "No": "false"}
-    elif field.enum and len(field.enum) < MAX_OPTIONS and field.type != "array":
+    elif field.enum and len(field.enum) < MAX_OPTIONS and not limits_items(field):
         offered = {value: value for value in field.enum}
     else:
         return []

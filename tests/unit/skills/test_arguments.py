@@ -194,6 +194,15 @@ def test_a_list_splits_on_commas_and_line_breaks_and_its_enum_limits_each_item()
     assert refusal.value.errors == {"x": '"Where?" can hold only: eu, us.'}
 
 
+def test_an_enum_of_whole_lists_allows_no_other_mix_and_commas_alone_are_no_value():
+    rights = Input(name="x", type="array", enum=("read", "read, write", '["admin"]'))
+    assert read_form([rights], {"x": "read, write"}) == {"x": ["read", "write"]}
+    for typed, said in [("write", "one of"), ("read, admin", "one of"), (",", "needs a value")]:
+        with pytest.raises(InvalidValues) as refusal:
+            read_form([rights], {"x": typed})
+        assert said in refusal.value.errors["x"]
+
+
 def test_a_form_reports_every_refused_field():
     with pytest.raises(InvalidValues) as refusal:
         read_form(TRIP, {"days": "three"})
