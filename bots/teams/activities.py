@@ -16,6 +16,8 @@ from bots.teams.connector import THREAD_MARK
 from bots.teams.render import PREFIX, SURFACE
 from engine.people import Person, Place
 
+_FILE_TYPE = "application/vnd.microsoft.teams.file.download.info"
+
 
 class _Part(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, frozen=True)
@@ -124,10 +126,14 @@ class Incoming(Envelope):
     @property
     def is_command(self) -> bool:
         """Whether a person addressed the bot."""
-        if not (self.text or self._html) or self.sender.id.startswith("28:"):
+        if not (self.text or self._html or self.has_file) or self.sender.id.startswith("28:"):
             return False
         bot = self.recipient.id.lower()
         return self.kind == "personal" or any(one.id.lower() == bot for one in self.mentioned)
+
+    @property
+    def has_file(self) -> bool:
+        return any(each.content_type == _FILE_TYPE for each in self.attachments or ())
 
     @property
     def _html(self) -> str:

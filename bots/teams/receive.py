@@ -36,6 +36,7 @@ _UNIDENTIFIED = (
     "Teams did not tell me which organisation you belong to, so I did nothing. Please try again."
 )
 _STARTED_THERE = listings.message("It starts where you asked for this card.")
+_NO_FILES = listings.message("I cannot read attached files. Paste the text instead.")
 _WELCOME = View(
     "Welcome to skillrelay",
     (
@@ -150,8 +151,11 @@ class Receiver:
             reply = listings.message(_UNIDENTIFIED)
             self._chat.send_private(Request(person, activity.place, activity.id), reply)
             return
-        if view := await self._chat.command(request, typed.text):
+        is_file_alone = activity.has_file and not typed.text
+        if not is_file_alone and (view := await self._chat.command(request, typed.text)):
             self._chat.send_private(request, view)
+        if activity.has_file:
+            self._chat.send_private(request, _NO_FILES)
 
     async def _click(self, activity: Incoming) -> Json:
         """The answer is for the clicker alone. Everyone's card is changed by an edit."""

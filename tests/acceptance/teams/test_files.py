@@ -60,3 +60,14 @@ async def test_a_long_result_is_posted_whole_and_offered_as_a_file(bot, deployme
     (offer,) = attached(ana.teams)
     await ana.teams.deliver(ana.person.consent(offer))
     assert ana.teams.onedrive == {"result.md": essay.encode()}
+
+
+async def test_a_file_that_is_sent_to_the_bot_is_not_ignored_in_silence(bot, ana, teams):
+    file = {"contentType": "application/vnd.microsoft.teams.file.download.info", "name": "a.txt"}
+    for text in ("", "gate"):
+        message = ana.person.message(text, ana.person.chat) | {"attachments": [file]}
+        await teams.deliver(message)
+
+    await ana.until(lambda: any("Open" in each.labels for each in teams.posted()))
+    await ana.until(lambda: sum("attached files" in each.words for each in teams.posted()) == 2)
+    assert not any("greeter" in each.words for each in teams.posted())
