@@ -204,7 +204,7 @@ class Directory:
                 try:
                     where = await self.conversation(conversation)
                     roster = await self.rosters.get(conversation, where, max_age)
-                except (Missing, Forbidden):
+                except (Missing, Forbidden, Rejected):  # Asking again would not help.
                     continue
                 except SendError as error:
                     failure = error

@@ -1,5 +1,7 @@
 """Guests on both platforms, and the two addresses that a person can have on Teams."""
 
+import math
+
 import pytest
 
 from tests.fakes.slack import CHANNEL
@@ -68,6 +70,8 @@ async def test_an_approver_is_called_and_counted_by_their_sign_in_name(team):
     bo = team.bo.teams.person
     team.needs(approvers=[bo.upn.upper()])
     await team.serve()
+    # A conversation whose members can never be listed stops no search.
+    team.teams.fail("roster", "BadArgument", times=math.inf, when=lambda c: team.board in c.path)
     thread = await team.di.teams.start("grant")
     card = await thread.question()
     assert f"@{bo.id}" in card.pings
