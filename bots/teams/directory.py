@@ -55,10 +55,10 @@ class Directory:
         """Only for a verified activity of an admitted tenant: our token will go to its URL."""
         url, tenant, sender = activity.service_url.rstrip("/"), activity.tenant, activity.sender
         conversation = activity.place.conversation
-        # Who joins a shared channel is announced only to an app with a further permission.
         data = activity.channel_data
-        team = "" if data.channel.type == "shared" else data.team.id
-        address = Address(service_url=url, tenant=tenant, kind=activity.kind, announced_in=team)
+        if data.channel.type == "shared":
+            await self.rosters.note_shared(conversation)
+        address = Address(service_url=url, tenant=tenant, kind=activity.kind, team=data.team.id)
         await self._remember(conversation, address)
         if tenant == self._us.tenant:
             await self._store("service_url", url)

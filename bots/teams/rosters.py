@@ -23,8 +23,8 @@ class Address(BaseModel, frozen=True):
     tenant: str
     #: For a conversation: channel, groupChat or personal.
     kind: str = ""
-    #: For a channel: the team, if Teams announces everyone who joins the channel there.
-    announced_in: str = ""
+    #: For a channel: its team, in which Teams announces who joins.
+    team: str = ""
     #: For a person: the id, starting 29:, that only this bot knows them by.
     user: str = ""
     #: For a person: where they were last seen. Teams describes people only as members of one.
@@ -91,15 +91,27 @@ class Rosters:
             return list(map(Member, entries))
 
         if max_age is None:
-            is_lasting = address.announced_in and conversation in self._large
+            is_lasting = (
+                address.team
+                and conversation in self._large
+                and not await self._shared_values.get(_shared(conversation))
+            )
             max_age = LONG_CACHE_SECONDS if is_lasting else CACHE_SECONDS
-        version = await self._shared_values.get(_mark(address.announced_in or conversation))
+        version = await self._shared_values.get(_mark(address.team or conversation))
         return await self._cache.get(conversation, fetch, version, max_age)
+
+    async def note_shared(self, channel: str) -> None:
+        """Nobody who joins it is announced to our app. Not every activity says that it is one."""
+        await self._shared_values.put(_shared(channel), "yes")
 
     async def changed(self, activity: Incoming) -> None:
         """Every replica forgets the conversation's roster, and those of its team's channels."""
         for id in filter(None, {activity.place.conversation, activity.channel_data.team.id}):
             await self._shared_values.put(_mark(id), secrets.token_hex(8))
+
+
+def _shared(channel: str) -> str:
+    return f"teams:shared_channel:{channel}"
 
 
 def _mark(id: str) -> str:

@@ -52,6 +52,15 @@ async def test_a_large_team_gets_a_sign_of_life_and_is_listed_again_only_when_so
     await ana.person.add_member(teams.person("Eve", tenant=OTHER_TENANT).id)
     assert (await ana.start("gate")).conversation == ana.person.chat
 
+    # Nobody is announced in a shared channel, and later activities need not call it one.
+    teams.people.remove(teams.person("Eve"))
+    shared = ana.person.message("gate")
+    shared["channelData"]["channel"]["type"] = "shared"
+    assert (await ana.run_from(teams.deliver(shared))).conversation.startswith(CHANNEL)
+    assert (await ana.start("gate")).conversation.startswith(CHANNEL)
+    teams.person("Zed", tenant=OTHER_TENANT)
+    assert (await ana.start("gate")).conversation == ana.person.chat
+
 
 async def test_a_private_or_shared_channel_is_welcomed_when_the_bot_joins(bot, ana, bo, teams):
     private, add = teams.channel("private"), ana.person.add_member
