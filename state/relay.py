@@ -79,6 +79,7 @@ class Relay:
         message: str | None = None,
         on_behalf_of: str | None = None,
         occasion: str | None = None,
+        starts_thread: bool = False,
     ) -> Run:
         """Returns the new run, or the first one that was started with this `key`.
 
@@ -100,6 +101,7 @@ class Relay:
             on_behalf_of=behalf,
             owed=owed,
             occasion=occasion,
+            starts_thread=starts_thread,
         )
         run, effects = reducer.start(skill, started, time.time(), self.rules)
         for each in skill.with_called:

@@ -92,6 +92,7 @@ class Commands:
             request.key,
             request.handle,
             request.message,
+            starts_thread=request.starts_thread,
         )
 
     async def tools(self, rest: str) -> View:

@@ -28,6 +28,8 @@ class Started:
     owed: Sequence[Price] = ()
     #: What started it, if no person or program did.
     occasion: str | None = None
+    #: Whether its command is the first message of its thread, which leaves no thread to read.
+    starts_thread: bool = False
 
 
 @dataclass(frozen=True)

@@ -53,6 +53,7 @@ def start(
         if reason := gate.why_not_read(wanted.collection, [skill.id], rules):
             raise Refused(reason)
     is_attended = requester.surface != API
+    wanted_from = chat_inputs.wanted(skill, event.inputs).items()
     run = Run(
         id=event.run_id,
         digest=skill.digest,
@@ -65,7 +66,7 @@ def start(
         occasion=occasion,
         place=event.place,
         private=any(each.visibility == "private" for each in skill.with_called),
-        context=chat_inputs.wanted(skill, event.inputs),
+        context={name: at for name, at in wanted_from if at != "thread" or not event.starts_thread},
         message=event.message,
         started_at=now,
         attended_at=now,

@@ -51,12 +51,17 @@ async def test_a_quoted_message_is_read_alone(bot, ana, bo, teams, model):
 
 
 async def test_what_cannot_be_read_is_asked_for_with_the_reason(bot, ana, bo, teams):
+    # A list that was asked for in a new post leaves only that command to read.
+    thread = await ana.run_from(ana.person.press(await ana.ask("info sum-thread"), "Run"))
+    await thread.question("text")
+    assert teams.called("root")
+
+    teams.may_read = False
     for chat in (ana, TeamsChat(ana.person, GROUP)):  # neither has a thread yet
         thread = await chat.start("sum-thread")
         await thread.question("text")
         assert "could not" not in thread.text
 
-    teams.may_read = False
     thread = await TeamsChat(ana.person, discussion(bo.person, 1).thread).start("sum-thread")
     await thread.question("text")
     assert "ChannelMessage.Read.Group" in thread.text
