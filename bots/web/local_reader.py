@@ -21,7 +21,7 @@ from state.runs.store import NoSuchRun
 _LATEST_RUNS = 50
 _ABOUT_CHARACTERS = 80
 _PRUNED = f"Earlier messages are gone: the local chat keeps the latest {MESSAGES_KEPT:,}."
-_PRIVATE = "This run is private. You see only what it asks of you."
+_PRIVATE = "This run is private, so the rest of its thread is for its requester alone."
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,9 @@ class Reader:
 
     async def _row(self, run: Run) -> Json:
         skill = await self._relay.skill_of(run)
-        texts = (value for value in run.frames[0].inputs.values() if isinstance(value, str))
+        inputs = run.frames[0].inputs
+        given = (inputs.get(f.name) for f in skill.inputs if inputs.get(f.name) != f.default)
+        texts = (value for value in given if isinstance(value, str))
         return {
             "id": run.id,
             "title": run.title,

@@ -1,5 +1,8 @@
 // Requests to the server.
 
+/** Every button waits for the answer to a press, which the server gives within three seconds. */
+const PATIENCE_MS = 15000;
+
 const token = new URLSearchParams(location.search).get("token");
 
 /** The server has another token now, so asking again is of no use. */
@@ -13,4 +16,4 @@ async function call(path, options) {
 }
 
 export const get = (path, query = {}, signal = null) => call(`${path}?${new URLSearchParams(query)}`, { signal });
-export const post = (path, body) => call(path, { method: "POST", body: JSON.stringify(body) });
+export const post = (path, body) => call(path, { method: "POST", body: JSON.stringify(body), signal: AbortSignal.timeout(PATIENCE_MS) });

@@ -4,16 +4,21 @@
 // has stood still for a moment, nor within a moment of another press, taken or not. So a double
 // click or a drumming finger cannot answer the card that takes the place of the one that was read.
 
+import { $ } from "./local-elements.js";
+
 /** Milliseconds. It is the usual limit for two clicks to be a double click. */
 const MOMENT = 500;
 /** Pixels that a button may shift without counting as moved. */
-const SLACK = 2;
+const LEEWAY = 2;
+const TOO_SOON = "That press came too soon to count. Read, then press again.";
+const NOTICE_MS = 4000;
 
 /** By name, so that a card that is drawn again in place keeps its buttons ready. */
 let places = new Map();
 let pressedAt = -Infinity;
 let pending = 0;
-let timer;
+let timer, noticeTimer;
+const notice = $("too-soon");
 
 const nameOf = (button) => `${button.parentElement.closest("[id]").id} ${button.dataset.action}`;
 const buttons = () => [...document.querySelectorAll("[data-action]")];
@@ -34,7 +39,7 @@ function measure({ byHand = false } = {}) {
   places = new Map(buttons().filter(isInReach).map((button) => {
     const { x, y } = button.getBoundingClientRect();
     const old = places.get(nameOf(button));
-    const stayed = old && (byHand || Math.hypot(x - old.x, y - old.y) <= SLACK);
+    const stayed = old && (byHand || Math.hypot(x - old.x, y - old.y) <= LEEWAY);
     return [nameOf(button), { x, y, since: stayed ? old.since : performance.now() }];
   }));
   mark();
@@ -49,6 +54,15 @@ function mark() {
   }).filter((left) => left > 0 && left < Infinity);
   clearTimeout(timer);
   if (waits.length) timer = setTimeout(mark, Math.min(...waits));
+}
+
+function say(text) {
+  // An open dialog covers the rest of the page.
+  const holder = document.querySelector("dialog[open]") ?? document.body;
+  if (notice.parentElement !== holder) holder.append(notice);
+  notice.textContent = text;
+  clearTimeout(noticeTimer);
+  if (text) noticeTimer = setTimeout(say, NOTICE_MS, "");
 }
 
 /** No button takes a press until this request is answered. */
@@ -72,10 +86,13 @@ export function guardPresses() {
   addEventListener("click", (event) => {
     const button = event.target.closest("[data-action]");
     if (!button) return;
-    if (event.detail > 1 || wait(button) > 0) {
+    const isRefused = event.detail > 1 || wait(button) > 0;
+    if (isRefused) {
       event.preventDefault();
       event.stopPropagation();
     }
+    // A double click is meant as one press, and its first click has had the answer.
+    if (event.detail !== 2) say(isRefused ? TOO_SOON : "");
     pressedAt = performance.now();
     mark();
   }, true);

@@ -48,6 +48,8 @@ function skillThread(skill) {
 }
 
 function draw() {
+  // A browser drops the click if what is held down is replaced. The next poll draws instead.
+  if (document.querySelector(":is(a, button, summary):active")) return;
   drawSkills(skills);
   if (!state) return;
   drawRuns(state.runs, person);
@@ -69,6 +71,7 @@ function askAgain() {
 
 /** After a change of person or subject. Nothing of the old one stays on the page. */
 function turn() {
+  $("dialog").close();
   tell(null);
   clearThread();
   askAgain();

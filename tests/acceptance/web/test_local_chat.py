@@ -4,26 +4,20 @@ import re
 
 from playwright.async_api import expect
 
+from state.connection import connect
 from tests.fakes.model import Hold
 from tests.harness.deployment import Deployment
 from tests.harness.local_chat import LocalChat
+from tests.harness.local_page import button, open_chat, press, type_command
 from tests.harness.waiting import eventually
 
 MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script>'
 
 
-async def press(page, label):
-    await page.get_by_role("button", name=label, exact=True).click()
-
-
-async def type_command(page, text):
-    await page.get_by_label("Command").fill(text)
-    await press(page, "Send")
-
-
 async def test_a_fresh_serve_takes_decision_log_from_form_to_file_across_a_restart(bare, page):
     first = await bare.spawn()
-    await page.goto((await eventually(lambda: re.search(r"http://\S+token=\S+", first.log)))[0])
+    printed = await eventually(lambda: re.search(r"http://\S+token=\S+", first.log))
+    await open_chat(page, printed[0])
     await expect(page.locator("#gallery a", has_text="Mind reader")).to_contain_text("none is set")
     await page.set_viewport_size({"width": 360, "height": 700})
     await type_command(page, "decision-log")
@@ -39,33 +33,46 @@ async def test_a_fresh_serve_takes_decision_log_from_form_to_file_across_a_resta
     assert not list(bare.folder.glob("workspace/**/*.md"))
 
     await first.stop()
+    await page.unroute_all()
     await page.goto((await LocalChat.of(bare)).url + "#" + page.url.partition("#")[2])
+    status = page.frame_locator("iframe").locator("#status")
+    await expect(status).to_have_text("Awaiting input")
+    # The pane's link ends, and it finds that out as it connects again.
+    async with connect(None, bare.folder / "data") as connection:
+        await connection.redis.delete(*await connection.redis.keys("*links:key"))
+    await status.dispatch_event("visibilitychange")
     await press(page, "Approve")
 
     await expect(page.locator("#runs")).to_contain_text("Completed")
     (file,) = bare.folder.glob("workspace/**/*.md")
     assert MARKUP in file.read_text()
-    await expect(page.frame_locator("iframe").locator("#status")).to_have_text("Completed")
+    await button(page, "Graph").click()
+    await expect(status).to_have_text("Completed")
+    await expect(page.get_by_role("main")).to_be_visible()
     assert (await page.title(), await page.locator("#thread img").count()) == ("skillrelay", 0)
 
 
 async def test_the_page_says_who_is_awaited_and_what_is_wrong(bare, page):
     approval = {"approvers": ["leads"], "quorum": 2, "allow_self": False}
     step = {"id": "ask", "type": "confirmation", "message": MARKUP, "approval": approval}
-    bare.skill("ship", {"name": "Ship", "steps": [step]})
+    inputs = [{"name": "when", "default": "soon"}]
+    bare.skill("ship", {"name": "Ship", "inputs": inputs, "steps": [step]})
     chat = await LocalChat.of(bare)
-    await page.goto(f"{chat.url}#run={await chat.start('ship')}")
+    await open_chat(page, f"{chat.url}#run={await chat.start('ship')}")
     await expect(page.get_by_role("region", name="Under way")).to_contain_text("Approver 3")
     await press(page, "Continue")
     await expect(page.locator("#reply")).to_contain_text("your own request")
     await press(page, "Act as Approver 1")
     await expect(page.locator("#reply")).to_be_empty()
     await page.reload()
-    await expect(page.get_by_role("region", name="Waiting for you")).to_contain_text("Ship")
+    await expect(page.get_by_role("region", name="Waiting for you").locator(".title")).to_have_text(
+        "Ship"
+    )
     await press(page, "Continue")
     await expect(page.locator("#standing button")).to_have_text(["Approver 2", "Approver 3"])
     await expect(page.locator("#thread")).to_contain_text(MARKUP)
 
+    await page.unroute_all()
     await press(page, "Run Greeter")
     await expect(page.locator("#reply")).to_contain_text("start skillrelay again")
     await expect(page.locator("#thread h3")).to_have_text("Greeter")
@@ -106,13 +113,17 @@ async def test_a_form_keeps_what_was_typed_and_a_model_shows_at_work(tmp_path, p
             {"steps/02-think.md": "{{ said.fields | json }}"},
         )
         chat = await LocalChat.of(bare)
-        await page.goto(f"{chat.url}#run={await chat.start('ship')}")
+        await open_chat(page, f"{chat.url}#run={await chat.start('ship')}")
         await press(page, "Act as lead")
         await press(page, "Send back")
         await page.get_by_label("why").fill("It is Friday\nIt is late")
         await page.get_by_role("checkbox", name="eu").check()
         await page.get_by_label("note (optional)").clear()
         await page.keyboard.press("Escape")
+        await press(page, "Send back")
+        await expect(page.get_by_role("dialog")).to_be_visible()
+        await page.evaluate("location.hash += '&elsewhere'")
+        await expect(page.get_by_role("dialog")).to_be_hidden()
         await press(page, "Send back")
         await press(page, "Submit")
 

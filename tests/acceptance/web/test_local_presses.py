@@ -1,8 +1,19 @@
 """In the local chat, a press reaches only the button that it was meant for."""
 
+import re
+
 from playwright.async_api import expect
 
 from tests.harness.local_chat import LocalChat
+from tests.harness.local_page import (
+    MOMENT,
+    button,
+    open_chat,
+    press,
+    ready,
+    stopped_clock,
+    type_command,
+)
 
 
 def write(name):
@@ -10,74 +21,83 @@ def write(name):
     return {"id": name, "type": "tool", "tool": "skiller_createFile", "params": params}
 
 
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
+def verbs_sent(page):
+    """A list that grows by each press that the page sends."""
+    sent = []
+
+    def note(request):
+        if request.post_data and (action := request.post_data_json.get("action")):
+            sent.append(action.split(":")[0])
+
+    page.on("request", note)
+    return sent
 
 
-async def takes_click_after(page, change):
-    """Whether the newest Approve takes a click that comes the moment after it appears or moves.
-
-    The click is made in the page, so that a busy machine cannot make it late. The page sends its
-    request as it takes a click, so nothing has to be waited for.
-    """
-    await page.evaluate(
-        """() => {
-          const newest = () => [...document.querySelectorAll("#thread .asks .primary")].at(-1);
-          const where = () => newest()?.dataset.action + newest()?.getBoundingClientRect().y;
-          const before = where();
-          window.taken = new Promise((done) => new MutationObserver((_, observer) => {
-            if (!newest() || where() === before) return;
-            observer.disconnect();
-            const send = window.fetch;
-            window.fetch = (...request) => (done(true), send(...request));
-            newest().click();
-            window.fetch = send;
-            done(false);
-          }).observe(document.body, { childList: true, subtree: true }));
-        }"""
-    )
-    await change()
-    return await page.evaluate("window.taken")
+async def is_too_soon(page, target, after):
+    """A click `after` milliseconds is refused, and the page says so."""
+    notice = page.locator("#too-soon")
+    await expect(notice).to_be_empty()
+    await page.clock.run_for(after)
+    await target.click(force=True)
+    await expect(notice).to_contain_text("too soon")
+    await page.clock.run_for(5000)
 
 
 async def test_a_double_click_starts_one_run_and_approves_one_write(bare, page):
     bare.skill("two", {"name": "Two", "steps": [write("a"), write("b")]})
     chat = await LocalChat.of(bare)
     other = await chat.start("decision-log Other x")
-    await page.goto(chat.url)
-    sent = []
-    page.on("request", lambda request: request.post_data and sent.append(request.post_data_json))
+    await open_chat(page, chat.url)
+    sent, approve, asked = verbs_sent(page), button(page, "Approve"), page.locator("#thread .asks")
 
-    await button(page, "Run Two").dblclick(delay=100)
-    await expect(button(page, "Approve")).to_be_enabled()
-    shift = "(card) => card.append(document.createElement('hr'))"
-    assert not await takes_click_after(page, lambda: page.locator(".card").first.evaluate(shift))
-    assert not await takes_click_after(page, button(page, "Approve").dblclick)
-    await expect(page.locator("#thread .asks")).to_contain_text("b.md")
-    assert [request["action"].split(":")[0] for request in sent] == ["start", "answer"]
+    await (await ready(button(page, "Run Two"))).dblclick(delay=100)
+    await expect(page.locator("#thread .card").first).to_contain_text("Waiting")
+    await ready(approve)
+    async with stopped_clock(page):
+        await approve.evaluate("(b) => b.parentElement.before(document.createElement('hr'))")
+        await is_too_soon(page, approve, MOMENT - 1)
+        await (await ready(approve)).dblclick(force=True)
+        await expect(asked).to_have_text([re.compile(r"b\.md")])
+        await is_too_soon(page, approve, MOMENT - 1)
+    assert sent == ["start", "answer"]
     assert [file.name for file in bare.folder.glob("workspace/**/*.md")] == ["a.md"]
 
-    # Another tab's run does not take this one's place, and Open in the inbox goes to its thread.
-    await chat.start("two")
+    # Another tab's run does not take this one's place, nor a click that is half made.
+    await page.locator("#runs a", has_text="Other").hover()
+    await page.mouse.down()
+    third = await chat.start("two")
+    await chat.action(third, "Approve")
+    for _ in range(2):
+        await page.wait_for_event("request", lambda request: "/chat/state" in request.url)
+    await expect(asked).to_contain_text("b.md")
+    async with stopped_clock(page):
+        await page.mouse.up()
+        await expect(asked).to_contain_text("# Other")
+        await is_too_soon(page, approve, MOMENT - 1)
     await expect(page.locator("#runs .yours")).to_have_count(3)
-    await expect(page.locator("#thread .asks")).to_contain_text("b.md")
-    await page.get_by_label("Command").fill("inbox")
-    await page.keyboard.press("Enter")
-    await page.locator(f"#reply [data-action$='{other}']").dblclick()
-    await expect(page.locator("#thread .asks")).to_contain_text("# Other")
-    await button(page, "Approve").dblclick(delay=100)
+
+    await page.go_back()
+    await type_command(page, "inbox")
+    await (await ready(page.locator(f"#reply [data-action$='{other}']"))).dblclick()
+    await expect(asked).to_contain_text("# Other")
+    await (await ready(approve)).dblclick(delay=100)
     await expect(page.locator("#runs .completed")).to_contain_text("Other")
-    assert [r["action"].split(":")[0] for r in sent[3:]] == ["show", "answer"]
+    assert sent[2:] == ["show", "answer"]
     assert len(list(bare.folder.glob("workspace/**/*.md"))) == 2
+
+    # A request that gets no answer must not hold every button for ever.
+    await page.route("**/chat/act", lambda route: None)
+    await press(page, "Run Two")
+    await page.clock.fast_forward(15_000)
+    await expect(page.locator("#reply")).to_contain_text("not confirmed")
 
 
 async def test_a_whole_run_takes_the_keyboard_alone_and_a_held_enter_answers_nothing(bare, page):
-    await page.goto((await LocalChat.of(bare)).url)
+    await open_chat(page, (await LocalChat.of(bare)).url)
     keyboard = page.keyboard
 
     async def tab_to(name):
-        target = button(page, name)
-        await expect(target).to_be_enabled()
+        target = await ready(button(page, name))
         for _ in range(12):
             await keyboard.press("Tab")
             if await target.evaluate("(button) => button === document.activeElement"):
@@ -85,12 +105,16 @@ async def test_a_whole_run_takes_the_keyboard_alone_and_a_held_enter_answers_not
         raise AssertionError(f"Tab does not reach {name}")
 
     await tab_to("Run Decision log")
-    for _ in range(3):
-        await keyboard.press("Enter")
+    async with stopped_clock(page):
+        for _ in range(3):
+            await keyboard.press("Enter")
     await expect(page.locator("#thread .asks")).to_be_focused()
     await tab_to("Fill in")
-    await keyboard.press("Space")
-    await expect(page.locator("[name=title]")).to_be_focused()
+    async with stopped_clock(page):
+        await keyboard.press("Space")
+        await expect(page.locator("[name=title]")).to_be_focused()
+        await keyboard.press("Control+Enter")
+        await expect(page.locator("dialog #too-soon")).to_contain_text("too soon")
     await keyboard.type("Use Redis")
     await keyboard.press("Tab")
     await keyboard.type("It is there.\nIt is quick.")
