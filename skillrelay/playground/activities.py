@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 import aiohttp
 from aiohttp import web
 
-from skillrelay.playground.dialogs import Dialogs
+from skillrelay.playground.dialogs import Dialogs, playable
 from skillrelay.playground.signing import Signer
 from skillrelay.playground.tenant import Member
 
@@ -43,5 +43,6 @@ class Activities:
         ) as answer:
             status, body, kind = answer.status, await answer.read(), answer.content_type
         if invoke and status == 200:
-            await self._dialogs.show(activity, invoke, json.loads(body or "{}").get("task"))
+            task = json.loads(body or "{}", object_hook=playable).get("task")
+            await self._dialogs.show(activity, invoke, task)
         return web.Response(status=status, body=body, content_type=kind)

@@ -3,27 +3,27 @@
 The Playground sends an Action.Submit as a message. The bot gets the invoke that Teams would send.
 """
 
-import json
 from urllib.parse import quote
 
 import aiohttp
 from yarl import URL
 
-from bots.teams.http import Json, compact
+from bots.teams.http import Json
 from bots.teams.render import CARD_TYPE
 
 _OPENS = {"msteams": {"type": "task/fetch"}}
 
 
-def with_plain_buttons(body: bytes) -> bytes:
-    """The bot's activity for the Playground, where a button that opens a dialog does nothing."""
+def playable(node: Json) -> Json:
+    """An `object_hook` for what the bot sends.
 
-    def plain(node: Json) -> Json:
-        if not _OPENS.items() <= node.items():
-            return node
-        return {key: node[key] for key in node.keys() - _OPENS.keys()} | {"opensDialog": True}
-
-    return body and compact(json.loads(body, object_hook=plain)).encode()
+    In the Playground a button that opens a dialog does nothing, and full width draws a warning.
+    """
+    if node.get("type") == "AdaptiveCard":
+        node.get("msteams", {}).pop("width", None)
+    if not _OPENS.items() <= node.items():
+        return node
+    return {key: node[key] for key in node.keys() - _OPENS.keys()} | {"opensDialog": True}
 
 
 class Dialogs:

@@ -2,6 +2,7 @@
 
 import asyncio
 import hmac
+import json
 import secrets
 from collections.abc import Mapping
 from html import escape
@@ -13,10 +14,11 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from yarl import URL
 
+from bots.teams.http import compact
 from bots.web import assets
 from bots.web.local_page import guard
 from skillrelay.playground.activities import Activities
-from skillrelay.playground.dialogs import with_plain_buttons
+from skillrelay.playground.dialogs import playable
 
 #: The Playground's page asks for fonts, icons and a script from Microsoft's servers.
 _POLICY = (
@@ -57,7 +59,10 @@ class Proxy:
 
     @web.middleware
     async def _admit(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        offered = (request.path.split("/")[1], request.cookies.get(self._cookie, ""))
+        offered = [request.path.split("/")[1]]
+        # A page on another port has the cookie sent too, and a GET of its names no Origin.
+        if request.headers.get("Sec-Fetch-Site") != "same-site":
+            offered.append(request.cookies.get(self._cookie, ""))
         if not any(one.isascii() and hmac.compare_digest(one, self._key) for one in offered):
             raise web.HTTPForbidden(text=_NO_KEY)
         return await handler(request)
@@ -78,7 +83,9 @@ class Proxy:
         return web.FileResponse(_HERE / "frame.js", headers=_HEADERS)
 
     async def _connector(self, request: web.Request) -> web.Response:
-        return await self._forward(request, with_plain_buttons(await request.read()))
+        if body := await request.read():
+            body = compact(json.loads(body, object_hook=playable)).encode()
+        return await self._forward(request, body)
 
     async def _page(self, request: web.Request) -> web.Response:
         return await self._forward(request, await request.read())

@@ -50,6 +50,7 @@ async def test_it_signs_for_its_own_page_alone_and_uses_nothing_real(settings, d
         assert await status("GET", origin) == 403
         assert await status("POST", origin / ("0" * 32) / "api/messages") == 403
         assert await status("GET", url) == 200
+        assert await status("GET", origin, headers={"Sec-Fetch-Site": "same-site"}) == 403
         env, config = (started := await seen())["env"], started["config"]
         assert started["options"] == ["--require", str(program.LOOPBACK)]
         assert not env.keys() & deployment.env.keys()
@@ -81,6 +82,7 @@ async def test_it_signs_for_its_own_page_alone_and_uses_nothing_real(settings, d
 
         assert await say("gate") == 200
         await eventually(is_asked)
+        assert '"Full"' not in json.dumps((await seen())["posted"])
 
     assert playground.process.returncode is not None
     assert not playground.program.folder.exists()
