@@ -56,7 +56,8 @@ def move_past(tx: Transition, status: StepStatus, route: Route, **detail: Any) -
     if tx.step.always:
         failure = Failure(step=tx.step.id, message=" ".join(detail.values()))
         clean_up.report_failure(tx, failure, is_clean_up=True)
-        if closing:
+        # One within another clean-up has its handler followed, so Retry has nothing to take up.
+        if closing and tx.cleaning is tx.step:
             closing.unfinished, status = failure, "failed"
             clean_up.shelve(tx.frame, tx.step, [])
     leave_step(tx, status, way=way, **detail)

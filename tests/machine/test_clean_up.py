@@ -413,6 +413,23 @@ def test_a_clean_up_whose_child_has_cleaned_up_is_not_started_again(nested):
         nested.send(RETRY)
 
 
+def test_a_goto_within_a_clean_up_makes_a_new_visit_though_the_run_is_closing():
+    again = {"action": "goto", "goto_step": "think"}
+    undo = llm("undo", always=True, for_each=[1, 2], error_handler=again)
+    kid = skill_of(llm("think"), undo, id="kid")
+    middle = skill_of(call("inner"), id="middle", called=[kid])
+    bench = start(HOLD, call("tidy", "middle", always=True), called=[middle])
+    bench.send(CANCEL)
+    bench.reply("thought")
+    bench.reply("one")
+    bench.fail()
+    for text in "thought", "one", "two":
+        assert bench.run.status == "running"
+        bench.reply(text)
+
+    assert bench.run.status == "cancelled"
+
+
 def test_format_1_does_not_say_enough_to_retry_a_clean_up_within_a_clean_up(nested):
     do(nested, "Reject")
     as_in_format_1(nested)

@@ -272,14 +272,24 @@ async def test_the_page_catches_up_from_another_replica_and_says_when_its_link_e
     await expect(page.get_by_role("alert")).to_contain_text("This link has expired")
 
 
-async def test_a_wrong_expired_or_other_runs_link_gets_nothing(deployment, link, ana):
+async def test_a_wrong_expired_or_other_runs_link_gets_nothing(deployment, bot, link, redis, ana):
     deployment.skill("one", {"name": "Confidential", "steps": [question("a")]})
     thread, other = await ana.start("one"), await ana.start("one")
     address, token = (await link(thread)).split("?")
     refused = [(await link(thread, -1)).split("?")[1], (await link(other)).split("?")[1]]
+    of_skill = (await Links(redis, bot.url).url_for_skill("one")).split("?")[1]
     async with aiohttp.ClientSession() as session:
+        for skill, query, status in (
+            ("one", of_skill, 200),
+            ("one", token, 403),
+            ("one", "", 403),
+            ("greeter", of_skill, 403),
+        ):
+            async with session.get(f"{bot.url}/skills/{skill}/graph?{query}") as reply:
+                assert reply.status == status
+                assert ("Confidential" in await reply.text()) == (status == 200)
         for part in ("", "/graph", "/events"):
-            for query in (*refused, token[:-1], "t=é", ""):
+            for query in (*refused, of_skill, token[:-1], "t=é", ""):
                 async with session.get(f"{address}{part}?{query}") as reply:
                     assert reply.status == 403
                     assert "Confidential" not in await reply.text()
