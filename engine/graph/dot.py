@@ -35,6 +35,8 @@ _EDGES = {
 }
 #: Keeps the steps in one column, in the order in which they are written.
 _SPINE = "weight=100"
+#: Within a stage, Graphviz would draw an edge back to the step above on top of the spine.
+_ASIDE = "tailport=e, headport=e"
 
 
 def to_dot(graph: Graph, room: int = 0) -> str:
@@ -49,9 +51,12 @@ def to_dot(graph: Graph, room: int = 0) -> str:
         lines.append(f'    graph [id="stage-{n}", label=<{label}>, {_STAGE}]')
         lines += [*(f"    {_node(node)}" for node in nodes), "  }"]
     gaps = dict.fromkeys(pairwise(node.id for node in graph.nodes))
+    boxed = {(a.id, b.id) for stage, nodes in graph.stages if stage for a, b in pairwise(nodes)}
     for edge in graph.edges:
-        lines.append(f"  {_edge(edge, room, on_spine=(edge.source, edge.target) in gaps)}")
-        gaps.pop((edge.source, edge.target), None)
+        ends = edge.source, edge.target
+        course = _SPINE if ends in gaps else _ASIDE if ends[::-1] in boxed else None
+        lines.append(f"  {_edge(edge, room, course)}")
+        gaps.pop(ends, None)
     lines += [f'  "{above}" -> "{below}" [style=invis, {_SPINE}]' for above, below in gaps]
     return "\n".join([*lines, "}", ""])
 
@@ -63,7 +68,7 @@ def _node(node: Node) -> str:
     return f'"{node.id}" [id="{node.id}", class="{node.type}", label=<{label}>, {look}]'
 
 
-def _edge(edge: Edge, room: int, *, on_spine: bool) -> str:
+def _edge(edge: Edge, room: int, course: str | None) -> str:
     # The empty cells keep the words off the lines.
     rows = _rows(edge_lines(edge), 11, "left")
     label = rows and _table([f'<td width="6"></td>{r}<td width="{6 + room}"></td>' for r in rows])
@@ -71,7 +76,7 @@ def _edge(edge: Edge, room: int, *, on_spine: bool) -> str:
         f'id="{edge.id}", class="{edge.kind}"',
         f"label=<{label}>" if label else None,
         _EDGES.get(edge.kind),
-        _SPINE if on_spine else None,
+        course,
     )
     return f'"{edge.source}" -> "{edge.target}" [{", ".join(filter(None, attributes))}]'
 

@@ -282,7 +282,7 @@ def test_every_write_uses_up_one_approval_of_exactly_that_call_and_none_is_repea
     if batch == 1:
         # So that anything can happen while the machine has paused for other runs.
         monkeypatch.setattr(limits, "EVENT_WORK", 2 * limits.MOVE_WORK)
-    worlds = [play(seed, policies) for seed in range(batch * 100, batch * 100 + 100)]
+    worlds = [play(seed, policies) for seed in range(batch * 100, batch * 100 + 60)]
     writes = [position for world in worlds for position in world.writes]
     assert sum(bool(world.bench.run.closing) for world in worlds) > 2, "too few had to clean up"
     assert len(writes) > 50

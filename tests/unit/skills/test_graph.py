@@ -114,6 +114,21 @@ async def test_a_label_that_is_unprintable_or_huge_still_draws(text):
     assert "step-end" in await groups(saying(text))
 
 
+@needs_graphviz
+async def test_within_a_stage_the_way_back_is_drawn_clear_of_the_way_on():
+    again = [{"label": "Again", "action": "goto", "goto_step": "a"}]
+    ask = {"id": "b", "type": "confirmation", "options": again}
+    found = graph({"id": "a", "stage": "One"}, ask | {"stage": "One"})
+    drawn = await groups(found)
+
+    on, back = (
+        float(re.match(r"M([\d.]+)", drawn[edge.id].find(f"{SVG}path").get("d"))[1])
+        for edge in found.edges
+        if {edge.source, edge.target} == {"step-a", "step-b"}
+    )
+    assert abs(back - on) > 10
+
+
 def test_wide_characters_count_double_and_are_given_their_room():
     drawn = to_dot(graph({"id": "a", "name": "公" * 15}))
 
