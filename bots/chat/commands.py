@@ -146,7 +146,9 @@ class Commands:
     async def show(self, run_id: str) -> View:
         """A private copy of the open question, with buttons that work like any other copy's."""
         run = await self.relay.read_as(run_id, self.request.person, self.request.place)
-        return question_card(run, run.question) if run.question else await self.status(run_id)
+        if not run.question:
+            return await self.status(run_id)
+        return question_card(run, run.question, roster=self.relay.rules.roster)
 
     async def whoami(self, rest: str) -> View:
         roster = self.relay.rules.roster
@@ -164,7 +166,7 @@ class Commands:
 
     async def status(self, rest: str) -> View:
         run = await self._meant(rest, "status", lambda run: True)
-        card = run_card(await self.relay.skill_of(run), run)
+        card = run_card(await self.relay.skill_of(run), run, roster=self.relay.rules.roster)
         more = (say(run.failure.describe()),) if run.failure else ()
         # A private copy is never edited, so a button on it would outlive its use.
         return replace(card, footer=card.footer + more, buttons=())

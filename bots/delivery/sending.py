@@ -77,9 +77,12 @@ class Sender:
     ) -> Sequence[View]:
         """Unless `whole`, a long result may be its beginning and a file."""
         surface, skill = self.surface(place), await self.relay.skill_of(run)
-        graph = self.relay.rules.live_graphs and place.surface != TERMINAL
+        rules = self.relay.rules
+        graph = rules.live_graphs and place.surface != TERMINAL
         with faults_rejected(run):
-            view = draw(skill, run, notice, surface.prefix, called, graph=graph)
+            view = draw(
+                skill, run, notice, surface.prefix, called, graph=graph, roster=rules.roster
+            )
             # A very long view takes a second or more, in which the loop must still renew claims.
             pages = await asyncio.to_thread(surface.split, view)
             is_result = isinstance(notice, Result | Farewell | Dispatch)

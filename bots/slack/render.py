@@ -47,7 +47,7 @@ _LEAST_FOOTER = 500
 _ELEMENT_WEIGHT = 5
 _WHEN = "{date_short_pretty} at {time}"
 #: Block Kit has no colours.
-_BAD = "🔴 "
+_MARKS = {"bad": "🔴 ", "warning": "⚠️ "}
 
 # mrkdwn has no escape for these, so text that holds one is drawn as rich text.
 _MRKDWN_MARK = re.compile(r"[*~`]|(?<![^\W_])_|^>", re.MULTILINE)
@@ -116,14 +116,14 @@ def message(view: View, thread: str | None = None, subject: str | None = None) -
 
 
 def _marked(view: View) -> list[Block]:
-    """The body, with a mark on its heading or its first sentence if it tells of something bad."""
-    body = list(view.body)
-    for position, block in enumerate(body if view.tone == "bad" else ()):
+    """The body, with a mark on its heading or its first sentence if it tells of trouble."""
+    body, mark = list(view.body), _MARKS.get(view.tone, "")
+    for position, block in enumerate(body if mark else ()):
         if isinstance(block, Heading):
-            body[position] = Heading(_BAD + block.text)
+            body[position] = Heading(mark + block.text)
             break
         if isinstance(block, Paragraph) and not block.quiet:
-            body[position] = replace(block, parts=(_BAD, *block.parts))
+            body[position] = replace(block, parts=(mark, *block.parts))
             break
     return body
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict
 
 from bots.teams import formatted, render, text
 from bots.teams.http import Json
-from bots.views.blocks import Action, Button, Form, Markdown, View
+from bots.views.blocks import Action, Button, Form, Markdown, View, say
 from bots.views.fields import control
 from bots.views.markdown import Span
 from engine.skills.model import Input
@@ -26,6 +26,7 @@ _MAX_TITLE = 30
 #: A choice needs a value, and a form reads a blank one as none.
 _NONE = " "
 _KEPT = "It keeps the value that it had before the form was opened."
+_FILL_IN = say("Fill this in to go on.")
 
 
 class Pressed(BaseModel):
@@ -83,7 +84,7 @@ def on_card(view: View, users: Mapping[str, str]) -> Json | None:
     if not (form := next((button.form for button in view.buttons), None)):
         return None
     # The fields' labels ask the question.
-    body = tuple(block for block in view.body if not isinstance(block, Markdown))
+    body = tuple(_FILL_IN if isinstance(block, Markdown) else block for block in view.body)
     drawn = render.card(replace(view, body=body, buttons=()), users)
     names = [field.name for field in form.fields]
     submit, _ = _card_buttons(form, names)

@@ -27,7 +27,7 @@ from bots.views.blocks import (
     View,
     say,
 )
-from bots.views.markdown import Span, nodes_of
+from bots.views.markdown import Excerpt, Prose, Span, nodes_of
 from engine.people import Person
 
 SURFACE = "teams"
@@ -35,7 +35,7 @@ PREFIX = "@skillrelay "
 CARD_TYPE = "application/vnd.microsoft.card.adaptive"
 _STYLES = {"primary": "positive", "danger": "destructive"}
 _DOT = " · "
-_TINTS = {"waiting": "accent", "good": "good", "bad": "attention"}
+_TINTS = {"waiting": "accent", "warning": "warning", "good": "good", "bad": "attention"}
 _RULE: Json = {"separator": True, "spacing": "Medium"}
 
 # A message holds 40,000 UTF-16 code units of JSON. The rest is for its envelope.
@@ -46,7 +46,6 @@ _LEAST_FOOTER = 1000
 _ENTITY = 200
 
 _BUTTONS_PER_SET = 6
-_BUTTON_TEXT: Json = {"weight": "Bolder"}
 #: A button's padding and border, and the gap beside it.
 _BUTTON_FRAME = 32
 _NUMBERED_LABEL = 16
@@ -85,11 +84,11 @@ def card(view: View, users: Mapping[str, str] | None = None) -> Json:
     """`users` has Teams' own ids for the people mentioned; failing that, an object id serves."""
     blocks = (*view.body, *view.footer) or (say(view.title),)
     body = [_elements(block, f"f{number}") for number, block in enumerate(blocks)]
-    if view.tone in _TINTS and (at := _headline(blocks)) is not None:
-        body[at] = [formatted.band(body[at], _TINTS[view.tone])]
-    drawn = adaptive(
-        [element for elements in body for element in elements] + _buttons(view.buttons)
-    )
+    elements = [element for each in body for element in each]
+    if view.tone in _TINTS and (tinted := _headline(blocks, body)):
+        at = slice(tinted.start, tinted.stop)
+        elements[at] = [formatted.band(elements[at], _TINTS[view.tone])]
+    drawn = adaptive(elements + _buttons(view.buttons))
     if mentions := _mentions(blocks):
         drawn["msteams"]["entities"] = [
             {
@@ -105,12 +104,32 @@ def card(view: View, users: Mapping[str, str] | None = None) -> Json:
     return drawn
 
 
-def _headline(blocks: Sequence[Block]) -> int | None:
-    """Which block takes the view's colour. A link would be too faint on it."""
-    for at, block in enumerate(blocks):
-        if isinstance(block, Heading) or (isinstance(block, Paragraph) and not _has_link(block)):
-            return at
-    return None
+def _headline(blocks: Sequence[Block], drawn: Sequence[list[Json]]) -> range:
+    """Which elements take the view's colour: its first words, with any small print above them."""
+    start = end = 0
+    for block, elements in zip(blocks, drawn, strict=True):
+        count = _tintable(block, elements)
+        if not count and start == end:
+            start = end = end + len(elements)
+            continue
+        end += count
+        if not (count and isinstance(block, Paragraph) and block.quiet):
+            break
+    return range(start, end)
+
+
+def _tintable(block: Block, elements: list[Json]) -> int:
+    """How many of its first elements may be tinted. A link would be too faint."""
+    match block:
+        case Heading():
+            return len(elements)
+        case Paragraph() if not _has_link(block):
+            return len(elements)
+        case Markdown() if not isinstance(block, Excerpt):
+            match nodes_of(block):
+                case [Prose() as first, *_] if not any(span.url for span in first.spans):
+                    return len(list(formatted.markdown([first])))
+    return 0
 
 
 def adaptive(body: list[Json]) -> Json:
@@ -262,7 +281,8 @@ def _action_sets(buttons: Iterable[Button]) -> Iterator[Json]:
 
 
 def _button_width(label: str) -> float:
-    return widths.of(label, _BUTTON_TEXT) + _BUTTON_FRAME
+    """The guess for ordinary text is generous enough for a label's half-bold."""
+    return widths.of(label, {}) + _BUTTON_FRAME
 
 
 def _fits(*labels: str) -> bool:

@@ -146,7 +146,7 @@ class Fold:
 
 
 Block = Heading | Paragraph | Markdown | Verbatim | Row | Fold
-Tone = Literal["plain", "waiting", "good", "bad"]
+Tone = Literal["plain", "waiting", "warning", "good", "bad"]
 
 
 def unfolded(blocks: Iterable[Block]) -> Iterator[Block]:

@@ -4,11 +4,11 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import regex
 
-from bots.views.blocks import Block, Fold, Inline, Mono, Paragraph, Strong, Verbatim, say
+from bots.views.blocks import Block, Fold, Inline, Mono, Paragraph, Strong, Verbatim, aside, say
 from engine.tools.types import Call
 
 # Letters and marks that draw nothing, beyond Unicode's control, format and separator categories.
@@ -38,6 +38,8 @@ _BESIDE_ITS_NAME = 24
 _NAME = re.compile(r"[\w@+/.-]{1,100}")
 _VERBS = {"Creates": "Create", "Overwrites": "Overwrite", "Changes": "Change"}
 _PATH = "filePath"
+#: The card's own labels, which an argument must not pass for.
+_LABELS = ("Tool", "Note", "Changes")
 
 
 def visible(text: str) -> str:
@@ -96,13 +98,18 @@ def long_text(name: str, text: str, note: str = "", *, diff: bool = False) -> li
     """Exact text under its name, or behind it if it is long."""
     if text.count("\n") >= _LINES_SHOWN or len(text) > _CHARACTERS_SHOWN:
         return [folded(name, text, note, diff)]
-    return [say(Strong(name), note), Verbatim(visible(text), diff)]
+    return _named(name, text, note, diff)
 
 
 def folded(name: str, text: str, note: str = "", diff: bool = False) -> Fold:
     lines = text.count("\n") + 1
     size = f"{lines:,} lines" if lines > 1 else f"{len(text):,} characters"
-    return Fold(f"{name}, {size}{note}", (Verbatim(visible(text), diff),))
+    said = [aside(f"({note})")] if note else []
+    return Fold(f"{name}, {size}", (Verbatim(visible(text), diff), *said))
+
+
+def _named(name: str, text: str, note: str, diff: bool = False) -> list[Block]:
+    return [say(Strong(name), *([f" ({note})"] if note else [])), Verbatim(visible(text), diff)]
 
 
 def _change_told(call: Call) -> tuple[str, str] | None:
@@ -116,17 +123,17 @@ def _change_told(call: Call) -> tuple[str, str] | None:
 
 
 def _argument(name: str, value: object, *, fold: bool) -> list[Block]:
-    note, is_name = "", _is_name(name)
+    note, is_name = "", _is_name(name) and name not in _LABELS
     name = name if is_name else visible(json.dumps(name, ensure_ascii=False))
     if isinstance(value, str) and value.endswith("\n") and _is_plainly_text(value[:-1]):
-        text, note = value[:-1], " (ends with a line break)"
+        text, note = value[:-1], "ends with a line break"
     elif _is_plainly_text(value):
         text = str(value)
     else:
         text = json.dumps(value, ensure_ascii=False, indent=2)
     if not is_name:
         # It may be long, and a fold's label is not.
-        return [say(Strong(name), note), Verbatim(visible(text))]
+        return _named(name, text, note)
     if fold:
         return [folded(name, text, note)]
     if not note and len(text) <= _BESIDE_ITS_NAME and text == " ".join(text.split()):
@@ -136,21 +143,34 @@ def _argument(name: str, value: object, *, fold: bool) -> list[Block]:
 
 def _difference(call: Call, diff: str, covers: list[str]) -> list[Block]:
     content = call.arguments["content"] if covers == ["content"] else ""
-    text = content.removesuffix("\n")
+    text = content.strip("\n")
     lines = text.split("\n")
-    # Only the signs of a diff would show an empty line at either end.
-    if diff.startswith("@@ -0,0 ") and lines[0].strip() and lines[-1].strip():
-        return long_text("content", text, " (no line break at the end)" * (text == content))
-    return long_text("Changes", diff, diff=True)
+    # Only the signs of a diff would show a line of spaces at either end.
+    if not (diff.startswith("@@ -0,0 ") and lines[0].strip() and lines[-1].strip()):
+        return long_text("Changes", diff, diff=True)
+    before, after = (len(ends) for ends in content.split(text, 1))
+    notes = [f"starts with {_empty_lines(before)}"] if before else []
+    notes += [f"ends with {_empty_lines(after - 1)}"] if after > 1 else []
+    notes += [] if after else ["no line break at the end"]
+    return long_text("content", text, "; ".join(notes))
+
+
+def _empty_lines(count: int) -> str:
+    return "an empty line" if count == 1 else f"{count:,} empty lines"
 
 
 def _in_few_paragraphs(blocks: list[Block]) -> Iterator[Block]:
-    for are_paragraphs, group in groupby(blocks, lambda block: isinstance(block, Paragraph)):
-        if not are_paragraphs:
-            yield from group
+    """But a long value's name stands apart, or it would read as a short one that is empty."""
+    pairs = pairwise([*blocks, None])
+    for are_lines, group in groupby(
+        pairs, lambda pair: isinstance(pair[0], Paragraph) and not isinstance(pair[1], Verbatim)
+    ):
+        found = [block for block, _ in group if block]
+        if not are_lines:
+            yield from found
             continue
-        lines = (block.parts for block in group if isinstance(block, Paragraph))
-        parts: list[Inline] = [part for line in lines for part in ("\n", *line) if part != ""]
+        lines = (block.parts for block in found if isinstance(block, Paragraph))
+        parts: list[Inline] = [part for line in lines for part in ("\n", *line)]
         yield say(*parts[1:])
 
 

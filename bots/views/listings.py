@@ -18,6 +18,7 @@ from bots.views.blocks import (
     aside,
     say,
 )
+from bots.views.fields import default_text
 from bots.views.question import heading
 from engine.approvals.roster import Roster
 from engine.graph import graph_of
@@ -55,8 +56,10 @@ def message(text: str) -> View:
 
 
 def help_view(prefix: str) -> View:
-    lines = [say(Mono(prefix + usage), f"  {does}") for usage, does in _HELP.items()]
-    hint = aside("In a run's thread, mention me with the command and leave RUN out.")
+    lines = [say(Mono(prefix + usage), f" — {does}") for usage, does in _HELP.items()]
+    # Only where a command needs a prefix does it need a mention in a thread.
+    how = "mention me with the command and " if prefix else ""
+    hint = aside(f"In a run's thread, {how}leave RUN out.")
     return View("Commands", (Heading("Commands"), *lines, hint))
 
 
@@ -81,15 +84,16 @@ def skill_info(skill: Skill) -> View:
         body.append(say(skill.description))
     if skill.inputs:
         body.append(say(Strong("Inputs")))
-        body += [say(Mono(field.name), f"  {_describe(field)}") for field in skill.inputs]
+        body += [say(Mono(field.name), f" — {_describe(field)}") for field in skill.inputs]
     body.append(say(Strong("Steps")))
     steps = [
         f"{number}. {step.id} ({step.type})" + (f": {step.description}" if step.description else "")
         for number, step in enumerate(skill.steps, 1)
     ]
     body.append(say("\n".join(steps)))
-    body += [say(Strong("Permissions")), say("\n".join(_permissions(skill)) or "None")]
-    body += [say(Strong("Price")), say("\n".join(p.describe() for p in skill.prices) or "Free")]
+    prices = [price.describe() for price in skill.prices]
+    for name, lines in (("Permissions", _permissions(skill)), ("Price", prices)):
+        body += [say(Strong(name)), say("\n".join(lines))] if lines else []
     return View(skill.name, tuple(body), buttons=(_run_button(skill),))
 
 
@@ -136,7 +140,7 @@ def _run_button(skill: Skill) -> Button:
 def _describe(field: Input) -> str:
     facts = [" | ".join(field.enum) if field.enum else field.type]
     if field.default is not None:
-        facts.append(f"default {field.default}")
+        facts.append(f"default {default_text(field) or 'empty'}")
     elif not field.required:
         facts.append("optional")
     hint = field.description or field.prompt

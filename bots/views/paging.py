@@ -140,17 +140,20 @@ def _mended(block: Block) -> Block:
 
 
 def _pieces(
-    block: Block, weigh: Callable[[Block], int], most: int, *, is_cut: bool = False
+    block: Block, weigh: Callable[[Block], int], most: int, share: int = 0
 ) -> Iterator[tuple[Block, int]]:
-    """Lines that must be cut anyway are cut finely, so that they fill each message."""
-    weight = weigh(block)
-    is_coarse = is_cut and weight > most // _PIECES_A_PAGE and _has_lines(block)
-    parts = _divide(block) if weight > most or is_coarse else [block]
+    """Lines that must be cut anyway are cut finely, so that they fill each message.
+
+    `share` is a part's guessed weight, which spares a long text a weighing at every halving.
+    """
+    fine, can_be_finer = most // _PIECES_A_PAGE, bool(share) and _has_lines(block)
+    weight = share if can_be_finer and share > fine else weigh(block)
+    parts = _divide(block) if weight > (fine if can_be_finer else most) else [block]
     if parts == [block]:
         yield block, weight
         return
     for part in parts:
-        yield from _pieces(part, weigh, most, is_cut=True)
+        yield from _pieces(part, weigh, most, weight // len(parts) + 1)
 
 
 def _has_lines(block: Block) -> bool:

@@ -22,32 +22,40 @@ from bots.views.blocks import (
 )
 from bots.views.call import visible
 from bots.views.fields import default_text
+from engine.approvals.roster import Roster
 from engine.machine.effects import Nudge
 from engine.machine.questions.edits import RESULT, as_typed
 from engine.machine.run import Question, Run
 from engine.people import Person
+from engine.skills.model import Input
 
 _DECISIONS = ("approval", "outcome")
-_TONES: dict[str, Tone] = {"approved": "good", "voted": "good", "rejected": "bad"}
+_TONES: dict[str, Tone] = {"approved": "good", "voted": "good", "rejected": "bad", "expired": "bad"}
+_GRAVE = ("high", "critical")
 #: The most lines and characters of an approval's messages that stand between heading and call.
 _NOTE_LINES, _NOTE_CHARACTERS = 10, 1000
 
 
-def question_card(run: Run, question: Question, called: Sequence[Person] = ()) -> View:
+def question_card(
+    run: Run, question: Question, called: Sequence[Person] = (), roster: Roster = standing.NO_ROSTER
+) -> View:
     if question.number == 1 and all(person.key != run.requester.key for person in called):
         called = [*called, run.requester]
-    if question.kind in _DECISIONS:
-        title, body = f"{run.title}: {heading(question)}", _decision(run, question, called)
+    is_decision, settled = question.kind in _DECISIONS, question.settled
+    if is_decision:
+        title, body = f"{run.title}: {heading(question)}", _decision(run, question, called, roster)
     else:
         lead = [*standing.mentions(called), " · "] if called else []
         title = f"{run.title} has a question"
-        body = [aside(*lead, *_label(run, question)), Markdown(question.text), *_notes(question)]
-    if settled := question.settled:
+        body = [aside(*lead, *_label(run, question)), Markdown(question.text)]
+        body += [*_warning(question), *_notes(question)]
+    if settled:
         footer = standing.votes(run, question) if settled.how == "expired" else []
-        footer += [aside(settled.describe()), *standing.values(run, question, question.answers)]
+        footer += [] if is_decision else [aside(settled.describe())]
+        footer += standing.values(run, question, question.answers)
         return View(title, tuple(body), tuple(footer), tone=_TONES.get(settled.how, "plain"))
     footer = standing.votes(run, question)
-    footer += [] if question.kind in _DECISIONS else standing.terms(run, question)
+    footer += [] if is_decision else standing.terms(run, question, roster)
     buttons = tuple(
         Button(
             choice.label,
@@ -60,7 +68,8 @@ def question_card(run: Run, question: Question, called: Sequence[Person] = ()) -
         )
         for position, choice in enumerate(question.choices)
     )
-    return View(title, tuple(body), tuple(footer), buttons, tone="waiting")
+    tone: Tone = "warning" if question.kind == "outcome" else "waiting"
+    return View(title, tuple(body), tuple(footer), buttons, tone=tone)
 
 
 def heading(question: Question) -> str:
@@ -88,12 +97,16 @@ def _heading(question: Question) -> tuple[str, str | None]:
     return f"Start the step “{(question.step or '').rpartition('/')[2]}”?", None
 
 
-def _decision(run: Run, question: Question, called: Sequence[Person]) -> list[Block]:
+def _decision(
+    run: Run, question: Question, called: Sequence[Person], roster: Roster
+) -> list[Block]:
     words, named = _heading(question)
     label = _label(run, question)
     if run.link and question.poll and question.poll.is_copied:
         label += [" · ", Link("thread", run.link)]
-    body: list[Block] = [Heading(words), *standing.byline(run, question, called)]
+    body: list[Block] = [Heading(words)]
+    body += [standing.verdict(question.settled)] if question.settled else []
+    body += standing.byline(run, question, called, roster)
     if question.kind == "outcome":
         text = (
             f"This write may or may not have been carried out. {question.text} "
@@ -104,7 +117,7 @@ def _decision(run: Run, question: Question, called: Sequence[Person]) -> list[Bl
         body.append(aside(visible(question.text.strip()), " · ", *label))
     else:
         body.append(aside(*label))
-    body += _notes(question)
+    body += [*_warning(question), *_notes(question)]
     calls = [question.call, *question.more_calls] if question.call else []
     for number, each in enumerate(calls, 1):
         body += call.exactly(each, named, f"Call {number} of {len(calls)}" if calls[1:] else None)
@@ -115,8 +128,17 @@ def _decision(run: Run, question: Question, called: Sequence[Person]) -> list[Bl
 
 def _label(run: Run, question: Question) -> list[Inline]:
     """Several runs can share a thread, so each question says whose it is."""
-    impact: list[Inline] = [" · ", Strong(f"{question.impact} impact")] if question.impact else []
-    return [f"{run.title} · ", Mono(run.id), *impact]
+    is_slight = question.impact and question.impact not in _GRAVE
+    return [
+        f"{run.title} · ",
+        Mono(run.id),
+        *([f" · {question.impact} impact"] if is_slight else []),
+    ]
+
+
+def _warning(question: Question) -> list[Block]:
+    impact = question.impact
+    return [say(Strong(f"⚠ {impact.capitalize()} impact"))] if impact and impact in _GRAVE else []
 
 
 def _notes(question: Question) -> list[Block]:
@@ -124,9 +146,10 @@ def _notes(question: Question) -> list[Block]:
     asked = [need.terms.message or "" for need in (question.poll.asked if question.poll else ())]
     messages = dict.fromkeys(message.strip() for message in (*asked, *question.more_messages))
     text = "\n".join(message for message in messages if message not in ("", question.heading))
+    name = "Note from before the edit" if question.editors else "Note"
     if text.count("\n") >= _NOTE_LINES or len(text) > _NOTE_CHARACTERS:
-        return [call.folded("Note", text)]
-    return [say(Strong("Note"), ": ", visible(text).replace("\n", "\n    "))] if text else []
+        return [call.folded(name, text)]
+    return [say(Strong(name), ": ", standing.indented(text))] if text else []
 
 
 def reminder(run: Run, nudge: Nudge, called: Sequence[Person]) -> View:
@@ -156,6 +179,7 @@ def question_form(
     if question.choices[choice].verb == "edit":
         present = question.call.arguments if question.call else {RESULT: question.proposal}
         defaults = {f.name: as_typed(present[f.name]) for f in fields}
+        fields = tuple(_for_value(f, present[f.name]) for f in fields)
         submit = "Save and approve"
     return Form(
         run.title,
@@ -166,3 +190,8 @@ def question_form(
         submit,
         cancel=Action("cancel", run.id) if question.kind == "inputs" else None,
     )
+
+
+def _for_value(field: Input, value: object) -> Input:
+    """An edit is typed as text, but a number or a truth value takes only one line."""
+    return field.model_copy(update={"pattern": "^.*$"}) if isinstance(value, int | float) else field

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import assert_never
 
+from bots.views import standing
 from bots.views.blocks import (
     Action,
     Block,
@@ -23,8 +24,8 @@ from bots.views.blocks import (
 )
 from bots.views.markdown import gist
 from bots.views.question import question_card, reminder
+from engine.approvals.roster import Roster
 from engine.approvals.rules import TERMINAL
-from engine.machine.access import describe, worth_naming
 from engine.machine.effects import (
     Dispatch,
     Farewell,
@@ -58,13 +59,14 @@ def draw(
     called: Sequence[Person] = (),
     *,
     graph: bool = False,
+    roster: Roster = standing.NO_ROSTER,
 ) -> View:
     """`prefix` is what people type before a command on the surface that will show this."""
     match notice:
         case RunCard():
-            return run_card(skill, run, graph=graph)
+            return run_card(skill, run, graph=graph, roster=roster)
         case QuestionCard():
-            return question_card(run, notice.question, called)
+            return question_card(run, notice.question, called, roster)
         case Nudge():
             return reminder(run, notice, called)
         case Result():
@@ -93,10 +95,12 @@ def draw(
             assert_never(notice)
 
 
-def run_card(skill: Skill, run: Run, *, graph: bool = False) -> View:
+def run_card(
+    skill: Skill, run: Run, *, graph: bool = False, roster: Roster = standing.NO_ROSTER
+) -> View:
     """`graph` is whether it has a Graph button."""
     footer = [aside(run.occasion)] if run.occasion else []
-    footer += [aside(_progress(skill, run)), say(*state_of(skill, run))]
+    footer += [aside(_progress(skill, run)), say(*_state(skill, run, roster))]
     closing = run.closing.ending if run.closing else None
     if closing and closing.by and closing != run.ended:
         footer.append(aside(_ending(closing) + ("." if run.ended else ", and cleaning up first.")))
@@ -122,7 +126,7 @@ def _retry(run: Run, failure: int = 0) -> Button:
     return Button("Retry", Action("retry", run.id, failure), "primary")
 
 
-def state_of(skill: Skill, run: Run) -> tuple[Inline, ...]:
+def _state(skill: Skill, run: Run, roster: Roster) -> tuple[Inline, ...]:
     if run.ended:
         step = f' at step "{run.failure.step}"' if run.failure and run.failure.step else ""
         return (Strong(_ending(run.ended) + step),)
@@ -131,11 +135,10 @@ def state_of(skill: Skill, run: Run) -> tuple[Inline, ...]:
     if run.question:
         what = "approval" if run.question.kind == "approval" else "an answer"
         poll = run.question.poll
-        needs = worth_naming(poll.needs) if poll else ()
-        who = " and ".join(describe(need, run.on_behalf_of or run.requester) for need in needs)
+        who = standing.needed(run, poll.needs, roster) if poll else ""
         where = f", asked in {', '.join(poll.to)}" if poll and poll.to else ""
         return (Strong("Waiting"), f" for {what}" + (f" from {who}" if who else "") + where)
-    if run.closing and not run.question:
+    if run.closing:
         return (Strong("Cleaning up"),)
     if run.sleep_until:
         return (Strong("Paused"), " until ", Moment(run.sleep_until))
@@ -187,21 +190,23 @@ def excerpt(text: str) -> str:
 def _farewell(run: Run, farewell: Farewell, prefix: str) -> View:
     ended, summary = farewell.ended, farewell.summary or ""
     title, tone = f"{run.title}: {_ending(ended)}", _TONES.get(ended.status, "plain")
-    called = (Mention(run.requester), " ") if farewell.late or farewell.failure else ()
     body: list[Block] = [Markdown(summary)] if summary.strip() else []
     if not farewell.failure:
         # The answered card, or the news of the clean-up, has already said who ended it.
         is_news = ended.reason == "cancelled" and not run.closing
+        called = (Mention(run.requester), " ") if farewell.late else ()
         words = _ending(ended if is_news else Ending(reason=ended.reason))
         return View(title, (*body, aside(*called, f"{run.title} · {words}")), tone=tone)
-    body.append(say(*called, Strong(run.title), ": ", farewell.failure.describe()))
+    body.append(say(Strong(run.title), ": ", farewell.failure.describe()))
+    if run.place.surface == TERMINAL:
+        if run.is_resumable:
+            body.append(aside("To go on from there: ", Mono(f"{prefix}retry {run.id}")))
+        return View(title, tuple(body), tone=tone)
+    body.append(aside("Started by ", Mention(run.requester)))
     if farewell.is_retried:
-        return View(title, tuple(body), (aside("It has been retried."),))
-    if run.is_resumable and run.place.surface == TERMINAL:
-        body.append(aside("To go on from there: ", Mono(f"{prefix}retry {run.id}")))
-    elif run.is_resumable:
-        return View(title, tuple(body), buttons=(_retry(run, farewell.number),), tone=tone)
-    return View(title, tuple(body), tone=tone)
+        return View(title, tuple(body))
+    buttons = (_retry(run, farewell.number),) if run.is_resumable else ()
+    return View(title, tuple(body), buttons=buttons, tone=tone)
 
 
 def simplified(view: View) -> View:

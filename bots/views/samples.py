@@ -92,6 +92,9 @@ def samples(surface: str, prefix: str = "/skill ") -> dict[str, View | Form]:
     found["approval, rejected"] = play("refund").choose("Reject", "lin").settled()
     found["approval, expired"] = play("refund").wait(5 * 3600).settled()
 
+    edited = play("refund").choose("Edit", "rhea", {"amount": "120"})
+    found["approval after an edit"] = edited.card("omar", "lin")
+
     short = play("notes", path="notes/ideas.md", text="# Ideas\n\n- Ask before restarts.\n")
     found["approval of a new file"] = short.card()
     found["file written"] = short.choose("Approve").send_call().latest(Written)
@@ -199,7 +202,8 @@ class _Play:
 
     def show(self, notice: Notice, *called: str) -> View:
         people = [self._people[alias] for alias in called]
-        return draw(self._skill, self.run, notice, self._prefix, people, graph=True)
+        roster = self._rules.roster
+        return draw(self._skill, self.run, notice, self._prefix, people, graph=True, roster=roster)
 
     def latest(self, kind: type[Notice], *called: str) -> View:
         posted = (effect.notice for effect in reversed(self._effects) if isinstance(effect, Post))

@@ -4,15 +4,19 @@ from collections.abc import Mapping, Sequence
 
 from bots.views.blocks import Inline, Mention, Moment, Paragraph, Strong, aside, say
 from bots.views.call import visible
+from engine.approvals.roster import Roster, normal
 from engine.approvals.tally import Need
 from engine.limits import shortened
 from engine.machine import access
-from engine.machine.run import Question, Run
+from engine.machine.run import Question, Run, Settlement
 from engine.people import Person, listing
 from engine.skills.terms import REQUESTER
 
 #: Characters of a form's values that fit in a card's footer: in all, and at least for each.
 _VALUES_SHOWN, _LEAST_SHOWN = 1000, 20
+_MARKS = {"approved": "✓ ", "voted": "✓ ", "rejected": "✗ ", "expired": "✗ "}
+#: For a view that is drawn without the configuration.
+NO_ROSTER = Roster()
 
 
 def mentions(called: Sequence[Person]) -> list[Inline]:
@@ -20,28 +24,50 @@ def mentions(called: Sequence[Person]) -> list[Inline]:
     return parts[1:]
 
 
-def byline(run: Run, question: Question, called: Sequence[Person]) -> list[Paragraph]:
+def verdict(settled: Settlement) -> Paragraph:
+    """The words of whoever sent it back are not the bot's, so they are not bold."""
+    words = settled.describe()
+    reason = settled.reason if settled.how == "rejected" and settled.reason else ""
+    lead = Strong(_MARKS.get(settled.how, "") + words.removesuffix(reason).rstrip())
+    return Paragraph((lead, f" {indented(reason)}") if reason else (lead,), changing=True)
+
+
+def indented(text: str) -> str:
+    """Someone's text, whose later lines cannot pass for the card's own."""
+    return visible(text).replace("\n", "\n    ")
+
+
+def byline(
+    run: Run, question: Question, called: Sequence[Person], roster: Roster
+) -> list[Paragraph]:
     """For an approval. Whoever is `called` is mentioned where they are named, or else below."""
-    poll, names = question.poll, _Names(run, [] if question.settled else called)
+    poll, names = question.poll, _Names(run, roster, [] if question.settled else called)
     parts: list[Inline] = ["Asked by ", names.requester()]
     parts += [f" for {run.on_behalf_of.name}"] if run.on_behalf_of else []
+    if editors := dict.fromkeys(person.name for person in question.editors):
+        parts.append(f" · edited by {listing(list(editors))}")
     if poll and not question.settled:
         needs = access.worth_naming(poll.needs)
         if all(need.approvers == (REQUESTER,) and need.terms.quorum == 1 for need in needs):
-            parts.append(", who decides")
+            parts += [" · needs ", names.requester()] if parts[2:] else [", who decides"]
         else:
             parts += [" · needs ", *names.needed(needs, counted=True)]
-        parts += [" · open until ", Moment(question.expires_at)]
+        parts += ["\nOpen until ", Moment(question.expires_at)]
     lines = [parts, ["For ", *mentions(names.left)]] if names.left else [parts]
     return [Paragraph(tuple(line), changing=True) for line in lines]
 
 
-def terms(run: Run, question: Question) -> list[Paragraph]:
+def terms(run: Run, question: Question, roster: Roster) -> list[Paragraph]:
     """For a confirmation, unless just anyone may answer it."""
     if not question.poll:
         return []
-    needed = _Names(run, []).needed(access.worth_naming(question.poll.needs))
-    return [aside("Needs ", *needed, " · open until ", Moment(question.expires_at))]
+    who = needed(run, question.poll.needs, roster)
+    return [aside(f"Needs {who} · open until ", Moment(question.expires_at))]
+
+
+def needed(run: Run, needs: Sequence[Need], roster: Roster) -> str:
+    """Whose votes it takes, mentioning nobody."""
+    return "".join(map(str, _Names(run, roster).needed(access.worth_naming(needs))))
 
 
 def votes(run: Run, question: Question) -> list[Paragraph]:
@@ -70,40 +96,40 @@ def values(run: Run, question: Question, typed: Mapping[str, str | None]) -> lis
 class _Names:
     """Names people, and mentions each of those who are called the first time."""
 
-    def __init__(self, run: Run, called: Sequence[Person]) -> None:
-        self._run = run
+    def __init__(self, run: Run, roster: Roster, called: Sequence[Person] = ()) -> None:
+        self._run, self._roster = run, roster
         self.left = list(called)
 
     def requester(self) -> Inline:
-        requester = self._run.requester
-        return self._take([p for p in self.left if p.key == requester.key]) or requester.name
+        return self._take(self._run.requester)
 
     def needed(self, needs: Sequence[Need], *, counted: bool = False) -> list[Inline]:
         parts: list[Inline] = []
         for need in needs:
-            names, quorum = [self._principal(name) for name in need.approvers], need.terms.quorum
+            voters, quorum = need.voters if counted else [], need.terms.quorum
+            names = [self._principal(name, voters) for name in need.approvers]
             parts += ["; and " if parts else "", f"{quorum} of " if quorum > 1 else ""]
             for position, name in enumerate(names):
                 last = " and " if quorum > 1 else " or "
                 parts += [("" if not position else ", " if names[position + 1 :] else last), name]
             if not need.terms.allow_self:
                 parts.append(f" (not {(self._run.on_behalf_of or self._run.requester).name})")
-            if need.voters and counted:
-                parts.append(f", {len(need.voters)} so far")
+            if voters:
+                parts.append(f" ({len(voters)} so far)")
         return [part for part in parts if part != ""]
 
-    def _principal(self, name: str) -> Inline:
+    def _principal(self, name: str, voters: Sequence[Person]) -> Inline:
         if name == REQUESTER:
             return self.requester()
-        found = [
-            person
-            for person in self.left
-            if name in (person.key, person.email) or [name] == person.name.lower().split()[:1]
-        ]
-        return self._take(found) or name
+        found = [p for p in (*self.left, *voters) if normal(name) in self._roster.aliases(p)]
+        if found:
+            return self._take(found[0])
+        # `people` has no full names, only the operator's short ones.
+        return name.capitalize() if name in self._roster.people else name
 
-    def _take(self, found: list[Person]) -> Mention | None:
-        if len(found) != 1:
-            return None
-        self.left.remove(found[0])
-        return Mention(found[0])
+    def _take(self, person: Person) -> Inline:
+        called = next((each for each in self.left if each.key == person.key), None)
+        if called is None:
+            return person.name
+        self.left.remove(called)
+        return Mention(called)

@@ -86,12 +86,16 @@ class Reader:
         """A thread whose start is pruned or private gets its cards from the run itself."""
         is_shut_out = run.private and run.requester.key != self._person.key
         whole = [
-            _drawn("run", run_card(await self._relay.skill_of(run), run)),
+            _drawn(
+                "run",
+                run_card(await self._relay.skill_of(run), run, roster=self._relay.rules.roster),
+            ),
             _drawn("gap", listings.message(_PRIVATE if is_shut_out else _PRUNED)),
             *messages,
         ]
         if run.question:
-            card = _drawn(f"question-{run.question.number}", question_card(run, run.question))
+            view = question_card(run, run.question, roster=self._relay.rules.roster)
+            card = _drawn(f"question-{run.question.number}", view)
             if not _actions(card) & {action for m in messages for action in _actions(m)}:
                 whole.append(card)
         return whole

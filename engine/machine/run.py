@@ -111,6 +111,8 @@ class Question(BaseModel):
     text: str
     #: The one of its approvals' messages that heads its card.
     heading: str | None = None
+    #: Who has changed the call or the result since it was first proposed.
+    editors: list[Person] = Field(default_factory=list)
     choices: list[Choice]
     call: Call | None = None
     #: A `for_each`'s further calls, which the same votes approve, and their `approval`'s messages.

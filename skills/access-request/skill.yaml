@@ -13,6 +13,7 @@ title: "Access to {{ inputs.system }}"
 inputs:
   - name: system
     prompt: Which system do you need?
+    pattern: '^.*$'  # One line.
   - name: level
     prompt: What level of access?
     enum: [read, write, admin]
@@ -54,7 +55,11 @@ steps:
       approvers: [access-approvers]
       quorum: 2
       allow_self: false
-      message: "{{ inputs.level | capitalize }} access for {{ inputs.duration }}: {{ inputs.reason }}"
+      # It heads the card if each value comes out as one word.
+      message: >-
+        Grant {{ inputs.level }} access to
+        {{ inputs.system | normalize_whitespace | strip | replace: " ", "-" }} for
+        {{ inputs.duration | split: " " | first }} {{ inputs.duration | split: " " | last }}?
       remind_after: 4h
       timeout: 24h
 

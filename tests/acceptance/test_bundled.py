@@ -17,6 +17,7 @@ async def test_access_is_recorded_after_two_approvers_other_than_oneself(deploym
     thread = await ana.start("access-request")
     await thread.fill({"system": "Billing DB", "reason": "To trace a refund"})
     card = await thread.question("To trace a refund")
+    assert card.words.startswith("Grant read access to Billing-DB for 1 day?")
 
     await ana.reply_to(ana.person.press(card, "Approve"))
     await bo.person.press(card, "Approve")

@@ -3,8 +3,20 @@
 import pytest
 
 from bots.views import paging
-from bots.views.blocks import Fold, Heading, Mention, Paragraph, unfolded
+from bots.views.blocks import (
+    Fold,
+    Heading,
+    Mention,
+    Paragraph,
+    Strong,
+    Verbatim,
+    View,
+    say,
+    unfolded,
+)
 from bots.views.call import exactly
+from bots.views.fields import control
+from bots.views.listings import help_view
 from bots.views.question import question_card
 from bots.views.run import draw, run_card
 from bots.views.samples import samples
@@ -91,12 +103,67 @@ def test_a_files_path_is_said_once_and_heads_the_card_if_it_is_plain(path, summa
 
 def test_a_new_files_ends_can_be_told():
     assert "content (no line break at the end)\n{}" in words(file_card("a", "{}"))
-    assert "+\n+one\n+\n" in words(file_card("a", "\none\n\n"))
+    ends = "content (starts with an empty line; ends with 2 empty lines)\none\n"
+    assert words(file_card("a", "\none\n\n\n")).endswith(ends)
+    assert "+one\n+ \n" in words(file_card("a", "one\n \n"))
+    [fold] = [b for b in file_card("a", "x\n" * 30 + "y").body if isinstance(b, Fold)]
+    assert fold.summary == "content, 31 lines" and "no line break" in repr(fold.blocks[-1])
 
 
 def test_an_arguments_name_cannot_pose_as_another_line():
     call = Call(tool=Tool(name="put", parameters={}), arguments={"a\nTool": "get"})
     assert '"a\\\\nTool"' in repr(exactly(call))
+    call.arguments = {"Tool": "get"}
+    assert words(View("", tuple(exactly(call, "tool")))) == '"Tool"\nget\n'
+
+
+def test_a_long_values_name_stands_apart_from_the_short_values():
+    call = Call(tool=Tool(name="put", parameters={}), arguments={"n": 1, "text": "a\nb"})
+    assert exactly(call)[1:] == [say(Strong("text")), Verbatim("a\nb")]
+
+
+def test_a_message_does_not_head_a_call_that_its_author_did_not_write():
+    edited = words(SAMPLES["approval after an edit"])
+    assert headings(SAMPLES["approval after an edit"]) == ["Call shop_refund?"]
+    assert "edited by Rhea Kapoor" in edited and "amount: 120" in edited
+    assert "Note from before the edit: Refund 240 EUR" in edited
+    bench = Bench(skill_of(llm("a", tools=["put"], approval={"message": "Save the notes?"})))
+    bench.ask_for(("put", {"n": 1}))
+    assert headings(card(bench.settle())) == ["Call put?"]
+
+
+@pytest.mark.parametrize(
+    ("name", "verdict", "tone"),
+    [
+        ("approval, approved", "✓ Approved by Rhea Kapoor and Omar Haddad.", "good"),
+        ("approval, rejected", "✗ Rejected by Lin Wei.", "bad"),
+        ("approval, expired", "✗ Nobody answered in time.", "bad"),
+    ],
+)
+def test_the_verdict_follows_the_heading(name, verdict, tone):
+    view = SAMPLES[name]
+    assert (view.body[1].parts, view.tone) == ((Strong(verdict),), tone)
+    assert words(view).count(verdict[2:]) == 1
+
+
+def test_an_approver_is_named_by_who_they_are_and_not_by_a_like_name():
+    assert "for approval from 2 of Rhea, Omar and Lin" in words(SAMPLES["run card, waiting"])
+    assert "needs 2 of Rhea Kapoor, Omar Haddad" in words(SAMPLES["approval after an edit"])
+    bench = run(tool("w", approval={"approvers": ["bo", "sre"]}), rules=rules())
+    namesake = CY.model_copy(update={"name": "Bo Other"})
+    view = question_card(bench.run, bench.run.question, [namesake], bench.rules.roster)
+    assert "needs Bo or sre" in words(view) and "For Bo Other" in words(view)
+
+
+def test_a_number_is_edited_on_one_line():
+    form = SAMPLES["edit form"]
+    assert [control(f, form.values[f.name]).kind for f in form.fields] == ["line", "lines"]
+
+
+def test_info_and_help_say_only_what_applies():
+    info = words(SAMPLES["info"])
+    assert "announce — boolean, default true" in info and "Price" not in info
+    assert "mention" in words(SAMPLES["help"]) and "mention" not in words(help_view(""))
 
 
 def test_long_content_is_folded_whole():
@@ -107,7 +174,7 @@ def test_long_content_is_folded_whole():
 
 def test_each_person_is_named_once_and_a_settled_card_needs_nobody():
     assert (
-        "Asked by Sam Ortiz · needs 2 of Rhea Kapoor, Omar Haddad and Lin Wei · open until"
+        "Asked by Sam Ortiz · needs 2 of Rhea Kapoor, Omar Haddad and Lin Wei\nOpen until"
     ) in words(SAMPLES["approval"])
     parts = [p for b in SAMPLES["approval"].body if isinstance(b, Paragraph) for p in b.parts]
     assert sum(isinstance(part, Mention) for part in parts) == 4
@@ -171,9 +238,13 @@ def test_a_failure_has_retry_until_it_is_used_and_an_old_button_retries_nothing(
     [retry] = failure.buttons
     assert (retry.label, failure.tone) == ("Retry", "bad")
     assert run_card(bench.skill, bench.run).tone == "bad"
+    with pytest.raises(Refused, match="Only"):
+        bench.send(events.Retried(BO, retry.action.question))
     bench.send(events.Retried(ANA, retry.action.question))
+    with pytest.raises(Refused, match="Only a failed run"):
+        bench.send(events.Retried(ANA, retry.action.question))
     [after] = edited(bench, Farewell)
-    assert (after.buttons, after.body) == ((), failure.body)
+    assert (after.buttons, after.body, after.footer) == ((), failure.body, ())
     bench.fail()
     with pytest.raises(Refused, match="has been retried"):
         bench.send(events.Retried(ANA, retry.action.question))

@@ -7,6 +7,7 @@ from contextlib import suppress
 import pytest
 
 from engine.machine import events
+from engine.machine.access import may_vote
 from engine.machine.effects import CallModel, PrepareCall
 from engine.refusal import Refused
 from tests.machine.bench import ANA, BO, THREAD, Bench, call, llm, skill_of, tool
@@ -107,7 +108,9 @@ class World:
         label = rng.choice([bench.labels[0]] * 5 + [one for one in bench.labels if "Edit" in one])
         number, step = next(self.numbers), card.step.split("/")[-1]
         values = {"n": str(number)} if label == "Edit" else None
+        is_needed = may_vote(bench.run, card, self.person(name), self.rules.roster)
         bench.choose(label, by=self.person(name), values=values, place=THREAD)
+        self.seen["edited once their part was met"] += label == "Edit" and not is_needed
         shown = [(step, each.arguments["n"]) for each in (card.call, *card.more_calls)]
         if label == "Edit":
             self.editors[step, number] = {*self.editors.get(shown[0], ()), name}
@@ -185,5 +188,5 @@ def test_no_write_goes_without_the_votes_that_the_rules_then_in_force_demand(bat
         except AssertionError as breach:
             raise AssertionError(f"seed {seed}") from breach
     wanted = ["model's", "step's", "edited", "asked anew", "they are not an approver now"]
-    wanted.append("it is older than the approval's timeout")
+    wanted += ["it is older than the approval's timeout", "edited once their part was met"]
     assert all(seen[each] >= 3 for each in wanted), seen

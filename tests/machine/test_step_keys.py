@@ -114,7 +114,7 @@ def test_approving_a_models_start_approves_none_of_its_writes():
 
 def test_a_critical_step_needs_an_admin_other_than_the_requester():
     bench = run(tool("w", impact_level="critical"), rules=rules(admins=("ana", "bo")))
-    assert "critical impact" in repr(question_card(bench.run, bench.run.question))
+    assert "⚠ Critical impact" in repr(question_card(bench.run, bench.run.question))
     refuses(bench, ANA, "your own request")
     assert sent_after(bench, BO) == 1
 

@@ -19,11 +19,11 @@ def ask_to_approve(tx: Transition, settled: Settlement | None = None) -> None:
     visit, pending = tx.visit, tx.pending_call
     shown: dict[str, Any] = {}
     if visit.done:
-        shown = {"proposal": edits.as_typed(visit.output)}
+        shown = {"proposal": edits.as_typed(visit.output), "editors": [*visit.editors]}
     elif visit.begun and pending and pending.call:
         if reason := shared_card.too_long_to_show(pending.call):
             raise RunFailure(reason)
-        shown = {"call": pending.call, **shared_card.further(tx)}
+        shown = {"call": pending.call, "editors": [*pending.editors], **shared_card.further(tx)}
     choices = [
         Choice(label="Approve", verb="approve", tone="primary"),
         Choice(label="Reject", verb="reject", tone="danger"),

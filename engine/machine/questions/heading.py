@@ -6,7 +6,7 @@ from engine.machine.run import Question
 from engine.machine.transition import Transition
 from engine.skills.terms import stages_of
 
-#: A value that cannot make a sentence of its own, such as an amount, an address or a path.
+#: A value without spaces, such as an amount, an address or a path.
 WORD = r"[\w@#+/.,:%-]{1,40}"
 _LONGEST = 120
 _PLACEHOLDER = re.compile(r"\{\{.*?\}\}")
@@ -15,6 +15,9 @@ _PLACEHOLDER = re.compile(r"\{\{.*?\}\}")
 def of(tx: Transition, question: Question) -> str | None:
     """The first that is a short question in the operator's or the skill author's own words."""
     if question.kind != "approval" or question.more_messages or not question.poll:
+        return None
+    # A message tells of the call that its author foresaw, not of an edited one or a model's own.
+    if question.editors or (question.call and tx.pending_call and tx.pending_call.by_model):
         return None
     sources = (stage.message or "" for stage in stages_of(tx.step.approval))
     rendered = (stage.message for stage in tx.visit.approval or ())

@@ -26,3 +26,16 @@ def test_a_long_fold_is_one_fold_on_each_page_and_its_texts_stay_apart():
 def test_no_cut_falls_inside_a_time():
     times = [Moment(3600.0 * hour) for hour in range(9)]
     assert [p for page in pages(say(*times)) for block in page.body for p in block.parts] == times
+
+
+def test_a_long_text_is_weighed_only_a_few_times_over():
+    text, weighed = "".join(f"line {n}\n" for n in range(20_000)), []
+
+    def counting(block):
+        weighed.append(weigh(block))
+        return weighed[-1]
+
+    room = paging.Room(4000, 5)
+    split = paging.split(View("t", (Verbatim(text),)), counting, room, room)
+    assert "".join(block.text for page in split for block in page.body) == text
+    assert sum(weighed) < 5 * len(text)

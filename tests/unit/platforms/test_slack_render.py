@@ -209,7 +209,7 @@ def test_a_failure_is_marked_and_five_hundred_lines_take_two_messages():
     assert "🔴" not in shown(drawn["run card, completed"])[0].words
     first, last = shown(drawn["approval of 500 lines"])
     assert (first.words + last.words).count(" EUR") == 500
-    assert "open until" in last.words and "open until" not in first.words and last.labels
+    assert "Open until" in last.words and "Open until" not in first.words and last.labels
 
 
 @pytest.mark.parametrize("length", [75, 76, 400])

@@ -24,6 +24,7 @@ from bots.views.blocks import (
     Strong,
     Verbatim,
     View,
+    aside,
     say,
 )
 from engine.people import Person
@@ -140,6 +141,22 @@ def test_a_time_is_left_to_the_client_and_is_utc_in_plain_words():
 def test_a_failure_colours_its_first_line_that_has_no_link():
     [card] = cards(say(Link("thread", "https://example.com")), say("Failed"), tone="bad")
     assert [element.get("style") for element in card["body"]] == [None, "attention"]
+
+
+def test_a_question_or_a_summary_is_in_the_colour_and_what_follows_is_not():
+    for body, coloured in (
+        ((aside("Demo"), Markdown("Ship it?\n\nMore")), "Demo\nShip it?"),
+        ((Markdown("Shipped."), aside("Demo")), "Shipped."),
+    ):
+        [card] = cards(*body, tone="good")
+        band, _ = card["body"]
+        assert (band["style"], reading.words(render.adaptive([band]))) == ("good", coloured)
+
+
+def test_the_buttons_of_an_unknown_outcome_share_a_row():
+    labels = ("It happened", "Run it again", "Stop")
+    [card] = cards(say("?"), buttons=tuple(Button(x, Action("answer", "r1")) for x in labels))
+    assert len(card["body"][-1]["actions"]) == 3
 
 
 def test_markdown_keeps_its_lists_and_links():
