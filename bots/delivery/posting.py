@@ -22,6 +22,7 @@ from bots.views.blocks import View
 from bots.views.run import simplified
 from engine.machine import events
 from engine.machine.effects import (
+    AtWork,
     Dispatch,
     Farewell,
     Notice,
@@ -97,11 +98,8 @@ class Poster(Sender):
         notes = {}
         if isinstance(notice, RunCard | QuestionCard):
             await self._report(box, notice, progress, context)
-        if isinstance(notice, QuestionCard | Farewell) and progress.shown:
-            can_change = (
-                notice.number if isinstance(notice, Farewell) else notice.question.is_in_play
-            )
-            notes = {notice.card: write_copies(progress.shown)} if can_change else {}
+        if (card := _to_be_edited(notice)) and progress.shown:
+            notes = {card: write_copies(progress.shown)}
         done_with = [HANDLE] if progress.shown or isinstance(notice, Farewell) else []
         box.posted(notes, *done_with)
 
@@ -251,6 +249,16 @@ class Poster(Sender):
         if isinstance(error, Busy):
             return "The platform has taken no messages for a long time. Retry when it is back."
         return self.relay.secrets.scrub(str(error))
+
+
+def _to_be_edited(notice: Notice) -> str | None:
+    """The name under which an edit will look for its messages, if one may come."""
+    match notice:
+        case QuestionCard() if notice.question.is_in_play:
+            return notice.card
+        case AtWork() | Farewell() if notice.number:
+            return notice.card
+    return None
 
 
 def _is_over(run: Run, notice: Notice) -> bool:

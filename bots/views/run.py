@@ -27,6 +27,7 @@ from bots.views.question import question_card, reminder
 from engine.approvals.roster import Roster
 from engine.approvals.rules import TERMINAL
 from engine.machine.effects import (
+    AtWork,
     Dispatch,
     Farewell,
     Notice,
@@ -71,8 +72,11 @@ def draw(
             return reminder(run, notice, called)
         case Result():
             return View(f"{run.title}: {notice.step}", (Markdown(notice.text),))
-        case Remark(quiet=True):
-            return View(run.title, (aside(f"{run.title} · {notice.text}"),))
+        case AtWork(is_over=True):
+            return View(run.title, (aside(f"{run.title} · A model was at work."),))
+        case AtWork(what=what):
+            line = aside(f"{run.title} · A model is at work{f': {what}' if what else '.'}")
+            return View(run.title, (line,), buttons=cancel_button(run))
         case Remark():
             mention = (Mention(run.requester), " ") if notice.alert else ()
             return View(run.title, (say(*mention, notice.text),))
@@ -118,6 +122,11 @@ def run_card(
 def _run_buttons(run: Run) -> tuple[Button, ...]:
     if run.status == "failed" and run.is_resumable:
         return (_retry(run),)
+    return cancel_button(run)
+
+
+def cancel_button(run: Run) -> tuple[Button, ...]:
+    """None once the run is ending."""
     return () if run.ended or run.closing else (Button("Cancel", Action("cancel", run.id)),)
 
 

@@ -14,6 +14,7 @@ from engine.approvals.roster import Accounts, Roster
 from engine.approvals.rules import Rules
 from engine.machine import events, reducer
 from engine.machine.effects import (
+    AtWork,
     CallTool,
     Edit,
     Farewell,
@@ -22,7 +23,6 @@ from engine.machine.effects import (
     Post,
     PrepareCall,
     QuestionCard,
-    Remark,
     Result,
     RunCard,
     Written,
@@ -117,7 +117,7 @@ def samples(surface: str, prefix: str = "/skill ") -> dict[str, View | Form]:
     found["form with an error"] = release.form("Fill in", _RELEASE | {"version": "two"}, errors)
     found["inputs, answered"] = release.choose("Fill in", values=_RELEASE).settled()
     found["run card, running"] = release.show(RunCard())
-    found["model at work"] = release.wait(10).latest(Remark)
+    found["model at work"] = release.wait(10).latest(AtWork)
     found["failure"] = release.fail("The model did not answer within 120 s.").latest(Farewell)
     found["run card, failed"] = release.show(RunCard())
     release.send(events.Retried(people["sam"]))

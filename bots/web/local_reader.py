@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from bots.views import listings
 from bots.views.blocks import View
 from bots.views.question import question_card
-from bots.views.run import run_card
+from bots.views.run import cancel_button, run_card
 from bots.web.local_surface import MESSAGES_KEPT, PLACE, LocalSurface, conversation_of, direct_to
-from bots.web.local_views import Json, described
+from bots.web.local_views import Json, described, described_button
 from engine.approvals.rules import LOCAL
 from engine.machine import access
 from engine.machine.run import Run
@@ -66,7 +66,9 @@ class Reader:
         messages = [*map(_message, stored)]
         if run.thread and not any(str(message["id"]) == run.thread.thread for message in stored):
             messages = await self._made_whole(run, messages)
-        return {"run": await self._row(run), "messages": messages}
+        may_manage = access.is_party(run, self._person, self._relay.rules)
+        buttons = [*map(described_button, cancel_button(run) if may_manage else ())]
+        return {"run": await self._row(run), "messages": messages, "buttons": buttons}
 
     def _may_see(self, run: Run) -> bool:
         is_local = run.requester.surface == LOCAL

@@ -26,7 +26,7 @@ def described(view: View) -> Json:
         "title": view.title,
         "tone": view.tone,
         "blocks": [_block(block) for block in (*view.body, *view.footer)],
-        "buttons": [_button(button) for button in view.buttons],
+        "buttons": [described_button(button) for button in view.buttons],
         "file": view.file and view.file.model_dump(),
     }
 
@@ -50,7 +50,11 @@ def _block(block: Block) -> Json:
         case Paragraph():
             return {"is": "Paragraph", "quiet": block.quiet, "parts": [*map(_inline, block.parts)]}
         case Row():
-            return {"is": "Row", "text": _block(block.text), "button": _button(block.button)}
+            return {
+                "is": "Row",
+                "text": _block(block.text),
+                "button": described_button(block.button),
+            }
         case Fold(summary, blocks):
             return {"is": "Fold", "summary": summary, "blocks": [*map(_block, blocks)]}
         case Markdown():
@@ -65,7 +69,7 @@ def _inline(part: Inline) -> Json:
     return {"text": part} if isinstance(part, str) else _tagged(part)
 
 
-def _button(button: Button) -> Json:
+def described_button(button: Button) -> Json:
     return {"label": button.label, "tone": button.tone, "action": button.action.encode()}
 
 

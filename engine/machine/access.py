@@ -92,12 +92,12 @@ def check_may_remember(person: Person, collection: str, rules: Rules) -> None:
 
 
 def may_see(run: Run, person: Person, place: Place, rules: Rules) -> bool:
-    return _is_posted_in(run, place) or _is_party(run, person, rules)
+    return _is_posted_in(run, place) or is_party(run, person, rules)
 
 
 def check_may_manage(run: Run, person: Person, rules: Rules) -> None:
     check_admitted(person, rules)
-    if not _is_party(run, person, rules):
+    if not is_party(run, person, rules):
         raise Refused(
             f"Only {run.requester.name}, who started this run, its approvers and admins can "
             "cancel or retry it."
@@ -196,7 +196,7 @@ def _shares_world(run: Run, person: Person) -> bool:
     return len(surfaces) == 1 or surfaces.isdisjoint(KEPT_APART)
 
 
-def _is_party(run: Run, person: Person, rules: Rules) -> bool:
+def is_party(run: Run, person: Person, rules: Rules) -> bool:
     if person.surface in OWN_RUNS_ONLY or not _shares_world(run, person):
         return person.key == run.requester.key
     return rules.roster.includes([REQUESTER, *run.approvers, *rules.admins], person, run.requester)

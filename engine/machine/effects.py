@@ -115,8 +115,20 @@ class Remark(BaseModel):
     text: str
     #: Whether to notify the requester.
     alert: bool = False
-    #: Whether it is only small print on how the run is getting on.
-    quiet: bool = False
+
+
+class AtWork(BaseModel):
+    """Models have been slow. It offers Cancel until the thread hears something else."""
+
+    kind: Literal["at_work"] = "at_work"
+    number: int
+    #: The step's description or name.
+    what: str | None = None
+    is_over: bool = False
+
+    @property
+    def card(self) -> str:
+        return f"w{self.number}"
 
 
 class Written(BaseModel):
@@ -163,9 +175,18 @@ class Farewell(BaseModel):
         return f"f{self.number}"
 
 
-Card = Annotated[RunCard | QuestionCard | Farewell, Field(discriminator="kind")]
+Card = Annotated[RunCard | QuestionCard | AtWork | Farewell, Field(discriminator="kind")]
 Notice = Annotated[
-    RunCard | QuestionCard | Nudge | Result | Remark | Written | Outcome | Dispatch | Farewell,
+    RunCard
+    | QuestionCard
+    | Nudge
+    | Result
+    | Remark
+    | AtWork
+    | Written
+    | Outcome
+    | Dispatch
+    | Farewell,
     Field(discriminator="kind"),
 ]
 

@@ -401,8 +401,9 @@ class Run(BaseModel):
     awaiting: int | None = None
     sleep_until: float | None = None
     #: When the thread is to hear that a model is at work, unless it hears something else first.
-    #: 0 once it has.
     silent_until: float | None = None
+    #: The number of that line, while it is the last that the thread has heard.
+    at_work: int | None = None
     #: By effect: the writes that have started and have no result yet.
     sendings: dict[int, Sending] = Field(default_factory=dict)
 

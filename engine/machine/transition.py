@@ -19,7 +19,17 @@ from pydantic_core import to_json
 
 from engine import limits
 from engine.approvals.rules import API, Rules
-from engine.machine.effects import Card, Edit, Effect, Notice, Post, QuestionCard, Record, Work
+from engine.machine.effects import (
+    AtWork,
+    Card,
+    Edit,
+    Effect,
+    Notice,
+    Post,
+    QuestionCard,
+    Record,
+    Work,
+)
 from engine.machine.records import RECORDS
 from engine.machine.run import Ending, Failure, Frame, PendingCall, Question, Run, Settlement, Visit
 from engine.people import Person
@@ -136,7 +146,7 @@ class Transition:
     def sleep(self, until: float) -> None:
         self.run.sleep_until = until
         # The pause is not the next model's time.
-        self.run.silent_until = self.run.silent_until and None
+        self.run.silent_until = None
 
     def wake(self) -> None:
         if self.run.sleep_until and self.run.sleep_until <= self.now:
@@ -178,7 +188,9 @@ class Transition:
         self.record(settlement.how, by=settlement.by, **detail)
 
     def post(self, notice: Notice) -> None:
-        self.run.silent_until = None
+        if self.run.at_work is not None:
+            self.edit(AtWork(number=self.run.at_work, is_over=True))
+        self.run.silent_until = self.run.at_work = None
         self.effects.append(Post(id=self.next_id(), notice=notice))
 
     def edit(self, card: Card) -> None:

@@ -264,12 +264,12 @@ def test_only_a_slow_model_is_announced_and_never_twice_in_a_row():
     bench = Bench(skill_of(*steps, confirm("q"), llm("d")))
     bench.wait(5)
     bench.reply("{}")
-    assert bench.posted("remark") == [] and bench.run.wake_at == bench.now + 3
+    assert bench.posted("at_work") == [] and bench.run.wake_at == bench.now + 3
     assert not any(isinstance(effect, Edit) for effect in bench.wait(3))
     bench.reply("{}")
     assert bench.run.wake_at is None
     bench.reply("{}")
     bench.wait(60)
-    assert [remark.text for remark in bench.posted("remark")] == ["A model is at work: Drafting"]
+    assert [line.what for line in bench.posted("at_work")] == ["Drafting"]
     bench.choose("Continue")
     assert bench.run.wake_at == bench.now + 8

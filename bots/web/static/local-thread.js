@@ -2,7 +2,7 @@
 
 import { $, el, redraw, time } from "./local-elements.js";
 import { waitsFor } from "./local-lists.js";
-import { contents } from "./local-views.js";
+import { button, contents } from "./local-views.js";
 
 /** Pixels by which someone may scroll up from the newest card, and still be taken to the next. */
 const NEAR = 120;
@@ -65,7 +65,7 @@ function passFocus() {
   next = undefined;
 }
 
-function drawCards({ run, messages }, person, actAs) {
+function drawCards({ run, messages, buttons = [] }, person, actAs) {
   const thread = $("thread");
   const following = run && (!cards.size || $("scroll").scrollTop > restingPlace() - NEAR);
   const before = cards;
@@ -75,8 +75,8 @@ function drawCards({ run, messages }, person, actAs) {
     if (thread.children[at] !== card) thread.insertBefore(card, thread.children[at] ?? null);
   });
   thread.classList.toggle("of-run", Boolean(run));
-  redraw($("standing"), run && [run.status, run.model_at_work, run.paused_until, run.awaited, person],
-    () => run && standing(run, person, actAs));
+  redraw($("standing"), run && [run.status, run.model_at_work, run.paused_until, run.awaited, person, buttons],
+    () => run && [standing(run, person, actAs), buttons.map((each) => button(each, { id: "cancel", ariaLabel: "Cancel the run" }))].flat());
   if (!following) return;
   const added = [...cards].filter(([id]) => !before.has(id)).map(([, card]) => card);
   next = added.findLast((card) => card.matches(".asks")) ?? added.at(-1) ?? next;

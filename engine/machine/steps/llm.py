@@ -6,7 +6,7 @@ from typing import Any
 from engine import limits
 from engine.approvals.rules import LOCAL, OWN_RUNS_ONLY
 from engine.machine import credits, flow
-from engine.machine.effects import CallModel, Remark, Result
+from engine.machine.effects import AtWork, CallModel, Remark, Result
 from engine.machine.events import ModelReplied
 from engine.machine.run import Visit
 from engine.machine.steps import calls, tool_loop
@@ -59,17 +59,17 @@ def _call_model(tx: Transition, visit: Visit) -> None:
     tx.work(CallModel(id=tx.next_id(), request=request, tools=tools, offer=visit.offer))
     tx.run.model_calls[tx.run.effects] = skill.id
     # The terminal and the local chat have a spinner, and nobody reads a token's thread.
-    if tx.run.silent_until is None and tx.run.place.surface not in {LOCAL, *OWN_RUNS_ONLY}:
-        tx.run.silent_until = tx.now + limits.MODEL_SILENCE
+    if tx.run.at_work is None and tx.run.place.surface not in {LOCAL, *OWN_RUNS_ONLY}:
+        tx.run.silent_until = tx.run.silent_until or tx.now + limits.MODEL_SILENCE
 
 
 def break_silence(tx: Transition) -> None:
-    """A post and not an edit, of which platforms allow few. Never twice in a row."""
+    """Never twice in a row: each such line costs an edit, of which platforms allow few."""
     run = tx.run
     if run.awaiting in run.model_calls and run.silent_until and run.silent_until <= tx.now:
-        what = tx.step.description or tx.step.name
-        tx.post(Remark(text=f"A model is at work{f': {what}' if what else '.'}", quiet=True))
-        run.silent_until = 0
+        notice = AtWork(number=run.effects, what=tx.step.description or tx.step.name)
+        tx.post(notice)
+        run.silent_until, run.at_work = None, notice.number
 
 
 def take_reply(tx: Transition, visit: Visit, event: ModelReplied) -> None:

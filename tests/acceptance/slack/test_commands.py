@@ -2,9 +2,11 @@
 
 import shutil
 
+from engine import limits
 from tests.fakes import model as replies
 from tests.fakes.slack import CHANNEL
 from tests.harness.chats.slack import run_cards
+from tests.harness.waiting import eventually
 
 
 async def test_the_list_is_private_and_its_buttons_start_runs(bot, deployment, ana, slack):
@@ -150,6 +152,21 @@ async def test_a_failure_names_the_step_and_retry_goes_on_from_there(bot, ana, b
     assert model.prompts[1:] == ["Polish A draft. on tides"] * 2
     assert thread.text.count("Keep this?") == 1
     await thread.settled(failure)
+
+
+async def test_a_slow_model_can_be_cancelled_from_the_newest_message(bot, ana, model, monkeypatch):
+    monkeypatch.setattr(limits, "MODEL_SILENCE", 0.01)
+    held = model.hold("A draft.")
+    thread = await ana.start("note tides")
+    await eventually(lambda: "A model is at work" in thread.text)
+
+    line = thread.messages[-1]
+    await ana.person.press(line, "Cancel")
+
+    await thread.ends("cancelled")
+    await thread.settled(line)
+    assert "A model was at work." in thread.text and "is at work" not in thread.text
+    held.release()
 
 
 async def test_a_stray_mention_in_a_runs_thread_points_to_the_open_question(bot, ana, slack):

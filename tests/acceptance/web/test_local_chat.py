@@ -69,7 +69,7 @@ async def test_the_page_says_who_is_awaited_and_what_is_wrong(bare, page):
         "Ship"
     )
     await press(page, "Continue")
-    await expect(page.locator("#standing button")).to_have_text(["Approver 2", "Approver 3"])
+    await expect(page.locator("#standing .buttons *")).to_have_text(["Approver 2", "Approver 3"])
     await expect(page.locator("#thread")).to_contain_text(MARKUP)
 
     await page.unroute_all()
@@ -127,10 +127,12 @@ async def test_a_form_keeps_what_was_typed_and_a_model_shows_at_work(tmp_path, p
         await press(page, "Send back")
         await press(page, "Submit")
 
-        await expect(page.locator("#standing")).to_have_text("A model is at work…")
+        await expect(page.locator("#standing")).to_contain_text("A model is at work…")
         await held.arrived.wait()
         prompt = model.requests[-1]["messages"][-1]["content"]
         assert re.search(r'It is Friday\\nIt is late.*"eu",\s*"us"', prompt, re.DOTALL)
         assert "None yet" not in prompt
-        held.release()
+        await press(page, "Cancel the run")
+        await expect(page.locator("#thread")).to_contain_text("Cancelled by lead")
         await expect(page.locator("#standing")).to_be_empty()
+        held.release()
