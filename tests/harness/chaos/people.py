@@ -104,9 +104,12 @@ class Story:
                 member, card, label, lambda: any(pattern.search(c.words) for c in copies)
             )
 
-        # The requester's own vote must count for nothing.
-        await self._deliver(self.platform.click(team.ana, card, "Approve"))
-        if not editor:
+        if editor:
+            # The requester has to accept an edit, which fills no place in the quorum.
+            await vote("Ana", "Approve", "Approve:|Approved by")
+        else:
+            # The requester's own vote must count for nothing.
+            await self._deliver(self.platform.click(team.ana, card, "Approve"))
             await vote(first, "Approve", "Approve:|Approved by")
         if self.world.writes()[self.title] > self.approvals:
             raise Harm(UNAPPROVED, "written one vote short")
