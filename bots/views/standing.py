@@ -112,10 +112,10 @@ class _Names:
             for position, name in enumerate(names):
                 last = " and " if quorum > 1 else " or "
                 parts += [("" if not position else ", " if names[position + 1 :] else last), name]
-            if not need.terms.allow_self:
-                parts.append(f" (not {(self._run.on_behalf_of or self._run.requester).name})")
-            if voters:
-                parts.append(f" ({len(voters)} so far)")
+            whose = self._run.on_behalf_of or self._run.requester
+            notes = [] if need.terms.allow_self else [f"not {whose.name}"]
+            notes += [f"{len(voters)} so far"] if voters else []
+            parts += [f" ({'; '.join(notes)})"] if notes else []
         return [part for part in parts if part != ""]
 
     def _principal(self, name: str, voters: Sequence[Person]) -> Inline:
