@@ -19,7 +19,8 @@ from bots.views.blocks import View
 from engine.approvals.rules import API
 from engine.machine import access
 from engine.machine.envelope import envelope
-from engine.machine.run import Choice, Run
+from engine.machine.questions.model import Choice
+from engine.machine.run import Run
 from engine.people import Person, Place
 from engine.refusal import InvalidValues, Refused, TooMany, Unanswered
 from engine.skills.inputs import prepare

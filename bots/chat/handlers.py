@@ -22,7 +22,8 @@ from bots.views.run import draw
 from engine.machine import access
 from engine.machine.effects import QuestionCard
 from engine.machine.questions.asking import FormNeeded
-from engine.machine.run import Question, Run
+from engine.machine.questions.model import Question
+from engine.machine.run import Run
 from engine.refusal import Delayed, InvalidValues, Refused
 from engine.skills.model import Skill
 from state.commit.jobs import spawn

@@ -12,7 +12,8 @@ from engine.approvals.roster import is_slack_group
 from engine.approvals.rules import API, Rules
 from engine.machine import access
 from engine.machine.effects import Dispatch, Notice, Nudge, Outcome, QuestionCard, RunCard, card_of
-from engine.machine.run import Question, Run
+from engine.machine.questions.model import Question
+from engine.machine.run import Run
 from engine.people import Person, Place
 from engine.skills.terms import REQUESTER
 from state.runs.mailbox import Mailbox

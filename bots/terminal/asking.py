@@ -13,7 +13,7 @@ from bots.terminal.keyboard import has_keyboard, read_exact_line, read_line
 from bots.terminal.options import listing, pick
 from bots.views.blocks import Form
 from bots.views.fields import control
-from engine.machine.run import Question
+from engine.machine.questions.model import Question
 from engine.refusal import InvalidValues, Refused
 from engine.skills.inputs import limits_items, list_items, read_form
 from engine.skills.model import Input

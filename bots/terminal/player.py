@@ -14,7 +14,8 @@ from bots.views.question import question_form
 from bots.views.run import draw
 from engine.approvals.rules import TERMINAL
 from engine.machine.effects import Farewell, Notice, QuestionCard, RunCard
-from engine.machine.run import Question, Run
+from engine.machine.questions.model import Question
+from engine.machine.run import Run
 from engine.people import Person
 from engine.refusal import InvalidValues, Refused
 from engine.skills.model import Skill

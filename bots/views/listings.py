@@ -22,7 +22,8 @@ from bots.views.fields import default_text
 from bots.views.question import heading
 from engine.approvals.roster import Roster
 from engine.graph import graph_of
-from engine.machine.run import Question, Run
+from engine.machine.questions.model import Question
+from engine.machine.run import Run
 from engine.models.settings import ModelSettings
 from engine.people import Person, Place
 from engine.skills.loader import Loaded

@@ -25,7 +25,8 @@ from bots.views.fields import default_text
 from engine.approvals.roster import Roster
 from engine.machine.effects import Nudge
 from engine.machine.questions.edits import RESULT, as_typed
-from engine.machine.run import Question, Run
+from engine.machine.questions.model import Question
+from engine.machine.run import Run
 from engine.people import Person
 from engine.skills.model import Input
 

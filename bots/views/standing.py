@@ -8,7 +8,8 @@ from engine.approvals.roster import Roster, normal
 from engine.approvals.tally import Need
 from engine.limits import shortened
 from engine.machine import access
-from engine.machine.run import Question, Run, Settlement
+from engine.machine.questions.model import Question, Settlement
+from engine.machine.run import Run
 from engine.people import Person, listing
 from engine.skills.terms import REQUESTER
 

@@ -6,7 +6,8 @@ from engine.approvals import gate
 from engine.approvals.roster import Roster
 from engine.approvals.rules import API, KEPT_APART, OWN_RUNS_ONLY, TERMINAL, Rules
 from engine.approvals.tally import Need, Tally
-from engine.machine.run import Choice, Question, Run
+from engine.machine.questions.model import Choice, Question
+from engine.machine.run import Run
 from engine.people import Person, Place, listing
 from engine.refusal import Refused
 from engine.skills.terms import ANYONE, REQUESTER, listed, matches

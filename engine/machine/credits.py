@@ -7,7 +7,8 @@ from engine.credits import show
 from engine.machine import ending, events
 from engine.machine.effects import Purchase
 from engine.machine.questions import asking
-from engine.machine.run import Choice, Ending, Question, Settlement
+from engine.machine.questions.model import Choice, Question, Settlement
+from engine.machine.run import Ending
 from engine.machine.transition import RunFailure, Transition
 from engine.models.types import Spend
 

@@ -8,7 +8,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field
 
 from engine.credits import Price
-from engine.machine.run import Ending, Failure, Question
+from engine.machine.questions.model import Question
+from engine.machine.run import Ending, Failure
 from engine.models.types import ModelRequest, Offer
 from engine.people import Person, Place
 from engine.tools.types import Call, WrittenFile

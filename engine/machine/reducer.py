@@ -25,7 +25,8 @@ from engine.machine import (
 from engine.machine.effects import Effect, Remark, RunCard
 from engine.machine.parts import copy_of
 from engine.machine.questions import approval, asking, polls, recount
-from engine.machine.run import Ending, Kind, Question, Run
+from engine.machine.questions.model import Kind, Question
+from engine.machine.run import Ending, Run
 from engine.machine.stepping import drive
 from engine.machine.steps import calls, confirmation, llm
 from engine.machine.transition import RunFailure, StepFailure, Transition

@@ -30,8 +30,9 @@ from engine.machine.effects import (
     Record,
     Work,
 )
+from engine.machine.questions.model import Question, Settlement
 from engine.machine.records import RECORDS
-from engine.machine.run import Ending, Failure, Frame, PendingCall, Question, Run, Settlement, Visit
+from engine.machine.run import Ending, Failure, Frame, PendingCall, Run, Visit
 from engine.people import Person
 from engine.skills.model import Skill, Step
 from engine.skills.terms import matches

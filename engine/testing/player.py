@@ -14,7 +14,7 @@ from engine.machine.effects import (
     Retrieve,
     Work,
 )
-from engine.machine.run import Question
+from engine.machine.questions.model import Question
 from engine.machine.transition import Transition
 from engine.models.types import Completion, Offer, Spend, ToolCall, tool_name
 from engine.refusal import Refused

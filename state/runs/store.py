@@ -10,8 +10,9 @@ from redis.asyncio import Redis
 
 from engine.approvals.rules import TERMINAL
 from engine.machine.effects import Edit, Effect, Post, Record, RunCard, Work
+from engine.machine.questions.model import Settlement
 from engine.machine.records import RECORDS
-from engine.machine.run import Run, Settlement
+from engine.machine.run import Run
 from engine.refusal import Refused
 from engine.skills.model import Skill
 from state import keys, ledger, metrics

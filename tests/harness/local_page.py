@@ -21,7 +21,8 @@ def button(page, name):
 
 async def ready(target):
     """The same button, once it takes a press."""
-    await target.wait_for()
+    # Or the click would scroll, which a redraw at that instant takes for a move.
+    await target.scroll_into_view_if_needed()
     await target.page.clock.run_for(MOMENT)
     await expect(target).to_be_enabled()
     return target

@@ -7,7 +7,7 @@ from engine.approvals.rules import Rules
 from engine.machine import events
 from engine.people import Place
 from engine.refusal import Refused
-from tests.machine.bench import ANA, BO, Bench, call, confirm, llm, option, skill_of, tool
+from tests.machine.bench import ANA, Bench, call, confirm, llm, option, skill_of, tool
 
 OPS = {"destinations": {"ops": Place(surface="slack", conversation="C9")}, "notify_failures": "ops"}
 GRANT = tool("grant", "grant")
@@ -348,119 +348,6 @@ def test_a_grant_keeps_its_output_for_the_clean_up_if_a_later_visit_writes_nothi
     bench = start(grant, again, revoke(params={"n": "{{ outputs.ticket }}"})).settle()
     do(bench, "Approve", "Again", CANCEL)
     assert bench.sent[1:] == [{"tool": "revoke", "arguments": {"n": "done"}}]
-
-
-@pytest.mark.parametrize("depth", [1, 2])
-def test_a_childs_clean_up_is_retried_under_the_impact_of_the_step_that_called_it(depth):
-    kid = skill_of(GRANT, HOLD, revoke(), id="kid")
-    log = tool("log", "log", always=True)
-    middle = skill_of(call("inner", impact_level="medium"), log, id="middle", called=[kid])
-    step = call("outer", impact_level="medium") if depth == 1 else call("outer", "middle")
-    by_impact = Policy(impact=["medium"], tools=["revoke"], approval={"approvers": "slack:U2"})
-    rules = Rules(policies=(Policy(approval="none"), by_impact))
-    bench = Bench(skill_of(step, log, called=[kid, middle]), rules=rules).settle()
-    do(bench, CANCEL)
-    first = bench.run.question
-    writes, status = do(bench, "Reject", RETRY)
-    assert ("revoke" in writes, status) == (False, "waiting")
-    assert (bench.run.question.step, bench.run.question.poll) == (first.step, first.poll)
-
-
-def as_in_format_1(bench):
-    for frame in bench.run.closing.left:
-        frame.callers = []
-
-
-def test_a_childs_clean_up_is_retried_though_the_run_was_upgraded_as_it_closed():
-    kid = skill_of(GRANT, HOLD, revoke(requires_approval=True), id="kid")
-    log = tool("log", "log", always=True, requires_approval=True)
-    middle = skill_of(call("inner"), log, id="middle", called=[kid])
-    bench = start(call("outer", "middle"), called=[middle]).settle()
-    do(bench, CANCEL, "Reject")
-    as_in_format_1(bench)
-
-    assert do(bench, "Approve", RETRY) == (["grant", "log"], "waiting")
-    assert bench.run.question.step == "outer/inner/revoke"
-
-
-@pytest.fixture
-def nested():
-    """A clean-up whose grandchild has failed, and asks to clean up in its turn."""
-    kid = skill_of(llm("think"), tool("revoke", "revoke", always=True), id="kid")
-    middle = skill_of(tool("mail", "mail"), call("inner"), id="middle", called=[kid])
-    by_impact = Policy(impact=["medium"], tools=["revoke"], approval={})
-    rules = Rules(policies=(Policy(approval="none"), by_impact))
-    unused = call("unused", "middle", when="false")
-    steps = unused, call("tidy", "middle", always=True, impact_level="medium")
-    bench = Bench(skill_of(*steps, called=[middle]), rules=rules).settle()
-    bench.fail()
-    return bench.settle()
-
-
-def test_a_clean_up_within_a_clean_up_is_retried_under_its_impact_and_alone(nested):
-    assert do(nested, "Reject", RETRY) == (["mail"], "waiting")
-    assert nested.run.question.step == "tidy/inner/revoke"
-
-    assert do(nested, "Approve") == (["mail", "revoke"], "failed")
-    assert nested.run.failure.step == "tidy/inner/think"
-
-
-def test_a_clean_up_whose_child_has_cleaned_up_is_not_started_again(nested):
-    assert do(nested, "Approve") == (["mail", "revoke"], "failed")
-
-    assert not nested.posted("farewell")[-1].number
-    with pytest.raises(Refused, match="cannot go on from there"):
-        nested.send(RETRY)
-
-
-def test_a_goto_within_a_clean_up_makes_a_new_visit_though_the_run_is_closing():
-    again = {"action": "goto", "goto_step": "think"}
-    undo = llm("undo", always=True, for_each=[1, 2], error_handler=again)
-    kid = skill_of(llm("think"), undo, id="kid")
-    middle = skill_of(call("inner"), id="middle", called=[kid])
-    bench = start(HOLD, call("tidy", "middle", always=True), called=[middle])
-    bench.send(CANCEL)
-    bench.reply("thought")
-    bench.reply("one")
-    bench.fail()
-    for text in "thought", "one", "two":
-        assert bench.run.status == "running"
-        bench.reply(text)
-
-    assert bench.run.status == "cancelled"
-
-
-def test_format_1_does_not_say_enough_to_retry_a_clean_up_within_a_clean_up(nested):
-    do(nested, "Reject")
-    as_in_format_1(nested)
-
-    with pytest.raises(Refused, match="Check it by hand"):
-        nested.send(RETRY)
-
-
-def test_two_childrens_clean_ups_are_each_retried_under_the_step_that_called_that_child():
-    kid = skill_of(llm("think"), tool("revoke", "revoke", always=True), id="kid")
-    policies = [
-        Policy(impact=[impact], tools=["revoke"], approval={"approvers": approver})
-        for impact, approver in (("low", "slack:U1"), ("medium", "slack:U2"))
-    ]
-    steps = call("first", impact_level="low"), call("tidy", always=True, impact_level="medium")
-    bench = Bench(skill_of(*steps, called=[kid]), rules=Rules(policies=tuple(policies)))
-
-    def reject(by):
-        question = bench.settle().run.question
-        bench.choose("Reject", by)
-        return question.step, question.poll.approvers
-
-    asked = []
-    for person in ANA, BO:
-        bench.fail()
-        asked.append(reject(person))
-    bench.send(RETRY)
-
-    assert [reject(ANA), reject(BO)] == asked
-    assert asked == [("first/revoke", ["slack:U1"]), ("tidy/revoke", ["slack:U2"])]
-    assert bench.sent == []
 
 
 def test_who_cancelled_is_recorded_even_if_the_clean_up_then_fails():

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import get_args
 
 from engine.machine import stepping
+from engine.machine.questions.model import Settlement
 from engine.machine.records import RECORDS
-from engine.machine.run import Settlement, StepStatus
+from engine.machine.run import StepStatus
 from engine.skills.step_types import STEP_TYPES, TypeName
 
 ROOT = Path(__file__).parents[2]

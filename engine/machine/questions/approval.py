@@ -5,7 +5,7 @@ from typing import Any
 from engine.machine.events import Answered
 from engine.machine.questions import edits, outcomes, polls, recount, shared_card
 from engine.machine.questions.asking import ask
-from engine.machine.run import Choice, Question, Settlement, Vote
+from engine.machine.questions.model import Choice, Question, Settlement, Vote
 from engine.machine.transition import RunFailure, Transition
 from engine.people import Person
 from engine.skills.inputs import read_form

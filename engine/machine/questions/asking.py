@@ -7,7 +7,7 @@ from engine.machine import chat_inputs
 from engine.machine.effects import QuestionCard
 from engine.machine.events import Answered
 from engine.machine.questions import heading, outcomes, polls
-from engine.machine.run import Choice, Kind, Question, Settlement
+from engine.machine.questions.model import Choice, Kind, Question, Settlement
 from engine.machine.transition import Transition
 from engine.refusal import Refused
 from engine.skills.inputs import limits_items, read_form

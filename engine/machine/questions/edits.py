@@ -7,7 +7,8 @@ from typing import Any
 from engine.approvals import gate
 from engine.machine.events import Answered
 from engine.machine.questions import polls
-from engine.machine.run import Choice, PendingCall, Settlement, Vote
+from engine.machine.questions.model import Choice, Settlement, Vote
+from engine.machine.run import PendingCall
 from engine.machine.transition import Transition
 from engine.refusal import InvalidValues, Refused
 from engine.schemas.fitting import Misfit, fit, mismatches

@@ -2,7 +2,7 @@
 
 import re
 
-from engine.machine.run import Question
+from engine.machine.questions.model import Question
 from engine.machine.transition import Transition
 from engine.skills.terms import stages_of
 

@@ -1,7 +1,8 @@
 """Telling those who approved a call outside the run's thread how it went."""
 
 from engine.machine.effects import Outcome
-from engine.machine.run import PendingCall, Question
+from engine.machine.questions.model import Question
+from engine.machine.run import PendingCall
 from engine.machine.transition import Transition
 from engine.tools.types import ToolResult
 

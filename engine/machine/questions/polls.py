@@ -8,8 +8,9 @@ from engine.approvals.tally import Need, Tally
 from engine.machine import ending, flow
 from engine.machine.effects import Nudge, QuestionCard
 from engine.machine.questions import outcomes
+from engine.machine.questions.model import Poll, Question, Settlement, Vote
 from engine.machine.questions.requirements import required
-from engine.machine.run import Ending, Poll, Question, Settlement, Vote
+from engine.machine.run import Ending
 from engine.machine.transition import RunFailure, Transition
 from engine.people import Person
 from engine.refusal import Refused

@@ -5,7 +5,7 @@ from engine.machine import access
 from engine.machine.effects import Remark
 from engine.machine.events import People
 from engine.machine.questions import polls
-from engine.machine.run import Question, Vote
+from engine.machine.questions.model import Question, Vote
 from engine.machine.transition import RunFailure, Transition
 
 

@@ -7,7 +7,8 @@ from typing import Any
 
 from engine import limits
 from engine.machine.questions import polls, requirements
-from engine.machine.run import Question, Settlement, Visit
+from engine.machine.questions.model import Question, Settlement
+from engine.machine.run import Visit
 from engine.machine.transition import RunFailure, Transition
 from engine.people import Person
 from engine.skills.terms import Requirement

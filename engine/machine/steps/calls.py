@@ -15,7 +15,8 @@ from engine.machine import access, clean_up, events
 from engine.machine.effects import CallTool, PrepareCall, Remark, Written
 from engine.machine.questions import approval, outcomes, polls, recount, shared_card
 from engine.machine.questions.asking import ask
-from engine.machine.run import Ballot, Choice, PendingCall, Question, Sending, Settlement
+from engine.machine.questions.model import Choice, Question, Settlement
+from engine.machine.run import Ballot, PendingCall, Sending
 from engine.machine.transition import RunFailure, Transition
 from engine.tools.types import Call, ToolResult
 

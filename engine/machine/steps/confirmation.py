@@ -8,7 +8,8 @@ from engine.machine.effects import Remark
 from engine.machine.events import Answered
 from engine.machine.questions import polls, recount
 from engine.machine.questions.asking import ask
-from engine.machine.run import Choice, Ending, Question, Settlement, Visit, Vote
+from engine.machine.questions.model import Choice, Question, Settlement, Vote
+from engine.machine.run import Ending, Visit
 from engine.machine.transition import RunFailure, Transition
 from engine.skills.inputs import read_form
 
