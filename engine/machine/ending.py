@@ -38,8 +38,8 @@ def _fail_clean_up(tx: Transition, step: Step, ending: Ending, failure: Failure 
     """One that is not approved has failed too, so that Retry can ask again."""
     run = tx.run
     if failure is None:
-        why = "Nobody answered in time." if ending.reason == "expired" else "It was not approved."
-        failure = Failure(step=step.id, message=why)
+        when = " in time" if ending.reason == "expired" else ""
+        failure = Failure(step=step.id, message=f"It was not approved{when}.")
         clean_up.forget_votes(run.frames)
     clean_up.report_failure(tx, failure, is_clean_up=True)
     depth = next(n for n, each in enumerate(tx.steps) if each is step and run.frames[n].visit)
