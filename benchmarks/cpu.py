@@ -23,8 +23,8 @@ async def _cost(bot, start):
 
 
 def _thread(game):
-    """What the person is left with, less the ids."""
-    return [(re.sub(r"\b\w{12}\b|(?i:u|tag-)\d+", "", m.words), m.labels) for m in game.shown]
+    """What the person is left with, less the ids and the dots between words."""
+    return [(re.sub(r"\b\w{12}\b|(?i:u|tag-)\d+|· ", "", m.words), m.labels) for m in game.shown]
 
 
 async def measure():
