@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import time
 
 from redis.asyncio import Redis
@@ -76,7 +77,7 @@ async def _time(slack, person, command, expected):
         arrived, reply = await asyncio.wait_for(posts.get(), 30)
         if reply.only_for:
             assert all(id in reply.words for id in expected), reply
-            assert reply.words.count(", by ") == len(expected), reply
+            assert len(re.findall(r"\b[a-z2-7]{12}\b", reply.words)) == len(expected), reply
             return arrived - sent
 
 
