@@ -3,11 +3,13 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Protocol, TypeVar, runtime_checkable
 
 from pydantic import BaseModel
 
 from bots.views.blocks import View
+from engine.conversation import Activity, Attachment, Unfetchable
 from engine.directory import LookupFailed, NotSignedIn
 from engine.people import Person, Place
 
@@ -34,6 +36,35 @@ class Transcript:
     #: Messages as text, with their authors, times and attachments.
     text: str
     #: A sentence that says what the text lacks, if it lacks anything.
+    left_out: str | None = None
+
+
+@dataclass(frozen=True)
+class Said:
+    """One message of a thread."""
+
+    at: datetime
+    author: str
+    text: str
+    #: The same as `Spoken.id`, if the bot was sent this message.
+    id: str | None = None
+    #: With `outside` and `guest` set. An app counts as a person. None if the platform does not say
+    #: whose they are, which keeps the message out of a conversation.
+    sender: Person | None = None
+    #: Whether this bot wrote it.
+    is_ours: bool = False
+    attachments: tuple[Attachment, ...] = ()
+
+    @property
+    def time(self) -> str:
+        return f"{self.at.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+@dataclass(frozen=True)
+class Messages:
+    #: Oldest first.
+    said: Sequence[Said]
+    #: A sentence that says which could not be fetched, if any.
     left_out: str | None = None
 
 
@@ -129,6 +160,18 @@ class Surface(Protocol):
     async def read(self, place: Place, message: str | None) -> Transcript | None:
         """The thread so far, or just one message in it. None if the platform does not allow it."""
         return None
+
+    async def thread_messages(self, thread: Place, since: float | None) -> Messages | None:
+        """At least those after `since`. None if the platform does not allow it."""
+        return None
+
+    async def fetch(self, attachment: Attachment, most: int) -> bytes:
+        """Its content, or any `most` + 1 bytes if there are more. Raises only `Unfetchable`."""
+        raise Unfetchable("I cannot read files here. Paste the text instead.")
+
+    async def show_activity(self, thread: Place, activity: Activity, person: Person) -> None:
+        """The status of this person's turn. "working" comes again every few seconds."""
+        return
 
 
 class PlainSurface(Surface):

@@ -1,23 +1,10 @@
 """A thread's messages as the text of a skill's input, the same on every platform."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import UTC, datetime
 
-from bots.surface import Transcript
+from bots.surface import Said, Transcript
 
 _MAX_CHARACTERS = 400_000
-
-
-@dataclass(frozen=True)
-class Said:
-    at: datetime
-    author: str
-    text: str
-
-    @property
-    def time(self) -> str:
-        return f"{self.at.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
 
 
 def transcript(messages: Sequence[Said], gap: str | None = None) -> Transcript:

@@ -26,6 +26,19 @@ RETRY_DELAY = 7 * 86400
 CALLS_PER_CARD = 50
 #: Seconds for which models may work before the thread is told. A quick step says nothing.
 MODEL_SILENCE = 8
+#: Tools and skills whose schemas a model is given. It gets a search for the rest.
+OFFERED = 40
+#: Skills that may hand one message on, one to the next.
+HAND_OVERS = 3
+#: Files that go to a model with one message, and the bytes of each.
+ATTACHMENTS = 10
+ATTACHMENT_BYTES = 10 * 2**20
+#: Characters of a thread's earlier messages that one turn adds to the transcript.
+CAUGHT_UP = 100_000
+#: Characters of a tool's result that later turns are shown.
+RESULT_REPLAYED = 8_000
+#: Characters of a transcript that a model is given by default: at most, and if its size is unknown.
+HISTORY, HISTORY_UNKNOWN = 100_000, 24_000
 
 
 def shortened(text: str, most: int) -> str:

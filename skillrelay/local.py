@@ -15,6 +15,7 @@ from bots.links import Links
 from bots.web.local_page import LOOPBACK, LocalPage
 from bots.web.local_surface import PLACE, LocalSurface
 from engine.approvals.rules import LOCAL
+from engine.conversation import Assistant
 from engine.people import Person
 from engine.refusal import Refused
 from skillrelay.settings import Settings
@@ -36,6 +37,7 @@ def for_local_chat(settings: Settings, host: str, role: str) -> Settings:
             "No platform or API token is set up, and the local chat runs only on this machine. "
             "Leave out --host and --role, or run skillrelay init."
         )
+    settings = settings.model_copy(update={"assistant": settings.assistant or Assistant()})
     return with_stand_ins(settings, settings.people, PLACE)
 
 

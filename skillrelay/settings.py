@@ -13,6 +13,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from engine.approvals.configuration import Governance
 from engine.approvals.rules import Rules
+from engine.conversation import Assistant
 from engine.durations import Duration, parse_duration
 from engine.models.settings import ModelSettings
 from engine.people import Place
@@ -92,6 +93,7 @@ class _Configuration(Governance):
     question_timeout: Duration = parse_duration("7d")
     retention: Duration = parse_duration("30d")
     models: ModelSettings = ModelSettings()
+    assistant: Assistant | None = None
     allow_external: list[str] = Field(default_factory=list)
     guests_are_outsiders: bool = False
     starts_per_minute: int = Field(default=30, gt=0)
@@ -149,6 +151,7 @@ class Settings(_Configuration):
             model_requests=self.models.max_requests,
             result_for_model=self.models.max_result_characters,
             live_graphs=self.public_url is not None,
+            assistant=self.assistant,
         )
 
     @property

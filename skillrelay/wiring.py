@@ -67,6 +67,8 @@ class App:
     def _handlers(self, surfaces: Mapping[str, Surface]) -> tuple[Handler, Handler]:
         """For work, and for views."""
         relay, redis = self.relay, self.store.redis
+        for name, surface in surfaces.items():
+            relay.attachments.add(name, surface)
         work = EffectWorker(relay, self.timings).perform
         show = Delivery(relay, surfaces, self.timings, redis).perform
         return guarded(work, relay, redis), guarded(show, relay, redis)
@@ -107,7 +109,7 @@ async def wired(
         http_tools=settings.http_tools,
     )
     async with connect(settings.env.redis_url, settings.data) as connection, toolbox:
-        store = Store(connection.redis, Committer(connection.redis, timings))
+        store = Store(connection.redis, Committer(connection.redis, timings), settings.retention)
         packages = Packages(connection.redis, settings.catalog())
         relay = Relay(
             store,

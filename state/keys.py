@@ -126,5 +126,25 @@ def memory(collection: str) -> str:
     return f"sr:memory:{collection}"
 
 
+def transcript(name: str) -> str:
+    """Stream that expires: a conversation's entries since its summary."""
+    return f"sr:transcript:{name}"
+
+
+def transcript_notes(name: str) -> str:
+    """Hash that expires: the summary, the last entry in it, and how far each thread is read."""
+    return f"sr:transcript-notes:1:{name}"
+
+
+def line(conversation: str) -> str:
+    """List: the turn that is at work, and then those that wait for it."""
+    return f"sr:line:{conversation}"
+
+
+def floor(thread: str) -> str:
+    """Hash that expires: which skill last answered whom, and who has written since."""
+    return f"sr:floor:1:{thread}"
+
+
 def memo(name: str) -> str:
     return f"sr:memo:{name}"

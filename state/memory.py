@@ -44,6 +44,9 @@ class Memory:
         self._indexes: OrderedDict[str, tuple[str, Index]] = OrderedDict()
         self._building: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
+    async def has(self, collection: str) -> bool:
+        return bool(await self._redis.hexists(keys.COLLECTIONS, collection))
+
     async def add(
         self, collection: str, texts: Mapping[str, str], *, replace: bool = False
     ) -> dict[str, Passages]:

@@ -6,13 +6,14 @@ import secrets
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple, cast
 
 from engine.approvals import gate
 from engine.approvals.policies import idle_patterns
 from engine.approvals.rules import KEPT_APART, TERMINAL, Rules
+from engine.conversation import Turn
 from engine.machine import access, events, reducer
 from engine.machine.effects import Record
 from engine.machine.questions.asking import NotOpen
@@ -21,20 +22,24 @@ from engine.models.client import Models
 from engine.people import Person, Place
 from engine.refusal import Refused, TooMany
 from engine.secrets import Secrets
+from engine.skills.conversational import equipped
 from engine.skills.loader import Loaded
 from engine.skills.model import Skill
 from engine.skills.terms import REQUESTER
 from engine.tools.toolbox import Toolbox
 from engine.tools.types import Tool, ToolError
 from state import keys
+from state.attachments import Attachments
 from state.commit.change import Change, Claim, Stored
 from state.commit.committer import Conflict
+from state.conversations import Conversations
 from state.identities import Identities
 from state.ledger import Ledger
 from state.memory import Memory
 from state.packages import Packages
 from state.runs import indexes, mailbox
 from state.runs.store import NoSuchRun, Store
+from state.transcripts import Transcripts
 
 #: Platforms redeliver an event for up to a day.
 _REDELIVERY_SECONDS = 25 * 3600
@@ -60,6 +65,11 @@ class Relay:
     rules: Rules
     secrets: Secrets
     starts_per_minute: int
+    attachments: Attachments = field(default_factory=Attachments)
+
+    def __post_init__(self) -> None:
+        self.conversations = Conversations(self._store.redis, self._store.retention)
+        self.transcripts = Transcripts(self._store.redis)
 
     async def skills(self) -> list[Loaded]:
         """The skills on offer, with the packages that are installed now."""
@@ -80,6 +90,8 @@ class Relay:
         on_behalf_of: str | None = None,
         occasion: str | None = None,
         starts_thread: bool = False,
+        turn: Turn | None = None,
+        chosen: events.Chosen | None = None,
     ) -> Run:
         """Returns the new run, or the first one that was started with this `key`.
 
@@ -88,7 +100,7 @@ class Relay:
         run_id = run_id_for(key or secrets.token_hex())
         with suppress(NoSuchRun):
             return await self.read(run_id)
-        given = self.secrets.scrub(dict(given))
+        skill, given = equipped(skill, self.rules.assistant), self.secrets.scrub(dict(given))
         person = await self._as_requester(person, skill)
         behalf = await self.identities.named(on_behalf_of) if on_behalf_of else None
         owed = await self.ledger.owed(self.rules.roster.account(person), skill.prices)
@@ -102,6 +114,8 @@ class Relay:
             owed=owed,
             occasion=occasion,
             starts_thread=starts_thread,
+            turn=turn and turn.model_copy(update={"opening": self.secrets.scrub(turn.opening)}),
+            chosen=chosen or events.Chosen(),
         )
         run, effects = reducer.start(skill, started, time.time(), self.rules)
         for each in skill.with_called:
@@ -128,16 +142,20 @@ class Relay:
         question: int,
         choice: int,
         values: Mapping[str, str] | None = None,
+        typed_in: str | None = None,
     ) -> Run:
-        """Raises `FormNeeded` if the choice has fields and no `values` are given."""
+        """Raises `FormNeeded` if the choice has fields and no `values` are given.
+
+        `typed_in` is the key of the message, if the answer is one and no press of a button.
+        """
         stored = await self._store.load(run_id)
         typed = None if values is None else self.secrets.scrub(dict(values))
         try:
             asked = stored.run.question
             if asked and asked.number == question and (asked.poll or self.rules.principals):
-                person = await self._identified(person, stored.run)
-            event = events.Answered(person, place, question, choice, typed)
-            return (await self.apply(run_id, event, loaded=stored)).run
+                person = await self.identified(person, stored.run)
+            event = events.Answered(person, place, question, choice, typed, bool(typed_in))
+            return (await self.apply(run_id, event, _marking(typed_in), loaded=stored)).run
         except NotOpen:
             raise Refused(await self._what_became_of(run_id, question, person, place)) from None
 
@@ -176,9 +194,8 @@ class Relay:
     ) -> Run:
         run = await self.read(run_id)
         person = await self._manager(person, run)
-        mark = ["SET", keys.handled(key or ""), "", "EX", str(_REDELIVERY_SECONDS)]
         try:
-            return (await self.apply(run_id, event(person), Change([mark]) if key else None)).run
+            return (await self.apply(run_id, event(person), _marking(key))).run
         except Refused:
             # The refusal names the requester, which is for those who may see the run.
             await self.read_as(run_id, person, place or run.place)
@@ -189,7 +206,7 @@ class Relay:
             return person
         return await self.identities.complete(person, [*run.approvers, *self.rules.admins])
 
-    async def _identified(self, person: Person, run: Run) -> Person:
+    async def identified(self, person: Person, run: Run) -> Person:
         """The person as the directory knows them, unless nobody but the requester is in play."""
         poll = run.question.poll if run.question else None
         named = {*(poll.approvers if poll else ()), *run.approvers, *self.rules.principals}
@@ -211,8 +228,11 @@ class Relay:
             return person
 
     async def has_handled(self, key: str) -> bool:
-        """Whether a cancel or a retry with this key has been committed."""
+        """Whether a typed answer, a cancel or a retry with this key has been committed."""
         return bool(await self._store.redis.exists(keys.handled(key)))
+
+    async def has_run(self, run_id: str) -> bool:
+        return bool(await self._store.redis.exists(keys.run(run_id)))
 
     async def read(self, run_id: str) -> Run:
         return (await self._store.load(run_id)).run
@@ -354,6 +374,11 @@ class Relay:
             return "That question is no longer open."
         ending = f" The run has ended: its status is {run.status}." if run.ended else ""
         return f"That question is already settled. {settlement.describe()}{ending}"
+
+
+def _marking(key: str | None) -> Change | None:
+    mark = ["SET", keys.handled(key or ""), "", "EX", str(_REDELIVERY_SECONDS)]
+    return Change([mark]) if key else None
 
 
 def run_id_for(key: str) -> str:

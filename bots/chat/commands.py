@@ -1,6 +1,7 @@
 """The chat commands. Each returns a private reply, or None when the thread will show the result."""
 
 import re
+import time
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,10 +11,12 @@ from bots.chat.remember import remember
 from bots.chat.request import Request
 from bots.chat.usage import usage_view
 from bots.views import listings
-from bots.views.blocks import View, say
+from bots.views.blocks import Action, Button, View, aside, say
 from bots.views.question import question_card
 from bots.views.run import excerpt, run_card
+from engine.conversation import Turn
 from engine.machine import chat_inputs
+from engine.machine.events import Chosen
 from engine.machine.run import Run, Status
 from engine.people import Person, Place
 from engine.refusal import Refused
@@ -21,12 +24,14 @@ from engine.skills import one_call
 from engine.skills.arguments import parse_arguments
 from engine.skills.model import Skill
 from engine.suggest import suggest
+from state.conversations import Floor
 from state.relay import Relay
 from state.runs import indexes
 
 #: A command, or its first word, that was pasted as a quotation, as code or in bold.
 _FORMATTED = re.compile(r"\A(?:> )?(?:(```|[`*])(.+?)\1(?!\S))?", re.DOTALL)
 _NOT_USED = "I did not use the forwarded message: that command has no input left for it."
+_NO_FILES = "I did not read the attached files: a command takes none. Paste the text instead."
 
 
 @dataclass(frozen=True)
@@ -40,11 +45,9 @@ class Commands:
     reads_threads: bool = False
 
     async def dispatch(self, text: str) -> View | None:
-        word, rest = _first_word(text)
-        if word.lower() in ("skill", "/skill"):
-            word, rest = _first_word(rest)
-        if command := _COMMANDS.get(word.lower() or "list"):
-            return await command(self, rest)
+        word, rest = split_command(text)
+        if (command := _COMMANDS.get(word.lower() or "list")) and not await self.yields(word):
+            return self._noting_files(await command(self, rest))
         if word.startswith("#"):
             return await self.call(word[1:], rest)
         try:
@@ -58,7 +61,58 @@ class Commands:
             raise
         return await self.start(skill, rest)
 
+    async def yields(self, word: str) -> bool:
+        """Whether this command gives way to a skill of the same name."""
+        return word in _YIELDING and any(each.id == word for each in await self.relay.skills())
+
+    async def lists(self, rest: str) -> bool:
+        """Whether `list` takes these words."""
+        return False
+
+    async def converse(self, skill: Skill, words: str, floor: Floor | None = None) -> View | None:
+        """One turn. With a `floor`, the skill was not named, and goes on where it left off."""
+        request, said, floor = self.request, self.request.said, floor or Floor()
+        files = said.attachments if said else ()
+        words = "\n\n".join(filter(None, (words.strip(), request.forwarded)))
+        words = words or ", ".join(f"({file.name})" for file in files)
+        goes_on = floor.skill == skill.id
+        is_follow_up = bool(said and not said.is_addressed and floor.is_unbroken)
+        turn = Turn(
+            thread=said.thread if said else None,
+            link=said.link if said else None,
+            asked_in=request.place.conversation_key,
+            is_direct=request.is_direct,
+            message=said.id if said else None,
+            at=said.at if said else time.time(),
+            attachments=list(files),
+            opening=floor.opening if goes_on else words,
+            is_caught_up=bool(said and said.starts_thread) or (goes_on and is_follow_up),
+        )
+        given = {skill.inputs[0].name: words} if words else {}
+        await self._start(skill, given, turn, Chosen(via=floor.via if goes_on else ()))
+        return None
+
+    async def mute(self, rest: str, is_muted: bool = True) -> View:
+        thread = self.request.said.thread if self.request.said else self.request.place
+        if self.request.is_direct or not thread.thread:
+            raise Refused("That is for a channel's thread. Mention me with it there.")
+        await self.relay.conversations.mute(thread, is_muted)
+        if is_muted:
+            return listings.message(
+                "In this thread I now answer only mentions. unmute undoes that."
+            )
+        return listings.message("In this thread I again answer follow-ups without a mention.")
+
+    def _noting_files(self, reply: View | None) -> View | None:
+        if not (self.request.said and self.request.said.attachments):
+            return reply
+        if reply is None:
+            return listings.message(_NO_FILES)
+        return replace(reply, footer=(*reply.footer, aside(_NO_FILES)))
+
     async def start(self, skill: Skill, arguments: str = "") -> View | None:
+        if skill.conversational:
+            return await self.converse(skill, arguments)
         request = self.request
         sources = chat_inputs.wanted(skill, {})
         in_thread = self.reads_threads and request.place.thread and not request.starts_thread
@@ -74,7 +128,7 @@ class Commands:
         await self._start(skill, given)
         if skill.visibility == "private":
             notes.append(f"{skill.name} is private, so it runs in our direct messages.")
-        return listings.message(" ".join(notes)) if notes else None
+        return self._noting_files(listings.message(" ".join(notes)) if notes else None)
 
     async def call(self, name: str, arguments: str) -> View | None:
         tool = await self.relay.callable_tool(name, self.request.person)
@@ -82,7 +136,13 @@ class Commands:
         await self._start(one_call.skill_for(tool, given), given)
         return listings.message(_NOT_USED) if self.request.forwarded else None
 
-    async def _start(self, skill: Skill, given: Mapping[str, Any]) -> None:
+    async def _start(
+        self,
+        skill: Skill,
+        given: Mapping[str, Any],
+        turn: Turn | None = None,
+        chosen: Chosen | None = None,
+    ) -> None:
         request = self.request
         await self.relay.start(
             skill,
@@ -93,6 +153,8 @@ class Commands:
             request.handle,
             request.message,
             starts_thread=request.starts_thread,
+            turn=turn,
+            chosen=chosen,
         )
 
     async def tools(self, rest: str) -> View:
@@ -169,7 +231,10 @@ class Commands:
         card = run_card(await self.relay.skill_of(run), run, roster=self.relay.rules.roster)
         more = (say(run.failure.describe()),) if run.failure else ()
         # A private copy is never edited, so a button on it would outlive its use.
-        return replace(card, footer=card.footer + more, buttons=())
+        # But a turn has no other card that could lead to its graph.
+        offered = run.turn and self.relay.rules.live_graphs
+        buttons = (Button("Graph", Action("graph", run.id)),) if offered else ()
+        return replace(card, footer=card.footer + more, buttons=buttons)
 
     async def cancel(self, rest: str) -> View | None:
         words = rest.lower().split()
@@ -184,6 +249,13 @@ class Commands:
         undone = [step for r in history if r.what == "forced" for step in r.detail["undone"]]
         left = f" This clean-up is left undone: {', '.join(undone)}." if undone else ""
         return listings.message(f"{run.title} ({run.id}) {state}.{left}")
+
+    async def stop(self) -> View | None:
+        request = self.request
+        live = await self.relay.runs(indexes.live(indexes.in_thread(request.place)))
+        if (working := _working(live)) and not await self.relay.has_handled(request.key):
+            await self.relay.cancel(working[0].id, request.person, request.place, request.key)
+        return None
 
     async def retry(self, rest: str) -> View | None:
         run = await self._manage(rest, "retry", ("failed",), self.relay.retry)
@@ -211,18 +283,21 @@ class Commands:
         if run_id := run_id or self.request.about or "":
             return await self.relay.read_as(_as_id(run_id), person, place)
         index = indexes.in_thread(place)
+        turns = await self.relay.runs(indexes.turns_in(place))
+        turns = [run for run in turns if not place.thread or run.thread == place]
         # In Teams a new post is a thread of its own, and speaks of the whole channel.
-        if not await self.relay.runs(index, most=1):
+        if not ((place.thread and turns) or await self.relay.runs(index, most=1)):
             index = indexes.in_conversation(place)
         live = await self.relay.runs(indexes.live(index))
 
         def likeliest(among: list[Run]) -> list[Run]:
             fitting = [run for run in among if fits(run)]
-            return [run for run in fitting if run.requester.key == person.key] or fitting
+            fitting = [run for run in fitting if run.requester.key == person.key] or fitting
+            return _working(fitting) or fitting
 
         runs = likeliest(live)
         if not runs:
-            recent = await self.relay.runs(index)
+            recent = sorted([*await self.relay.runs(index), *turns], key=lambda r: -r.started_at)
             # With none that fits, the latest gives the reason why not.
             runs = (likeliest(recent) or recent)[:1]
         if not runs:
@@ -265,7 +340,17 @@ _COMMANDS: dict[str, Callable[[Commands, str], Awaitable[View | None]]] = {
     "status": Commands.status,
     "cancel": Commands.cancel,
     "retry": Commands.retry,
+    "mute": Commands.mute,
+    "unmute": partial(Commands.mute, is_muted=False),
 }
+NAMES = tuple(_COMMANDS)
+#: A skill may have had one of these as its id before there was such a command.
+_YIELDING = ("mute", "unmute")
+
+
+def _working(newest_first: list[Run]) -> list[Run]:
+    """Of the turns that are running, the oldest is at work and the others wait for it."""
+    return [run for run in newest_first if run.turn and run.status == "running"][-1:]
 
 
 def _as_id(text: str) -> str:
@@ -280,6 +365,11 @@ def _takes_forwarded(
     wanting = [item for item in free if sources.get(item.name) == "message"]
     missing = [i for i in free if i.required and i.default is None and i.name not in read]
     return next((item.name for item in wanting + missing), None)
+
+
+def split_command(text: str) -> tuple[str, str]:
+    word, rest = _first_word(text)
+    return _first_word(rest) if word.lower() in ("skill", "/skill") else (word, rest)
 
 
 def _first_word(text: str) -> tuple[str, str]:

@@ -1,4 +1,4 @@
-"""The two things that happen in any chat: someone types a command, or presses a button."""
+"""The two things that happen in any chat: someone types, or presses a button."""
 
 import asyncio
 import time
@@ -10,6 +10,7 @@ from typing import TypeVar
 import structlog
 from redis.exceptions import RedisError
 
+from bots.chat import routing
 from bots.chat.commands import Commands
 from bots.chat.pictures import Pictures
 from bots.chat.request import NotConfirmed, Request
@@ -24,9 +25,11 @@ from engine.machine.effects import QuestionCard
 from engine.machine.questions.asking import FormNeeded
 from engine.machine.questions.model import Question
 from engine.machine.run import Run
+from engine.people import Person, Place
 from engine.refusal import Delayed, InvalidValues, Refused
 from engine.skills.model import Skill
 from state.commit.jobs import spawn
+from state.conversations import Floor
 from state.keys import NewerFormat
 from state.relay import Relay
 
@@ -41,7 +44,7 @@ _Reply = TypeVar("_Reply")
 
 
 class Chat:
-    """What `command` and `press` return is for that person alone.
+    """What `command`, `hear` and `press` return is for that person alone.
 
     When they return, the request has been committed or refused. Otherwise they raise
     `NotConfirmed`.
@@ -59,6 +62,49 @@ class Chat:
 
     async def command(self, request: Request, text: str) -> View | None:
         return await self._handle(request, lambda commands: commands.dispatch(text), True)
+
+    async def overhear(self, thread: Place, sender: str, message: str) -> Floor | None:
+        """For every message in a thread that is not addressed to the bot, other bots' included.
+
+        `sender` is a key, as `Person.key` is. Only if this returns a floor is the message worth
+        reading, and if a person wrote it, passing to `hear` with that floor.
+        """
+        try:
+            async with asyncio.timeout(_SECONDS):
+                watch = routing.converses(self._relay)
+                return await self._relay.conversations.note(thread, sender, message, watch=watch)
+        except (RedisError, TimeoutError) as error:
+            raise NotConfirmed(may_start=True) from error
+
+    async def hear(self, request: Request, text: str, floor: Floor | None = None) -> View | None:
+        """A message, which `request.said` describes. It need not be a command."""
+        said = request.said
+        assert said
+        if said.is_addressed and not said.starts_thread:
+            floor = await self.overhear(said.thread, request.person.key, said.id)
+        elif not (said.is_addressed or await self._is_admitted(request)):
+            return None
+        return await self._handle(request, partial(routing.route, text=text, floor=floor), True)
+
+    async def stop(self, request: Request) -> View | None:
+        """A platform's own Stop button. It ends the thread's working turn, and no other run."""
+        return await self._handle(request, Commands.stop, False)
+
+    async def _is_admitted(self, request: Request) -> bool:
+        """Whoever is not, and did not address the bot, is not told so."""
+        try:
+            await self._check_admitted(request.person)
+        except Delayed as error:
+            raise NotConfirmed(may_start=True) from error
+        except Refused:
+            return False
+        return True
+
+    async def _check_admitted(self, person: Person) -> None:
+        access.check_admitted(person, self._relay.rules)
+        if self._relay.rules.guests_are_outsiders:  # No request says who is one.
+            listed = await self._relay.identities.complete(person, ())
+            access.check_admitted(listed, self._relay.rules)
 
     async def press(
         self, request: Request, action: Action, values: Mapping[str, str] | None = None
@@ -98,10 +144,7 @@ class Chat:
         shower = self._showing_pictures.get(request.place.surface)
         send = partial(self._send_picture, shower, request) if shower else None
         try:
-            access.check_admitted(request.person, self._relay.rules)
-            if self._relay.rules.guests_are_outsiders:  # No request says who is one.
-                listed = await self._relay.identities.complete(request.person, ())
-                access.check_admitted(listed, self._relay.rules)
+            await self._check_admitted(request.person)
             async with asyncio.timeout(request.arrived + _SECONDS - time.monotonic()):
                 return await act(
                     Commands(self._relay, request, surface.prefix, send, surface.reads_threads)
@@ -141,6 +184,10 @@ class Chat:
 
     async def _graph_link(self, request: Request, run_id: str) -> View:
         run = await self._relay.read_as(run_id, request.person, request.place)
+        if not access.may_see_graph(run, request.person, self._relay.rules):
+            raise Refused(
+                f"That graph is for {run.requester.name} alone, whose message it answers."
+            )
         if self._links is None:
             raise Refused("Live graphs are off. The operator can set public_url to turn them on.")
         return listings.graph_link(run, await self._links.url_for(run.id))

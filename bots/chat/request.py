@@ -4,7 +4,29 @@ import time
 from dataclasses import dataclass, field
 
 from bots.views.blocks import View, say
+from engine.conversation import Attachment
 from engine.people import Person, Place
+
+
+@dataclass(frozen=True)
+class Spoken:
+    """A message that stands in the chat, as a slash command and a press do not."""
+
+    id: str
+    #: By the platform's clock, in seconds since the epoch.
+    at: float
+    #: Where a reply to it goes: its thread, or the one that it would start.
+    thread: Place
+    #: An address that opens that thread.
+    link: str | None = None
+    #: Whether it mentions the bot, or is in a direct chat.
+    is_addressed: bool = True
+    mentions_others: bool = False
+    attachments: tuple[Attachment, ...] = ()
+
+    @property
+    def starts_thread(self) -> bool:
+        return self.thread.thread == self.id
 
 
 @dataclass(frozen=True)
@@ -25,6 +47,9 @@ class Request:
     about: str | None = None
     #: Whether the command is its thread's first message, so that there is no thread to read.
     starts_thread: bool = False
+    #: Whether its place is the person's direct chat with the bot.
+    is_direct: bool = False
+    said: Spoken | None = None
 
 
 class NotConfirmed(Exception):

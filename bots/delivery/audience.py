@@ -33,7 +33,9 @@ class Target(BaseModel):
 async def targets(sender: Sender, box: Mailbox, notice: Notice) -> list[Target]:
     run = box.run
     if isinstance(notice, RunCard):
-        return [Target(place=await _safe_place(sender, box))]
+        place = await _safe_place(sender, box)
+        stays = place.conversation_key == run.place.conversation_key
+        return [] if stays and run.turn and run.turn.thread else [Target(place=place)]
     if isinstance(notice, Dispatch):
         return [Target(place=notice.place, name=notice.to)]
     if isinstance(notice, Outcome):

@@ -2,6 +2,7 @@
 
 import math
 import time
+from dataclasses import replace
 from functools import reduce
 
 import structlog
@@ -11,19 +12,21 @@ from bots.delivery import audience
 from bots.delivery.audience import Target
 from bots.delivery.sending import (
     LONGEST_PAUSE,
-    Sender,
     Shown,
     digest,
     faults_rejected,
     write_copies,
 )
+from bots.delivery.turns import Turns, in_own_thread
 from bots.surface import Busy, Posted, Rejected, SendError, SignedOut, Unconfirmed
 from bots.views.blocks import View
 from bots.views.run import simplified
+from engine.conversation import Turn
 from engine.machine import events
 from engine.machine.effects import (
     AtWork,
     Dispatch,
+    Doing,
     Farewell,
     Notice,
     Nudge,
@@ -42,6 +45,8 @@ log = structlog.get_logger()
 
 #: A copy for elsewhere is not tried for long, because the run's own thread waits behind it.
 _PATIENCE_ELSEWHERE = 600
+#: After that, a turn is answered without the thread's earlier messages.
+_PATIENCE_READING = 15
 
 
 class _Progress(BaseModel):
@@ -74,9 +79,15 @@ class _Progress(BaseModel):
 _PROGRESS = Shape("progress", TypeAdapter(_Progress))
 
 
-class Poster(Sender):
+class Poster(Turns):
     async def post(self, box: Mailbox, post: Post) -> None:
         notice = post.notice
+        if isinstance(notice, Doing):
+            await self.show_doing(box, notice.activity)
+            box.posted({}, *[HANDLE] * (notice.activity == "idle"))
+            return
+        if isinstance(notice, RunCard) and not await self.is_next(box.run):
+            return
         progress = _Progress(
             post=post.id, since=box.begun or time.time(), maybe_sent=bool(box.begun)
         )
@@ -96,7 +107,10 @@ class Poster(Sender):
             progress.start_again()
 
         notes = {}
-        if isinstance(notice, RunCard | QuestionCard):
+        if context and box.run.turn and not progress.missed:
+            if not await self._begin_turn(box, box.run.turn, progress, context):
+                return
+        elif isinstance(notice, RunCard | QuestionCard):
             await self._report(box, notice, progress, context)
         if (card := _to_be_edited(notice)) and progress.shown:
             notes = {card: write_copies(progress.shown)}
@@ -118,6 +132,28 @@ class Poster(Sender):
                 await self._try_again_later(box, progress, error, _PATIENCE_ELSEWHERE)
                 notes.append(f"The {source} could not be read. {self._reason(error)}")
         return events.Context(texts, notes)
+
+    async def _begin_turn(
+        self, box: Mailbox, turn: Turn, progress: _Progress, context: events.Context
+    ) -> bool:
+        """False if it has opened a thread, and must wait there for another turn."""
+        run = box.run
+        posted = progress.shown[0].posted if progress.shown else in_own_thread(run, turn)
+        if run.thread:
+            return True
+        if progress.shown:
+            await box.note(PROGRESS, stamped(progress.model_dump_json()))
+            if not await self.is_next(run, posted):
+                return False
+        try:
+            heard, notes = await self.hear(run, turn, posted)
+        except SendError as error:
+            await self._try_again_later(box, progress, error, _PATIENCE_READING)
+            heard, _ = await self.hear(run, turn.model_copy(update={"is_caught_up": True}), posted)
+            heard, notes = replace(heard, until={}), [f"I could not read this thread. {error}"]
+        notes = self.relay.secrets.scrub([*context.notes, *notes])
+        await self._placed(run, posted, events.Context(context.texts, notes, heard))
+        return True
 
     async def _report(
         self,

@@ -16,7 +16,7 @@ from slack_bolt.authorization import AuthorizeResult
 from slack_bolt.error import BoltUnhandledRequestError
 
 from bots.chat.handlers import Chat
-from bots.chat.request import NotConfirmed, Request
+from bots.chat.request import NotConfirmed, Request, Spoken
 from bots.chat.words import Typed
 from bots.slack import modals, reading, render
 from bots.slack.api import Api, error_code
@@ -166,9 +166,18 @@ class _Receiver:
         )
         place = _place(message.channel, _thread(message.thread_ts, message.ts))
         key = f"{message.channel}:{message.ts}"
-        request = Request(person, place, key, arrived=arrived, forwarded=typed.forwarded)
+        thread = _place(message.channel, message.thread_ts or message.ts)
+        request = Request(
+            person,
+            place,
+            key,
+            arrived=arrived,
+            forwarded=typed.forwarded,
+            is_direct=message.channel.startswith("D"),
+            said=Spoken(message.ts, float(message.ts), thread),
+        )
         try:
-            reply = await self._chat.command(request, typed.text) if known else _UNIDENTIFIED
+            reply = await self._chat.hear(request, typed.text) if known else _UNIDENTIFIED
         except NotConfirmed as failure:
             raise _Unavailable from failure
         if reply:

@@ -11,7 +11,7 @@ from bots.slack import render, threads
 from bots.slack.api import Api, error_code
 from bots.slack.identity import Directory
 from bots.slack.richtext import Json
-from bots.surface import Posted, Rejected, SendError, Transcript, Unreachable
+from bots.surface import Posted, Rejected, SendError, Surface, Transcript, Unreachable
 from bots.views.blocks import View, aside
 from engine.people import Person, Place
 
@@ -38,7 +38,7 @@ def _mark(key: str) -> str:
     return f" ({hashlib.blake2b(key.encode(), digest_size=4).hexdigest()})"
 
 
-class SlackSurface:
+class SlackSurface(Surface):
     name = render.SURFACE
     prefix = "/skill "
     reads_threads = True

@@ -7,8 +7,8 @@ from bots.slack import reading
 from bots.slack.api import Api
 from bots.slack.identity import Directory
 from bots.slack.richtext import Json
-from bots.surface import Busy, SendError, Transcript, Unconfirmed
-from bots.transcripts import Said, transcript
+from bots.surface import Busy, Said, SendError, Transcript, Unconfirmed
+from bots.transcripts import transcript
 from engine.people import Place
 
 #: For one page: how often it is asked for, and the longest wait that Slack may ask of us.

@@ -3,7 +3,7 @@
 import json
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import groupby, pairwise
 
 import regex
@@ -92,6 +92,11 @@ def exactly(call: Call, named: str | None = None, label: str | None = None) -> l
     if change and change.diff:
         blocks += _difference(call, change.diff, change.covers)
     return list(_in_few_paragraphs(blocks))
+
+
+def arguments(values: Mapping[str, object]) -> list[Block]:
+    given = [b for name, value in values.items() for b in _argument(name, value, fold=False)]
+    return list(_in_few_paragraphs(given))
 
 
 def long_text(name: str, text: str, note: str = "", *, diff: bool = False) -> list[Block]:

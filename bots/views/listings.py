@@ -49,6 +49,7 @@ _HELP = {
     "status [RUN]": "where a run stands",
     "cancel [RUN] [force]": "end a run; with force, an admin skips its clean-up",
     "retry [RUN]": "go on from a failed step",
+    "mute": "no follow-ups in this thread, until unmute",
 }
 
 
@@ -163,7 +164,8 @@ def _run_name(run: Run) -> tuple[Inline, ...]:
 
 
 def _awaited(run: Run, question: Question) -> Paragraph:
-    what = {"inputs": "Give its inputs", "price": "Agree to its price"}.get(question.kind)
+    own = {"inputs": "Give its inputs", "price": "Agree to its price", "start": "Let it run"}
+    what = own.get(question.kind)
     what = what or ("Answer its question" if question.kind == "confirmation" else heading(question))
     asked = f"\n{what}\nAsked by {run.requester.name} · open until "
     return say(*_run_name(run), asked, Moment(question.expires_at))

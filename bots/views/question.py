@@ -49,6 +49,9 @@ def question_card(
         lead = [*standing.mentions(called), " · "] if called else []
         title = f"{run.title} has a question"
         body = [aside(*lead, *_label(run, question)), Markdown(question.text)]
+        if question.kind == "start":
+            title = f"Run {run.title}?"
+            body = [Heading(title), body[0], *_start(question)]
         body += [*_warning(question), *_notes(question)]
     if settled:
         footer = standing.votes(run, question) if settled.how == "expired" else []
@@ -71,6 +74,12 @@ def question_card(
     )
     tone: Tone = "warning" if question.kind == "outcome" else "waiting"
     return View(title, tuple(body), tuple(footer), buttons, tone=tone)
+
+
+def _start(question: Question) -> list[Block]:
+    why = aside("A model chose this skill, which can act or cost without asking again.")
+    about = [say(question.text)] if question.text.strip() else []
+    return [*about, *call.arguments(question.inputs), why]
 
 
 def heading(question: Question) -> str:

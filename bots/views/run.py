@@ -29,6 +29,7 @@ from engine.approvals.rules import TERMINAL
 from engine.machine.effects import (
     AtWork,
     Dispatch,
+    Doing,
     Farewell,
     Notice,
     Nudge,
@@ -64,12 +65,16 @@ def draw(
 ) -> View:
     """`prefix` is what people type before a command on the surface that will show this."""
     match notice:
+        case RunCard() if run.turn:
+            return _opening(skill, run)
         case RunCard():
             return run_card(skill, run, graph=graph, roster=roster)
         case QuestionCard():
             return question_card(run, notice.question, called, roster)
         case Nudge():
             return reminder(run, notice, called)
+        case Result() if run.turn:
+            return View(excerpt(gist(notice.text)) or run.title, (Markdown(notice.text),))
         case Result():
             return View(f"{run.title}: {notice.step}", (Markdown(notice.text),))
         case AtWork(is_over=True):
@@ -77,6 +82,8 @@ def draw(
         case AtWork(what=what):
             line = aside(f"{run.title} · A model is at work{f': {what}' if what else '.'}")
             return View(run.title, (line,), buttons=cancel_button(run))
+        case Doing():
+            return View(run.title, (aside(f"{run.title} · {notice.activity}"),))
         case Remark():
             mention = (Mention(run.requester), " ") if notice.alert else ()
             return View(run.title, (say(*mention, notice.text),))
@@ -97,6 +104,13 @@ def draw(
             return _farewell(run, notice, prefix)
         case _:
             assert_never(notice)
+
+
+def _opening(skill: Skill, run: Run) -> View:
+    """For a turn whose message does not stand in the chat where it is answered."""
+    words = str(run.frames[0].inputs.get(skill.inputs[0].name) or "")
+    title = f"{run.requester.name} to {run.title}"
+    return View(title, (aside(title), *([say(words)] if words.strip() else [])))
 
 
 def run_card(
@@ -200,6 +214,8 @@ def _farewell(run: Run, farewell: Farewell, prefix: str) -> View:
     ended, summary = farewell.ended, farewell.summary or ""
     title, tone = f"{run.title}: {_ending(ended)}", _TONES.get(ended.status, "plain")
     body: list[Block] = [Markdown(summary)] if summary.strip() else []
+    if run.turn and ended.reason == "completed":
+        return View(run.title, tuple(body) or (aside(f"{run.title} had nothing to say."),))
     if not farewell.failure:
         # The answered card, or the news of the clean-up, has already said who ended it.
         is_news = ended.reason == "cancelled" and not run.closing

@@ -1,13 +1,14 @@
 """The operator's rules in force. The machine is given them, and reads no configuration."""
 
 import hashlib
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from engine import limits
 from engine.approvals.policies import Policy, Token
 from engine.approvals.roster import Roster
+from engine.conversation import Assistant
 from engine.people import Person, Place
 from engine.skills.terms import listed, stages_of
 
@@ -42,6 +43,18 @@ class Rules:
     #: Requests in one llm step, and the characters of a tool's result that a model is shown.
     model_requests: int = limits.MODEL_REQUESTS
     result_for_model: int = limits.TOOL_RESULT_FOR_MODEL
+    assistant: Assistant | None = None
+
+    def for_run(self, via: Sequence[str], lifts: bool) -> "Rules":
+        """With the restrictions on the skills in `via`. Unless `lifts`, no approval is lifted."""
+        if lifts and not via:
+            return self
+        policies = tuple(
+            rule if lifts or rule.approval != "none" else rule.model_copy(update={"approval": None})
+            for written in self.policies
+            for rule in written.bound_by(via)
+        )
+        return replace(self, policies=policies)
 
     @property
     def principals(self) -> set[str]:

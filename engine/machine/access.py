@@ -14,7 +14,7 @@ from engine.skills.terms import ANYONE, REQUESTER, listed, matches
 from engine.tools.types import CREATE_FILE, REPLACE_IN_FILE, Tool
 
 #: The kinds of question that only the requester answers, and what answering one does.
-_REQUESTER_ONLY = {"inputs": "give its inputs", "price": "pay for it"}
+_REQUESTER_ONLY = {"inputs": "give its inputs", "price": "pay for it", "start": "have it run"}
 
 
 def is_admitted(person: Person, rules: Rules) -> bool:
@@ -90,6 +90,11 @@ def check_may_remember(person: Person, collection: str, rules: Rules) -> None:
             f'You may not add to "{collection}". Admins may, and those whom a policy for that '
             'collection lists under "remember".'
         )
+
+
+def may_see_graph(run: Run, person: Person, rules: Rules) -> bool:
+    """Of a run that they may see. A turn's graph has tool results that are its sender's alone."""
+    return not run.turn or rules.roster.same(person, run.requester)
 
 
 def may_see(run: Run, person: Person, place: Place, rules: Rules) -> bool:

@@ -1,16 +1,19 @@
-"""What comes before a skill's first step: its inputs, its price and its memory."""
+"""What comes before a skill's first step: its inputs, a go-ahead, its price and its memory."""
 
 from typing import Any
 
 from engine.approvals import gate
-from engine.machine import credits, events
+from engine.machine import credits, ending, events
 from engine.machine.effects import Query, Retrieve
 from engine.machine.questions import asking
-from engine.machine.run import Frame
+from engine.machine.questions.model import Choice, Question, Settlement
+from engine.machine.run import Ending, Frame
 from engine.machine.transition import RunFailure, Transition
 from engine.refusal import Refused
 from engine.skills import inputs
 from engine.skills.model import Skill
+
+_START = [Choice(label="Run", tone="primary"), Choice(label="Cancel", verb="reject", tone="danger")]
 
 
 def open_frame(skill: Skill, given: dict[str, Any], can_ask: bool) -> Frame:
@@ -22,14 +25,30 @@ def open_frame(skill: Skill, given: dict[str, Any], can_ask: bool) -> Frame:
     return Frame(inputs=values, missing=[field.name for field in to_ask] if can_ask else [])
 
 
+def is_ready(tx: Transition) -> bool:
+    lacks_memory = tx.skill.memory and tx.frame.memory is None
+    return not (tx.frame.missing or tx.run.go_ahead == "owed" or tx.run.owed or lacks_memory)
+
+
 def prepare(tx: Transition) -> None:
     """Ask for the next thing that must come before the first step."""
     if tx.frame.missing:
         asking.ask_for_inputs(tx)
+    elif tx.run.go_ahead == "owed":
+        asking.ask(tx, "start", tx.skill.description, _START, inputs=dict(tx.frame.inputs))
     elif tx.run.owed:
         credits.collect(tx)
     else:
         tx.work(Retrieve(id=tx.next_id(), queries=_queries(tx)))
+
+
+def take_go_ahead(tx: Transition, question: Question, answer: events.Answered) -> None:
+    choice, person = question.choices[answer.choice], answer.person
+    tx.close_question(Settlement(how="answered", label=choice.label, by=[person]))
+    if choice.verb == "reject":
+        ending.end_run(tx, Ending(reason="abort_option", by=person))
+    else:
+        tx.go_ahead()
 
 
 def _queries(tx: Transition) -> list[Query]:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
+from engine.conversation import Activity, Attachment, Entry, Summary
 from engine.credits import Price
 from engine.machine.questions.model import Question
 from engine.machine.run import Ending, Failure
@@ -23,6 +24,29 @@ class CallModel(BaseModel):
     tools: dict[str, bool] = Field(default_factory=dict)
     #: Those tools, if an earlier request of the visit has offered them.
     offer: Offer | None = None
+    #: Whether the run's transcript goes before the prompt, which is the message at `prompt`.
+    history: bool = False
+    prompt: int = 0
+    #: By position among the messages: the files that go with each.
+    attachments: dict[int, list[Attachment]] = Field(default_factory=dict)
+
+
+class SearchOffer(BaseModel):
+    """Find, among the tools and skills that the step offers, those that these words describe."""
+
+    kind: Literal["search"] = "search"
+    id: int
+    query: str
+
+
+class StartSkill(BaseModel):
+    """Start a run of its own for the requester, in the thread, at most once for a `key`."""
+
+    kind: Literal["start"] = "start"
+    id: int
+    key: str
+    skill: str
+    inputs: dict[str, Any]
 
 
 class PrepareCall(BaseModel):
@@ -70,7 +94,7 @@ class Proceed(BaseModel):
 
 
 class RunCard(BaseModel):
-    """Drawn from the run as it is when shown."""
+    """Drawn from the run as it is when shown. A turn posts one only to open a thread."""
 
     kind: Literal["run"] = "run"
 
@@ -132,6 +156,13 @@ class AtWork(BaseModel):
         return f"w{self.number}"
 
 
+class Doing(BaseModel):
+    """For the thread's status. Once a turn is not working, the next may begin."""
+
+    kind: Literal["doing"] = "doing"
+    activity: Activity
+
+
 class Written(BaseModel):
     """A write has succeeded."""
 
@@ -184,6 +215,7 @@ Notice = Annotated[
     | Result
     | Remark
     | AtWork
+    | Doing
     | Written
     | Outcome
     | Dispatch
@@ -217,5 +249,14 @@ class Record(BaseModel):
     detail: dict[str, Any] = Field(default_factory=dict)
 
 
-Work = CallModel | PrepareCall | CallTool | Purchase | Retrieve | Proceed
-Effect = Work | Post | Edit | Record
+class Transcribe(BaseModel):
+    """A change to the run's transcript."""
+
+    entries: list[Entry] = Field(default_factory=list)
+    #: By thread: the time up to which the transcript now has its messages.
+    heard: dict[str, float] = Field(default_factory=dict)
+    summary: Summary | None = None
+
+
+Work = CallModel | SearchOffer | StartSkill | PrepareCall | CallTool | Purchase | Retrieve | Proceed
+Effect = Work | Post | Edit | Record | Transcribe

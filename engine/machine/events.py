@@ -4,13 +4,26 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from engine.conversation import Entry, Summary, Turn
 from engine.credits import Price
+from engine.machine.run import GoAhead
 from engine.models.types import Completion, Offer, Spend
 from engine.people import Person, Place
 from engine.tools.types import Call, ToolResult
 
 #: By key: people as their directory has them now, or None for someone whom it no longer has.
 People = Mapping[str, Person | None]
+
+
+@dataclass(frozen=True)
+class Chosen:
+    """How a run's skill came to be chosen. By default, the requester named it."""
+
+    via: Sequence[str] = ()
+    go_ahead: GoAhead = "given"
+    #: The transcript of the turn whose model chose it, and whether that turn is private.
+    transcript: str | None = None
+    is_private: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +43,20 @@ class Started:
     occasion: str | None = None
     #: Whether its command is the first message of its thread, which leaves no thread to read.
     starts_thread: bool = False
+    #: The message that a conversational skill is to answer.
+    turn: Turn | None = None
+    chosen: Chosen = field(default_factory=Chosen)
+
+
+@dataclass(frozen=True)
+class Heard:
+    """What a turn finds in its conversation when its time comes."""
+
+    transcript: str | None = None
+    #: The messages that the transcript lacked.
+    entries: Sequence[Entry] = ()
+    #: By thread: the time up to which it now has them.
+    until: Mapping[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -38,6 +65,7 @@ class Context:
 
     texts: Mapping[str, str] = field(default_factory=dict)
     notes: Sequence[str] = ()
+    heard: Heard = field(default_factory=Heard)
 
 
 @dataclass(frozen=True)
@@ -75,6 +103,8 @@ class Answered:
     choice: int
     #: The choice's form as typed, if it has one.
     values: Mapping[str, str] | None = None
+    #: Whether it is a message, and no press of a button.
+    in_words: bool = False
 
 
 @dataclass(frozen=True)
@@ -82,6 +112,27 @@ class ModelReplied:
     effect: int
     completion: Completion
     offer: Offer = field(default_factory=Offer)
+    #: A sentence for each file, or part of one, that the model went without.
+    left_out: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class SummedUp:
+    """The transcript was too long, so the model summed up its oldest part, and has yet to reply."""
+
+    effect: int
+    summary: Summary
+    spend: Spend | None = None
+
+
+@dataclass(frozen=True)
+class Served:
+    """What a model is to be told of its search, or of the skill that it chose."""
+
+    effect: int
+    result: ToolResult
+    #: The run that was started.
+    run_id: str | None = None
 
 
 @dataclass(frozen=True)
@@ -192,6 +243,8 @@ Event = (
     | Misdirected
     | Answered
     | ModelReplied
+    | SummedUp
+    | Served
     | CallPrepared
     | CallStarting
     | CallRefused

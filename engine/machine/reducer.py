@@ -12,6 +12,7 @@ from typing import Any, assert_never
 
 from engine.approvals import gate
 from engine.approvals.rules import API, Rules
+from engine.conversation import ASSISTANT, Turn
 from engine.machine import (
     access,
     before_steps,
@@ -21,6 +22,7 @@ from engine.machine import (
     ending,
     events,
     failures,
+    turns,
 )
 from engine.machine.effects import Effect, Remark, RunCard
 from engine.machine.parts import copy_of
@@ -28,7 +30,7 @@ from engine.machine.questions import approval, asking, polls, recount
 from engine.machine.questions.model import Kind, Question
 from engine.machine.run import Ending, Run
 from engine.machine.stepping import drive
-from engine.machine.steps import calls, confirmation, llm
+from engine.machine.steps import built_ins, calls, confirmation, llm
 from engine.machine.transition import RunFailure, StepFailure, Transition
 from engine.refusal import Refused
 from engine.skills.model import Skill
@@ -36,6 +38,7 @@ from engine.skills.model import Skill
 #: What an answer does, by the kind of question.
 _TAKE: dict[Kind, Callable[[Transition, Question, events.Answered], None]] = {
     "inputs": asking.take,
+    "start": before_steps.take_go_ahead,
     "price": credits.take,
     "confirmation": confirmation.take,
     "approval": approval.take,
@@ -48,13 +51,21 @@ def start(
 ) -> tuple[Run, Sequence[Effect]]:
     requester, on_behalf_of, occasion = event.requester, event.on_behalf_of, event.occasion
     access.check_admitted(requester, rules)
-    if reason := access.why_not_run(requester, [skill.id], rules):
+    if skill.conversational and (requester.surface == API or occasion):
+        raise Refused(f"{skill.id} is conversational, so only a person's message can start it.")
+    chosen = event.chosen
+    via = list(dict.fromkeys([*chosen.via, *[ASSISTANT] * skill.is_from_markdown]))
+    if reason := access.why_not_run(requester, [skill.id], rules.for_run(via, lifts=True)):
         raise Refused(reason)
     for wanted in skill.memory:
         if reason := gate.why_not_read(wanted.collection, [skill.id], rules):
             raise Refused(reason)
     is_attended = requester.surface != API
     wanted_from = chat_inputs.wanted(skill, event.inputs).items()
+    is_private = any(each.visibility == "private" for each in skill.with_called)
+    is_private |= skill.conversational and chosen.is_private
+    words = str(event.inputs.get(skill.inputs[0].name) or "") if skill.conversational else ""
+    turn = event.turn or Turn(asked_in=event.place.conversation_key, at=now, opening=words)
     run = Run(
         id=event.run_id,
         digest=skill.digest,
@@ -66,7 +77,11 @@ def start(
         owed=list(event.owed),
         occasion=occasion,
         place=event.place,
-        private=any(each.visibility == "private" for each in skill.with_called),
+        private=is_private,
+        turn=turn if skill.conversational else None,
+        transcript=None if is_private or skill.conversational else chosen.transcript,
+        via=via,
+        go_ahead=chosen.go_ahead,
         context={name: at for name, at in wanted_from if at != "thread" or not event.starts_thread},
         message=event.message,
         started_at=now,
@@ -76,6 +91,7 @@ def start(
     tx = Transition(skill, run, now, rules)
     behalf: dict[str, Any] = {"on_behalf_of": on_behalf_of.id} if on_behalf_of else {}
     why: dict[str, Any] = {"occasion": occasion} if occasion else {}
+    why |= {"chosen_by": chosen.via[-1]} if chosen.go_ahead != "given" else {}
     tx.record("started", by=[requester], inputs=dict(tx.frame.inputs), **behalf, **why)
     chat_inputs.retitle(tx)
     tx.post(RunCard())
@@ -90,7 +106,8 @@ def advance(
     with failures.handled(tx):
         _apply(tx, event)
     drive(tx)
-    if tx.effects and tx.run.thread and _outline(tx.run) != _outline(run):
+    turns.follow(tx)
+    if tx.effects and tx.run.thread and not run.turn and _outline(tx.run) != _outline(run):
         tx.edit(RunCard())
     return tx.run, tx.effects
 
@@ -123,6 +140,10 @@ def _apply(tx: Transition, event: events.Event) -> None:
             credits.charge(tx, event.effect, event.completion.spend)
             if tx.accept(event.effect) and tx.frame.visit:
                 llm.take_reply(tx, tx.frame.visit, event)
+        case events.SummedUp():
+            llm.take_summary(tx, event)
+        case events.Served():
+            built_ins.served(tx, event)
         case events.CallPrepared():
             calls.prepared(tx, event)
         case events.CallStarting():
@@ -187,8 +208,10 @@ def _placed(tx: Transition, event: events.Placed) -> None:
     if run.thread == event.thread:
         return
     moved = run.place.thread and run.place.thread != event.thread.thread and not run.private
-    if run.thread or moved:
+    if run.thread or (moved and not run.turn):
         tx.post(Remark(text="This run had to leave the thread where it started.", alert=True))
+    if not run.thread:
+        turns.placed(tx, event)
     run.place, run.thread, run.link = event.place, event.thread, event.link
     tx.record("placed", thread=event.thread.model_dump())
     chat_inputs.supply(tx, event.context.texts)
@@ -213,6 +236,8 @@ def _answered(tx: Transition, answer: events.Answered) -> None:
     access.check_admitted(person, tx.rules)
     if question is None or question.number != answer.question:
         raise asking.NotOpen
+    if answer.in_words and not question.is_open_to_words:
+        raise Refused("Words cannot answer that. Use the buttons on its card.")
     if not 0 <= answer.choice < len(question.choices):
         raise Refused("That is not one of the question's options.")
     choice = question.choices[answer.choice]

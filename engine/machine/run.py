@@ -4,16 +4,20 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from engine.conversation import Attachment, Turn
 from engine.credits import Price
 from engine.machine.parts import Part, copy_of
 from engine.machine.questions.model import Question, Vote
-from engine.models.types import Offer
+from engine.models.types import BuiltIn, Offer
 from engine.people import Person, Place
 from engine.skills.terms import Approval
 from engine.tools.types import Call, ToolResult
 
 Status = Literal["running", "waiting", "completed", "aborted", "cancelled", "failed"]
 StepStatus = Literal["active", "completed", "skipped", "failed"]
+#: Whether the requester has said that a run is to start. If a model chose it, that is owed before
+#: its first step, or else unasked, and then no policy lifts an approval for it.
+GoAhead = Literal["given", "owed", "unasked"]
 
 
 class StepState(BaseModel):
@@ -41,6 +45,8 @@ class PendingCall(BaseModel):
     arguments: Any
     #: The model's id for a call of its own.
     id: str | None = None
+    #: A model can also start a skill, whose id is then the name, or call a built-in.
+    kind: Literal["tool", "skill"] | BuiltIn = "tool"
     #: Once prepared: exactly what would be sent.
     call: Call | None = None
     before_edit: Call | None = None
@@ -104,6 +110,10 @@ class Visit(BaseModel):
     messages: list[dict[str, Any]] = Field(default_factory=list)
     #: How many of the messages are the examples and the prompt.
     opening: int = 0
+    #: By position among the messages: the files that go with each.
+    attachments: dict[int, list[Attachment]] = Field(default_factory=dict)
+    #: The files that the model has asked for, which go with its next request.
+    opened: list[Attachment] = Field(default_factory=list)
     #: The tools as the model was first told of them, which its signatures may cover.
     offer: Part[Offer] | None = None
     #: Whether the step demands a call, and the model has yet to make a sound one.
@@ -262,6 +272,12 @@ class Run(BaseModel):
     #: Everyone who has been asked to approve, and the other conversations that have had a card.
     approvers: list[str] = Field(default_factory=list)
     destinations: list[str] = Field(default_factory=list)
+    turn: Turn | None = None
+    #: The transcript that it adds to.
+    transcript: str | None = None
+    #: The skills that led to it without calling it. Their restrictions bind it.
+    via: list[str] = Field(default_factory=list)
+    go_ahead: GoAhead = "given"
     status: Status = "running"
     started_at: float
     #: When a person last acted, and the steps and the characters of history since.

@@ -41,7 +41,7 @@ def _move(tx: Transition) -> None:
     if tx.run.closing and not clean_up.goes_on(tx):
         if ending.next_clean_up(tx):
             _enter(tx)
-    elif frame.missing or tx.run.owed or (tx.skill.memory and frame.memory is None):
+    elif not before_steps.is_ready(tx):
         before_steps.prepare(tx)
     elif visit is None:
         if frame.index >= len(tx.skill.steps) and (owed := clean_up.pending_clean_ups(tx, frame)):

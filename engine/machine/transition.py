@@ -19,6 +19,7 @@ from pydantic_core import to_json
 
 from engine import limits
 from engine.approvals.rules import API, Rules
+from engine.conversation import Entry, Turn
 from engine.machine.effects import (
     AtWork,
     Card,
@@ -28,6 +29,7 @@ from engine.machine.effects import (
     Post,
     QuestionCard,
     Record,
+    Transcribe,
     Work,
 )
 from engine.machine.questions.model import Question, Settlement
@@ -63,7 +65,8 @@ class Transition:
         self.root = skill
         self.run = run
         self.now = now
-        self.rules = rules
+        self._in_force = rules
+        self.rules = rules.for_run(run.via, lifts=run.go_ahead == "given")
         self.effects: list[Effect] = []
         #: The units of work that this event has taken.
         self.spent = 0
@@ -118,6 +121,11 @@ class Transition:
         return self.run.requester.surface != API
 
     @property
+    def turn(self) -> Turn | None:
+        """The run's, while its own skill is at work and no child."""
+        return None if self.frame.ref else self.run.turn
+
+    @property
     def pending_call(self) -> PendingCall | None:
         return self.run.pending_call
 
@@ -164,6 +172,10 @@ class Transition:
         run.status, run.ended, run.ended_at, run.failure = ending.status, ending, self.now, failure
         run.failures += run.status == "failed"
 
+    def go_ahead(self) -> None:
+        self.run.go_ahead = "given"
+        self.rules = self._in_force.for_run(self.run.via, lifts=True)
+
     def reopen(self) -> None:
         run = self.run
         run.status, run.ended, run.ended_at, run.failure = "running", None, None, None
@@ -193,6 +205,10 @@ class Transition:
             self.edit(AtWork(number=self.run.at_work, is_over=True))
         self.run.silent_until = self.run.at_work = None
         self.effects.append(Post(id=self.next_id(), notice=notice))
+
+    def transcribe(self, *entries: Entry) -> None:
+        if self.run.transcript and entries:
+            self.effects.append(Transcribe(entries=list(entries)))
 
     def edit(self, card: Card) -> None:
         self.effects.append(Edit(id=self.next_id(), card=card))
@@ -246,10 +262,13 @@ class Transition:
                 "which is the limit. Look for an endless loop in the skill, or retry to go on."
             )
 
-    def check_permitted(self, kind: str, *names: str) -> None:
+    def is_permitted(self, kind: str, *names: str) -> bool:
         """`names` are the names of one thing. Without `permissions`, whatever the steps name is."""
         permissions = self.skill.permissions
-        if permissions and not any(matches(name, getattr(permissions, kind)) for name in names):
+        return not permissions or any(matches(name, getattr(permissions, kind)) for name in names)
+
+    def check_permitted(self, kind: str, *names: str) -> None:
+        if not self.is_permitted(kind, *names):
             raise RunFailure(
                 f"{names[0]} is not under permissions.{kind} in {self.skill.id}, so it is refused."
             )

@@ -8,9 +8,9 @@ from copy import deepcopy
 from datetime import date
 from typing import Any
 
+from engine import limits
 from engine.durations import describe
 from engine.imports import imported
-from engine.limits import shortened
 from engine.models import failures, messages, wording
 from engine.models.settings import ModelRoute, ModelSettings
 from engine.models.types import (
@@ -60,6 +60,23 @@ class Models:
         await self.warm()
         day = self._facts(self.route(name)).get("deprecation_date")
         return date.fromisoformat(day) if day else None
+
+    async def history_budget(self, request: ModelRequest) -> int:
+        """In characters. One for each token of the model's window leaves most of that free."""
+        window = (await self._facts_for(request)).get("max_input_tokens")
+        by_default = min(window, limits.HISTORY) if window else limits.HISTORY_UNKNOWN
+        return self.settings.max_history_characters or by_default
+
+    async def may_take(self, request: ModelRequest, media_type: str) -> bool:
+        """A model that litellm does not know may take anything."""
+        facts = await self._facts_for(request)
+        takes_pdf = media_type == "application/pdf" and facts.get("supports_pdf_input")
+        return bool(not facts.get("max_input_tokens") or takes_pdf or facts.get("supports_vision"))
+
+    async def _facts_for(self, request: ModelRequest) -> dict[str, Any]:
+        await self.warm()
+        name = self._choose(request.model, request.mode)
+        return self._facts(self.route(name)) if name else {}
 
     def _facts(self, route: ModelRoute) -> dict[str, Any]:
         """Its entry in litellm's bundled map, which names some models without their provider."""
@@ -244,5 +261,12 @@ def _error(
     if said:
         # Providers quote the key that they refuse. Scrub first: half a key would not be found.
         secrets = Secrets([*route.secrets(), *secrets_in_environment(os.environ)])
-        message += f" Details: {shortened(' '.join(secrets.scrub(said).split()), _DETAIL_LENGTH)}"
-    return ModelError(message)
+        details = " ".join(secrets.scrub(said).split())
+        message += f" Details: {limits.shortened(details, _DETAIL_LENGTH)}"
+    error = ModelError(message)
+    error.is_too_long = failure is failures.TOO_LONG
+    error.may_be_content = error.is_too_long or failure in (
+        failures.REJECTION,
+        failures.SERVER_ERROR,
+    )
+    return error

@@ -48,10 +48,7 @@ def diagnose(error: Exception, provider: str) -> Failure:
     # OpenAI's words come as a rate limit, but no wait lets that prompt through.
     too_large = status == 413 or "Request too large" in str(error)
     if too_large or isinstance(error, litellm.exceptions.ContextWindowExceededError):
-        return Failure(
-            "cannot take a prompt this long",
-            "Shorten the prompt or its inputs, or use a model with a larger context window.",
-        )
+        return TOO_LONG
     if isinstance(error, litellm.exceptions.ContentPolicyViolationError):
         return REFUSAL
     if status == 402 or (provider in _NO_CREDIT and _NO_CREDIT[provider] in str(error)):
@@ -83,6 +80,10 @@ def diagnose(error: Exception, provider: str) -> Failure:
     return REJECTION
 
 
+TOO_LONG = Failure(
+    "cannot take a prompt this long",
+    "Shorten the prompt or its inputs, or use a model with a larger context window.",
+)
 SERVER_ERROR = Failure("failed with a server error", "Retry in a while.", transient=True)
 REJECTION = Failure("rejected the request", "Check the model's settings and the step's prompt.")
 REFUSAL = Failure("refused to answer", "Reword the prompt or its inputs, or use another model.")

@@ -1,38 +1,12 @@
-"""A step's tools, as a model is told of them."""
+"""A tool, as a model is told of it."""
 
-from collections.abc import Mapping
-from typing import Any, Protocol
-
-from engine.models.types import Offer, tool_name
-from engine.tools.types import NoSuchTool, Tool
+from typing import Any
 
 _BRANCHES = ("allOf", "anyOf", "oneOf")
 
 
-class Finder(Protocol):
-    async def find(self, name: str) -> Tool: ...
-
-
-async def offer_tools(toolbox: Finder, tools: Mapping[str, bool]) -> Offer:
-    offer = Offer()
-    for wanted, optional in tools.items():
-        try:
-            tool = await toolbox.find(wanted)
-        except NoSuchTool as error:
-            if not optional:
-                raise
-            offer.absent.append(f"The model goes without {wanted}. {error}")
-            continue
-        if tool.name in offer.names.values():
-            continue
-        name = tool_name(tool.name)
-        if name in offer.names:
-            name = f"{name[:60]}_{len(offer.names)}"
-        offer.names[name] = tool.name
-        offer.definitions.append(
-            {"name": name, "description": tool.description, "parameters": _plain(tool.parameters)}
-        )
-    return offer
+def definition(name: str, description: str, parameters: dict[str, Any]) -> dict[str, Any]:
+    return {"name": name, "description": description, "parameters": _plain(parameters)}
 
 
 def _plain(schema: dict[str, Any]) -> dict[str, Any]:

@@ -83,4 +83,6 @@ class ModelSettings(BaseModel):
     max_requests: int = Field(default=limits.MODEL_REQUESTS, gt=0)
     """In one llm step."""
     max_result_characters: int = Field(default=limits.TOOL_RESULT_FOR_MODEL, gt=0)
-    """How much of a tool's result a model is shown."""
+    """How much of a tool's result, or of an attached text, a model is shown."""
+    max_history_characters: int | None = Field(default=None, ge=1000)
+    """How much of a transcript a model is given before the oldest part is summed up."""

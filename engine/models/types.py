@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from engine.conversation import Attachment
 from engine.secrets import Secrets
 
 Mode = Literal["fast", "balanced", "best"]
@@ -29,14 +30,26 @@ class Spend(BaseModel):
     ms: int = 0
 
 
+#: What the machine itself offers a model.
+BuiltIn = Literal["search_tools", "call_tool", "read_skill_file", "open_attachment"]
+
+
 class Offer(BaseModel):
-    """A step's tools, as a model is told of them."""
+    """A step's tools and skills, as a model is told of them."""
 
     definitions: list[dict[str, Any]] = []
     #: The name that the model sees, with the tool's full name.
     names: dict[str, str] = {}
     #: Why each optional tool that is left out is.
     absent: list[str] = []
+    #: The name that the model sees, with the skill's id.
+    skills: dict[str, str] = {}
+    built_ins: dict[str, BuiltIn] = {}
+    #: By id: the transcript's files.
+    attachments: dict[str, Attachment] = {}
+
+    def has(self, name: str) -> bool:
+        return name in self.names or name in self.skills or name in self.built_ins
 
 
 class ModelRequest(BaseModel):
@@ -78,7 +91,7 @@ class Completion(BaseModel):
         calls = [
             ToolCall(
                 id=call.id,
-                name=call.name if call.name in offer.names else secrets.scrub(call.name),
+                name=call.name if offer.has(call.name) else secrets.scrub(call.name),
                 arguments=secrets.scrub(call.arguments),
             )
             for call in self.calls
@@ -102,3 +115,6 @@ class ModelError(Exception):
 
     #: Set if a reply came, and so was paid for.
     spend: Spend | None = None
+    is_too_long: bool = False
+    #: Whether the request's content may be to blame, such as a picture for a model that takes none.
+    may_be_content: bool = False

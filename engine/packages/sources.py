@@ -6,7 +6,7 @@ from engine.packages.archive import unpack
 from engine.packages.git import fetch, is_git_url
 from engine.packages.package import Package, gather
 from engine.refusal import Refused
-from engine.skills.catalog import find_skills
+from engine.skills.discovery import find_skills
 from engine.skills.files import LINKED, MANIFEST, FolderFiles, Unreadable
 
 

@@ -22,7 +22,7 @@ from engine.yaml_reader import KeyPath
 
 
 @dataclass(frozen=True)
-class _Use:
+class Use:
     """A tool as a step names it, with the steps and skills that lead there from the root."""
 
     at: KeyPath
@@ -42,25 +42,25 @@ def writes_of(
         return []
     return [
         Problem(str(loaded.folder / MANIFEST), loaded.line(use.at), "info", message)
-        for use in _uses(loaded.skill, loaded.skill.called)
+        for use in uses_of(loaded.skill, loaded.skill.called)
         if (message := _describe(use, rules, candidates(use.name, servers, http_tools or {})))
     ]
 
 
-def _uses(skill: Skill, called: Mapping[str, Skill]) -> Iterator[_Use]:
+def uses_of(skill: Skill, called: Mapping[str, Skill]) -> Iterator[Use]:
     for position, step in enumerate(skill.steps):
         at = ("steps", position)
         named = [step.tool] if step.tool else step.tools
         for name in dict.fromkeys(skill.tool_for(reference)[0] for reference in named):
-            yield _Use(at, (step,), (skill.id,), name)
-        for use in _uses(called[step.ref], called) if step.ref else ():
-            yield _Use(at, (step, *use.steps), (skill.id, *use.chain), use.name)
+            yield Use(at, (step,), (skill.id,), name)
+        for use in uses_of(called[step.ref], called) if step.ref else ():
+            yield Use(at, (step, *use.steps), (skill.id, *use.chain), use.name)
     sink = skill.output.to or ""
     if skill.output.summary and (sink.startswith("file:") or is_template(sink)):
-        yield _Use(("output", "to"), (SINK,), (skill.id,), SINK.tool or "")
+        yield Use(("output", "to"), (SINK,), (skill.id,), SINK.tool or "")
 
 
-def _describe(use: _Use, rules: Rules, tools: Sequence[Tool]) -> str | None:
+def _describe(use: Use, rules: Rules, tools: Sequence[Tool]) -> str | None:
     path = "/".join(step.id for step in use.steps)
     within = f" (in {use.chain[-1]})" if use.chain[1:] else ""
     verb = "lets the model write" if use.steps[-1].facts.asks_model else "can write"
@@ -76,7 +76,7 @@ def _describe(use: _Use, rules: Rules, tools: Sequence[Tool]) -> str | None:
     return f"{opening} {use.name}, whose server, and so its policy, is uncertain. {each}"
 
 
-def _needs(tool: Tool, use: _Use, rules: Rules) -> str:
+def _needs(tool: Tool, use: Use, rules: Rules) -> str:
     if tool.read_only:
         return "is read-only."
     own = own_approval(use.steps[-1])

@@ -1,42 +1,20 @@
 """The skills on offer: installed, or found in folders and reloaded when their files change."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from engine.problems import Problem
 from engine.refusal import Refused
-from engine.skills.files import MANIFEST, MISNAMED_MANIFEST, FolderFiles
+from engine.skills.discovery import age, find_skills, not_overridden
+from engine.skills.files import FolderFiles
 from engine.skills.linking import Versions, link, pick
 from engine.skills.loader import Loaded, load_files
 from engine.skills.model import Skill
 from engine.suggest import suggest
 
-_MANIFESTS = (MANIFEST, MISNAMED_MANIFEST)  # the second is found so that it can be reported
 _ERRORS_SHOWN = 5
-
-
-def find_skills(path: Path) -> list[Path]:
-    """The skill folders at a path, which is a skill, its skill.yaml, or a folder of skills."""
-    if path.name in _MANIFESTS and path.is_file():
-        return [path.parent]
-    if _is_skill(path):
-        return [path]
-    try:
-        children = sorted(path.iterdir())
-    except OSError:
-        return []
-    return [
-        child
-        for child in children
-        if not child.name.startswith(".") and child.name != "node_modules" and _is_skill(child)
-    ]
-
-
-def _is_skill(folder: Path) -> bool:
-    return any(os.path.lexists(folder / name) for name in _MANIFESTS)
 
 
 class Catalog:
@@ -55,7 +33,7 @@ class Catalog:
         self._linked_from: list[Loaded] = []
 
     def set_installed(self, installed: Mapping[str, Loaded]) -> None:
-        self.installed = {ref: installed[ref] for ref in sorted(installed, key=_age, reverse=True)}
+        self.installed = {ref: installed[ref] for ref in sorted(installed, key=age, reverse=True)}
 
     def all(self) -> list[Loaded]:
         """Every skill that is not overridden, by id, broken ones included."""
@@ -84,7 +62,7 @@ class Catalog:
 
     def at(self, path: Path) -> list[Loaded]:
         """The skills at a path, on offer or not, each linked as `link` does."""
-        return [self.link(loaded) for loaded in _not_overridden(self._scan([path])[0])]
+        return [self.link(loaded) for loaded in not_overridden(self._scan([path])[0])]
 
     def in_folders(self) -> list[Loaded]:
         """Unlinked, and without the bundled ones."""
@@ -107,7 +85,7 @@ class Catalog:
         """The skills on offer, and those that a pin reaches even when they are overridden."""
         own, bundled = self._scan(roots, self._bundled)
         newest = {loaded.id: loaded for loaded in reversed(self.installed.values())}
-        listed = _not_overridden([*own, *newest.values(), *bundled])
+        listed = not_overridden([*own, *newest.values(), *bundled])
         return listed, [*self.installed.values(), *bundled]
 
     def _scan(self, *groups: Sequence[Path]) -> list[list[Loaded]]:
@@ -129,13 +107,6 @@ def runnable(loaded: Loaded) -> Skill:
     return loaded.skill
 
 
-def _age(ref: str) -> tuple[object, ...]:
-    """Orders versions by number, with every release ahead of every pre-release."""
-    numbers, _, suffix = ref.partition("@")[2].partition("-")
-    parts = [(0, int(part), "") if part.isdigit() else (1, 0, part) for part in suffix.split(".")]
-    return not suffix, [int(number) for number in numbers.split(".")], parts, ref
-
-
 def _among(listed: Sequence[Loaded], pinnable: Sequence[Loaded]) -> Versions:
     def versions(ref: str) -> list[Loaded]:
         name, _, version = ref.partition("@")
@@ -154,23 +125,6 @@ def _versions(listed: Sequence[Loaded], name: str) -> list[Loaded]:
         raise Refused(_why_broken(named[0]))
     hint = suggest(name, (loaded.id for loaded in listed)) or ' "list" shows the skills.'
     raise Refused(f'There is no skill "{name}".{hint}')
-
-
-def _not_overridden(found: Iterable[Loaded]) -> list[Loaded]:
-    working: dict[str, Loaded] = {}
-    listed: list[Loaded] = []
-    for loaded in found:
-        winner = working.get(loaded.id)
-        if winner is None:
-            listed.append(loaded)
-            if loaded.skill:
-                working[loaded.id] = loaded
-        elif winner.folder.parent == loaded.folder.parent:
-            # Side by side, one id twice is a copied folder and not a deliberate override.
-            taken = f'The skill in {winner.folder.name} already has the id "{loaded.id}".'
-            problem = Problem(str(loaded.folder / MANIFEST), None, "error", f"{taken} Change one.")
-            listed.append(replace(loaded, skill=None, problems=[problem, *loaded.problems]))
-    return sorted(listed, key=lambda loaded: loaded.id)
 
 
 def _why_broken(loaded: Loaded) -> str:

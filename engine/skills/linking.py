@@ -59,6 +59,11 @@ class _Linker:
         longer = (*chain, child.id)
         if child.id in chain:
             raise Refused(f"These skills form a cycle: {' → '.join(longer)}. Remove one call.")
+        if child.conversational:
+            raise Refused(
+                f'"{child.id}" is conversational, so a step cannot call it. List it under the '
+                '"skills" of a conversational skill.'
+            )
         if len(chain) > MAX_CALL_DEPTH:
             raise Refused(
                 f"Calls may nest {MAX_CALL_DEPTH} deep, and these go deeper: "

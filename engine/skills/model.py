@@ -11,7 +11,7 @@ from engine.durations import Duration
 from engine.models.types import Mode
 from engine.secrets import is_secret_name
 from engine.skills.step_types import STEP_TYPES, StepType, TypeName
-from engine.skills.terms import Approval, Impact, Route, Stages, stages_of
+from engine.skills.terms import Approval, Impact, Route, Stages, is_pattern, stages_of
 from engine.yaml_reader import INTERNAL, KeyPath
 
 IDENTIFIER = r"^[A-Za-z][A-Za-z0-9_-]*$"
@@ -186,10 +186,17 @@ class Step(_Keys):
     """skill: the output is its data, its envelope, or its summary as `text` with its `data`."""
     model: str | None = None
     """llm: a model id, or an alias from `models.aliases`."""
+    instructions: str | None = None
+    """llm: the system prompt, as a template."""
+    history: bool = False
+    """llm, in a conversational skill: whether the transcript goes before the message."""
     tools: tuple[str, ...] = ()
-    """llm: tools or aliases that the model may call. A trailing ? makes one optional."""
+    """llm: tools, aliases or patterns with * that the model may call. A trailing ? makes one
+    optional."""
+    skills: tuple[str, ...] = ()
+    """llm, in a conversational skill: ids, or patterns with *, of skills that it may start."""
     tool_mode: ToolMode | None = None
-    """llm: whether the model must call a tool. By default it must if there is exactly one."""
+    """llm: whether the model must call a tool. By default it must if exactly one is named."""
     tool: str | None = None
     """tool: the tool or alias to call."""
     params: dict[str, Any] = Field(default_factory=dict)
@@ -212,6 +219,11 @@ class Step(_Keys):
     @property
     def facts(self) -> StepType:
         return STEP_TYPES[self.type]
+
+    @property
+    def must_call(self) -> bool:
+        is_single = len(self.tools) == 1 and not (is_pattern(self.tools[0]) or self.skills)
+        return self.tool_mode == "required" if self.tool_mode else is_single
 
     @property
     def keeps_result(self) -> bool:
@@ -282,9 +294,9 @@ class Permissions(_Keys):
     tools: tuple[str, ...] = ()
     """Tools, after aliases. The file: sink is skiller_createFile."""
     skills: tuple[str, ...] = ()
-    """Ids of the skills that it calls."""
+    """Ids of the skills that it calls, or lets a model start."""
     context: tuple[Literal["thread", "message"], ...] = ()
-    """What its inputs read from the chat."""
+    """What its inputs read from the chat. A step's `history` is the thread."""
     memory: tuple[str, ...] = ()
     """Memory collections."""
 
@@ -320,6 +332,8 @@ class Skill(_Keys):
     """A template for the run card's heading. By default the name."""
     visibility: Literal["conversation", "private"] = "conversation"
     """A private skill runs in the requester's direct messages."""
+    conversational: bool = False
+    """Whether it answers messages. Its first input gets each one, as the person typed it."""
     author: str = ""
     """Who wrote it."""
     version: str = Field(default="1.0.0", pattern=r"^[0-9]+\.[0-9]+\.[0-9]+(-[A-Za-z0-9.]+)?$")
@@ -347,15 +361,26 @@ class Skill(_Keys):
     """What a person pays for it."""
     called: dict[str, "Skill"] = Field(default_factory=dict, json_schema_extra=INTERNAL)
     """By `ref`: every skill that this one calls at any depth, as it was when the run started."""
+    is_from_markdown: bool = Field(default=False, json_schema_extra=INTERNAL)
+    """Whether it is a SKILL.md, whose instructions are text and no template."""
+    files: dict[str, str] = Field(default_factory=dict, json_schema_extra=INTERNAL)
+    """By path: the texts beside a SKILL.md, which its model may read."""
+
+    @property
+    def has_history(self) -> bool:
+        return any(step.history for step in self.steps)
 
     @property
     def with_called(self) -> list["Skill"]:
         return [self, *self.called.values()]
 
     def calling(self, called: dict[str, "Skill"]) -> "Skill":
-        linked = self.model_copy(update={"called": called})
-        vars(linked).pop("digest", None)  # a copy keeps cached values
-        return linked
+        return self.changed(called=called)
+
+    def changed(self, **keys: Any) -> "Skill":
+        copy = self.model_copy(update=keys)
+        vars(copy).pop("digest", None)  # a copy keeps cached values
+        return copy
 
     @cached_property
     def digest(self) -> str:
@@ -396,4 +421,5 @@ class Skill(_Keys):
         used = [name for step in self.steps for name in (step.tool, *step.tools) if name]
         unused = self.tools.aliases.keys() - {name.removesuffix("?") for name in used}
         resolved = map(self.tool_for, [*used, *sorted(unused)])
-        return list(dict.fromkeys(name for name, optional in resolved if not optional))
+        needed = (name for name, optional in resolved if not (optional or is_pattern(name)))
+        return list(dict.fromkeys(needed))

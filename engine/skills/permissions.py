@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from engine.skills.checks.references import is_template
 from engine.skills.checks.report import Report
 from engine.skills.model import Permissions, Skill
-from engine.skills.terms import matches
+from engine.skills.terms import is_pattern, matches
 from engine.tools.types import CREATE_FILE, REPLACE_IN_FILE
 from engine.yaml_reader import KeyPath
 
@@ -62,6 +62,10 @@ def _uses(skill: Skill) -> Iterator[_Use]:
             yield _tool(skill, step.tool, (*at, "tool"))
         for i, reference in enumerate(step.tools):
             yield _tool(skill, reference, (*at, "tools", i))
+        for i, id in enumerate(step.skills):
+            yield _Use("skills", id, (*at, "skills", i), is_certain=not is_pattern(id))
+        if step.history:
+            yield _Use("context", "thread", (*at, "history"))
         if step.ref:
             yield _Use("skills", step.ref.partition("@")[0], (*at, "ref"), also=step.ref)
     sink = (skill.output.to or "").strip()
@@ -72,4 +76,4 @@ def _uses(skill: Skill) -> Iterator[_Use]:
 
 def _tool(skill: Skill, reference: str, at: KeyPath) -> _Use:
     name, _ = skill.tool_for(reference)
-    return _Use("tools", _BUILT_IN.get(name, name), at, also=name)
+    return _Use("tools", _BUILT_IN.get(name, name), at, name, is_certain=not is_pattern(name))

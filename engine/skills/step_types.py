@@ -19,7 +19,8 @@ class StepType(NamedTuple):
 
 STEP_TYPES: dict[TypeName, StepType] = {
     "llm": StepType(
-        {"file", "message", "model", "tools", "tool_mode", "output_schema", "examples"},
+        {"file", "message", "model", "tools", "tool_mode", "output_schema", "examples"}
+        | {"instructions", "history", "skills"},
         asks_model=True,
     ),
     "confirmation": StepType({"file", "message", "options"}, is_question=True),

@@ -1,5 +1,6 @@
 """What skills and policies share: the keys of `approval`, and patterns on names."""
 
+import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from typing import Annotated, Literal, Self
@@ -23,6 +24,16 @@ def listed(principals: Principals | None) -> tuple[str, ...]:
 
 def matches(name: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in patterns)
+
+
+def is_pattern(name: str) -> bool:
+    """Among a step's tools and skills, only * makes one."""
+    return "*" in name
+
+
+def is_listed(name: str, entries: Iterable[str]) -> bool:
+    """Whether a step's tools or skills have this name, itself or by a pattern."""
+    return matches(name, (re.sub(r"[?[]", r"[\g<0>]", entry) for entry in entries))
 
 
 class _Keys(BaseModel):

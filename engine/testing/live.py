@@ -8,13 +8,11 @@ from typing import Any
 from engine.machine import events
 from engine.machine.effects import CallModel
 from engine.models.client import Models
-from engine.models.offer import offer_tools
 from engine.models.settings import ModelSettings
-from engine.models.types import ModelError
+from engine.models.types import ModelError, Offer
 from engine.refusal import Refused
 from engine.secrets import Secrets
 from engine.testing.suite import Verdict
-from engine.testing.world import World
 
 
 class LiveModel:
@@ -27,8 +25,7 @@ class LiveModel:
         if not has_others and (reason := self._models.unavailable(None)):
             raise Refused(reason)
 
-    async def __call__(self, work: CallModel, world: World) -> events.Event:
-        offer = work.offer or await offer_tools(world, work.tools)
+    async def __call__(self, work: CallModel, offer: Offer) -> events.Event:
         changes: dict[str, Any] = {"model": None, "mode": None} if self.name else {}
         request = work.request.model_copy(update=changes | {"tools": offer.definitions})
         try:

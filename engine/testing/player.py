@@ -14,6 +14,7 @@ from engine.machine.effects import (
     Retrieve,
     Work,
 )
+from engine.machine.offering import offer_for
 from engine.machine.questions.model import Question
 from engine.machine.transition import Transition
 from engine.models.types import Completion, Offer, Spend, ToolCall, tool_name
@@ -29,7 +30,7 @@ from engine.tools.types import CREATE_FILE, REPLACE_IN_FILE, Call, FileChange, T
 from engine.yaml_reader import KeyPath
 
 #: Answers a model call in place of the test's replies.
-Model = Callable[[CallModel, World], Awaitable[events.Event]]
+Model = Callable[[CallModel, Offer], Awaitable[events.Event]]
 
 
 class Player:
@@ -158,7 +159,8 @@ class Player:
             # Only its time counts, which the other entries' times rest on.
             self._script.take("replies", step)
             self._wait_for(scripted)
-        event = await model(work, self._world)
+        tx = Transition(self._skill, self._run, self._now, self._world.rules)
+        event = await model(work, work.offer or await offer_for(tx, self._world))
         if isinstance(event, events.WorkFailed) and event.spend is None:
             # Or a skill's `on_error` could pass the test for a model that never answered.
             raise Mismatch(("replies", step), event.message)

@@ -97,6 +97,12 @@ class World:
         """As a toolbox does."""
         return self.tool(name)
 
+    async def tools(self) -> list[Tool]:
+        return list(self._tools.values())
+
+    async def skills(self) -> list[Skill]:
+        return []
+
     def tool(self, name: str) -> Tool:
         """By full or bare name. One that the test does not describe writes, and takes anything."""
         described = self._tools.get(name) or next(

@@ -78,7 +78,8 @@ def resume(
 
 def find_skill(settings: "Settings", name: str, *, needs_redis: bool = True) -> "Skill":
     """The skill with this id, or else at this path."""
-    from engine.skills.catalog import find_skills, runnable
+    from engine.skills.catalog import runnable
+    from engine.skills.discovery import find_skills
 
     catalog, path = catalog_for(settings, needed=needs_redis), Path(name)
     if all(loaded.id != name for loaded in catalog.all()):

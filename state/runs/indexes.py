@@ -19,6 +19,11 @@ def in_thread(place: Place) -> str:
     return keys.index(f"thread:{place.thread_key}")
 
 
+def turns_in(place: Place) -> str:
+    """A conversation's turns. The other indexes drop one that has ended, unless it failed."""
+    return keys.index(f"turns:{place.conversation_key}")
+
+
 def of_person(key: str) -> str:
     return keys.index(f"person:{normal(key)}")
 
@@ -41,6 +46,9 @@ def holding(run: Run) -> dict[str, float]:
     if run.thread and run.thread.thread:
         names.append(in_thread(run.thread))
     found = dict.fromkeys(names, run.started_at)
+    if run.turn:
+        found = found if run.status == "failed" or not run.ended else {}
+        found[turns_in(run.place)] = run.started_at
     if run.ended_at is None:
         found |= {live(name): run.started_at for name in names}
         found |= {waiting_for(name): run.started_at for name in _awaited(run)}

@@ -75,6 +75,9 @@ class Mailbox:
             # A quick answer's edit may be waiting for this very message.
             outcome.wake(job_of(run, jobs.EDIT), unless_missing=keys.edits(run.id))
 
+    def wake_posts_of(self, run_id: str) -> None:
+        self._outcome.wake(jobs.Job(run_id, jobs.POST), unless_missing=keys.posts(run_id))
+
     def edited(self, edit: Edit, stored: str, *, final: bool) -> None:
         """Unless a newer edit has replaced it. A final one also forgets the card's message."""
         edits, card = keys.edits(self.run.id), edit.card.card

@@ -1,5 +1,6 @@
 """Runs in Redis: loading them, and saving one together with its effects."""
 
+import time
 from collections import OrderedDict
 from collections.abc import Sequence
 from typing import Any, cast
@@ -9,13 +10,13 @@ from pydantic import TypeAdapter
 from redis.asyncio import Redis
 
 from engine.approvals.rules import TERMINAL
-from engine.machine.effects import Edit, Effect, Post, Record, RunCard, Work
+from engine.machine.effects import Edit, Effect, Post, Record, RunCard, Transcribe, Work
 from engine.machine.questions.model import Settlement
 from engine.machine.records import RECORDS
 from engine.machine.run import Run
 from engine.refusal import Refused
 from engine.skills.model import Skill
-from state import keys, ledger, metrics
+from state import conversations, keys, ledger, metrics, transcripts
 from state.commit import jobs
 from state.commit.change import Change, Claim, Stored
 from state.commit.committer import Committer
@@ -52,7 +53,9 @@ def records_in(entries: Any) -> list[Record]:
 
 
 class Store:
-    def __init__(self, redis: Redis, committer: Committer) -> None:
+    def __init__(self, redis: Redis, committer: Committer, retention: float = 30 * 86400) -> None:
+        """`retention` is how many seconds a conversation is kept."""
+        self.retention = retention
         self.redis = redis
         self.committer = committer
         self._skills: OrderedDict[str, Skill] = OrderedDict()
@@ -122,7 +125,11 @@ class Store:
         """Commit the run, its effects and `change` together, or raise `Conflict`."""
         apart = parts.write(change, run, before.parts if before else ())
         for effect in effects:
-            _queue(change, run, effect)
+            if not isinstance(effect, Transcribe):
+                _queue(change, run, effect)
+            elif run.transcript:
+                transcripts.write(change, run.transcript, effect, time.time(), self.retention)
+        conversations.update(change, before.run if before else None, run, self.retention)
         timer = job_of(run, jobs.TIMER)
         if run.wake_at is None:
             change.add("ZREM", timer.due, str(timer))
@@ -141,7 +148,7 @@ class Store:
         return stored
 
 
-def _queue(change: Change, run: Run, effect: Effect) -> None:
+def _queue(change: Change, run: Run, effect: Work | Post | Edit | Record) -> None:
     text = effect.model_dump_json()
     if isinstance(effect, Record):
         position = f"{effect.question}-{effect.number}"

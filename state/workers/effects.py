@@ -16,6 +16,8 @@ from engine.machine.effects import (
     Proceed,
     Purchase,
     Retrieve,
+    SearchOffer,
+    StartSkill,
     Work,
 )
 from engine.machine.run import Run
@@ -27,7 +29,7 @@ from state.commit.jobs import TIMER, Job
 from state.relay import Applied, Relay
 from state.runs.store import NoSuchRun, work_in
 from state.timings import Timings
-from state.workers import voters
+from state.workers import choices, voters
 from state.workers.model_calls import call_model
 from state.workers.stopping import outlasting
 from state.workers.tool_calls import Report, ToolWork
@@ -101,7 +103,11 @@ class EffectWorker:
         if isinstance(work, CallModel):
             if reason := await ledger.over_budget(run, run.model_calls[work.id]):
                 return events.WorkFailed(work.id, reason, final=True)
-            return await call_model(self._relay, work)
+            return await call_model(self._relay, run, work)
+        if isinstance(work, SearchOffer):
+            return await choices.search_offer(self._relay, run, work)
+        if isinstance(work, StartSkill):
+            return await choices.start_skill(self._relay, run, work)
         if isinstance(work, Purchase):
             try:
                 return events.Purchased(work.id, await ledger.purchase(run, work.prices))

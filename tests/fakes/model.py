@@ -10,6 +10,7 @@ A call that nothing was scripted for gets a 400, which no client retries.
 """
 
 import asyncio
+import base64
 import inspect
 import json
 import re
@@ -22,6 +23,7 @@ from aiohttp import web
 KEY = "sk-fake-model-key-0123456789"
 NAME = "fake-model"
 
+_DATA = re.compile(r"data:(image/(?:png|jpeg|gif|webp)|application/pdf);base64,(.+)")
 _ROLES = {"system", "developer", "user", "assistant", "tool"}
 _PARAMETERS = {
     *("model", "messages", "max_tokens", "max_completion_tokens", "temperature", "top_p", "n"),
@@ -132,10 +134,7 @@ class FakeModel:
     @property
     def prompts(self):
         """For each request, the text of all its messages."""
-        return [
-            "\n\n".join(message.get("content") or "" for message in body["messages"])
-            for body in self.requests
-        ]
+        return ["\n\n".join(map(text_of, body["messages"])) for body in self.requests]
 
     def script(self, *replies):
         """Queue replies: text, JSON values, a Hold, or what this module's functions return."""
@@ -227,11 +226,46 @@ def _fault(authorization, body):
     for index, message in enumerate(body["messages"]):
         if message.get("role") not in _ROLES:
             return Error(400, f"Invalid value for 'messages[{index}].role'.", "invalid_value")
-        if not isinstance(message.get("content"), str) and not message.get("tool_calls"):
+        if not _is_content(message) and not message.get("tool_calls"):
             return Error(400, f"Invalid type for 'messages[{index}].content'.", "invalid_type")
     if fault := next(_tool_faults(body), None):
         return Error(400, fault)
     return None
+
+
+def text_of(message):
+    content = message.get("content") or ""
+    return content if isinstance(content, str) else "\n".join(p.get("text", "") for p in content)
+
+
+def media_in(body):
+    """The type and the bytes of each picture and PDF in a request."""
+    parts = [
+        p for m in body["messages"] if isinstance(m.get("content"), list) for p in m["content"]
+    ]
+    found = [_DATA.fullmatch(_address(part)) for part in parts if part["type"] != "text"]
+    return [(each[1], base64.b64decode(each[2], validate=True)) for each in found]
+
+
+def offered(body):
+    return [tool["function"]["name"] for tool in body.get("tools", ())]
+
+
+def _address(part):
+    if part.get("type") == "image_url":
+        return part["image_url"]["url"]
+    return part["file"]["file_data"] if part.get("type") == "file" else ""
+
+
+def _is_content(message):
+    """Only a user's message can hold pictures and PDFs."""
+    content = message.get("content")
+    if not (isinstance(content, list) and message["role"] == "user"):
+        return isinstance(content, str)
+    return all(
+        part["text"] if part.get("type") == "text" else _DATA.fullmatch(_address(part))
+        for part in content
+    )
 
 
 def _tool_faults(body):

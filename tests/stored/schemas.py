@@ -14,6 +14,7 @@ from bots.delivery.posting import _Progress
 from bots.delivery.sending import Shown
 from bots.slack.modals import Origin
 from bots.teams.directory import Address
+from engine.conversation import Entry
 from engine.machine.effects import Edit, Post, Record, Work
 from engine.machine.run import Run
 from engine.skills.model import Skill
@@ -27,6 +28,7 @@ STORED = {
     "post": Post,
     "edit": Edit,
     "record": Record,
+    "entry": Entry,
     "copy": Shown,
     "progress": _Progress,
     "schedule": _Mark,

@@ -10,8 +10,8 @@ from mcp.server import Server
 from pydantic import Field
 
 from bots.api.calls import Answer, ApiCaller, Denied, Envelope, Start, Wait, denying
-from bots.api.mcp.schemas import input_schema
 from engine.models.types import tool_name
+from engine.skills.input_schema import input_schema
 from engine.skills.model import Skill
 
 _READ, _ANSWER = "skillrelay_read_run", "skillrelay_answer"

@@ -11,14 +11,23 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
 from bots.chat import words
-from bots.surface import Busy, Rejected, SendError, Transcript, Unconfirmed, Unreachable, patiently
+from bots.surface import (
+    Busy,
+    Rejected,
+    Said,
+    SendError,
+    Transcript,
+    Unconfirmed,
+    Unreachable,
+    patiently,
+)
 from bots.teams import reading
 from bots.teams.connector import Connector, retry_seconds
 from bots.teams.credentials import Credentials, TeamsSetupError
 from bots.teams.directory import Directory
 from bots.teams.http import Http, Json
 from bots.teams.login import Login
-from bots.transcripts import Said, transcript
+from bots.transcripts import transcript
 from bots.ttl_cache import TtlCache
 from engine.people import Place
 from state.shared_values import SharedValues

@@ -45,7 +45,7 @@ def ask(tx: Transition, kind: Kind, text: str, choices: list[Choice], **shown: A
     )
     if kind in ("inputs", "price"):
         question.is_open_to_tokens = True
-    else:
+    elif kind != "start":
         polls.open_poll(tx, question)
         question.heading = heading.of(tx, question)
     run.questions = question.number

@@ -1,7 +1,7 @@
 """A question as it is stored: its choices, its votes and how it was settled."""
 
 from collections.abc import Mapping
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
@@ -11,7 +11,7 @@ from engine.skills.model import Input
 from engine.skills.terms import Approval
 from engine.tools.types import Call
 
-Kind = Literal["inputs", "confirmation", "approval", "outcome", "price"]
+Kind = Literal["inputs", "confirmation", "approval", "outcome", "price", "start"]
 Verb = Literal["choose", "approve", "reject", "edit", "split", "happened", "again", "stop"]
 
 
@@ -115,6 +115,8 @@ class Question(BaseModel):
     more_messages: list[str] = Field(default_factory=list)
     #: A result that does not count until it is approved, as text.
     proposal: str | None = None
+    #: What a skill that a model has chosen would start with.
+    inputs: dict[str, Any] = Field(default_factory=dict)
     impact: str | None = None
     poll: Poll | None = None
     #: False if it has an `approval`, or is one.
@@ -124,6 +126,11 @@ class Question(BaseModel):
     settled: Settlement | None = None
     #: The form that settled it, as `Choice.shown` gives it.
     answers: dict[str, str | None] = Field(default_factory=dict)
+
+    @property
+    def is_open_to_words(self) -> bool:
+        """Whether a typed message can answer it. Words never approve, and never pay."""
+        return self.kind in ("inputs", "confirmation") and self.is_open_to_tokens
 
     @property
     def is_in_play(self) -> bool:

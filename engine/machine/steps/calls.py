@@ -18,7 +18,7 @@ from engine.machine.questions.asking import ask
 from engine.machine.questions.model import Choice, Question, Settlement
 from engine.machine.run import Ballot, PendingCall, Sending
 from engine.machine.transition import RunFailure, Transition
-from engine.tools.types import Call, ToolResult
+from engine.tools.types import Call, Tool, ToolResult
 
 SENDER_GONE = "The process that was sending it has stopped, or cannot be reached."
 _OUTCOMES = [
@@ -32,10 +32,7 @@ def move(tx: Transition, pending: PendingCall) -> None:
     """Ask for whatever stands between a call and its result."""
     call = pending.call
     if call:
-        names = [tx.skill.tool_for(name)[0] for name in tx.step.tools]
-        # A model's call has the full name, where the step may have the bare one.
-        bare = [name for name in names if call.tool.name.endswith(f"_{name}")]
-        tx.check_permitted("tools", call.tool.name, pending.name, *bare)
+        tx.check_permitted("tools", *names_of(tx, call.tool), pending.name)
     if call is None:
         name, arguments = pending.name, pending.arguments
         blind = not access.may_see_old_content(tx.run.requester, tx.chain, name, tx.rules)
@@ -58,6 +55,12 @@ def move(tx: Transition, pending: PendingCall) -> None:
                 id=pending.effects[-1], call=_keyed(tx, pending, call), timeout=tx.step.timeout
             )
         )
+
+
+def names_of(tx: Transition, tool: Tool) -> list[str]:
+    """A model's call has the full name, where the step may have the bare one."""
+    names = [tx.skill.tool_for(name)[0] for name in tx.step.tools]
+    return [tool.name, *(name for name in names if tool.name.endswith(f"_{name}"))]
 
 
 def _keyed(tx: Transition, pending: PendingCall, call: Call) -> Call:

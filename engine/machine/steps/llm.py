@@ -6,10 +6,10 @@ from typing import Any
 from engine import limits
 from engine.approvals.rules import LOCAL, OWN_RUNS_ONLY
 from engine.machine import credits, flow
-from engine.machine.effects import AtWork, CallModel, Remark, Result
-from engine.machine.events import ModelReplied
+from engine.machine.effects import AtWork, CallModel, Doing, Remark, Result, Transcribe
+from engine.machine.events import ModelReplied, SummedUp
 from engine.machine.run import Visit
-from engine.machine.steps import calls, tool_loop
+from engine.machine.steps import built_ins, calls, tool_loop
 from engine.machine.transition import StepFailure, Transition
 from engine.models.types import Completion, ModelRequest
 from engine.replies import Read, ReplyProblem, parse_reply, read_reply
@@ -24,20 +24,16 @@ def move(tx: Transition, visit: Visit) -> None:
         _call_model(tx, visit)
     elif result := visit.calls[0].result:
         tool_loop.tell_model(tx, visit, result)
-    else:
+    elif visit.calls[0].kind == "tool":
         calls.move(tx, visit.calls[0])
+    else:
+        built_ins.move(tx, visit.calls[0])
 
 
 def _call_model(tx: Transition, visit: Visit) -> None:
     skill, step = tx.skill, tx.step
-    must_call = (step.tool_mode or ("required" if len(step.tools) == 1 else "auto")) == "required"
     if not visit.messages:
-        prompt = tx.render(step.message or "", "prompt")
-        visit.messages = [*examples_of(step), {"role": "user", "content": prompt}]
-        visit.opening, visit.offer, visit.owes_call = len(visit.messages), None, must_call
-        if visit.items:
-            tx.count_step()
-        tx.record("prompt", text=prompt)
+        _open(tx, visit)
     if visit.requests >= tx.rules.model_requests:
         raise StepFailure(
             f"The model had not finished after {visit.requests} requests, which is the limit. "
@@ -47,26 +43,77 @@ def _call_model(tx: Transition, visit: Visit) -> None:
     visit.requests += 1
     if len(visit.messages) > visit.opening and visit.messages[-1]["role"] == "user":
         tx.record("correction", text=visit.messages[-1]["content"])
+    if visit.opened:
+        visit.attachments[len(visit.messages)], visit.opened = visit.opened, []
+        visit.messages.append({"role": "user", "content": "Here is what you asked to open."})
     request = ModelRequest(
         model=skill.model_for(step),
         mode=skill.mode_for(step),
         messages=list(visit.messages),
-        must_call=must_call,
+        must_call=step.must_call,
         json_schema=step.output_schema,
         timeout=step.timeout,
     )
-    tools = dict(map(skill.tool_for, step.tools))
-    tx.work(CallModel(id=tx.next_id(), request=request, tools=tools, offer=visit.offer))
+    tx.work(
+        CallModel(
+            id=tx.next_id(),
+            request=request,
+            tools=dict(map(skill.tool_for, step.tools)),
+            offer=visit.offer,
+            history=step.history,
+            prompt=max(0, visit.opening - 1),
+            attachments=dict(visit.attachments),
+        )
+    )
     tx.run.model_calls[tx.run.effects] = skill.id
     # The terminal and the local chat have a spinner, and nobody reads a token's thread.
     if tx.run.at_work is None and tx.run.place.surface not in {LOCAL, *OWN_RUNS_ONLY}:
         tx.run.silent_until = tx.run.silent_until or tx.now + limits.MODEL_SILENCE
 
 
+def _open(tx: Transition, visit: Visit) -> None:
+    step, turn = tx.step, tx.turn
+    prompt, instructions = tx.render(step.message or "", "prompt"), step.instructions or ""
+    shown: dict[str, Any] = {}
+    if tx.skill.is_from_markdown:
+        instructions = instructions.replace("$ARGUMENTS", turn.opening if turn else "")
+    else:
+        instructions = tx.render(instructions, "instructions") if instructions else ""
+        shown = {"instructions": instructions} if instructions else {}
+    system = [{"role": "system", "content": instructions}] if instructions.strip() else []
+    visit.messages = [*system, *examples_of(step), {"role": "user", "content": prompt}]
+    visit.opening, visit.offer, visit.owes_call = len(visit.messages), None, step.must_call
+    files = turn.attachments if turn and (step.history or not tx.skill.has_history) else []
+    visit.attachments = {visit.opening - 1: list(files)} if files else {}
+    if visit.items:
+        tx.count_step()
+    tx.record("prompt", text=prompt, **shown)
+
+
+def take_summary(tx: Transition, event: SummedUp) -> None:
+    """The same request is then made again."""
+    credits.charge(tx, event.effect, event.spend)
+    if not tx.accept(event.effect):
+        return
+    tx.visit.requests -= 1
+    tx.count_step()
+    tx.effects.append(Transcribe(summary=event.summary))
+    tx.record("summed_up", text=event.summary.text)
+    if not event.summary.replaces:
+        text = "This conversation is long, so from now on I keep only a summary of its oldest part."
+        tx.post(Remark(text=text))
+
+
 def break_silence(tx: Transition) -> None:
     """Never twice in a row: each such line costs an edit, of which platforms allow few."""
     run = tx.run
-    if run.awaiting in run.model_calls and run.silent_until and run.silent_until <= tx.now:
+    if not (run.awaiting in run.model_calls and run.silent_until and run.silent_until <= tx.now):
+        return
+    if run.turn:
+        # A thread's status lapses unless it is renewed.
+        tx.post(Doing(activity="working"))
+        run.silent_until = tx.now + limits.MODEL_SILENCE
+    else:
         notice = AtWork(number=run.effects, what=tx.step.description or tx.step.name)
         tx.post(notice)
         run.silent_until, run.at_work = None, notice.number
@@ -76,16 +123,16 @@ def take_reply(tx: Transition, visit: Visit, event: ModelReplied) -> None:
     run, step, completion = tx.run, tx.step, event.completion
     tokens = completion.spend.tokens if completion.spend else 0
     tx.record("reply", tokens=tokens, **completion.model_dump(include={"text", "model", "calls"}))
-    for note in (completion.note, *event.offer.absent):
+    for note in (completion.note, *event.offer.absent, *event.left_out):
         if note and note not in run.notes:
             run.notes.append(note)
             tx.post(Remark(text=note))
-    visit.offer = event.offer if step.tools else None
+    visit.offer = event.offer if step.tools or event.offer.definitions else None
     if completion.calls:
-        tool_loop.take_calls(visit, completion, event.offer.names)
+        tool_loop.take_calls(visit, completion, event.offer)
         return
-    if visit.owes_call and event.offer.names:
-        tools = " or ".join(event.offer.names)
+    if visit.owes_call and (offered := tool_loop.described(event.offer)):
+        tools = " or ".join(offered)
         _ask_again(
             visit,
             completion,

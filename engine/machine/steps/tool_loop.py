@@ -1,13 +1,14 @@
 """A model's own calls: taking them from its reply, and telling it how each went."""
 
 import json
-from collections.abc import Mapping
+from typing import Any
 
 from engine import limits
+from engine.machine import turns
 from engine.machine.effects import Remark
 from engine.machine.run import PendingCall, Visit
 from engine.machine.transition import StepFailure, Transition
-from engine.models.types import Completion, ToolCall
+from engine.models.types import Completion, Offer, ToolCall
 from engine.replies import parse_reply
 from engine.tools.types import ToolResult
 
@@ -15,22 +16,36 @@ from engine.tools.types import ToolResult
 _ERROR_SHOWN = 4_000
 
 
-def take_calls(visit: Visit, completion: Completion, offered: Mapping[str, str]) -> None:
-    """`offered` maps the names that the model was given to the tools' full names."""
+def take_calls(visit: Visit, completion: Completion, offer: Offer) -> None:
     if len(completion.calls) > limits.CALLS_PER_REPLY:
         raise StepFailure(
             f"The model asked for {len(completion.calls)} tool calls at once, and the limit is "
             f"{limits.CALLS_PER_REPLY}. Have the prompt ask for fewer."
         )
     visit.messages.append(completion.as_message())
-    visit.calls = [_pending(call, offered) for call in completion.calls]
+    visit.calls = [_pending(call, offer) for call in completion.calls]
 
 
-def _pending(call: ToolCall, offered: Mapping[str, str]) -> PendingCall:
-    arguments = parse_reply(call.arguments.strip() or "{}", reads_fields=False)
-    pending = PendingCall(id=call.id, name=offered.get(call.name, call.name), arguments=arguments)
-    if call.name not in offered:
-        fault = f"There is no tool {call.name} in this step. Use one of: {', '.join(offered)}."
+def described(offer: Offer) -> list[str]:
+    """The names whose schemas the model has."""
+    return [each["name"] for each in offer.definitions] or [*offer.names, *offer.skills]
+
+
+def _read(arguments: Any) -> Any:
+    is_text = isinstance(arguments, str)
+    return parse_reply(arguments.strip() or "{}", reads_fields=False) if is_text else arguments
+
+
+def _pending(call: ToolCall, offer: Offer) -> PendingCall:
+    name, arguments = call.name, _read(call.arguments)
+    if offer.built_ins.get(name) == "call_tool" and isinstance(arguments, dict):
+        # From here on it is a call of the real tool, for the gate and for its card.
+        name, arguments = str(arguments.get("name", "")), _read(arguments.get("arguments", ""))
+    target = offer.names.get(name) or offer.skills.get(name, name)
+    pending = PendingCall(id=call.id, name=target, arguments=arguments)
+    pending.kind = "skill" if name in offer.skills else offer.built_ins.get(name, "tool")
+    if not offer.has(name) or (pending.kind == "call_tool" and name != call.name):
+        fault = f"There is no tool {name} in this step. Use one of: {', '.join(described(offer))}."
     elif not isinstance(arguments, dict):
         fault = "The arguments are not a JSON object."
     else:
@@ -52,7 +67,9 @@ def tell_model(tx: Transition, visit: Visit, result: ToolResult) -> None:
         text = f"{text[:most]}…[truncated {len(text) - most} chars]"
     if visit.owes_call and pending.unsent != "invalid":
         visit.owes_call = visit.asked_again = False
-    if result.is_error:
+    if tx.turn:
+        turns.note_call(tx, pending, result.model_copy(update={"text": text}))
+    elif result.is_error:
         said = limits.shortened(result.text, _ERROR_SHOWN)
         if pending.unsent != "rejected":
             tx.post(Remark(text=f"The model's call to {pending.name} failed. {said}"))
@@ -61,7 +78,7 @@ def tell_model(tx: Transition, visit: Visit, result: ToolResult) -> None:
                 pending.unsent or (pending.call and pending.call.tool.read_only)
             )
             visit.failed_call = f"The tool {pending.name} said: {said}"
-        text = f"Error: {text}"
+    text = f"Error: {text}" if result.is_error else text
     if pending.editors:
         # The model's own message stays as it was, since its signature may cover the call.
         arguments = json.dumps(pending.arguments, ensure_ascii=False)

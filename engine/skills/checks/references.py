@@ -29,7 +29,7 @@ def texts_in(value: Any, at: KeyPath) -> Iterator[tuple[KeyPath, str]]:
 
 def templates_of(step: Step) -> Iterator[tuple[KeyPath, str]]:
     """Every template of a step, with its path below the step."""
-    for key in ("for_each", "message", "params", "inputs"):
+    for key in ("for_each", "instructions", "message", "params", "inputs"):
         yield from texts_in(getattr(step, key), (key,))
     yield from texts_in(step.duration, ("for",))
     for at, stage in step.stages:

@@ -8,6 +8,7 @@ from engine.skills.checks.contracts import check_schema
 from engine.skills.checks.references import texts_in
 from engine.skills.checks.report import Report
 from engine.skills.checks.steps import check_control, check_target
+from engine.skills.conversational import check_conversational
 from engine.skills.inputs import convert, fault
 from engine.skills.model import Input, Option, Skill, Step
 from engine.skills.permissions import check_permissions
@@ -35,6 +36,7 @@ def check_skill(skill: Skill, report: Report) -> None:
     _check_unique(skill, report)
     _check_aliases(skill, report)
     check_permissions(skill, report)
+    check_conversational(skill, report)
     if skill.output.to is not None:
         _check_sink(skill.output.to, report)
     check_schema(skill.output.json_schema, ("output", "schema"), report)
@@ -156,7 +158,7 @@ def _check_tools(step: Step, at: KeyPath, report: Report) -> None:
         _check_tool_name(name, (*at, "tools", i), report)
     for i, name in _repeats(step.tools):
         report.warn((*at, "tools", i), f'The tool "{name}" is listed twice. Remove one.')
-    if step.tool_mode == "required" and not step.tools:
+    if step.tool_mode == "required" and not (step.tools or step.skills):
         report.error((*at, "tool_mode"), '"tool_mode: required" needs "tools". List at least one.')
     for path, text in texts_in(step.params, (*at, "params")):
         if _LEAVES_WORKSPACE.search(text):

@@ -37,3 +37,30 @@ class Chat(Protocol):
 
     async def ask(self, text: str) -> Card:
         """Give a command, and return the private reply."""
+
+
+class Talk(Protocol):
+    """One thread of a channel, in which Ana and Bo talk with the bot. It starts empty.
+
+    `tests/harness/talks/` has one for each surface. `who` is "ana" or "bo".
+    """
+
+    #: The bot's messages in the thread, in order.
+    posts: list[Card]
+
+    async def say(self, who: str, text: str, files: dict[str, bytes] | None = None) -> None:
+        """Mention the bot. The first message of all starts the thread. It is acknowledged."""
+
+    async def write(self, who: str, text: str, files: dict[str, bytes] | None = None) -> None:
+        """The same, with no mention."""
+
+    async def redeliver(self) -> None:
+        """The latest message reaches the bot again."""
+
+    async def shows(self, words: str) -> Card:
+        """The bot's first message in the thread that holds this."""
+
+    async def tells(self, who: str, words: str) -> Card:
+        """The same, among what that person alone is told."""
+
+    async def press(self, who: str, card: Card, label: str) -> None: ...

@@ -3,7 +3,8 @@ import shutil
 import pytest
 
 from engine.refusal import Refused
-from engine.skills.catalog import Catalog, find_skills
+from engine.skills.catalog import Catalog
+from engine.skills.discovery import find_skills
 
 
 def write_skill(folder, name="Demo", extra=""):

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from engine.replies import Read
-from engine.skills.catalog import find_skills
+from engine.skills.discovery import find_skills
 from engine.skills.loader import load_skill
 from engine.skills.model import Skill
 from engine.skills.reads import reads_of, shows_whole

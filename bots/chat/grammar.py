@@ -1,0 +1,86 @@
+"""Telling a command from a sentence that happens to start like one."""
+
+import re
+
+from bots.chat.commands import NAMES, Commands, split_command
+from engine.refusal import Refused
+from engine.skills.arguments import parse_arguments
+from engine.suggest import nearest
+from state.relay import Relay
+
+_RUN_ID = re.compile(r"`?([a-z2-7]{12})`?")
+#: Each is within two letters of a command.
+_SMALL_TALK = {"hello", "hey", "hell", "test", "yep", "yelp", "here", "there", "when", "sure"}
+_SMALL_TALK |= {"cool", "good", "more", "nice", "fine", "great", "why", "who", "stats", "ready"}
+
+
+async def is_command(commands: Commands, text: str, is_follow_up: bool) -> bool:
+    """Whether its whole grammar fits, and what it names exists. A follow-up starts nothing."""
+    relay = commands.relay
+    word, rest = split_command(text)
+    name = word.lower()
+    if text.lstrip().lower().startswith("/skill") and not is_follow_up:
+        return True
+    if not word or word.startswith("#"):
+        return not is_follow_up and (not word or await _is_tool(relay, word[1:]))
+    if name not in NAMES or await commands.yields(name):
+        return not is_follow_up and await _starts(relay, word, rest)
+    if not rest:
+        return True
+    first, more = split_command(rest)
+    match name:
+        case "run":
+            return not is_follow_up and await _is_skill(relay, first)
+        case "info" | "graph":
+            return not more and await _is_skill(relay, first)
+        case "list":
+            return await commands.lists(rest)
+        case "tools":
+            return any(rest.lower() in tool.name.lower() for tool in await relay.toolbox.tools())
+        case "status" | "retry" | "cancel":
+            is_forced = name == "cancel" and rest.lower().split()[-1] == "force"
+            if is_forced and not more:
+                return True
+            return len(rest.split()) == 1 + is_forced and await _is_run(relay, first)
+        case "remember":
+            is_granted = any(first in rule.memory for rule in relay.rules.policies)
+            return is_granted or await relay.memory.has(first)
+    return False
+
+
+async def is_misspelt(relay: Relay, text: str) -> bool:
+    """Whether it is one word, and nearly a skill's id or a command."""
+    word, rest = split_command(text)
+    if rest or not re.fullmatch(r"[\w-]+", word) or word.lower() in _SMALL_TALK:
+        return False
+    return bool(nearest(word, [*NAMES, *(loaded.id for loaded in await relay.skills())]))
+
+
+async def _is_skill(relay: Relay, ref: str) -> bool:
+    """A broken one counts, so that its errors are told."""
+    return ref.partition("@")[0] in {loaded.id for loaded in await relay.skills()}
+
+
+async def _starts(relay: Relay, ref: str, arguments: str) -> bool:
+    if not await _is_skill(relay, ref):
+        return False
+    try:
+        skill = await relay.skill(ref)
+    except Refused:
+        return True
+    try:
+        return skill.conversational or parse_arguments(skill.inputs, arguments) is not None
+    except Refused:
+        # Whoever names an argument means the command, and wants to hear what is wrong with it.
+        return "=" in arguments
+
+
+async def _is_tool(relay: Relay, name: str) -> bool:
+    """A channel's name, a ticket's number and a hashtag start with # too."""
+    names = (tool.name for tool in await relay.toolbox.tools())
+    return any(full == name or full.endswith(f"_{name}") for full in names)
+
+
+async def _is_run(relay: Relay, word: str) -> bool:
+    found = _RUN_ID.fullmatch(word.lower())
+    return bool(found) and await relay.has_run(word.lower().strip("`"))

@@ -1,0 +1,145 @@
+"""Delivery's part in a turn: its place in line, the thread's status, and what the thread holds."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+
+from bots.delivery.sending import Sender
+from bots.surface import Posted, Said, SendError
+from bots.views import listings
+from engine import limits
+from engine.conversation import Activity, Entry, Turn, conversation_of
+from engine.machine import access, events
+from engine.machine.run import Run
+from engine.people import Place
+from state.runs.mailbox import Mailbox
+
+#: The longest that a turn waits to show its status.
+_STATUS_SECONDS = 2
+_MOVED = listings.message("I answer in our direct messages.")
+_UNREAD = "You cannot read this thread's other messages. If they matter, ask to have them pasted."
+
+
+class Turns(Sender):
+    async def is_next(self, run: Run, posted: Posted | None = None) -> bool:
+        """Whether the turn may go on where it was asked, or in the thread that it has opened.
+
+        If not, the turn ahead wakes it.
+        """
+        if run.turn is None or run.ended:
+            return True
+        lines = _lines(run.turn, posted)
+        return not lines or await self.relay.conversations.join(lines[-1], run.id)
+
+    async def show_doing(self, box: Mailbox, activity: Activity) -> None:
+        run, following = box.run, None
+        assert run.turn
+        opened = Posted(place=run.place, id=None, thread=run.thread) if run.thread else None
+        for line in _lines(run.turn, opened) if activity != "working" else ():
+            if following := await self.relay.conversations.leave(line, run.id):
+                box.wake_posts_of(following)
+        # In a direct chat, the next turn may be in another thread.
+        if run.thread and (not following or run.turn.is_direct):
+            await self._show(run, run.thread, activity)
+
+    async def hear(self, run: Run, turn: Turn, posted: Posted) -> tuple[events.Heard, list[str]]:
+        """Shows that the turn is at work. Returns what it finds, and what it must say it lacks."""
+        if run.ended:
+            return events.Heard(), []
+        showing = asyncio.create_task(self._show(run, posted.thread, "working"))
+        try:
+            if turn.thread and _has_moved(turn, posted) and not turn.is_handed_over:
+                with suppress(SendError):
+                    await self.surface(run.place).send_private(
+                        run.place, run.requester, _MOVED, None
+                    )
+            return await self._catch_up(run, turn, posted)
+        finally:
+            await showing
+
+    async def _show(self, run: Run, thread: Place, activity: Activity) -> None:
+        with suppress(SendError, TimeoutError):
+            async with asyncio.timeout(_STATUS_SECONDS):
+                await self.surface(thread).show_activity(thread, activity, run.requester)
+
+    async def _catch_up(
+        self, run: Run, turn: Turn, posted: Posted
+    ) -> tuple[events.Heard, list[str]]:
+        if not (await self.relay.skill_of(run)).has_history:
+            return events.Heard(), []
+        # A private skill has a transcript of its own.
+        name = _lines(turn, posted)[-1] + (f"/{run.skill}" if run.private else "")
+        if turn.is_direct or turn.is_handed_over:
+            return events.Heard(name), []
+        if not turn.thread:
+            return events.Heard(name, until={posted.thread.thread_key: turn.at}), []
+        key, transcripts = turn.thread.thread_key, self.relay.transcripts
+        if turn.is_caught_up:
+            return events.Heard(name, until={key: turn.at}), []
+        since = await transcripts.heard_until(name, key)
+        found = await self.surface(turn.thread).thread_messages(turn.thread, since)
+        if found is None:
+            unread = [Entry(kind="note", text=_UNREAD)] if since is None else []
+            return events.Heard(name, unread, {key: since or 0.0}), []
+        known = {turn.message, *(e.message for _, e in (await transcripts.read(name)).entries)}
+        new = [
+            said
+            for said in found.said
+            if (since or 0) < said.at.timestamp() <= turn.at and said.id not in known
+            # The transcript has what the bot has said since it began.
+            if not (said.is_ours and since)
+        ]
+        admitted = [said for said in new if self._is_admitted(said)]
+        kept = _within_limit(admitted)
+        notes = [found.left_out] if found.left_out else []
+        if strangers := len(new) - len(admitted):
+            notes.append(
+                f"I did not read {strangers:,} of the messages here: outsiders wrote them."
+            )
+        if dropped := len(admitted) - len(kept):
+            notes.append(
+                f"The thread is too long to read whole: {dropped:,} messages were left out."
+            )
+        entries = [self._entry(said) for said in kept]
+        return events.Heard(name, entries, {key: max(since or 0, turn.at)}), notes
+
+    def _is_admitted(self, said: Said) -> bool:
+        sender = said.sender
+        return said.is_ours or bool(sender and access.is_admitted(sender, self.relay.rules))
+
+    def _entry(self, said: Said) -> Entry:
+        return Entry(
+            kind="words",
+            text=self.relay.secrets.scrub(said.text),
+            name=said.author,
+            person=said.sender.key if said.sender and not said.is_ours else "",
+            message=said.id,
+            attachments=list(said.attachments),
+        )
+
+
+def in_own_thread(run: Run, turn: Turn) -> Posted:
+    """For a turn that opens no thread."""
+    assert turn.thread
+    return Posted(place=run.place, id=None, thread=turn.thread, link=turn.link)
+
+
+def _has_moved(turn: Turn, posted: Posted) -> bool:
+    return posted.thread.conversation_key != turn.asked_in
+
+
+def _lines(turn: Turn, posted: Posted | None) -> list[str]:
+    """The conversation where it was asked, and then the one that it has moved to or opened."""
+    lines = [conversation_of(turn.thread, turn.is_direct)] if turn.thread else []
+    if posted and posted.thread != turn.thread:
+        is_direct = turn.is_direct or _has_moved(turn, posted)
+        lines.append(conversation_of(posted.thread, is_direct))
+    return lines
+
+
+def _within_limit(messages: Sequence[Said]) -> list[Said]:
+    """The first, and as many of the newest as fit."""
+    size, start = sum(len(said.text) for said in messages), 1
+    while size > limits.CAUGHT_UP and start < len(messages):
+        size, start = size - len(messages[start].text), start + 1
+    return [*messages[:1], *messages[start:]]

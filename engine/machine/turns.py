@@ -1,0 +1,150 @@
+"""How a turn differs from any other run: what it keeps quiet about, and what it transcribes."""
+
+import json
+
+from engine import limits
+from engine.conversation import Activity, Entry, Turn
+from engine.machine import events
+from engine.machine.effects import (
+    Doing,
+    Effect,
+    Farewell,
+    Notice,
+    Post,
+    QuestionCard,
+    Remark,
+    Result,
+    Transcribe,
+    Written,
+)
+from engine.machine.run import PendingCall, Run
+from engine.machine.transition import Transition
+from engine.tools.types import ToolResult
+
+#: Seconds of a pause for which later messages still wait.
+_SHORT_PAUSE = 60
+_ARGUMENTS_SHOWN = 500
+
+
+def placed(tx: Transition, event: events.Placed) -> None:
+    """Before the run is told its first thread."""
+    run, heard = tx.run, event.context.heard
+    if not run.turn:
+        if event.place.conversation_key != run.place.conversation_key:
+            run.transcript = None  # It has left the conversation of the turn that started it.
+        return
+    run.transcript = heard.transcript
+    if heard.entries or heard.until:
+        tx.effects.append(Transcribe(entries=list(heard.entries), heard=dict(heard.until)))
+    if not run.ended:
+        _transcribe_words(tx, run.turn)
+    # The message's own come first, and then the newest, if there are too many.
+    earlier = [file for entry in reversed(heard.entries) for file in entry.attachments]
+    run.turn.attachments = list(dict.fromkeys([*run.turn.attachments, *earlier]))
+
+
+def _transcribe_words(tx: Transition, turn: Turn) -> None:
+    """Once the turn has them: a skill that was started with none asks for them."""
+    run, frame = tx.run, tx.run.frames[0]
+    if not (turn.is_transcribed or frame.missing):
+        turn.is_transcribed = True
+        tx.transcribe(
+            Entry(
+                kind="words",
+                text=words_of(tx),
+                name=run.requester.name,
+                person=run.requester.key,
+                message=turn.message,
+                turn=run.id,
+                attachments=turn.attachments,
+            )
+        )
+
+
+def words_of(tx: Transition) -> str:
+    return str(tx.run.frames[0].inputs.get(tx.root.inputs[0].name) or "")
+
+
+def follow(tx: Transition) -> None:
+    """After an event. What the thread is told joins the transcript, and a turn says no more."""
+    run, turn = tx.run, tx.run.turn
+    if not (tx.effects and (turn or run.transcript)):
+        return
+    if turn and run.thread:
+        _transcribe_words(tx, turn)
+    notices = [effect.notice for effect in tx.effects if isinstance(effect, Post)]
+    tx.transcribe(*(entry for notice in notices for entry in _entries(run, notice)))
+    if not turn:
+        return
+    turn.has_replied |= any(isinstance(notice, Result | QuestionCard) for notice in notices)
+    tx.effects[:] = [effect for effect in tx.effects if not _goes_unsaid(run, turn, effect)]
+    if (activity := _activity(tx)) != turn.activity:
+        turn.activity, silent_until = activity, run.silent_until
+        tx.post(Doing(activity=activity))
+        run.silent_until = silent_until
+
+
+def _activity(tx: Transition) -> Activity:
+    run = tx.run
+    if run.ended:
+        return "idle"
+    return (
+        "waiting" if run.question or (run.sleep_until or 0) > tx.now + _SHORT_PAUSE else "working"
+    )
+
+
+def _goes_unsaid(run: Run, turn: Turn, effect: Effect) -> bool:
+    match effect:
+        case Post(notice=Written(file=None)):
+            # Whoever has approved something hears how it went, whatever the model says.
+            return not run.questions
+        case Post(notice=Farewell() as farewell) if farewell.ended.reason == "completed":
+            return turn.has_replied and not (farewell.summary or "").strip()
+    return False
+
+
+def _entries(run: Run, notice: Notice) -> list[Entry]:
+    whose = f"{run.requester.name}'s request" if run.turn else f'The skill "{run.title}"'
+    match notice:
+        case Result():
+            return [_said(run, notice.text)]
+        case QuestionCard(question=question) if not question.settled and run.turn:
+            what = f"approval of {question.call.tool.name}" if question.call else "an answer"
+            return [Entry(kind="note", text=f"{whose} waits for {what}, by a card's buttons.")]
+        case Farewell(ended=ended, summary=summary):
+            said = [_said(run, summary)] if summary and summary.strip() else []
+            if run.turn and ended.reason == "completed":
+                return said
+            return [*said, Entry(kind="note", text=f"{whose} has ended as {ended.status}.")]
+    return []
+
+
+def _said(run: Run, text: str) -> Entry:
+    if run.turn:
+        return Entry(kind="reply", text=text)
+    return Entry(kind="words", name=f'The skill "{run.title}"', text=text)
+
+
+def note_call(tx: Transition, pending: PendingCall, result: ToolResult) -> None:
+    """A result is for the sender's later turns alone. How a write went is for everyone's."""
+    run, call = tx.run, pending.call
+    if pending.kind == "skill" and not result.is_error and run.turn:
+        run.turn.has_replied = True
+        tx.transcribe(Entry(kind="note", text=f"You started the skill {pending.name}."))
+    if not call:
+        return
+    arguments = limits.shortened(json.dumps(call.arguments, ensure_ascii=False), _ARGUMENTS_SHOWN)
+    text = limits.shortened(result.text, limits.RESULT_REPLAYED)
+    name = f"{call.tool.name} {arguments}"
+    tx.transcribe(Entry(kind="result", name=name, person=run.requester.key, text=text))
+    if pending.unsent == "rejected":
+        how = "was not approved, and did not run"
+    elif call.tool.read_only:
+        return
+    else:
+        how = "failed" if result.is_error else "is done"
+        if result.is_error and run.questions:
+            tx.post(Remark(text=f"✗ {call.tool.name} failed."))
+    tx.transcribe(
+        Entry(kind="note", text=f"{run.requester.name}'s call of {call.tool.name} {how}.")
+    )

@@ -1,0 +1,24 @@
+"""Whether a skill that a model has chosen waits for its requester to press Run."""
+
+from engine.approvals.rules import Rules
+from engine.machine.offering import Sources, meant_by
+from engine.review.writes import uses_of
+from engine.skills.checks.references import is_template
+from engine.skills.model import Skill
+from engine.tools.types import Tool, ToolError
+
+
+async def needs_go_ahead(skill: Skill, rules: Rules, sources: Sources) -> bool:
+    """It does if it can cost, post elsewhere or write, with no approval to show them that first."""
+    sinks = [(each.output.to or "").strip() for each in skill.with_called]
+    if skill.prices or any(sink.startswith("destination") or is_template(sink) for sink in sinks):
+        return True
+    for use in uses_of(skill, skill.called):
+        lifting = [r for r in rules.policies if r.approval == "none" and r.grants(use.chain)]
+        try:
+            tools = await meant_by(use.name, sources) if lifting else []
+        except ToolError:
+            tools = [Tool(name=use.name, parameters={})]
+        if any(rule.covers(t.name, False) for rule in lifting for t in tools if not t.read_only):
+            return True
+    return False

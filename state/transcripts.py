@@ -1,0 +1,80 @@
+"""Transcripts in Redis. Each replica keeps those it has read, and fetches only what is new."""
+
+from collections import OrderedDict
+from typing import cast
+
+from pydantic import TypeAdapter
+from redis.asyncio import Redis
+
+from engine.conversation import Entry, Summary
+from engine.machine.effects import Transcribe
+from engine.models.history import History
+from state import keys
+from state.commit.change import Change
+from state.runs.formats import Shape
+
+_CACHED = 200
+_ENTRY = Shape("entry", TypeAdapter(Entry))
+
+#: Takes the summary's `through` and the last entry's id, as the replica has them.
+_READ = """
+local entries, notes, known, last = KEYS[1], KEYS[2], ARGV[1], ARGV[2]
+local through = redis.call('HGET', notes, 'through') or ''
+local summary = through ~= known and (redis.call('HGET', notes, 'summary') or '')
+local first = redis.call('XRANGE', entries, '-', '+', 'COUNT', 1)[1]
+return {through, summary, first and first[1] or false, redis.call('XRANGE', entries, last, '+')}
+"""
+
+
+def write(change: Change, name: str, effect: Transcribe, now: float, retention: float) -> None:
+    entries, notes = keys.transcript(name), keys.transcript_notes(name)
+    oldest = max(0, int((now - retention) * 1000))
+    for entry in effect.entries:
+        text = entry.model_dump_json(exclude_defaults=True)
+        change.add("XADD", entries, "MINID", oldest, "*", "format", keys.FORMAT, "json", text)
+    for thread, at in effect.heard.items():
+        change.add("HSET", notes, f"heard:{thread}", repr(at))
+    if summary := effect.summary:
+        ms, number = _position(summary.through)
+        change.add("HSETNX", notes, "through", "")
+        # Two turns can sum up at once, and the later must not undo the earlier.
+        change.add_if(
+            ["HGET", notes, "through"],
+            summary.replaces,
+            ["HSET", notes, "through", summary.through, "summary", summary.text],
+            ["XTRIM", entries, "MINID", f"{ms}-{number + 1}"],
+        )
+    for key in (entries, notes):
+        change.add("PEXPIRE", key, int(retention * 1000))
+
+
+class Transcripts:
+    def __init__(self, redis: Redis) -> None:
+        self._redis = redis
+        self._read = redis.register_script(_READ)
+        self._known: OrderedDict[str, History] = OrderedDict()
+
+    async def read(self, name: str) -> History:
+        known = self._known.get(name) or History(Summary(), ())
+        last = f"({known.entries[-1][0]}" if known.entries else "-"
+        through, text, first, new = await self._read(
+            [keys.transcript(name), keys.transcript_notes(name)], [known.summary.through, last]
+        )
+        entries = [e for e in known.entries if first and _position(e[0]) >= _position(first)]
+        entries += [(id, _ENTRY.read(json, format)) for id, (_, format, _, json) in new]
+        summary = known.summary if text is None else Summary(text=text, through=through)
+        self._known[name] = history = History(summary, entries)
+        self._known.move_to_end(name)
+        if len(self._known) > _CACHED:
+            self._known.popitem(last=False)
+        return history
+
+    async def heard_until(self, name: str, thread: str) -> float | None:
+        """The time up to which the transcript has this thread's messages."""
+        at = await self._redis.hget(keys.transcript_notes(name), f"heard:{thread}")
+        return float(cast(str, at)) if at else None
+
+
+def _position(id: str) -> tuple[int, int]:
+    ms, _, number = id.partition("-")
+    return int(ms), int(number)
