@@ -2,7 +2,8 @@
 
 import re
 
-from bots.chat.commands import NAMES, Commands, split_command
+from bots.chat.commands import NAMES, Commands
+from bots.chat.splitting import split_command
 from engine.refusal import Refused
 from engine.skills.arguments import parse_arguments
 from engine.suggest import nearest

@@ -1,0 +1,67 @@
+"""Commands that only show something."""
+
+from bots.chat.context import Context
+from bots.chat.usage import usage_view
+from bots.views import listings
+from bots.views.blocks import View
+from engine.refusal import Refused
+from state.runs import indexes
+
+
+class Looking(Context):
+    async def skills(self, rest: str) -> View:
+        return listings.skill_list(await self.relay.skills(), self.prefix)
+
+    async def lists(self, rest: str) -> bool:
+        """Whether `list` takes these words."""
+        return False
+
+    async def help(self, rest: str) -> View:
+        return listings.help_view(self.prefix)
+
+    async def info(self, rest: str) -> View:
+        if not rest:
+            raise Refused(f"Name a skill: {self.prefix}info NAME")
+        return listings.skill_info(await self.relay.skill(rest.strip("`*")))
+
+    async def graph(self, rest: str) -> View | None:
+        if not rest:
+            raise Refused(f"Name a skill: {self.prefix}graph NAME")
+        skill = await self.relay.skill(rest.strip("`*"))
+        if self.send_picture is None:
+            return listings.skill_graph(skill)
+        self.send_picture(skill)
+        return None
+
+    async def tools(self, rest: str) -> View:
+        toolbox = self.relay.toolbox
+        tools = [tool for tool in await toolbox.tools() if rest.lower() in tool.name.lower()]
+        return listings.tool_list(tools, self.relay.secrets.scrub(toolbox.troubles()))
+
+    async def models(self, rest: str) -> View:
+        return listings.model_list(self.relay.models.settings)
+
+    async def runs(self, rest: str) -> View:
+        runs = await self.relay.live_first(indexes.in_conversation(self.request.place))
+        return listings.run_list("Runs here", runs, "Nothing has run in this conversation.")
+
+    async def inbox(self, rest: str) -> View:
+        return listings.inbox(await self.relay.inbox(self.request.person))
+
+    async def home(self) -> View:
+        aliases = self.relay.rules.roster.aliases(self.request.person)
+        runs = await self.relay.live_first(*map(indexes.of_person, aliases))
+        mine = listings.run_list("Your runs", runs, "You have started none.")
+        views = await self.inbox(""), mine, await self.skills("")
+        return View("skillrelay", tuple(block for view in views for block in view.body))
+
+    async def whoami(self, rest: str) -> View:
+        roster = self.relay.rules.roster
+        person = await self.relay.identities.complete(self.request.person, roster.groups)
+        return listings.whoami(person, roster)
+
+    async def usage(self, rest: str) -> View:
+        return await usage_view(self.relay, self.request.person, self.request.place)
+
+    async def where(self, rest: str) -> View:
+        return listings.where(self.request.place)
