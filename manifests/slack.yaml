@@ -40,12 +40,16 @@ oauth_config:
       - users:read.email
       - usergroups:read
       - files:write
+      - files:read
 settings:
   event_subscriptions:
     bot_events:
       - app_home_opened
       - app_mention
       - message.im
+      - message.channels
+      - message.groups
+      - message.mpim
   interactivity:
     is_enabled: true
   socket_mode_enabled: true

@@ -1,7 +1,7 @@
 """Calls to Slack: one attempt each, with every failure as a `SendError`."""
 
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
@@ -12,6 +12,7 @@ from redis.asyncio import Redis
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
+from yarl import URL
 
 from bots.slack.richtext import Json
 from bots.surface import Busy, Rejected, SendError, SignedOut, Unconfirmed, Unreachable
@@ -101,6 +102,16 @@ class Api:
             ) as reply:
                 return reply.status == 200
         return False
+
+    def download(self, url: URL) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
+        """The token goes along, so the caller has checked the address. It also limits the time."""
+        return self._session.get(
+            url,
+            headers={"Authorization": f"Bearer {self.client.token}"},
+            proxy=self.client.proxy,
+            allow_redirects=False,
+            timeout=aiohttp.ClientTimeout(connect=_TIMEOUT.connect),
+        )
 
 
 @asynccontextmanager

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import structlog
 
@@ -11,7 +12,7 @@ from bots.slack.api import Api, error_code
 from bots.slack.guests import Guests, is_guest
 from bots.slack.render import SURFACE
 from bots.slack.richtext import Json
-from bots.surface import SendError, lookup_failed
+from bots.surface import PAGE_ATTEMPTS, Rejected, SendError, Unreachable, lookup_failed, patiently
 from bots.ttl_cache import TtlCache
 from engine.directory import CACHE_SECONDS, LONG_CACHE_SECONDS, LookupFailed
 from engine.people import Person
@@ -39,6 +40,10 @@ class Installation:
     url: str = "https://slack.com/"
     #: Then `team` is the organisation's id, and no workspace's.
     is_organisation_wide: bool = False
+
+    def link(self, channel: str, root: str) -> str:
+        """An address that opens a thread."""
+        return f"{self.url.rstrip('/')}/archives/{channel}/p{root.replace('.', '')}"
 
 
 class Unidentified(Exception):
@@ -131,6 +136,31 @@ class Directory:
             guest=is_guest(found),
         )
 
+    async def author(self, user: str, team: str | None) -> Person | None:
+        """Of an earlier message. Only the directory can say whether they are a guest.
+
+        No acknowledgement waits for this, so it waits out a rate limit.
+        """
+        try:
+            found = await patiently(partial(self._users.get, user), PAGE_ATTEMPTS)
+        except (Unreachable, Rejected):
+            return None
+        if not (person := self._person(found)):
+            return None
+        # On Enterprise Grid a message may name another workspace of ours.
+        is_theirs = team and team not in self._ours and not self.installation.enterprise
+        return person.model_copy(update={"outside": team}) if is_theirs else person
+
+    async def app(self, id: str, team: str | None, channel: str) -> Person | None:
+        """A webhook's message names no workspace, and is ours only where nobody else can post."""
+        if team not in self._ours:
+            others = await self.outsiders(channel)
+            if others and not team:
+                return None
+            team = team if others else None
+        outside = None if team in self._ours else team
+        return Person(surface=SURFACE, id=id, name=id, outside=outside)
+
     async def by_id(self, id: str, max_age: float = CACHE_SECONDS) -> Person | None:
         return self._listed(await self._users.answer(id, max_age))
 
@@ -150,7 +180,10 @@ class Directory:
         return None if found.get("is_private") else found.get("name")
 
     def _listed(self, user: Json) -> Person | None:
-        if not user.get("id") or user.get("deleted") or user.get("is_bot"):
+        return None if user.get("deleted") or user.get("is_bot") else self._person(user)
+
+    def _person(self, user: Json) -> Person | None:
+        if not user.get("id"):
             return None
         enterprise = (user.get("enterprise_user") or {}).get("enterprise_id")
         ours = bool({user.get("team_id"), enterprise} & self._ours)

@@ -2,12 +2,13 @@
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, Field, Json, PlainValidator
+from pydantic import BaseModel, ConfigDict, Field, Json, PlainValidator
 
 from bots.slack.modals import Origin, read
 from bots.views.blocks import Action
 
 Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
+Ts = Annotated[str, Field(pattern=r"^[0-9]{1,11}(\.[0-9]+)?$")]
 
 
 class Command(BaseModel):
@@ -28,8 +29,28 @@ class Message(BaseModel):
     text: str = ""
     blocks: list[dict[str, Any]] | None = None
     attachments: list[dict[str, Any]] | None = None
-    ts: str
+    files: list[dict[str, Any]] | None = None
+    ts: Ts
     thread_ts: str | None = None
+
+
+class Overheard(BaseModel):
+    """A message in a thread that is not addressed to the bot. The rest is read only if needed."""
+
+    model_config = ConfigDict(extra="allow")
+
+    user: Id | None = None
+    bot_id: str | None = None
+    channel: Id
+    ts: Ts
+    thread_ts: str
+
+
+class Stopped(BaseModel):
+    user: Id
+    channel: Id
+    thread_ts: str
+    event_ts: str
 
 
 class HomeOpened(BaseModel):

@@ -6,7 +6,7 @@ import re
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import structlog
 from pydantic import BaseModel
@@ -18,7 +18,7 @@ from slack_bolt.error import BoltUnhandledRequestError
 from bots.chat.handlers import Chat
 from bots.chat.request import NotConfirmed, Request, Spoken
 from bots.chat.words import Typed
-from bots.slack import modals, reading, render
+from bots.slack import events, files, modals, reading, render
 from bots.slack.api import Api, error_code
 from bots.slack.home import HomeTab
 from bots.slack.identity import Directory, Unidentified
@@ -28,6 +28,7 @@ from bots.slack.payloads import (
     HomeOpened,
     Interaction,
     Message,
+    Overheard,
     Shortcut,
     Submission,
 )
@@ -37,6 +38,7 @@ from bots.surface import SendError
 from bots.views import listings
 from bots.views.blocks import Form, View, say
 from engine.people import Person, Place
+from state.conversations import Floor
 
 log = structlog.get_logger()
 _Payload = TypeVar("_Payload", bound=BaseModel)
@@ -44,7 +46,6 @@ _Payload = TypeVar("_Payload", bound=BaseModel)
 #: For look-ups and opening a form together, of the 3 s that Slack waits for the ack.
 _SLACK_CALL_SECONDS = 2.0
 _LEAST_OPENING_SECONDS = 0.3
-_TYPED_BY_A_PERSON = (None, "file_share", "thread_broadcast")
 _ANYTHING = re.compile("")
 _UNIDENTIFIED = listings.message(
     "Slack did not tell me which workspace you belong to, so I did nothing. Please try again."
@@ -88,9 +89,16 @@ def bolt_app(api: Api, directory: Directory, home: HomeTab, chat: Chat) -> Async
     app.action(re.compile("^press"))(_listener(Click, receiver.click))
     app.view(modals.CALLBACK_ID)(_listener(Submission, receiver.submission))
     app.message_shortcut("run_skill")(_listener(Shortcut, receiver.shortcut))
-    app.event(re.compile("^(app_mention|message)$"), matchers=[_is_for_us])(
-        _listener(Message, receiver.message, part="event")
-    )
+    messages = {
+        "addressed": _listener(Message, receiver.message, part="event"),
+        "overheard": _listener(Overheard, receiver.overheard, part="event"),
+    }
+
+    @app.event(re.compile("^(app_mention|message)$"))
+    async def message(body: Json) -> BoltResponse:
+        bearing = events.bearing(body["event"], us)
+        return await messages[bearing](body) if bearing else BoltResponse(status=200)
+
     app.event("app_home_opened")(_listener(HomeOpened, receiver.home_opened, part="event"))
 
     # A listener answers for its own failures, so what arrives here is about the request.
@@ -101,21 +109,11 @@ def bolt_app(api: Api, directory: Directory, home: HomeTab, chat: Chat) -> Async
     return app
 
 
-async def _is_for_us(event: Json) -> bool:
-    return (
-        (event["type"] == "app_mention" or event.get("channel_type") == "im")
-        and event.get("subtype") in _TYPED_BY_A_PERSON
-        and event.get("user") not in (None, "USLACKBOT")
-        and not event.get("bot_id")
-        and not event.get("edited")
-    )
-
-
 def _listener(
     shape: type[_Payload],
     handle: Callable[[_Payload], Awaitable[Json | None]],
     part: str | None = None,
-) -> Callable[..., Awaitable[Any]]:
+) -> Callable[..., Awaitable[BoltResponse]]:
     async def listen(body: Json) -> BoltResponse:
         try:
             payload = shape.model_validate(body[part] if part else body)
@@ -123,7 +121,7 @@ def _listener(
             return BoltResponse(status=400)
         try:
             return BoltResponse(status=200, body=await handle(payload) or "")
-        except _Unavailable:
+        except (_Unavailable, NotConfirmed):
             return BoltResponse(status=503)
         except Exception:
             log.exception("A Slack request failed", kind=shape.__name__)
@@ -148,7 +146,14 @@ class _Receiver:
             self._typed({"text": command.text}),
         )
         place = _place(command.channel_id)
-        request = Request(person, place, command.trigger_id, command.response_url, arrived)
+        request = Request(
+            person,
+            place,
+            command.trigger_id,
+            command.response_url,
+            arrived,
+            is_direct=_is_direct(command.channel_id),
+        )
         reply = await self._reply(request, typed.text) if known else _UNIDENTIFIED
         if reply is None:
             return None
@@ -158,30 +163,42 @@ class _Receiver:
         self._chat.send_private(request, reply)
         return None
 
-    async def message(self, message: Message) -> None:
-        arrived = time.monotonic()
+    async def message(self, message: Message, floor: Floor | None = None) -> None:
+        """With a `floor`, it was only overheard."""
+        arrived, us, whole = time.monotonic(), self._directory.installation, message.model_dump()
         (person, known), typed = await asyncio.gather(
             self._identify(message.user, message.user_team or message.team, None),
-            self._typed(message.model_dump()),
+            self._typed(whole),
         )
-        place = _place(message.channel, _thread(message.thread_ts, message.ts))
-        key = f"{message.channel}:{message.ts}"
-        thread = _place(message.channel, message.thread_ts or message.ts)
+        root = message.thread_ts or message.ts
+        said = Spoken(
+            message.ts,
+            float(message.ts),
+            _place(message.channel, root),
+            us.link(message.channel, root),
+            is_addressed=floor is None,
+            mentions_others=events.mentions_others(message.text, us),
+            attachments=files.attachments(whole),
+        )
         request = Request(
             person,
-            place,
-            key,
+            _place(message.channel, _thread(message.thread_ts, message.ts)),
+            f"{message.channel}:{message.ts}",
             arrived=arrived,
             forwarded=typed.forwarded,
-            is_direct=message.channel.startswith("D"),
-            said=Spoken(message.ts, float(message.ts), thread),
+            is_direct=_is_direct(message.channel),
+            said=said,
         )
-        try:
-            reply = await self._chat.hear(request, typed.text) if known else _UNIDENTIFIED
-        except NotConfirmed as failure:
-            raise _Unavailable from failure
-        if reply:
+        if floor and not known:
+            raise _Unavailable
+        if reply := await self._chat.hear(request, typed.text, floor) if known else _UNIDENTIFIED:
             self._chat.send_private(request, reply)
+
+    async def overheard(self, heard: Overheard) -> None:
+        sender = f"{render.SURFACE}:{heard.user or heard.bot_id}"
+        floor = await self._chat.overhear(_place(heard.channel, heard.thread_ts), sender, heard.ts)
+        if floor and events.is_by_person(event := heard.model_dump()):
+            await self.message(Message.model_validate(event), floor)
 
     async def home_opened(self, opened: HomeOpened) -> None:
         if opened.tab != "home":
@@ -299,6 +316,10 @@ class _Receiver:
 
 def _place(channel: str, thread: str | None = None) -> Place:
     return Place(surface=render.SURFACE, conversation=channel, thread=thread)
+
+
+def _is_direct(channel: str) -> bool:
+    return channel.startswith("D")
 
 
 def _thread(root: str | None, message: str | None) -> str | None:

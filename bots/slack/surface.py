@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from bots.slack import render, threads
+from bots.slack import files, render, threads
 from bots.slack.api import Api, error_code
 from bots.slack.identity import Directory
 from bots.slack.richtext import Json
-from bots.surface import Posted, Rejected, SendError, Surface, Transcript, Unreachable
+from bots.surface import Messages, Posted, Rejected, SendError, Surface, Transcript, Unreachable
 from bots.views.blocks import View, aside
+from engine.conversation import Attachment
 from engine.people import Person, Place
 
 _POST_EVENT = "skillrelay_post"
@@ -135,6 +136,12 @@ class SlackSurface(Surface):
     async def read(self, place: Place, message: str | None) -> Transcript | None:
         return await threads.read(self._api, self._directory, place, message)
 
+    async def thread_messages(self, thread: Place, since: float | None) -> Messages | None:
+        return await threads.messages(self._api, self._directory, thread, since)
+
+    async def fetch(self, attachment: Attachment, most: int) -> bytes:
+        return await files.fetch(self._api, attachment, most)
+
     async def show_picture(self, place: Place, view: View, name: str, png: bytes) -> None:
         await self._upload(place, view, name, png)
 
@@ -199,8 +206,7 @@ class SlackSurface(Surface):
 
     def _posted(self, channel: str, message: Json) -> Posted:
         root = message.get("thread_ts") or message["ts"]
-        workspace = self._directory.installation.url.rstrip("/")
         thread = Place(surface=self.name, conversation=channel, thread=root)
         place = thread.model_copy(update={"thread": None}) if root == message["ts"] else thread
-        link = f"{workspace}/archives/{channel}/p{root.replace('.', '')}"
+        link = self._directory.installation.link(channel, root)
         return Posted(place=place, id=message["ts"], thread=thread, link=link)

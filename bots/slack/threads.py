@@ -1,20 +1,31 @@
-"""Reading a thread, or one message, as text for a skill's input."""
+"""Reading a thread, or one message: as text for a skill's input, or for a conversation."""
 
 import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
+from typing import NamedTuple
 
-from bots.slack import reading
+from bots.slack import events, files, reading
 from bots.slack.api import Api
 from bots.slack.identity import Directory
 from bots.slack.richtext import Json
-from bots.surface import Busy, Said, SendError, Transcript, Unconfirmed
+from bots.surface import Busy, Messages, Said, SendError, Transcript, Unconfirmed
 from bots.transcripts import transcript
-from engine.people import Place
+from engine.people import Person, Place
 
 #: For one page: how often it is asked for, and the longest wait that Slack may ask of us.
 _ATTEMPTS = 4
 _LONGEST_WAIT = 60
 _RETRY_SECONDS = 0.2
+_PEOPLE_AT_ONCE = 10
+
+
+class _Author(NamedTuple):
+    id: str | None
+    #: Their own workspace, if the message names it.
+    team: str | None
+    is_app: bool
 
 
 async def read(
@@ -25,26 +36,76 @@ async def read(
         return None
     only = {"oldest": message, "latest": message, "inclusive": True} if message else {}
     found, whole = await _fetch(api, {"channel": place.conversation, "ts": root, **only})
-    us = directory.installation
     if message:
-        messages = [found[message]] if message in found else []
+        wanted = [found[message]] if message in found else []
     else:
-        messages = [
-            each
-            for each in found.values()
-            if each.get("user") != us.user and not (us.bot and each.get("bot_id") == us.bot)
-        ]
-    if not messages:
+        wanted = [m for m in found.values() if not events.is_ours(m, directory.installation)]
+    if not wanted:
         return None
-    said = await reading.transcript(directory, messages)
-    dated = [
-        Said(datetime.fromtimestamp(float(each["ts"]), UTC), *words)
-        for each, words in zip(messages, said, strict=True)
-    ]
-    gap = (
-        f"Slack did not give the rest of the thread: messages after {dated[-1].time} were left out."
+    said = await _said(directory, wanted)
+    return transcript(said, None if whole else _gap(wanted[-1]))
+
+
+async def messages(
+    api: Api, directory: Directory, thread: Place, since: float | None
+) -> Messages | None:
+    """None if Slack does not allow it."""
+    oldest = f"{since:.6f}" if since else None
+    found, whole = await _fetch(
+        api, {"channel": thread.conversation, "ts": thread.thread, "oldest": oldest}
     )
-    return transcript(dated, None if whole else gap)
+    if not (found or whole):
+        return None
+    us, turns = directory.installation, asyncio.Semaphore(_PEOPLE_AT_ONCE)
+    # Slack gives the root whatever its age.
+    wanted = [m for m in found.values() if events.is_written(m) and float(m["ts"]) > (since or 0)]
+
+    async def identify(author: _Author) -> Person | None:
+        async with turns:
+            return await _sender(directory, thread.conversation, author)
+
+    authors = list({_author(each) for each in wanted if not events.is_ours(each, us)})
+    senders = dict(zip(authors, await asyncio.gather(*map(identify, authors)), strict=True))
+    said = [
+        replace(
+            words,
+            id=each["ts"],
+            sender=senders.get(_author(each)),
+            is_ours=events.is_ours(each, us),
+            attachments=files.attachments(each),
+        )
+        for each, words in zip(wanted, await _said(directory, wanted), strict=True)
+    ]
+    return Messages(said, None if whole else _gap([*found.values()][-1]))
+
+
+def _author(message: Json) -> _Author:
+    profile = message.get("bot_profile") or {}
+    team = message.get("user_team") or message.get("team") or profile.get("team_id")
+    app = message.get("bot_id") or ("USLACKBOT" if message.get("user") == "USLACKBOT" else None)
+    return _Author(app or message.get("user"), team, bool(app))
+
+
+async def _sender(directory: Directory, channel: str, author: _Author) -> Person | None:
+    if not author.id:
+        return None
+    if author.is_app:
+        return await directory.app(author.id, author.team, channel)
+    return await directory.author(author.id, author.team)
+
+
+async def _said(directory: Directory, found: Sequence[Json]) -> list[Said]:
+    words = await reading.transcript(directory, found)
+    return [Said(_time(each), *pair) for each, pair in zip(found, words, strict=True)]
+
+
+def _time(message: Json) -> datetime:
+    return datetime.fromtimestamp(float(message["ts"]), UTC)
+
+
+def _gap(last: Json) -> str:
+    time = Said(_time(last), "", "").time
+    return f"Slack did not give the rest of the thread: messages after {time} were left out."
 
 
 async def _fetch(api: Api, arguments: Json) -> tuple[dict[str, Json], bool]:

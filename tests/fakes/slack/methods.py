@@ -19,14 +19,15 @@ class Method:
     scope: str | None
     per_minute: int
     burst: int
+    is_optional: bool  # whether the bot may try it without the scope
 
 
 METHODS = {}
 
 
-def method(name, scope=None, per_minute=100, burst=None):
+def method(name, scope=None, per_minute=100, burst=None, is_optional=False):
     def register(perform):
-        METHODS[name] = Method(perform, scope, per_minute, burst or per_minute)
+        METHODS[name] = Method(perform, scope, per_minute, burst or per_minute, is_optional)
         return perform
 
     return register
@@ -157,6 +158,7 @@ def get_upload_url(slack, params):
     if not params.get("filename") or int(params.get("length") or 0) < 1:
         raise slack.refuse("invalid_arguments")
     upload = Upload(slack.new_id("F"), params["filename"], int(params["length"]))
+    upload.url = f"{slack.url}/files-pri/{TEAM}-{upload.id}/file"
     slack.uploads[upload.id] = upload
     return {"upload_url": f"{slack.url}/upload/{upload.id}", "file_id": upload.id}
 
@@ -177,6 +179,40 @@ def complete_upload(slack, params):
     thread_ts = _root(slack, channel, params.get("thread_ts"))
     slack.store(channel, text, blocks, thread_ts=thread_ts, files=[upload])
     return {"files": [{"id": upload.id, "title": upload.title}]}
+
+
+@method("files.info", "files:read", is_optional=True)
+def file_info(slack, params):
+    file = slack.uploads.get(params.get("file"))
+    if file is None:
+        raise Refusal("file_not_found")
+    if file.details.get("mode") == "tombstone":
+        raise Refusal("file_deleted")
+    return {"file": file.as_json()}
+
+
+def _set_status(slack, params):
+    channel = _channel(slack, params.get("channel_id"))
+    if not (root := _root(slack, channel.id, params.get("thread_ts"))):
+        raise Refusal("invalid_thread_ts")
+    slack.statuses.setdefault((channel.id, root), []).append(params["status"])
+    return {}
+
+
+@method("assistant.threads.setStatus", "chat:write", per_minute=600)
+def set_thread_status(slack, params):
+    return _set_status(slack, params)
+
+
+@method("agents.sessions.setStatus", "chat:write", per_minute=50)
+def set_session_status(slack, params):
+    if not slack.has_agent_sessions:
+        raise Refusal("feature_disabled")
+    if "agent_view" not in slack.manifest["features"]:
+        raise Refusal("not_authorized")
+    if params.get("status") not in ("processing", "suspended", "active", "closed"):
+        raise slack.refuse("invalid_arguments")
+    return _set_status(slack, params)
 
 
 def _page(messages, params):

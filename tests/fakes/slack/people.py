@@ -5,10 +5,9 @@ app's Ack, whose `delivery` can be delivered again.
 """
 
 import copy
-import time
 from contextlib import suppress
 
-from tests.fakes.slack import reading
+from tests.fakes.slack import events, reading
 from tests.fakes.slack.delivery import Delivery
 from tests.fakes.slack.methods import checked_view
 from tests.fakes.slack.workspace import APP, BOT_USER, CHANNEL, TEAM, Refusal
@@ -51,12 +50,11 @@ class Person:
         return self.slack.homes.get(self.id)
 
     async def open_home(self, tab="home", **how):
-        subscribed = self.slack.manifest["settings"]["event_subscriptions"]["bot_events"]
-        assert "app_home_opened" in subscribed
+        assert "app_home_opened" in self.slack.events
         channel = self.slack.channels[self.slack.dm(self.id)]
         event = {"type": "app_home_opened", "user": self.id, "channel": channel.id, "tab": tab}
         event["event_ts"] = self.slack.new_ts()
-        return await self.slack.deliver(self._callback(channel, event), **how)
+        return await self.slack.deliver(events.callback(self.slack, event), **how)
 
     async def command(self, text, channel=CHANNEL, *, markup=False, **how):
         """Type `/skill text`. With `markup`, text is already as Slack sends it (`<@U1|ana>`)."""
@@ -82,52 +80,46 @@ class Person:
                 self.slack.reply(self.id, channel, ack.body)
         return ack
 
-    def write(self, text, channel=CHANNEL, thread_ts=None):
-        """Put a message, as Slack stores it, in a conversation. The app is told nothing."""
-        return self.slack.store(channel, text, user=self.id, thread_ts=thread_ts)
+    def write(self, text, channel=CHANNEL, thread_ts=None, files=None):
+        """Put a message, as Slack stores it, in a conversation. The app is told nothing.
 
-    def write_mention(self, text, channel=CHANNEL, thread_ts=None):
+        `files` has each attached file's content by its name.
+        """
+        files = [self.slack.add_file(*file) for file in (files or {}).items()]
+        details = {"user": self.id, "team": self.team, "thread_ts": thread_ts, "files": files}
+        return self.slack.store(channel, text, **details)
+
+    def write_mention(self, text, channel=CHANNEL, thread_ts=None, files=None):
         """Slack sends what a person types twice: as flat text, and as rich text."""
-        message = self.write(f"<@{BOT_USER}> {escape(text)}".strip(), channel, thread_ts)
+        message = self.write(f"<@{BOT_USER}> {escape(text)}".strip(), channel, thread_ts, files)
         message.blocks = [rich_text(section({"type": "user", "user_id": BOT_USER}, f" {text}"))]
         return message
 
     def event(self, message, **extra):
-        """The event for a message, under a new event id each time."""
-        channel = self.slack.channels[message.channel]
-        direct = channel.kind == "im"
-        subscribed = self.slack.manifest["settings"]["event_subscriptions"]["bot_events"]
-        assert ("message.im" if direct else "app_mention") in subscribed
+        """The one event that addresses a message to the app, under a new event id each time."""
+        direct = self.slack.channels[message.channel].kind == "im"
+        assert ("message.im" if direct else "app_mention") in self.slack.events
         self.slack.require("im:history" if direct else "app_mentions:read")
-        event = message.as_json() | {"channel": channel.id, "event_ts": message.ts}
-        event |= {"channel_type": "im"} if direct else {"type": "app_mention"}
-        event["team"] = TEAM
-        if channel.shared_with:
-            event |= {"user_team": self.team, "source_team": self.team}
-        return self._callback(channel, event | extra)
+        kind = "message" if direct else "app_mention"
+        return events.about(self.slack, message, kind, self.team, **extra)
 
-    def _callback(self, channel, event):
-        installed = {"enterprise_id": None, "team_id": TEAM, "user_id": BOT_USER, "is_bot": True}
-        payload = {
-            "token": "unused",
-            "type": "event_callback",
-            "team_id": TEAM,
-            "api_app_id": APP,
-            "event_id": self.slack.new_id("Ev"),
-            "event_time": int(time.time()),
-            "is_ext_shared_channel": bool(channel.shared_with),
-            "authorizations": [installed | {"is_enterprise_install": False}],
-            "event": event,
-        }
-        return Delivery("events_api", payload)
+    async def mention(self, text, channel=CHANNEL, thread_ts=None, files=None, **how):
+        return await self.slack.announce(self.write_mention(text, channel, thread_ts, files), **how)
 
-    async def mention(self, text, channel=CHANNEL, thread_ts=None, **how):
-        message = self.write_mention(text, channel, thread_ts)
-        return await self.slack.deliver(self.event(message), **how)
+    async def post(self, text, channel=CHANNEL, thread_ts=None, files=None, **how):
+        """Write with no mention. None if the app is not subscribed to such messages."""
+        return await self.slack.announce(self.write(escape(text), channel, thread_ts, files), **how)
 
-    async def dm(self, text, thread_ts=None, **how):
-        message = self.write(escape(text), self.slack.dm(self.id), thread_ts)
-        return await self.slack.deliver(self.event(message), **how)
+    async def dm(self, text, thread_ts=None, files=None, **how):
+        return await self.post(text, self.slack.dm(self.id), thread_ts, files, **how)
+
+    async def stop(self, channel, thread_ts, **how):
+        """Press Slack's own Stop, which it shows while a thread's session is processing."""
+        assert "agent_session_stopped" in self.slack.events
+        event = {"type": "agent_session_stopped", "user": self.id, "channel": channel}
+        event |= {"thread_ts": thread_ts, "streaming_message_ts": []}
+        event["event_ts"] = self.slack.new_ts()
+        return await self.slack.deliver(events.callback(self.slack, event), **how)
 
     def click(self, message, label):
         """The payload of a press, made now and deliverable later.

@@ -11,6 +11,7 @@ import yaml
 from aiohttp import web
 
 from tests.fakes.chat_server import ChatServer
+from tests.fakes.slack import events
 from tests.fakes.slack.delivery import Ack, Sockets, over_http
 from tests.fakes.slack.methods import METHODS
 from tests.fakes.slack.people import Person
@@ -62,6 +63,7 @@ class FakeSlack(ChatServer, Workspace):
         app.router.add_route("*", "/api/{method}", self._api)
         app.router.add_post("/respond/{id}", self._respond)
         app.router.add_post("/upload/{id}", self._upload)
+        app.router.add_get("/files-pri/{team}-{id}/{name}", self._download)
         app.router.add_get("/socket", self.sockets.serve)
         return app
 
@@ -103,6 +105,16 @@ class FakeSlack(ChatServer, Workspace):
             status, body = await self.sockets.send(delivery, retry=retry)
         return Ack(delivery, status, body, time.perf_counter() - began)
 
+    @property
+    def events(self):
+        """Those that the app is subscribed to."""
+        return self.manifest["settings"]["event_subscriptions"]["bot_events"]
+
+    async def announce(self, message, **how):
+        """Deliver every event of a message, at once. The worst Ack, or None with no event."""
+        sent = (self.deliver(each, **how) for each in events.of_message(self, message))
+        return max(await asyncio.gather(*sent), key=lambda ack: ack.status, default=None)
+
     def new_trigger(self, user):
         id = self.new_id("trigger.")
         self.triggers[id] = (user, time.monotonic())
@@ -126,6 +138,8 @@ class FakeSlack(ChatServer, Workspace):
             if name not in METHODS:
                 raise self.refuse("unknown_method", req_method=name)
             self._authenticate(name, token or params.get("token"))
+            if METHODS[name].is_optional and METHODS[name].scope not in self.scopes:
+                raise Refusal("missing_scope", needed=METHODS[name].scope)
             if METHODS[name].scope:
                 self.require(METHODS[name].scope)
             self._spend(name, params)
@@ -166,6 +180,19 @@ class FakeSlack(ChatServer, Workspace):
             return {}
 
         return await self._answer(request, "upload_url", {}, perform, refusal_status=500)
+
+    async def _download(self, request):
+        """Whoever may not have the file gets a page to sign in on, with no error status."""
+        self.calls.append(Call("download", dict(request.match_info), time.monotonic()))
+        file = self.uploads.get(request.match_info["id"])
+        is_bot = request.headers.get("Authorization") == f"Bearer {BOT_TOKEN}"
+        if not (is_bot and "files:read" in self.scopes):
+            return web.Response(text="<!DOCTYPE html><title>Sign in", content_type="text/html")
+        if file is None or file.details.get("mode") in ("tombstone", "hidden_by_limit"):
+            raise web.HTTPNotFound
+        if file.redirect:
+            raise web.HTTPFound(file.redirect)
+        return web.Response(body=file.content, content_type=file.type)
 
     async def _answer(self, request, name, params, perform, refusal_status):
         call = Call(name, params, time.monotonic())

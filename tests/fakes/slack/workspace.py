@@ -1,9 +1,11 @@
 """What the fake Slack holds: people, channels, messages and modals, and the rules for content."""
 
 import itertools
+import mimetypes
 import re
 import time
 from dataclasses import dataclass, field
+from urllib.parse import quote
 
 from tests.fakes.slack import limits, reading
 
@@ -35,6 +37,7 @@ class Message:
     files: list = field(default_factory=list)  # of Upload
     attachments: list = field(default_factory=list)
     app: str | None = None  # the name of another app that posted it
+    team: str | None = None  # its author's. A webhook's message names none
 
     @property
     def words(self):
@@ -74,13 +77,13 @@ class Message:
             "blocks": self.blocks,
             "thread_ts": self.ts if self.reply_count else self.thread_ts,
             "reply_count": self.reply_count,
-            "files": [{"id": f.id, "name": f.name, "title": f.title} for f in self.files],
+            "files": [file.as_json() for file in self.files],
             "metadata": metadata and self.metadata,
             "bot_id": self.user == BOT_USER and BOT,
             "app_id": self.user == BOT_USER and APP,
         }
         always = {"type": "message", "user": self.user, "ts": self.ts, "text": self.text}
-        optional["attachments"] = self.attachments
+        optional |= {"attachments": self.attachments, "team": self.team}
         if self.app:
             del always["user"]
             optional |= {"subtype": "bot_message", "bot_id": "B0OTHER", "username": self.app}
@@ -98,6 +101,20 @@ class Upload:
     length: int
     content: bytes | None = None
     title: str | None = None  # set once the upload is completed
+    url: str | None = None
+    details: dict = field(default_factory=dict)  # what else Slack says of it, such as its `mode`
+    redirect: str | None = None  # where the file host sends whoever asks for it
+
+    @property
+    def type(self):
+        return mimetypes.guess_type(self.name)[0] or "application/octet-stream"
+
+    def as_json(self):
+        if self.details.get("mode") in ("tombstone", "hidden_by_limit"):
+            return {"id": self.id} | self.details
+        described = {"id": self.id, "name": self.name, "title": self.title, "mode": "hosted"}
+        described |= {"size": self.length, "mimetype": self.type, "is_external": False}
+        return described | {"url_private": self.url} | self.details
 
 
 @dataclass(eq=False)
@@ -145,6 +162,8 @@ class Workspace:
         self.sent = []  # every version of everything that the bot has shown
         self.modals = []
         self.uploads = {}  # by id, shared or not; a shared one is also in its message's `files`
+        self.statuses = {}  # by (channel, thread): every status that it has been given
+        self.has_agent_sessions = True  # whether the workspace's plan has them
         self.triggers = {}  # id to (user, when it was made); None once used
         self.trigger_seconds = 3
         self.breaches = []
@@ -167,6 +186,12 @@ class Workspace:
         id = id or self.new_id("S")
         self.groups[id] = [person.id for person in people]
         return id
+
+    def add_file(self, name, content):
+        id = self.new_id("F")
+        url = f"{self.url}/files-pri/{TEAM}-{id}/{quote(name, safe='')}"
+        self.uploads[id] = Upload(id, name, len(content), content, name, url)
+        return self.uploads[id]
 
     def alert(self, app, text="", channel=CHANNEL, **content):
         """Another app's post, which may have `blocks`, `attachments` and a `thread_ts`."""
