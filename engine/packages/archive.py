@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
-from engine.packages.package import MAX_BYTES, Package, check_path, check_size, gather
+from engine.packages.package import Package, check_path, check_size, gather
 from engine.refusal import Refused
-from engine.skills.files import MANIFEST, Missing, siblings, text_of
+from engine.skills.files import MANIFEST, MAX_BYTES, Kind, Missing, entries_among, siblings, text_in
 
 _REMEDY = 'Make one with "skillrelay publish FOLDER".'
 _UNIX = 3
@@ -68,7 +68,10 @@ class _ArchiveFiles:
     def read(self, path: str) -> str:
         if path not in self.contents:
             raise Missing("is not in the package.")
-        return text_of(self.contents[path])
+        return text_in(io.BytesIO(self.contents[path]))
 
     def beside(self, path: str) -> list[str]:
         return siblings(path, self.contents)
+
+    def entries(self, folder: str) -> dict[str, Kind]:
+        return entries_among(folder, self.contents)

@@ -1,6 +1,7 @@
 """A package from a git repository. Nothing is checked out, so no hook or filter can run."""
 
 import os
+import posixpath
 import re
 import subprocess
 import tempfile
@@ -13,17 +14,18 @@ from engine.refusal import Refused
 from engine.skills.files import (
     LINKED,
     MANIFEST,
+    Kind,
     Missing,
     Unreadable,
-    check_bytes,
-    siblings,
-    text_of,
+    text_in,
 )
 
 _URL = re.compile(r"(https?|ssh|git|file)://[^\s-]\S*|\w[\w.-]*@\w[\w.-]*:[^\s-]\S*")
 _SECONDS = 120
 _MAX_CLONE_BYTES = 200_000_000
 _LINK_MODE = "120000"
+# The last is a submodule.
+_KINDS: dict[str, Kind] = {"040000": "folder", _LINK_MODE: "link", "160000": "link"}
 
 
 def is_git_url(source: str) -> bool:
@@ -105,34 +107,39 @@ class _GitFiles:
 
     def __init__(self, clone: Path, inside: PurePosixPath, name: str) -> None:
         self.folder = Path(name)
-        self._clone, self._inside = clone, inside
+        self._git, self._inside = ["git", f"--git-dir={clone}"], inside
+        self._listed: dict[str, dict[str, list[str]]] = {}
 
     def read(self, path: str) -> str:
-        entry = self._entries(path).get(path)
+        entry = self._list(posixpath.dirname(path)).get(path)
         if entry is None or entry[1] != "blob":
             raise Missing("is not in the repository.")
-        mode, _, blob, size = entry
+        mode, _, blob = entry
         if mode == _LINK_MODE:
             raise Unreadable(LINKED)
-        check_bytes(int(size))
-        return text_of(self._git("cat-file", "blob", blob))
+        command = [*self._git, "cat-file", "blob", blob]
+        with subprocess.Popen(
+            command, env=_environment(), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+        ) as process:
+            assert process.stdout
+            text = text_in(process.stdout)
+        if process.returncode:
+            raise Unreadable("cannot be read from the repository.")
+        return text
 
     def beside(self, path: str) -> list[str]:
-        return siblings(path, self._entries(path))
+        return list(self._list(posixpath.dirname(path)))
 
-    def _entries(self, beside: str) -> dict[str, list[str]]:
-        parent = PurePosixPath(beside).parent
-        tree = "/".join((self._inside / parent).parts)
-        try:
-            listed = self._git("ls-tree", "-l", "-z", f"HEAD:{tree}").decode(errors="replace")
-        except Unreadable:
-            return {}
-        rows = (row.partition("\t") for row in listed.split("\0") if row)
-        return {str(parent / name): facts.split() for facts, _, name in rows}
+    def entries(self, folder: str) -> dict[str, Kind]:
+        return {path: _KINDS.get(facts[0], "file") for path, facts in self._list(folder).items()}
 
-    def _git(self, *words: str) -> bytes:
-        command = ["git", f"--git-dir={self._clone}", *words]
-        done = subprocess.run(command, env=_environment(), capture_output=True)
-        if done.returncode:
-            raise Unreadable("cannot be read from the repository.")
-        return done.stdout
+    def _list(self, folder: str) -> dict[str, list[str]]:
+        if folder not in self._listed:
+            tree = "/".join((self._inside / folder).parts)
+            command = [*self._git, "ls-tree", "-z", f"HEAD:{tree}"]
+            listed = subprocess.run(command, env=_environment(), capture_output=True).stdout
+            rows = (row.partition("\t") for row in listed.decode(errors="replace").split("\0"))
+            self._listed[folder] = {
+                posixpath.join(folder, name): facts.split() for facts, _, name in rows if name
+            }
+        return self._listed[folder]

@@ -1,7 +1,5 @@
 """One version of a skill, with the text of every file that it needs."""
 
-import hashlib
-import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,13 +8,22 @@ from pathlib import Path
 
 from engine.refusal import Refused
 from engine.skills.catalog import runnable
-from engine.skills.files import Missing, SkillFiles, Unreadable, siblings
+from engine.skills.files import (
+    MAX_BYTES,
+    MAX_FILES,
+    Kind,
+    Missing,
+    SkillFiles,
+    Unreadable,
+    digest_of,
+    entries_among,
+    is_plain_path,
+    siblings,
+)
 from engine.skills.loader import Loaded, load_files
 from engine.testing.suite import find_tests
 
 CHANGELOG = "CHANGELOG.md"
-MAX_FILES = 500
-MAX_BYTES = 5_000_000
 
 _DOCUMENTS = (CHANGELOG, "README.md", "LICENSE", "LICENSE.md", "LICENSE.txt")
 _ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
@@ -46,13 +53,16 @@ class Package:
     def beside(self, path: str) -> list[str]:
         return siblings(path, self.texts)
 
+    def entries(self, folder: str) -> dict[str, Kind]:
+        return entries_among(folder, self.texts)
+
     @cached_property
     def loaded(self) -> Loaded:
         return load_files(self)
 
     @cached_property
     def digest(self) -> str:
-        return hashlib.sha256(json.dumps(dict(self.texts), sort_keys=True).encode()).hexdigest()
+        return digest_of(self.texts)
 
     @property
     def has_changelog_entry(self) -> bool:
@@ -80,7 +90,7 @@ def gather(files: SkillFiles) -> Package:
 
 
 def check_path(path: str) -> None:
-    if {"", ".", ".."} & set(path.split("/")) or re.search(r"[\\\x00-\x1f]|^[A-Za-z]:", path):
+    if not is_plain_path(path):
         raise Refused(
             f"The path {path!r} could lead out of the package. "
             "A package holds only plain paths inside the skill's folder."
@@ -101,6 +111,7 @@ class _Taken:
         self._size = 0
         self.folder = files.folder
         self.beside = files.beside
+        self.entries = files.entries
         self.texts: dict[str, str] = {}
 
     def read(self, path: str) -> str:

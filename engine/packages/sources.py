@@ -6,7 +6,7 @@ from engine.packages.archive import unpack
 from engine.packages.git import fetch, is_git_url
 from engine.packages.package import Package, gather
 from engine.refusal import Refused
-from engine.skills.discovery import find_skills
+from engine.skills.discovery import skill_at
 from engine.skills.files import LINKED, MANIFEST, FolderFiles, Unreadable
 
 
@@ -24,9 +24,7 @@ def package_at(source: str) -> Package:
 
 
 def skill_folder(source: str) -> Path | None:
-    path = Path(source)
-    found = find_skills(path)
-    return found[0] if found in ([path], [path.parent]) else None
+    return skill_at(Path(source))
 
 
 class _UnlinkedFiles(FolderFiles):
@@ -37,3 +35,6 @@ class _UnlinkedFiles(FolderFiles):
         if any((self.folder / part).is_symlink() for part in parts):
             raise Unreadable(LINKED)
         return super().read(path)
+
+    def follows(self, link: Path) -> bool:
+        return False

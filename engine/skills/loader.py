@@ -16,8 +16,10 @@ from engine.skills.files import (
     Missing,
     SkillFiles,
     Unreadable,
+    markdown_manifest,
 )
 from engine.skills.inputs import convert
+from engine.skills.markdown import load_markdown
 from engine.skills.model import Input, Option, Skill, Step
 from engine.skills.prompts import inline_examples, inline_prompt
 from engine.skills.step_types import STEP_TYPES
@@ -40,6 +42,12 @@ class Loaded:
     skill: Skill | None  # None if any problem is an error
     problems: list[Problem]
     document: Document[Skill] | None = field(default=None, compare=False, repr=False)
+    #: The name of the file that makes its folder a skill.
+    manifest: str = MANIFEST
+
+    @property
+    def is_from_markdown(self) -> bool:
+        return self.manifest != MANIFEST
 
     def line(self, at: KeyPath) -> int | None:
         return self.document.line(*at) if self.document else None
@@ -57,6 +65,9 @@ def load_files(files: SkillFiles) -> Loaded:
     try:
         document = read_yaml(files.read(MANIFEST), Skill, file, curly_quotes="warning")
     except Unreadable as error:
+        if isinstance(error, Missing) and (manifest := markdown_manifest(files.entries(""))):
+            found = load_markdown(files, manifest, folder_name)
+            return Loaded(folder_name, files.folder, *found, manifest=manifest)
         message = f"The file {error}"
         if isinstance(error, Missing) and MISNAMED_MANIFEST in files.beside(MANIFEST):
             message += f" Rename {MISNAMED_MANIFEST} to {MANIFEST}."

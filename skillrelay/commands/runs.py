@@ -79,14 +79,16 @@ def resume(
 def find_skill(settings: "Settings", name: str, *, needs_redis: bool = True) -> "Skill":
     """The skill with this id, or else at this path."""
     from engine.skills.catalog import runnable
-    from engine.skills.discovery import find_skills
+    from engine.skills.discovery import skill_at
 
     catalog, path = catalog_for(settings, needed=needs_redis), Path(name)
     if all(loaded.id != name for loaded in catalog.all()):
-        if find_skills(path) in ([path], [path.parent]):
-            return runnable(catalog.at(path)[0])
+        if folder := skill_at(path):
+            return runnable(next(one for one in catalog.at(path) if one.folder == folder))
         if "/" in name:
-            refuse(f"There is no skill.yaml in {name}. Give a skill's folder, or its id.")
+            refuse(
+                f"There is no skill.yaml or SKILL.md in {name}. Give a skill's folder, or its id."
+            )
     return catalog.get(name)
 
 

@@ -154,7 +154,7 @@ async def test_a_failed_run_goes_on_with_the_command_that_it_prints(cli, model, 
     ("words", "reason"),
     [
         (["run", "pikc"], 'Did you mean "pick"?'),
-        (["run", "./nowhere"], "There is no skill.yaml in ./nowhere"),
+        (["run", "./nowhere"], "no skill.yaml or SKILL.md in ./nowhere"),
         (["run", "trip", "days=few"], "must be a number"),
         (["run", "trip", "dyas=3"], 'Did you mean "days"?'),
         (["run", "pick", "--config", "absent.yaml"], "absent.yaml"),
