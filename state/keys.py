@@ -30,6 +30,8 @@ COLLECTIONS = "sr:collections"
 SCHEDULES = "sr:schedules:1"
 #: The local chat. Hash: id -> a message, with its format. Counter: the latest change.
 LOCAL_MESSAGES, LOCAL_REVISION = "sr:local:messages", "sr:local:revision"
+#: Sorted set that expires: the id of a file attached there -> when.
+LOCAL_FILES = "sr:local:files"
 #: Hashes of counters, which have their format's number in their names.
 BALANCES, ENTITLEMENTS, EARNINGS = "sr:balances:1", "sr:entitlements:1", "sr:earnings:1"
 #: Hash: id@version -> the format and files of an installed package.
@@ -109,6 +111,16 @@ def starts(person: str) -> str:
 def handled(request: str) -> str:
     """Marker that expires: a command that must not act again if it is redelivered."""
     return f"sr:handled:{request}"
+
+
+def local_file(id: str) -> str:
+    """Text that expires: a file attached in the local chat, in base64."""
+    return f"sr:local:file:{id}"
+
+
+def local_sent(request: str) -> str:
+    """Number that expires: the id of the message that the local chat's page sent with this key."""
+    return f"sr:local:sent:{request}"
 
 
 def bell(process: str) -> str:
