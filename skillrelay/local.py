@@ -5,8 +5,7 @@ import os
 import secrets
 import sys
 import webbrowser
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 
 from aiohttp import web
 
@@ -15,9 +14,10 @@ from bots.links import Links
 from bots.web.local_page import LOOPBACK, LocalPage
 from bots.web.local_surface import PLACE, LocalSurface
 from engine.approvals.rules import LOCAL
-from engine.conversation import Assistant
+from engine.conversation import ASSISTANT, Assistant
 from engine.people import Person
 from engine.refusal import Refused
+from engine.skills.loader import Loaded
 from skillrelay.settings import Settings
 from skillrelay.stand_ins import NAMES, staffed_skills, with_stand_ins
 from skillrelay.wiring import App
@@ -37,7 +37,6 @@ def for_local_chat(settings: Settings, host: str, role: str) -> Settings:
             "No platform or API token is set up, and the local chat runs only on this machine. "
             "Leave out --host and --role, or run skillrelay init."
         )
-    settings = settings.model_copy(update={"assistant": settings.assistant or Assistant()})
     return with_stand_ins(settings, settings.people, PLACE)
 
 
@@ -68,8 +67,19 @@ class LocalChat:
         redis = app.store.redis
         # The same after a restart, so that an open page goes on working.
         token = await SharedValues(redis).settle("local:token", secrets.token_urlsafe(24))
-        return cls(app, LocalSurface(redis, people), token)
+        chat = cls(app, LocalSurface(redis, people), token)
+        await chat.skills()  # Before a worker goes on with a turn.
+        return chat
+
+    async def skills(self) -> list[Loaded]:
+        """As they are now. With no `assistant` key, it is implied while that skill can converse."""
+        found, relay = await staffed_skills(self.app), self.app.relay
+        talks = any(e.id == ASSISTANT and e.skill and e.skill.conversational for e in found)
+        assistant = self.app.settings.assistant or (Assistant() if talks else None)
+        if relay.rules.assistant != assistant:
+            relay.rules = replace(relay.rules, assistant=assistant)
+        return found
 
     def routes(self, chat: Chat, links: Links) -> list[web.RouteDef]:
-        skills = partial(staffed_skills, self.app)
-        return LocalPage(chat, self.app.relay, self.surface, links, self.token, skills).routes()
+        page = LocalPage(chat, self.app.relay, self.surface, links, self.token, self.skills)
+        return page.routes()

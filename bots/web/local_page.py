@@ -1,27 +1,28 @@
 """The local chat's routes, and the guard that keeps them to this machine's own browser."""
 
+import hashlib
 import hmac
-import secrets
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 from redis.exceptions import RedisError
 
 from bots.chat.handlers import Chat
-from bots.chat.request import NotConfirmed, Request
 from bots.links import Links
-from bots.views.blocks import Action, Form, View
+from bots.views.blocks import Action
 from bots.views.listings import skill_info
 from bots.web import assets
-from bots.web.local_reader import Reader
-from bots.web.local_surface import PLACE, LocalSurface
-from bots.web.local_views import Json, described, described_form
+from bots.web.local_acts import Act, Acting
+from bots.web.local_surface import LocalSurface
+from bots.web.local_threads import Threads
+from bots.web.local_views import Json, described
+from engine import limits
 from engine.skills.loader import Loaded
-from state.relay import Relay, run_id_for
+from state.relay import Relay
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 #: Short, because a stopping server waits for it, and an edited skill shows only after it.
@@ -42,16 +43,6 @@ async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
     return await handler(request)
 
 
-class _Act(BaseModel):
-    person: str
-    #: The run on show.
-    run: str | None = None
-    #: A typed command, or else a button's action with its form's values.
-    text: str | None = None
-    action: str = ""
-    values: dict[str, str] | None = None
-
-
 @dataclass(frozen=True)
 class LocalPage:
     _chat: Chat
@@ -65,9 +56,11 @@ class LocalPage:
         return [
             web.get("/", self._page),
             web.get("/chat/skills", self._json(self._offer)),
+            web.get("/chat/skills/{id}", self._json(self._card)),
             web.get("/chat/state", self._json(self._state)),
             web.get("/chat/graph/run/{id}", self._json(self._run_graph)),
             web.get("/chat/graph/skill/{id}", self._json(self._skill_graph)),
+            web.post("/chat/files", self._json(self._upload)),
             web.post("/chat/act", self._json(self._act)),
         ]
 
@@ -93,57 +86,63 @@ class LocalPage:
 
         return handle
 
-    def _reader(self, person: str) -> Reader:
-        return Reader(self._relay, self._surface, self._surface.people[person])
+    def _reader(self, person: str) -> Threads:
+        return Threads(self._relay, self._surface, self._surface.people[person])
 
-    async def _offer(self, request: web.Request) -> Json:
-        return {
+    async def _offer(self, request: web.Request) -> Json | None:
+        """None if it is the version that the page has seen."""
+        offer = {
             "skills": [_offered(loaded, self._relay) for loaded in await self._skills()],
             "people": [person.brief() for person in self._surface.people.values()],
+            "lacks_model": self._relay.models.unavailable(None),
+            "has_assistant": bool(self._relay.rules.assistant),
+            "files": {"most": limits.ATTACHMENTS, "bytes": limits.ATTACHMENT_BYTES},
         }
+        version = hashlib.blake2b(repr(offer).encode(), digest_size=8).hexdigest()
+        return None if request.query.get("seen") == version else offer | {"version": version}
+
+    async def _card(self, request: web.Request) -> Json | None:
+        found = (each.skill for each in await self._skills() if each.id == request.match_info["id"])
+        return described(skill_info(skill)) if (skill := next(found, None)) else None
 
     async def _state(self, request: web.Request) -> Json | None:
         """None if nothing has changed since the revision that the page has seen."""
-        reader, seen = self._reader(request.query["person"]), int(request.query["seen"])
+        query = request.query
+        reader, seen = self._reader(query["person"]), int(query["seen"])
         # Read first, so that a change during the reads below is asked for again.
         revision = await self._surface.revision(seen, _POLL_SECONDS)
         if revision == seen:
             return None
-        thread = await reader.thread(request.query["run"])
-        return {"revision": revision, "runs": await reader.runs(), "thread": thread}
+        shown = await reader.on_show(query.get("run"), query.get("thread"))
+        return {
+            "revision": revision,
+            "runs": await reader.runs(),
+            "conversations": await reader.conversations(),
+            "thread": shown and await reader.thread(shown),
+        }
 
     async def _run_graph(self, request: web.Request) -> str:
-        if not (run := await self._reader(request.query["person"]).run(request.match_info["id"])):
-            raise web.HTTPNotFound(text="The local chat has no such run for this person.")
+        reader = self._reader(request.query["person"])
+        if not ((run := await reader.run(request.match_info["id"])) and reader.may_see_graph(run)):
+            raise web.HTTPNotFound(text="The local chat has no such graph for this person.")
         return await self._links.url_for(run.id)
 
     async def _skill_graph(self, request: web.Request) -> str:
         return await self._links.url_for_skill(request.match_info["id"])
 
-    async def _act(self, http: web.Request) -> Json:
-        """Gives a `form` to fill in, a private `reply`, a run to `open`, or none of these."""
-        act = _Act.model_validate_json(await http.read())
+    async def _upload(self, request: web.Request) -> Json:
+        """One that is too large is not kept. Its size tells a turn why."""
+        content, size = bytearray(), 0
+        async for chunk in request.content.iter_any():
+            if (size := size + len(chunk)) <= limits.ATTACHMENT_BYTES:
+                content += chunk
+        id = await self._surface.files.keep(bytes(content)) if size == len(content) else ""
+        return {"id": id, "size": size}
+
+    async def _act(self, request: web.Request) -> Json:
+        act = Act.model_validate_json(await request.read())
         await self._skills()
-        reader = self._reader(act.person)
-        request = Request(self._surface.people[act.person], PLACE, secrets.token_hex())
-        reply: View | Form | None
-        try:
-            if act.text is not None:
-                reply = await self._chat.command(replace(request, about=act.run), act.text)
-            else:
-                action = Action.decode(act.action)
-                run = await reader.run(action.target)
-                if run and action.verb == "show":
-                    return {"open": run.id}
-                if action.verb != "start":
-                    request = replace(request, place=reader.place(run))
-                reply = await self._chat.press(request, action, act.values)
-        except NotConfirmed as failure:
-            reply = failure.view
-        if isinstance(reply, Form):
-            return {"form": described_form(reply)}
-        started = await reader.run(run_id_for(request.key))
-        return {"reply": reply and described(reply), "open": started and started.id}
+        return await Acting(self._chat, self._reader(act.person), act).answer()
 
 
 def _offered(loaded: Loaded, relay: Relay) -> Json:
@@ -155,7 +154,7 @@ def _offered(loaded: Loaded, relay: Relay) -> Json:
         "action": skill and Action("start", loaded.id).encode(),
         "card": skill and described(skill_info(skill)),
         "lacks_model": skill and any(map(relay.lacks_model, skill.with_called)),
-        # An edit changes it, so that the graph is drawn again.
+        # An edit changes it, so that its card and its graph are drawn again.
         "digest": skill and skill.digest,
         "errors": [str(problem) for problem in loaded.problems if problem.level == "error"],
     }

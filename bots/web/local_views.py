@@ -11,6 +11,7 @@ from bots.views.blocks import (
     Inline,
     Markdown,
     Mention,
+    Moment,
     Paragraph,
     Row,
     View,
@@ -29,6 +30,27 @@ def described(view: View) -> Json:
         "buttons": [described_button(button) for button in view.buttons],
         "file": view.file and view.file.model_dump(),
     }
+
+
+def words_of(view: Json) -> str:
+    """The text of a view that `described` gave."""
+    return "\n".join(map(_words, view["blocks"]))
+
+
+def _words(part: Json) -> str:
+    match part:
+        case {"is": "Moment", "at": at}:
+            return Moment(at).text
+        case {"is": "Row", "text": text}:
+            return _words(text)
+        case {"is": "Table", "head": head, "rows": rows}:
+            cells = (("".join(map(_words, cell)) for cell in row) for row in (head, *rows))
+            return "\n".join(map(" | ".join, cells))
+        case {"blocks": lines} | {"nodes": lines}:
+            return "\n".join(map(_words, lines))
+        case {"parts": pieces} | {"spans": pieces}:
+            return "".join(map(_words, pieces))
+    return str(part.get("text", ""))
 
 
 def described_form(form: Form) -> Json:

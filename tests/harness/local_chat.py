@@ -18,26 +18,28 @@ async def bare(tmp_path):
 
 class LocalChat:
     @classmethod
-    async def of(cls, deployment):
+    async def of(cls, deployment, replica=None):
+        """Without a replica, one is started in this process."""
         chat = cls()
-        chat.replica = await deployment.serve()
+        chat.replica = replica or await deployment.serve()
         async with connect(None, deployment.folder / "data") as connection:
             chat.token = await SharedValues(connection.redis).get("local:token")
         chat.url = f"{chat.replica.url}/?token={chat.token}"
         return chat
 
-    async def call(self, path, body=None, **query):
+    async def call(self, path, body=None, data=None, **query):
         """What is answered, or else the status."""
         url, headers = f"{self.replica.url}/chat/{path}", {"Authorization": f"Bearer {self.token}"}
-        method = "POST" if body else "GET"
-        async with aiohttp.request(method, url, params=query, json=body, headers=headers) as reply:
+        method = "GET" if body is None and data is None else "POST"
+        sent = {"params": query, "json": body, "data": data, "headers": headers}
+        async with aiohttp.request(method, url, **sent) as reply:
             return await reply.json() if reply.ok else reply.status
 
     async def act(self, person="you", **request):
         return await self.call("act", {"person": person, **request})
 
-    async def state(self, run="", person="you"):
-        return await self.call("state", person=person, run=run, seen=-1)
+    async def state(self, run="", person="you", thread=""):
+        return await self.call("state", person=person, run=run, thread=thread, seen=-1)
 
     async def start(self, command, person="you"):
         answer = await self.act(person, text=command)
@@ -49,7 +51,7 @@ class LocalChat:
 
         async def found():
             messages = (await self.state(run, person))["thread"]["messages"]
-            buttons = [button for message in messages for button in message["view"]["buttons"]]
+            buttons = [b for m in messages if "view" in m for b in m["view"]["buttons"]]
             return [button["action"] for button in buttons if button["label"] == label]
 
         return (await eventually(found))[-1]

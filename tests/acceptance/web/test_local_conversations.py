@@ -1,0 +1,124 @@
+"""Conversations in the local chat, through the requests that its page sends."""
+
+import pytest
+
+from bots.web import local_files, local_surface
+from engine import limits
+from tests.fakes.model import text_of, tool_calls
+from tests.harness.deployment import Deployment
+from tests.harness.local_chat import LocalChat
+from tests.harness.talks.local import PEOPLE, LocalTalk
+
+WRITE = "skiller_createFile", {"filePath": "plan.md", "content": "Ship on Monday."}
+ASK = {"id": "ask", "type": "confirmation", "message": "Ship?"}
+
+
+@pytest.fixture
+async def local(tmp_path, model):
+    async with Deployment(tmp_path, model.env) as deployment:
+        deployment.configure(people=PEOPLE)
+        deployment.skill("ship", {"name": "Ship", "description": "Ships.", "steps": [ASK]})
+        yield deployment
+        model.reset()
+
+
+def sent(model):
+    return "\n".join(map(text_of, model.requests[-1]["messages"]))
+
+
+async def test_two_people_talk_in_a_thread_that_outlasts_a_restart(local, model):
+    quorum = {"approvers": ["ana", "bo"], "quorum": 2}
+    local.configure(
+        assistant={"tools": ["skiller_*"]}, policies=[{"tools": ["*"], "approval": quorum}]
+    )
+    talk = await LocalTalk.of(local)
+    model.script("It says Monday.", tool_calls(WRITE), "Written.")
+    await talk.say("ana", "what does this say?", {"notes.txt": b"We ship on Monday."})
+    await talk.redeliver()
+    await talk.shows("It says Monday.")
+    assert "We ship on Monday." in sent(model)
+
+    await talk.say("bo", "write that down")
+    card = await talk.shows("plan.md")
+    await talk.replica.stop()
+    talk.replica = await local.serve()
+    await talk.press("ana", card, "Approve")
+    await talk.press("bo", card, "Approve")
+    await talk.shows("Written.")
+    assert (local.folder / "workspace" / "plan.md").read_text() == "Ship on Monday."
+    assert len(model.requests) == 3
+
+    await talk.say("ana", "whoami")
+    await talk.tells("ana", "ana@example.com")
+    (row,) = (await talk.chat.state())["conversations"]
+    assert (row["title"], row["people"]) == ("what does this say?", ["ana", "bo"])
+    thread = (await talk.chat.state(person="bo", thread=row["id"]))["thread"]
+    first, second = (message for message in thread["messages"] if "author" in message)
+    assert (first["files"], first["graph"], second["graph"]) == (
+        ["notes.txt"],
+        None,
+        thread["graph"],
+    )
+    assert "/runs/" in await talk.chat.call(f"graph/run/{thread['graph']}", person="bo")
+    assert await talk.chat.call(f"graph/run/{thread['graph']}", person="ana") == 404
+
+
+async def test_a_turn_in_a_runs_thread_knows_it_and_words_answer_its_question(local, model):
+    talk = await LocalTalk.of(local)
+    model.script("It asks whether to ship.")
+    await talk.say("ana", "ship")
+    await talk.shows("Ship?")
+    await talk.say("bo", "what is this about?")
+    await talk.shows("It asks whether to ship.")
+    assert "Ship?" in sent(model)
+    await talk.say("ana", "continue")
+    await talk.redeliver()
+    await talk.shows("Completed")
+    state = await talk.chat.state()
+    assert (state["conversations"], len(state["runs"]), len(model.requests)) == ([], 1, 1)
+
+
+async def test_a_private_conversation_is_in_no_list_or_thread_of_anyone_else(local, model):
+    reply = {"id": "reply", "type": "llm", "message": "{{ inputs.words }}", "history": True}
+    diary = {"name": "Diary", "conversational": True, "visibility": "private", "steps": [reply]}
+    local.skill("diary", diary | {"inputs": [{"name": "words"}]})
+    talk = await LocalTalk.of(local)
+    model.script("Noted.", "Noted again.")
+    await talk.say("ana", "diary a secret")
+    await talk.shows("Noted.")
+    await talk.say("ana", "and a second secret")
+    await talk.shows("Noted again.")
+    (row,) = (await talk.chat.state(person="ana"))["conversations"]
+    assert row["private"]
+    other = await talk.chat.state(person="bo", thread=row["id"])
+    assert (other["conversations"], other["runs"], other["thread"]) == ([], [], None)
+    assert (await talk.chat.act("bo", thread=row["id"], text="hi"))["reply"]["tone"] == "bad"
+
+
+async def test_what_is_no_longer_kept_is_said(local, model, monkeypatch):
+    monkeypatch.setattr(local_files, "BYTES_KEPT", 300_000)
+    monkeypatch.setattr(limits, "ATTACHMENT_BYTES", 250_000)
+    talk = await LocalTalk.of(local)
+    model.script("Read.", "Still here.")
+    files = {"old.txt": b"a" * 250_000, "kept.txt": b"Monday", "huge.txt": b"c" * 250_001}
+    await talk.say("ana", "read these", files)
+    await talk.shows("Read.")
+    said = " ".join(post.words for post in talk.posts)
+    assert "Attach it again." in said
+    assert "It is over" in said
+    assert "Monday" in sent(model)
+
+    monkeypatch.setattr(local_surface, "MESSAGES_KEPT", 2)
+    await talk.say("ana", "are you there?")
+    await talk.shows("Still here.")
+    assert "Earlier messages are gone" in talk.posts[0].words
+    assert len((await talk.chat.state())["conversations"]) == 1
+
+
+async def test_a_skill_of_ones_own_called_assistant_gets_no_words(local, model):
+    local.skill("assistant", {"name": "Mine", "steps": [ASK]})
+    chat = await LocalChat.of(local)
+    answer = await chat.act(text="can you help?")
+    assert 'There is no skill "can"' in answer["reply"]["title"]
+    assert ((await chat.state())["conversations"], model.requests) == ([], [])
+    await chat.action(await chat.start("assistant"), "Continue")
