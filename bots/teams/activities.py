@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from bots.chat.words import Typed
@@ -15,8 +15,6 @@ from bots.teams import reading
 from bots.teams.connector import THREAD_MARK
 from bots.teams.render import PREFIX, SURFACE
 from engine.people import Person, Place
-
-_FILE_TYPE = "application/vnd.microsoft.teams.file.download.info"
 
 
 class _Part(BaseModel):
@@ -27,6 +25,21 @@ class Account(_Part):
     id: str = ""
     name: str | None = None
     aad_object_id: str | None = None
+    role: str | None = None
+    #: For the bot: whether it alone was sent a message in a channel or a group chat.
+    is_targeted: bool | None = None
+
+    @property
+    def is_person(self) -> bool:
+        """An anonymous guest at a meeting is nobody that a rule could name."""
+        is_bot = self.id.startswith("28:") or self.role == "bot"
+        return bool(self.aad_object_id) and not is_bot
+
+    @property
+    def person(self) -> Person:
+        """Without what only a look-up tells: their tenant, and whether they are a guest."""
+        id = (self.aad_object_id or self.id).lower()
+        return Person(surface=SURFACE, id=id, name=self.name or "")
 
 
 class _Conversation(_Part):
@@ -48,6 +61,8 @@ class _Entity(_Part):
 class _Attachment(_Part):
     content_type: str | None = None
     content: Any = None
+    content_url: str | None = None
+    name: str | None = None
 
 
 class _Channel(_Part):
@@ -79,6 +94,7 @@ class Incoming(Envelope):
     sender: Account = Field(alias="from")
     recipient: Account
     conversation: _Conversation
+    timestamp: AwareDatetime | None = None
     text: str | None = None
     entities: list[_Entity] | None = None
     attachments: list[_Attachment] | None = None
@@ -109,8 +125,7 @@ class Incoming(Envelope):
             "channelmemberadded": ("add", self.members_added),
             "channelmemberremoved": ("remove", self.members_removed),
         }.get((self.channel_data.event_type or "").lower(), (None, None))
-        is_us = any(one.id.lower() == self.recipient.id.lower() for one in members or ())
-        return action if is_us else None
+        return action if any(map(self.is_us, members or ())) else None
 
     @property
     def mentioned(self) -> list[Account]:
@@ -124,19 +139,15 @@ class Incoming(Envelope):
         )
 
     @property
-    def is_command(self) -> bool:
-        """Whether a person addressed the bot."""
-        if not (self.text or self._html or self.has_file) or self.sender.id.startswith("28:"):
-            return False
-        bot = self.recipient.id.lower()
-        return self.kind == "personal" or any(one.id.lower() == bot for one in self.mentioned)
+    def is_addressed(self) -> bool:
+        is_private = self.kind == "personal" or self.recipient.is_targeted
+        return is_private or any(map(self.is_us, self.mentioned))
+
+    def is_us(self, account: Account) -> bool:
+        return account.id.lower() == self.recipient.id.lower()
 
     @property
-    def has_file(self) -> bool:
-        return any(each.content_type == _FILE_TYPE for each in self.attachments or ())
-
-    @property
-    def _html(self) -> str:
+    def html(self) -> str:
         """Only this has a link's address, and the formatting."""
         found = (each for each in self.attachments or () if each.content_type == "text/html")
         return next((each.content for each in found if isinstance(each.content, str)), "")
@@ -152,7 +163,7 @@ class Incoming(Envelope):
                     mention = replace(mention, name=person.name, principal=person.key)
                 mentions.append(mention)
         bot, flat = self.recipient.id.lower(), self.text or ""
-        spellings = filter(None, (self._html, reading.as_html(flat, mentions)))
+        spellings = filter(None, (self.html, reading.as_html(flat, mentions)))
         read = (reading.as_command(markup, mentions, bot) for markup in spellings)
         typed = next(filter(None, read), Typed(flat.strip()))
         # A command copied from one of the bot's own messages starts with its name as plain text.

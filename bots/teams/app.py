@@ -2,14 +2,17 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import aclosing, asynccontextmanager, suppress
 
 import structlog
 from aiohttp import web
 
 from bots.chat.handlers import Chat
+from bots.chat.routing import converses
 from bots.teams.connector import Connector
+from bots.teams.conversation.attachments import Fetcher
 from bots.teams.conversation.files import Files
+from bots.teams.conversation.graph import Graph
 from bots.teams.conversation.threads import Threads
 from bots.teams.credentials import Credentials, TeamsSetupError
 from bots.teams.directory import Directory
@@ -39,9 +42,10 @@ class Teams:
         self._tenant = credentials.tenant
         self._verifier = Verifier(http, credentials)
         self.people = Directory(connector, shared_values, credentials)
-        threads = Threads(http, login, credentials, connector, self.people, shared_values)
-        files = Files(http, shared_values)
-        self.surface = TeamsSurface(connector, self.people, shared_values, threads, files)
+        graph = Graph(http, login, credentials, connector)
+        threads = Threads(graph, credentials, self.people, shared_values)
+        files, fetcher = Files(http, shared_values), Fetcher(http, login, graph)
+        self.surface = TeamsSurface(connector, self.people, shared_values, threads, files, fetcher)
 
     async def routes(self, relay: Relay, chat: Chat) -> list[web.RouteDef]:
         try:
@@ -51,7 +55,13 @@ class Teams:
             log.warning(str(error))
         tenants = {self._tenant, *map(str.lower, relay.rules.allow_external)}
         receiver = Receiver(
-            self._verifier, self.people, self.surface, tenants, self._shared_values, chat
+            self._verifier,
+            self.people,
+            self.surface,
+            tenants,
+            self._shared_values,
+            chat,
+            converses(relay),
         )
         return [web.post(MESSAGES_PATH, receiver.receive)]
 
@@ -61,4 +71,6 @@ async def connect_teams(
     credentials: Credentials, shared_values: SharedValues
 ) -> AsyncIterator[Teams]:
     async with open_http() as http:
-        yield Teams(http, Login(http, credentials), credentials, shared_values)
+        teams = Teams(http, Login(http, credentials), credentials, shared_values)
+        async with aclosing(teams.surface.typing):
+            yield teams

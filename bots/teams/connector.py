@@ -86,6 +86,12 @@ class Connector(BotAdapter):  # type: ignore[misc]
         reply = await self._call("POST", service_url, path, _send_limit(conversation), body)
         return reply.get("id") or None
 
+    async def send_typing(self, service_url: str, conversation: str) -> None:
+        """Not while messages wait. If it is throttled itself, no message waits for that."""
+        if not await self._pauses.left(f"teams:{_send_limit(conversation)}"):
+            path, limit = _path(conversation, "activities"), f"typing:{_send_limit(conversation)}"
+            await self._call("POST", service_url, path, limit, {"type": "typing"})
+
     async def group_id(self, service_url: str, team: str) -> str:
         """What Microsoft Graph calls this team."""
         reply = await self._call("GET", service_url, _path(team), f"read:{team}", kind="teams")

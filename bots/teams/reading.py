@@ -62,9 +62,27 @@ class _Element:
                 yield from [child] if child.tag in tags else child.all(*tags)
 
 
-def as_text(markup: str, mentions: Sequence[Mention]) -> str:
-    """A message as it is read in a thread. `mentions` are in the message's order."""
-    return _Reader(mentions, None).read(markup)
+def as_text(markup: str, mentions: Sequence[Mention], *, quotes: bool = True) -> str:
+    """A message as it is read in a thread. `mentions` are in the message's order.
+
+    Without `quotes`, the message that it replies to is left out.
+    """
+    return _Reader(mentions, None, quotes).read(markup)
+
+
+def picture_addresses(markup: str) -> list[str]:
+    pictures = (each for each in _parsed(markup).all("img") if each.kind != "Emoji")
+    return [picture.attributes.get("src", "") for picture in pictures]
+
+
+def is_emoji(markup: str, address: str) -> bool:
+    """Some clients attach an emoji's picture too."""
+    emoji = (each for each in _parsed(markup).all("img") if each.kind == "Emoji")
+    return any(each.attributes.get("src") == address for each in emoji)
+
+
+def attachment_ids(markup: str) -> list[str]:
+    return [each.attributes.get("id", "") for each in _parsed(markup).all("attachment")]
 
 
 def as_command(markup: str, mentions: Sequence[Mention], bot: str) -> Typed | None:
@@ -108,10 +126,18 @@ class _Tree(HTMLParser):
         self.open[-1].children.append(data.replace(_EDGE, "").replace(_SOFT, ""))
 
 
+def _parsed(markup: str) -> _Element:
+    tree = _Tree()
+    tree.feed(markup)
+    tree.close()
+    return tree.open[0]
+
+
 class _Reader:
     """Reads a command if it is given the bot's id."""
 
-    def __init__(self, mentions: Sequence[Mention], bot: str | None) -> None:
+    def __init__(self, mentions: Sequence[Mention], bot: str | None, quotes: bool = True) -> None:
+        self._quotes = quotes
         self.is_addressed = False
         self.forwarded: list[str] = []
         self._mentions = mentions
@@ -120,10 +146,7 @@ class _Reader:
         self._seen = Counter[str]()
 
     def read(self, markup: str) -> str:
-        tree = _Tree()
-        tree.feed(markup)
-        tree.close()
-        return self._block(tree.open[0]).replace("\xa0", " ").strip()
+        return self._block(_parsed(markup)).replace("\xa0", " ").strip()
 
     def _block(self, element: _Element) -> str:
         text = _BETWEEN_WORDS.sub(" ", self._inside(element)).replace(_SOFT, "")
@@ -215,7 +238,7 @@ class _Reader:
         text = words.forwarded(text) if element.kind == "Forward" else words.quote(text)
         if self._in_command and element.kind == "Forward":
             self.forwarded.append(text)
-        return "" if self._in_command else text
+        return "" if self._in_command or (element.kind == "Reply" and not self._quotes) else text
 
 
 def _literal(element: _Element) -> str:

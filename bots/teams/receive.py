@@ -10,19 +10,21 @@ from aiohttp import web
 from redis.exceptions import RedisError
 
 from bots.chat.handlers import Chat
-from bots.chat.request import NotConfirmed, Request
+from bots.chat.request import NotConfirmed, Request, Spoken
 from bots.surface import Busy, SendError, is_transient
 from bots.teams import forms, render
 from bots.teams.activities import Envelope, Incoming
+from bots.teams.conversation import attachments
 from bots.teams.conversation.files import Consent
 from bots.teams.credentials import TeamsSetupError
 from bots.teams.directory import Directory, Unidentified
 from bots.teams.http import Json
+from bots.teams.rosters import Address
 from bots.teams.surface import TeamsSurface
 from bots.teams.tokens import CHANNEL, BadToken, Verifier
 from bots.views import listings
 from bots.views.blocks import Action, Form, Heading, Mono, View, say
-from engine.people import Person, Place
+from engine.people import Place
 from state.shared_values import SharedValues
 
 log = structlog.get_logger()
@@ -36,17 +38,7 @@ _UNIDENTIFIED = (
     "Teams did not tell me which organisation you belong to, so I did nothing. Please try again."
 )
 _STARTED_THERE = listings.message("It starts where you asked for this card.")
-_NO_FILES = listings.message("I cannot read attached files. Paste the text instead.")
-_WELCOME = View(
-    "Welcome to skillrelay",
-    (
-        Heading("Welcome to skillrelay"),
-        say("I run your team's skills, and ask before I change anything."),
-        say(Mono(f"{render.PREFIX}list"), " shows the skills."),
-        say(Mono(f"{render.PREFIX}help"), " lists the commands."),
-        say("In a channel or a group chat, mention me every time. In a chat with me, just type."),
-    ),
-)
+_IN_OUR_CHAT = listings.message("You wrote to me privately, so I answer in our chat.")
 
 
 @dataclass(frozen=True)
@@ -57,6 +49,8 @@ class Receiver:
     _tenants: set[str]
     _shared_values: SharedValues
     _chat: Chat
+    #: Whether words that are no command go to a model.
+    _converses: bool
 
     async def receive(self, request: web.Request) -> web.Response:
         try:
@@ -127,35 +121,73 @@ class Receiver:
         # Teams waits five seconds, so a slow look-up need not eat all the time for the commit.
         arrived = max(started, time.monotonic() - 0.5)
         key = f"{activity.place.conversation}:{activity.id}"
-        return Request(person, activity.place, key, handle=key, arrived=arrived)
+        is_direct = activity.kind == "personal"
+        return Request(person, activity.place, key, key, arrived, is_direct=is_direct)
 
     async def _message(self, activity: Incoming) -> None:
-        sender = activity.sender
-        # An anonymous guest at a meeting is nobody that a rule could name.
-        if not activity.is_command or not sender.aad_object_id:
+        sender, place, floor = activity.sender, activity.place, None
+        if not (activity.is_addressed and sender.is_person):
+            # A team that lets the bot read its channels sends it every message in them.
+            if place.thread in (None, activity.id) or activity.is_us(sender):
+                return
+            floor = await self._chat.overhear(place, sender.person.key, activity.id)
+            if not (floor and sender.is_person):
+                return
+        files = attachments.in_activity(activity)
+        if not (activity.text or activity.html or files):
             return
         typed = activity.command(await self._directory.mentioned(activity))
+        if not (request := await self._sender_of(activity)):
+            return
+        said = Spoken(
+            id=activity.id,
+            at=activity.timestamp.timestamp() if activity.timestamp else time.time(),
+            thread=request.place,
+            link=self._link(activity, request),
+            is_addressed=activity.is_addressed,
+            mentions_others=not all(map(activity.is_us, activity.mentioned)),
+            attachments=files,
+        )
+        request = replace(
+            request,
+            message=activity.quoted,
+            forwarded=typed.forwarded,
+            starts_thread=said.starts_thread,
+            said=said,
+        )
+        if view := await self._chat.hear(request, typed.text, floor):
+            self._chat.send_private(request, view)
+
+    async def _sender_of(self, message: Incoming) -> Request | None:
+        """None if the message cannot be answered, which its sender is told if it was for us."""
         try:
-            request = replace(
-                await self._request(activity),
-                message=activity.quoted,
-                forwarded=typed.forwarded,
-                starts_thread=activity.place.thread == activity.id,
-            )
+            request = await self._request(message)
         except Unidentified as failure:
             if is_transient(failure.__cause__):
                 # It may pass, and a message that is acknowledged is never delivered again.
                 raise TimeoutError from failure
-            id, name = sender.aad_object_id.lower(), sender.name or ""
-            person = Person(surface=render.SURFACE, id=id, name=name)
-            reply = listings.message(_UNIDENTIFIED)
-            self._chat.send_private(Request(person, activity.place, activity.id), reply)
-            return
-        is_file_alone = activity.has_file and not typed.text
-        if not is_file_alone and (view := await self._chat.command(request, typed.text)):
-            self._chat.send_private(request, view)
-        if activity.has_file:
-            self._chat.send_private(request, _NO_FILES)
+            if message.is_addressed:
+                stranger = Request(message.sender.person, message.place, message.id)
+                self._chat.send_private(stranger, listings.message(_UNIDENTIFIED))
+            return None
+        if request.is_direct or not message.recipient.is_targeted:
+            return request
+        # Nobody else saw these words, so nothing that comes of them may stand in the thread.
+        try:
+            async with asyncio.timeout(_ORIGIN_SECONDS):
+                chat = await self._surface.direct(request.person)
+        except SendError as failure:
+            if is_transient(failure):
+                raise TimeoutError from failure
+            self._chat.send_private(request, listings.message(str(failure)))
+            return None
+        self._chat.send_private(request, _IN_OUR_CHAT)
+        return replace(request, place=chat, is_direct=True)
+
+    def _link(self, message: Incoming, request: Request) -> str | None:
+        kind = "personal" if request.is_direct else message.kind
+        address = Address(service_url=message.service_url, tenant=message.tenant, kind=kind)
+        return self._directory.link(request.place, address, message.id)
 
     async def _click(self, activity: Incoming) -> Json:
         """The answer is for the clicker alone. Everyone's card is changed by an edit."""
@@ -195,7 +227,7 @@ class Receiver:
             if action.verb == forms.BACK:
                 return await self._chat.question(request, action)
             origin = await self._origin(activity) if action.verb == "start" else None
-            request = replace(request, place=origin or request.place)
+            request = replace(request, place=origin, is_direct=False) if origin else request
             reply = await self._chat.press(request, action, values)
             reply = reply or (_STARTED_THERE if origin else None)
         except Unidentified:
@@ -240,12 +272,28 @@ class Receiver:
         ):
             return
         try:
-            await self._surface.post(activity.place, _WELCOME, "")
+            await self._surface.post(activity.place, _welcome(self._converses), "")
         except Busy:
             await self._shared_values.forget(mark)
             raise
         except SendError as error:
             log.warning("welcome not sent", reason=str(error))
+
+
+def _welcome(converses: bool) -> View:
+    talk = [say("Just tell me what you need, in your own words.")] if converses else []
+    mention = "mention me" if converses else "mention me every time"
+    return View(
+        "Welcome to skillrelay",
+        (
+            Heading("Welcome to skillrelay"),
+            say("I run your team's skills, and ask before I change anything."),
+            *talk,
+            say(Mono(f"{render.PREFIX}list"), " shows the skills."),
+            say(Mono(f"{render.PREFIX}help"), " lists the commands."),
+            say(f"In a channel or a group chat, {mention}. In a chat with me, just type."),
+        ),
+    )
 
 
 def _answer(kind: str, value: object, status: int = 200) -> Json:

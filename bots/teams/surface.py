@@ -8,16 +8,19 @@ import structlog
 from botbuilder.schema import Activity, Attachment  # type: ignore[import-untyped]
 from redis.exceptions import RedisError
 
-from bots.surface import Busy, Posted, Rejected, SendError, Surface, Transcript, patiently
+from bots.surface import Busy, Messages, Posted, Rejected, SendError, Surface, Transcript, patiently
 from bots.teams import forms, render
 from bots.teams.connector import Connector, Missing, conversation_id
+from bots.teams.conversation.attachments import Fetcher
 from bots.teams.conversation.files import Consent, Files
 from bots.teams.conversation.private import PrivateReplies
 from bots.teams.conversation.threads import Threads
+from bots.teams.conversation.typing import Typing
 from bots.teams.directory import Directory
 from bots.teams.http import RETRY_SECONDS, Json
 from bots.views.blocks import View, aside, say
 from bots.views.paging import abridged
+from engine import conversation
 from engine.people import Person, Place
 from engine.tools.types import WrittenFile
 from state.shared_values import SharedValues
@@ -42,7 +45,10 @@ class TeamsSurface(Surface):
         shared_values: SharedValues,
         threads: Threads,
         files: Files,
+        fetcher: Fetcher,
     ) -> None:
+        self.typing = Typing(connector, directory, shared_values)
+        self._fetcher = fetcher
         self.threads = threads
         self.reads_threads = threads.is_on
         self._files = files
@@ -102,6 +108,18 @@ class TeamsSurface(Surface):
 
     async def read(self, place: Place, message: str | None) -> Transcript | None:
         return await self.threads.read(place, message)
+
+    async def thread_messages(self, thread: Place, since: float | None) -> Messages | None:
+        return await self.threads.messages(thread, since)
+
+    async def fetch(self, attachment: conversation.Attachment, most: int) -> bytes:
+        return await self._fetcher.fetch(attachment, most)
+
+    async def show_activity(
+        self, thread: Place, activity: conversation.Activity, person: Person
+    ) -> None:
+        if activity == "working":  # It ends by itself, or with the next message.
+            self.typing.show(thread)
 
     async def send_copy(self, chat: Place, consent: Consent) -> None:
         """Uploads an offered file if the person allows it, and tells them how that went."""

@@ -97,16 +97,24 @@ class Files:
 
 def is_microsofts(address: str, service_url: str) -> bool:
     """Whether it is OneDrive's, or on the host of the service that signed the request."""
+    origin = _origin(address)
+    host = origin.host if origin and (origin.scheme, origin.port) == ("https", 443) else None
+    return (host or "").endswith(_ONEDRIVE_HOSTS) or is_on_host_of(address, service_url)
+
+
+def is_on_host_of(address: str, service_url: str) -> bool:
+    origin = _origin(address)
+    return origin is not None and origin == _origin(service_url)
+
+
+def _origin(address: str) -> URL | None:
+    """As `Http` reads it, and only with nothing that another reader might take for the host."""
     try:
-        url, service = URL(address, encoded=True), URL(service_url)
-        # As `Http` reads it, and with nothing that another reader might take for the host.
-        if not re.fullmatch(r"[A-Za-z0-9.:-]+", url.raw_authority):
-            return False
-        if (url.scheme, url.port) == ("https", 443) and str(url.host).endswith(_ONEDRIVE_HOSTS):
-            return True
-        return url.origin() == service.origin()
+        url = URL(address, encoded=True)
+        is_plain = re.fullmatch(r"[A-Za-z0-9.:-]+", url.raw_authority) and url.port
+        return url.origin() if is_plain else None
     except ValueError:
-        return False
+        return None
 
 
 def _name(chat: Place, context: _Offer) -> str:

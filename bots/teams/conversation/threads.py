@@ -1,46 +1,38 @@
 """Reading a channel's thread, or one message in it, through Microsoft Graph."""
 
+import asyncio
 import json
+from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
-from urllib.parse import quote
+from typing import TypeVar
 
-import structlog
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
 from bots.chat import words
-from bots.surface import (
-    Busy,
-    Rejected,
-    Said,
-    SendError,
-    Transcript,
-    Unconfirmed,
-    Unreachable,
-    patiently,
-)
+from bots.surface import Messages, Rejected, Said, SendError, Transcript, Unreachable
 from bots.teams import reading
-from bots.teams.connector import Connector, retry_seconds
-from bots.teams.credentials import Credentials, TeamsSetupError
+from bots.teams.conversation import attachments
+from bots.teams.conversation.graph import Graph, NotAllowed, below
+from bots.teams.credentials import Credentials
 from bots.teams.directory import Directory
-from bots.teams.http import Http, Json
-from bots.teams.login import Login
+from bots.teams.http import Json
+from bots.teams.render import SURFACE
+from bots.teams.rosters import Member
 from bots.transcripts import transcript
 from bots.ttl_cache import TtlCache
-from engine.people import Place
+from engine.conversation import Attachment
+from engine.people import Person, Place
 from state.shared_values import SharedValues
 
-log = structlog.get_logger()
-
-#: For one page, since a caller that started again would meet the same rate limit.
-_ATTEMPTS = 4
+#: The longest that a turn waits for the thread. It then goes on with the pages that have come.
+_TURN_SECONDS = 8
 _CARD_WORDS = ("title", "subtitle", "text", "name", "value", "messagePreview")
-_NO_PERMISSION = (
-    "My app may not read this team's messages. A team owner can update the app in Teams, "
-    "which grants it ChannelMessage.Read.Group."
-)
+_QUOTE_TYPE = "messageReference"
+_Shape = TypeVar("_Shape", bound=BaseModel)
 
 
 class _Part(BaseModel):
@@ -50,6 +42,7 @@ class _Part(BaseModel):
 class _Identity(_Part):
     id: str = ""
     display_name: str | None = None
+    tenant_id: str | None = None
 
 
 class _Who(_Part):
@@ -75,12 +68,14 @@ class _Body(_Part):
 
 class _Attachment(_Part):
     content_type: str | None = None
+    content_url: str | None = None
     name: str | None = None
     #: A card is JSON in a string.
     content: str | None = None
 
 
 class _Message(_Part):
+    id: str
     message_type: str = "message"
     created_date_time: datetime
     deleted_date_time: datetime | None = None
@@ -95,16 +90,25 @@ class _Message(_Part):
         return (self.sender or _Who()).identity
 
     @property
-    def said(self) -> Said:
+    def is_shown(self) -> bool:
+        return self.message_type == "message" and not self.deleted_date_time
+
+    @property
+    def html(self) -> str:
+        return self.body.content or "" if self.body.content_type == "html" else ""
+
+    def said(self, *, quotes: bool = True) -> Said:
         text = self.body.content or ""
-        if self.body.content_type == "html":
+        if self.html:
             mentions = [
                 reading.Mention(each.mention_text or "", each.mentioned.identity.id)
                 for each in self.mentions
             ]
-            text = reading.as_text(text, mentions)
-        lines = filter(None, (self.subject, text, *map(_attached, self.attachments)))
-        return Said(self.created_date_time, self.author.display_name or "someone", "\n".join(lines))
+            text = reading.as_text(text, mentions, quotes=quotes)
+        attached = [each for each in self.attachments if quotes or each.content_type != _QUOTE_TYPE]
+        lines = filter(None, (self.subject, text, *map(_attached, attached)))
+        author = self.author.display_name or "someone"
+        return Said(self.created_date_time, author, "\n".join(lines), self.id)
 
 
 class _Page(_Part):
@@ -119,24 +123,20 @@ _Found = tuple[list[_Message], str | None]
 class Threads:
     def __init__(
         self,
-        http: Http,
-        login: Login,
+        graph: Graph,
         credentials: Credentials,
-        connector: Connector,
         directory: Directory,
         shared_values: SharedValues,
     ) -> None:
-        self._http = http
-        self._login = login
+        self._graph = graph
         self._us = credentials
-        self._connector = connector
         self._directory = directory
         self._shared_values = shared_values
         self._stored = TtlCache[None]()
 
     @property
     def is_on(self) -> bool:
-        return bool(self._us.graph_url)
+        return bool(self._graph.url)
 
     async def learn(self, place: Place, team: str) -> None:
         """Graph finds a channel only within its team."""
@@ -145,79 +145,115 @@ class Threads:
             await self._stored.get(place.conversation, put, team)
 
     async def read(self, place: Place, message: str | None) -> Transcript | None:
-        """None if there is nothing to read."""
-        if not self._us.graph_url:
-            raise Unreachable("The operator can set TEAMS_GRAPH_URL to let me read Teams messages.")
-        if not (place.thread and (team := await self._shared_values.get(_team_of(place)))):
-            raise Unreachable("Teams lets me read messages only in a channel.")
-        address = await self._directory.conversation(place.conversation)
-        group = await self._connector.group_id(address.service_url, team)
-        parts = ("v1.0", "teams", group, "channels", place.conversation, "messages", place.thread)
-        root = "/".join([self._us.graph_url, *(quote(part, safe="") for part in parts)])
+        """Without the bot's own messages. None if there is nothing to read but the command."""
+        root, us = await self._root(place), self._us.app_id
+        if message:
+            found, gap = [await self._get(_Message, _url_of(message, root, place))], None
+        else:
+            whole, gap = await self._all(root)
+            found = [each for each in whole if each.author.id != us]
+            if len(found) == 1 and any(m.mentioned.identity.id == us for m in whole[0].mentions):
+                return None
+        said = [each.said() for each in _in_order(found)]
+        return transcript(said, gap) if said else None
+
+    async def messages(self, thread: Place, since: float | None) -> Messages | None:
+        deadline = asyncio.get_running_loop().time() + _TURN_SECONDS
         try:
-            found, gap = await (self._one(root, place, message) if message else self._all(root))
-        except ValidationError as error:
-            raise Rejected("Microsoft Graph's answer could not be understood.") from error
-        said = [m.said for m in found if m.message_type == "message" and not m.deleted_date_time]
-        return transcript(sorted(said, key=lambda each: each.at), gap) if said else None
+            async with asyncio.timeout_at(deadline):
+                root = await self._root(thread)
+                address = await self._directory.conversation(thread.conversation)
+                roster = await self._directory.rosters.get(thread.conversation, address)
+            found, gap = await self._all(root, since, deadline)
+        except NotAllowed:
+            return None
+        except TimeoutError as error:
+            raise Unreachable("Microsoft Graph did not answer in time.") from error
+        members = {member.object_id: member for member in roster}
+        said = [
+            # What a message quotes is in the thread too, under the name of whoever wrote it.
+            replace(
+                each.said(quotes=False),
+                sender=self._sender(each, members),
+                is_ours=each.author.id == self._us.app_id,
+                attachments=_files(each, _url_of(each.id, root, thread)),
+            )
+            for each in _in_order(found)
+        ]
+        return Messages(said, gap)
 
-    async def _one(self, root: str, place: Place, message: str) -> _Found:
-        url = root if message == place.thread else f"{root}/replies/{quote(message, safe='')}"
-        return [_Message.model_validate(await self._get(url))], None
+    def _sender(self, message: _Message, members: Mapping[str, Member]) -> Person | None:
+        who, ours = message.author, self._us.tenant
+        id, tenant = who.id.lower(), (who.tenant_id or "").lower()
+        person = Person(surface=SURFACE, id=id, name=who.display_name or id)
+        if message.sender and message.sender.application:
+            return person
+        if id and id in members:
+            return members[id].person(id, ours)
+        # They have left, and Graph does not say who was a guest.
+        facts = {"outside": None if tenant == ours else tenant, "guest": True}
+        return person.model_copy(update=facts) if tenant else None
 
-    async def _all(self, root: str) -> _Found:
-        """Without the bot's own messages, and empty if the command is all there is."""
-        found = [_Message.model_validate(await self._get(root))]
+    async def _root(self, place: Place) -> str:
+        """The address of the thread's first message."""
+        if not self.is_on:
+            raise NotAllowed("The operator can set TEAMS_GRAPH_URL to let me read Teams messages.")
+        if not (place.thread and (team := await self._shared_values.get(_team_of(place)))):
+            raise NotAllowed("Teams lets me read messages only in a channel.")
+        address = await self._directory.conversation(place.conversation)
+        posts = await self._graph.messages_of(address.service_url, team, place.conversation)
+        return below(posts, place.thread)
+
+    async def _all(
+        self, root: str, since: float | None = None, deadline: float | None = None
+    ) -> _Found:
+        """The first message, and at least the replies after `since`."""
+        async with asyncio.timeout_at(deadline):
+            found = [await self._get(_Message, root)]
         url: str | None = f"{root}/replies?$top=50"
-        gap = None
         while url:
             try:
-                page = _Page.model_validate(await self._get(url))
-            except SendError:
+                async with asyncio.timeout_at(deadline):
+                    page = await self._get(_Page, url)
+            except (SendError, TimeoutError):
                 if len(found) == 1:
                     raise
-                gap = (
+                return found, (
                     "Microsoft Graph did not give the rest of the thread: only its first message "
                     f"and {len(found) - 1:,} of the replies were read."
                 )
-                break
-            found, url = found + page.value, page.next_link
-        us = self._us.app_id
-        theirs = [message for message in found if message.author.id != us]
-        is_command = any(m.mentioned.identity.id == us for m in found[0].mentions)
-        return [] if is_command and len(theirs) == 1 else theirs, gap
+            found += page.value
+            url = None if since and _goes_back_to(page, since) else page.next_link
+        return found, None
 
-    async def _get(self, url: str) -> Json:
-        # The address of a next page comes in an answer, and our token would follow it.
-        if not url.startswith(f"{self._us.graph_url}/"):
-            raise Rejected("Microsoft Graph named a page outside TEAMS_GRAPH_URL.")
+    async def _get(self, shape: type[_Shape], url: str) -> _Shape:
         try:
-            return await patiently(partial(self._request, url), _ATTEMPTS)
-        except Busy as error:  # The run would wait for minutes, with nothing shown.
-            raise Unreachable("Microsoft Graph is busy, or cannot be reached.") from error
+            return shape.model_validate(await self._graph.get(url))
+        except ValidationError as error:
+            raise Rejected("Microsoft Graph's answer could not be understood.") from error
 
-    async def _request(self, url: str) -> Json:
-        try:
-            token = await self._login.token(f"{self._us.graph_url}/.default")
-        except TeamsSetupError as error:
-            log.warning(str(error))
-            raise Unreachable(
-                "I could not log in to Microsoft Graph. Tell the operator."
-            ) from error
-        reply = await self._http.request("GET", url, headers={"Authorization": f"Bearer {token}"})
-        match reply.status:
-            case 200:
-                return reply.body
-            case 401 | 403:
-                self._login.discard(token)
-                raise Unreachable(_NO_PERMISSION)
-            case 404:
-                raise Unreachable("It has been deleted, or is not in this thread.")
-            case 429:
-                raise Busy(retry_seconds(reply))
-            case status if status >= 500:
-                raise Unconfirmed("Microsoft Graph had a fault of its own.")
-        raise Rejected(f"Microsoft Graph refused the request (HTTP {reply.status}).")
+
+def _in_order(messages: list[_Message]) -> list[_Message]:
+    shown = (message for message in messages if message.is_shown)
+    return sorted(shown, key=lambda message: (message.created_date_time, message.id))
+
+
+def _goes_back_to(page: _Page, since: float) -> bool:
+    """Graph gives the newest first but does not promise to, so the page must show that it has."""
+    times = [message.created_date_time.timestamp() for message in page.value]
+    return len(times) > 1 and times == sorted(times, reverse=True) and times[-1] <= since
+
+
+def _url_of(message: str, root: str, thread: Place) -> str:
+    return root if message == thread.thread else below(root, "replies", message)
+
+
+def _files(message: _Message, url: str) -> tuple[Attachment, ...]:
+    shared = (each for each in message.attachments if each.content_type == attachments.SHARED_TYPE)
+    return (
+        *attachments.hosted(message.html, url),
+        *(attachments.shared(each.name, each.content_url or "") for each in shared),
+    )
 
 
 def _team_of(place: Place) -> str:
@@ -226,7 +262,7 @@ def _team_of(place: Place) -> str:
 
 def _attached(attachment: _Attachment) -> str:
     """A file's name, or the words on a card, such as an alert."""
-    if attachment.content_type == "reference":
+    if attachment.content_type == attachments.SHARED_TYPE:
         return f"(file: {attachment.name or 'unnamed'})"
     texts: list[str] = []
 

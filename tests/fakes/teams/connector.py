@@ -8,6 +8,9 @@ def send(teams, call):
     _reach(teams, call.conversation)
     if any(person.has_blocked and person.chat == call.conversation for person in teams.people):
         raise Refusal("MessageWritesBlocked")
+    if call.body.get("type") == "typing":
+        teams.typing.append(call.conversation)
+        return {}
     only_for = _recipient(teams, call)
     parts = files.parts(teams, call) or _parts(teams, call.body)
     stored = [teams.store(call.conversation, only_for=only_for, **part) for part in parts]

@@ -3,6 +3,8 @@
 import json
 from datetime import UTC, datetime
 
+from aiohttp import web
+
 from tests.fakes.teams import limits
 from tests.fakes.teams.tenant import APP, BOT, TEAM_GROUP, Refusal
 
@@ -32,18 +34,39 @@ def replies(teams, call):
     return page
 
 
+def hosted(teams, call):
+    *_, id, _, picture, _ = call.path.split("/")
+    for message in _thread(teams, call):
+        if message.id == id and picture in message.pictures:
+            return web.Response(body=message.pictures[picture], content_type="image/png")
+    raise Refusal("NotFound")
+
+
+def posts(teams, call):
+    _permit(teams, call)
+    first = [m for m in teams.messages if m.conversation == call.conversation and not m.only_for]
+    return {"value": [_described(teams, m) for m in first[::-1][: int(call.query["$top"])]]}
+
+
 ROUTES = [
+    ("GET", _ROOT.removesuffix("/{id}"), "posts", posts),
+    ("GET", _ROOT + "/hostedContents/{picture}/$value", "hosted", hosted),
+    ("GET", _ROOT + "/replies/{reply}/hostedContents/{picture}/$value", "hosted", hosted),
     ("GET", _ROOT, "root", root),
     ("GET", _ROOT + "/replies", "replies", replies),
     ("GET", _ROOT + "/replies/{reply}", "reply", reply),
 ]
 
 
-def _thread(teams, call):
+def _permit(teams, call):
     if call.token not in teams.graph_tokens:
         raise teams.refuse(401, "The token is not one for Graph.")
     if not teams.may_read:
         raise Refusal("Forbidden", "Missing role permissions on the request.")
+
+
+def _thread(teams, call):
+    _permit(teams, call)
     thread = f"{call.conversation};messageid={call.id}"
     found = [m for m in teams.messages if m.thread == thread and not m.only_for]
     if not found or f"/teams/{TEAM_GROUP}/" not in call.path:
@@ -53,7 +76,8 @@ def _thread(teams, call):
 
 def _described(teams, message):
     if person := teams.member(message.sender):
-        sender = {"user": {"id": person.object_id, "displayName": person.name}}
+        user = {"id": person.object_id, "displayName": person.name, "tenantId": person.tenant}
+        sender = {"user": user}
     else:
         id = APP if message.sender == BOT else message.sender
         sender = {"user": None, "application": {"id": id, "displayName": id}}
@@ -61,7 +85,7 @@ def _described(teams, message):
     return {
         "id": message.id,
         "messageType": "message",
-        "createdDateTime": datetime.fromtimestamp(int(message.id) / 1000, UTC).isoformat(),
+        "createdDateTime": datetime.fromtimestamp(message.at, UTC).isoformat(),
         "deletedDateTime": None,
         "subject": None,
         "from": sender,

@@ -6,10 +6,11 @@ Ack, whose `activity` can be delivered again.
 
 import html
 import re
+import time
 import uuid
 from datetime import UTC, datetime
 
-from tests.fakes.teams import files
+from tests.fakes.teams import attachments, files
 from tests.fakes.teams.tenant import APP, BOT, CHANNEL, TEAM, TENANT
 
 MENTION = "http://schema.skype.com/Mention"
@@ -58,7 +59,7 @@ class Person:
         return {
             "type": type,
             "id": f"f:{self.teams.new_id()}",
-            "timestamp": datetime.now(UTC).isoformat().replace("+00:00", "1Z"),
+            "timestamp": _stamp(time.time()),
             "locale": "en-GB",
             "channelId": "msteams",
             "serviceUrl": self.teams.service_url,
@@ -68,11 +69,13 @@ class Person:
             "channelData": {"tenant": {"id": tenant}} | team,
         } | fields
 
-    def message(self, text, conversation=CHANNEL, *, gap=" ", rich=None, naming=()):
+    def message(
+        self, text, conversation=CHANNEL, *, gap=" ", rich=None, naming=(), files=None, to_bot=True
+    ):
         """Write to the bot, mentioning it unless in a personal chat. It is not delivered yet.
 
         `rich` is the HTML of a formatted text. `@Name` mentions someone in `naming`, word by word
-        as Teams does.
+        as Teams does. `files` are contents by name. Without `to_bot`, the bot is not mentioned.
         """
         rich = html.escape(text).replace("\n", "<br>") if rich is None else rich
         mentions = []
@@ -85,7 +88,7 @@ class Person:
 
         if conversation == self.chat:
             self.installed = True
-        else:
+        elif to_bot:
             tag, span = mention(BOT, self.teams.bot_name)
             text, rich = f"{tag}{gap}{text}\n", f"{span}{gap}{rich}"
         for person in naming:
@@ -96,7 +99,9 @@ class Person:
         body = _for_graph(rich, mentions)
         message = self.teams.store(conversation, text=text, sender=self.id, body=body)
         content = {"text": text, "textFormat": "plain", "entities": entities}
-        content["attachments"] = [{"contentType": "text/html", "content": f"<p>{rich}</p>"}]
+        attached, marks = attachments.attach(self.teams, message, files or {})
+        formatted = {"contentType": "text/html", "content": f"<p>{rich}</p>{marks}"}
+        content |= {"attachments": [*attached, formatted], "timestamp": _stamp(message.at)}
         return self.activity("message", message.thread, id=message.id, **content)
 
     def write(self, text, conversation=CHANNEL):
@@ -111,6 +116,12 @@ class Person:
     async def mention(self, text, conversation=CHANNEL, **how):
         """A channel's own id makes a new post; a message's `thread` makes a reply."""
         return await self.teams.deliver(self.message(text, conversation), **how)
+
+    async def remark(self, text, conversation=CHANNEL, files=None, naming=(), **how):
+        """Write with no mention. None if it is not sent to the bot, for want of the permission."""
+        activity = self.message(text, conversation, files=files, naming=naming, to_bot=False)
+        is_sent = self.teams.may_read and activity["conversation"]["conversationType"] == "channel"
+        return await self.teams.deliver(activity, **how) if is_sent else None
 
     async def dm(self, text, **how):
         return await self.mention(text, self.chat, **how)
@@ -165,6 +176,10 @@ class Person:
         update = self.activity("conversationUpdate", conversation, **{key: [{"id": id}]})
         update["channelData"]["eventType"] = event
         return await self.teams.deliver(update)
+
+
+def _stamp(at):
+    return f"{datetime.fromtimestamp(at, UTC):%Y-%m-%dT%H:%M:%S.%f}1Z"
 
 
 def _for_graph(rich, mentions):

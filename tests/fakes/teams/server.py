@@ -12,7 +12,7 @@ from functools import partial
 from aiohttp import web
 
 from tests.fakes.chat_server import ChatServer
-from tests.fakes.teams import connector, files, graph, invokes, limits, tokens
+from tests.fakes.teams import attachments, connector, files, graph, invokes, limits, tokens
 from tests.fakes.teams.people import Person
 from tests.fakes.teams.registration import SECRET, Registration
 from tests.fakes.teams.tenant import APP, TENANT, Message, Refusal, Tenant
@@ -75,6 +75,13 @@ class FakeTeams(ChatServer, Tenant):
             ),
             ("GET", "/{region}/v3/teams/{id}", "team", partial(self._connector, connector.team)),
             *((method, path, name, partial(do, self)) for method, path, name, do in graph.ROUTES),
+            (
+                "GET",
+                "/{region}/v3/attachments/{id}/views/original",
+                "pasted",
+                partial(self._connector, attachments.pasted),
+            ),
+            ("GET", "/download/{id}", "download", partial(attachments.download, self)),
             ("PUT", "/onedrive/{id}", "upload", partial(files.upload, self)),
             ("*", "/{path:.*}", "unknown", self._unknown),
         ]
@@ -198,6 +205,8 @@ class FakeTeams(ChatServer, Tenant):
                 }
             elif request.can_read_body:
                 call.body = self._json(request, await request.read())
+                if call.body.get("type") == "typing":  # so that a fault meant for a post hits one
+                    call.route = "typing"
             answer = await self._with_faults(call, perform)
         except Refusal as refusal:
             call.error = refusal.error

@@ -1,6 +1,7 @@
 """What the fake Teams holds: members, conversations and messages."""
 
 import itertools
+import time
 from dataclasses import dataclass, field
 
 from tests.fakes.teams import limits, reading
@@ -60,6 +61,9 @@ class Message:
     attachment: dict | None = None
     #: What a person wrote, as Graph spells it.
     body: dict | None = None
+    at: float = field(default_factory=time.time)
+    #: The pictures pasted into it, by the ids that Graph has for them.
+    pictures: dict = field(default_factory=dict)
 
     @property
     def thread(self):
@@ -113,6 +117,10 @@ class Tenant:
         self.may_read = True
         #: Files by name, and the upload sessions that are open, as (name, size) by id.
         self.onedrive, self.uploads = {}, {}
+        #: By id, the pictures that people have pasted, and the files sent in personal chats.
+        self.pasted, self.downloads = {}, {}
+        #: The conversation of each sign that the bot is typing.
+        self.typing = []
         self.messages = []
         self.breaches = []
         self._ids = itertools.count(1_700_000_000_001)
