@@ -19,8 +19,12 @@ from state.runs import indexes
 class Commands(Starting, Managing, Looking):
     async def dispatch(self, text: str) -> View | None:
         word, rest = split_command(text)
+        if not word and (unread := self._noting_files(None)):
+            return unread
         if (command := _COMMANDS.get(word.lower() or "list")) and not await self.yields(word):
-            return self._noting_files(await command(self, rest))
+            reply = await command(self, rest)
+            # What `run` starts may take the files, and says so itself if it does not.
+            return reply if command is Commands.run and rest else self._noting_files(reply)
         if word.startswith("#"):
             return await self.call(word[1:], rest)
         try:

@@ -46,7 +46,7 @@ class Starting(Context):
         tool = await self.relay.callable_tool(name, self.request.person)
         given = parse_arguments(one_call.inputs_of(tool), arguments)
         await self._start(one_call.skill_for(tool, given), given)
-        return listings.message(_NOT_USED) if self.request.forwarded else None
+        return self._noting_files(listings.message(_NOT_USED) if self.request.forwarded else None)
 
     async def converse(self, skill: Skill, words: str, floor: Floor | None = None) -> View | None:
         """One turn. With a `floor`, the skill was not named, and goes on where it left off."""

@@ -63,11 +63,11 @@ async def test_a_long_result_is_posted_whole_and_offered_as_a_file(bot, deployme
 
 
 async def test_a_file_that_is_sent_to_the_bot_is_not_ignored_in_silence(bot, ana, teams):
-    file = {"contentType": "application/vnd.microsoft.teams.file.download.info", "name": "a.txt"}
-    for text in ("", "gate"):
-        message = ana.person.message(text, ana.person.chat) | {"attachments": [file]}
+    for text in ("", "gate", "run gate", "#createFile filePath=a content=b"):
+        message = ana.person.message(text, ana.person.chat, files={"a.txt": b"Words"})
         await teams.deliver(message)
 
-    await ana.until(lambda: any("Open" in each.labels for each in teams.posted()))
-    await ana.until(lambda: sum("attached files" in each.words for each in teams.posted()) == 2)
+    await ana.until(lambda: sum("Open" in each.labels for each in teams.posted()) == 2)
+    await ana.until(lambda: sum(each.words.count("attached files") for each in teams.posted()) == 4)
     assert not any("greeter" in each.words for each in teams.posted())
+    assert not teams.called("download")
