@@ -82,6 +82,7 @@ async def serving(
     async with AsyncExitStack() as stack:
         app = await stack.enter_async_context(wired(settings, timings, serving=True))
         relay = app.relay
+        await relay.skills()  # Hundreds take longer to load than a request may wait.
         stack.callback(asyncio.create_task(_warn(app)).cancel)
         platforms = await stack.enter_async_context(connected(app))
         surfaces = dict(platforms.surfaces)
@@ -141,7 +142,7 @@ def _api_routes(app: App) -> list[web.RouteDef]:
 async def _warn(app: App) -> None:
     for warning in await durability_warnings(app.store.redis):
         log.warning(warning)
-    for loaded in app.catalog.all():
+    for loaded in await app.relay.skills():
         for problem in loaded.problems:
             log.warning(str(problem))
     for warning in await app.relay.policy_warnings():

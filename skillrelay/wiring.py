@@ -12,6 +12,7 @@ from engine.imports import imported
 from engine.models.client import Models
 from engine.people import Person
 from engine.skills.catalog import Catalog
+from engine.skills.offered import Offered
 from engine.tools.toolbox import Toolbox
 from skillrelay.settings import Settings
 from state.commit.change import Claim
@@ -110,10 +111,12 @@ async def wired(
     )
     async with connect(settings.env.redis_url, settings.data) as connection, toolbox:
         store = Store(connection.redis, Committer(connection.redis, timings), settings.retention)
-        packages = Packages(connection.redis, settings.catalog())
+        catalog = settings.catalog()
+        packages, offered = Packages(connection.redis, catalog), Offered(catalog)
         relay = Relay(
             store,
             packages,
+            offered,
             models=Models(settings.models),
             toolbox=toolbox,
             identities=Identities(settings.roster),
@@ -123,6 +126,6 @@ async def wired(
             secrets=settings.secrets,
             starts_per_minute=settings.starts_per_minute,
         )
-        catalog = await packages.refresh()
-        async with aclosing(Watch(connection.redis)) as watch:
+        await packages.refresh()
+        async with aclosing(offered), aclosing(Watch(connection.redis)) as watch:
             yield App(settings, relay, store, catalog, timings, connection.url, watch)

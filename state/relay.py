@@ -25,6 +25,7 @@ from engine.secrets import Secrets
 from engine.skills.conversational import equipped
 from engine.skills.loader import Loaded
 from engine.skills.model import Skill
+from engine.skills.offered import Offered
 from engine.skills.terms import REQUESTER
 from engine.tools.toolbox import Toolbox
 from engine.tools.types import Tool, ToolError
@@ -57,6 +58,7 @@ class Applied(NamedTuple):
 class Relay:
     _store: Store
     _packages: Packages
+    _offered: Offered
     models: Models
     toolbox: Toolbox
     identities: Identities
@@ -73,10 +75,12 @@ class Relay:
 
     async def skills(self) -> list[Loaded]:
         """The skills on offer, with the packages that are installed now."""
-        return (await self._packages.refresh()).all()
+        await self._packages.refresh()
+        return await self._offered.all()
 
     async def skill(self, ref: str) -> Skill:
-        return (await self._packages.refresh()).get(ref)
+        await self._packages.refresh()
+        return await self._offered.get(ref)
 
     async def start(
         self,

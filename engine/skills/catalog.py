@@ -1,56 +1,112 @@
 """The skills on offer: installed, or found in folders and reloaded when their files change."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 from engine.refusal import Refused
 from engine.skills.discovery import age, find_skills, not_overridden
 from engine.skills.files import FolderFiles
-from engine.skills.linking import Versions, link, pick
+from engine.skills.linking import link, pick
 from engine.skills.loader import Loaded, load_files
 from engine.skills.model import Skill
 from engine.suggest import suggest
 
 _ERRORS_SHOWN = 5
 
+#: By folder: what was read there, and what came of it.
+Read = Mapping[Path, tuple[FolderFiles, Loaded]]
 
-class Catalog:
-    """For one id the first folder wins, then the newest installed version, then `bundled`.
 
-    A broken skill overrides nothing.
+@dataclass(frozen=True, eq=False)
+class Shelf:
+    """The skills as one look found them. Nothing in it touches the disk unless it says so.
+
+    For one id the first folder wins, then the newest installed version, then `bundled`. A broken
+    skill overrides nothing.
     """
 
-    def __init__(self, folders: Sequence[Path], bundled: Path | None = None) -> None:
-        self._folders = list(folders)
-        self._bundled = [bundled] if bundled and bundled not in folders else []
-        #: By id@version, newest first.
-        self.installed: dict[str, Loaded] = {}
-        self._cache: dict[Path, tuple[FolderFiles, Loaded]] = {}
-        self._linked: list[Loaded] = []
-        self._linked_from: list[Loaded] = []
+    own: Read
+    #: By id@version, newest first.
+    installed: Mapping[str, Loaded]
+    bundled: Read
 
-    def set_installed(self, installed: Mapping[str, Loaded]) -> None:
-        self.installed = {ref: installed[ref] for ref in sorted(installed, key=age, reverse=True)}
+    @cached_property
+    def listed(self) -> list[Loaded]:
+        """Every skill that is not overridden, by id, broken ones included. None is linked."""
+        newest = {loaded.id: loaded for loaded in reversed(list(self.installed.values()))}
+        return not_overridden([*_loaded(self.own), *newest.values(), *_loaded(self.bundled)])
 
-    def all(self) -> list[Loaded]:
-        """Every skill that is not overridden, by id, broken ones included."""
-        listed, pinnable = self._find(self._folders)
-        found = [*listed, *pinnable]
-        # By identity, since true equals 1 and an edit that only moves lines equals no edit.
-        if list(map(id, found)) != list(map(id, self._linked_from)):
-            self._linked = [link(loaded, _among(listed, pinnable)) for loaded in listed]
-            self._linked_from = found
-        return list(self._linked)
+    @cached_property
+    def pinnable(self) -> list[Loaded]:
+        """Those that a pin reaches even when they are overridden."""
+        return [*self.installed.values(), *_loaded(self.bundled)]
+
+    @cached_property
+    def linked(self) -> list[Loaded]:
+        return [link(loaded, self.versions) for loaded in self.listed]
+
+    def versions(self, ref: str) -> list[Loaded]:
+        name, _, version = ref.partition("@")
+        others = [one for one in self.pinnable if version and one.id == name and one.skill]
+        return _versions([*self.listed, *others], name)
 
     def get(self, ref: str) -> Skill:
         """`ref` is an id, with @version to pin one."""
         if "@" not in ref:
-            return runnable(_versions(self.all(), ref)[0])
-        versions = _among(*self._find(self._folders))
-        return runnable(link(pick(ref, versions)[0], versions))
+            return runnable(_versions(self.linked, ref)[0])
+        return runnable(link(pick(ref, self.versions)[0], self.versions))
+
+    def changed(self, ids: Container[str] | None = None) -> list[Path]:
+        """Asks the disk which folders of the skills with these ids, or of all, were edited."""
+        return [
+            folder
+            for read in (self.own, self.bundled)
+            for folder, (files, loaded) in read.items()
+            if (ids is None or loaded.id in ids) and files.changed()
+        ]
+
+    def reread(self, folders: Container[Path]) -> Self:
+        """With these folders read from the disk again."""
+        own, bundled = (
+            {folder: _read(folder) if folder in folders else was for folder, was in read.items()}
+            for read in (self.own, self.bundled)
+        )
+        return replace(self, own=own, bundled=bundled)
+
+
+class Catalog:
+    """Every call looks at every folder, so a server reaches it through `Offered`."""
+
+    def __init__(self, folders: Sequence[Path], bundled: Path | None = None) -> None:
+        self.folders = list(folders)
+        self._bundled = [bundled] if bundled and bundled not in folders else []
+        #: By id@version, newest first.
+        self.installed: dict[str, Loaded] = {}
+        self._cache: Read = {}
+        self._shelf = Shelf({}, self.installed, {})
+
+    def set_installed(self, installed: Mapping[str, Loaded]) -> None:
+        self.installed = {ref: installed[ref] for ref in sorted(installed, key=age, reverse=True)}
+
+    def shelf(self) -> Shelf:
+        """The same one for as long as nothing changes."""
+        old, new = self._shelf, self._find(self.folders)
+        if _identities(old) == _identities(new):
+            return old
+        self._shelf = new
+        return new
+
+    def all(self) -> list[Loaded]:
+        """Every skill that is not overridden, by id, broken ones included."""
+        return list(self.shelf().linked)
+
+    def get(self, ref: str) -> Skill:
+        return self.shelf().get(ref)
 
     def link(self, loaded: Loaded, beside: bool = True) -> Loaded:
         """Joins a skill from anywhere to those it calls: `beside` it, or else on offer."""
@@ -58,62 +114,63 @@ class Catalog:
             return loaded
         # Not resolve(): a linked folder's siblings are the link's.
         siblings = [Path(os.path.abspath(loaded.folder)).parent] if beside else []  # noqa: PTH100
-        return link(loaded, _among(*self._find([*siblings, *self._folders])))
+        return link(loaded, self._find([*siblings, *self.folders]).versions)
 
     def at(self, path: Path) -> list[Loaded]:
         """The skills at a path, on offer or not, each linked as `link` does."""
-        return [self.link(loaded) for loaded in not_overridden(self._scan([path])[0])]
+        return [self.link(loaded) for loaded in not_overridden(_loaded(self._scan([path])[0]))]
 
     def in_folders(self) -> list[Loaded]:
         """Unlinked, and without the bundled ones."""
-        return self._scan(self._folders)[0]
+        return _loaded(self.shelf().own)
 
     def callers(self, ref: str) -> list[tuple[Loaded, str]]:
         """The skills whose steps lead to this installed version, each with the ref it wrote."""
-        listed, pinnable = self._find(self._folders)
-        versions = _among(listed, pinnable)
+        shelf = self.shelf()
         found = []
-        for loaded in {id(each): each for each in (*listed, *pinnable)}.values():
+        for loaded in {id(each): each for each in (*shelf.listed, *shelf.pinnable)}.values():
             steps = loaded.skill.steps if loaded.skill else ()
             for written in dict.fromkeys(step.ref for step in steps if step.ref):
                 with suppress(Refused):
-                    if pick(written, versions)[0] is self.installed[ref]:
+                    if pick(written, shelf.versions)[0] is self.installed[ref]:
                         found.append((loaded, written))
         return found
 
-    def _find(self, roots: Sequence[Path]) -> tuple[list[Loaded], list[Loaded]]:
-        """The skills on offer, and those that a pin reaches even when they are overridden."""
+    def _find(self, roots: Sequence[Path]) -> Shelf:
         own, bundled = self._scan(roots, self._bundled)
-        newest = {loaded.id: loaded for loaded in reversed(self.installed.values())}
-        listed = not_overridden([*own, *newest.values(), *bundled])
-        return listed, [*self.installed.values(), *bundled]
+        return Shelf(own, self.installed, bundled)
 
-    def _scan(self, *groups: Sequence[Path]) -> list[list[Loaded]]:
-        found = [dict.fromkeys(f for root in roots for f in find_skills(root)) for roots in groups]
-        self._cache = {folder: self._current(folder) for folders in found for folder in folders}
-        return [[self._cache[folder][1] for folder in folders] for folders in found]
+    def _scan(self, *groups: Sequence[Path]) -> list[Read]:
+        found = [
+            {folder: self._current(folder) for root in roots for folder in find_skills(root)}
+            for roots in groups
+        ]
+        self._cache = {folder: each for read in found for folder, each in read.items()}
+        return list(found)
 
     def _current(self, folder: Path) -> tuple[FolderFiles, Loaded]:
         cached = self._cache.get(folder)
-        if cached and not cached[0].changed():
-            return cached
-        files = FolderFiles(folder)
-        return files, load_files(files)
+        return cached if cached and not cached[0].changed() else _read(folder)
+
+
+def _read(folder: Path) -> tuple[FolderFiles, Loaded]:
+    files = FolderFiles(folder)
+    return files, load_files(files)
+
+
+def _loaded(read: Read) -> list[Loaded]:
+    return [loaded for _, loaded in read.values()]
+
+
+def _identities(shelf: Shelf) -> list[int]:
+    """Not equality, since true equals 1 and an edit that only moves lines equals no edit."""
+    return [id(each) for each in (*_loaded(shelf.own), shelf.installed, *_loaded(shelf.bundled))]
 
 
 def runnable(loaded: Loaded) -> Skill:
     if loaded.skill is None:
         raise Refused(_why_broken(loaded))
     return loaded.skill
-
-
-def _among(listed: Sequence[Loaded], pinnable: Sequence[Loaded]) -> Versions:
-    def versions(ref: str) -> list[Loaded]:
-        name, _, version = ref.partition("@")
-        others = [one for one in pinnable if version and one.id == name and one.skill]
-        return _versions([*listed, *others], name)
-
-    return versions
 
 
 def _versions(listed: Sequence[Loaded], name: str) -> list[Loaded]:
