@@ -16,7 +16,7 @@ from bots.chat.pictures import Pictures
 from bots.chat.request import NotConfirmed, Request
 from bots.links import Links
 from bots.surface import SendError, ShowsPictures, Surface, patiently
-from bots.views import listings
+from bots.views import listings, skills
 from bots.views.blocks import Action, Form, View
 from bots.views.question import question_form
 from bots.views.run import draw
@@ -164,6 +164,12 @@ class Chat:
             return await commands.start(await self._relay.skill(action.target))
         if action.verb == "answer":
             return await self._answer(request, action, values)
+        if action.verb == skills.TURN_PAGE:
+            return await commands.skills(action.target, action.choice)
+        if action.verb == skills.SEARCH:
+            if values is None:
+                return skills.SEARCH_FORM
+            return await commands.skills(" ".join(values.values()))
         if action.verb == "show":
             return await commands.show(action.target)
         if action.verb == "graph":

@@ -4,17 +4,23 @@ from bots.chat.context import Context
 from bots.chat.usage import usage_view
 from bots.views import listings
 from bots.views.blocks import View
+from bots.views.skills import matching, skill_list
 from engine.refusal import Refused
 from state.runs import indexes
 
+#: After "list", these mean something in the conversation.
+_SAID_BEFORE = {"all", "both", "each", "everyone", "everything", "it", "mine", "more", "others"}
+_SAID_BEFORE |= {"again", "some", "that", "them", "these", "this", "those"}
+
 
 class Looking(Context):
-    async def skills(self, rest: str) -> View:
-        return listings.skill_list(await self.relay.skills(), self.prefix)
+    async def skills(self, rest: str, page: int = 0) -> View:
+        return skill_list(await self.relay.skills(), self.prefix, rest, page)
 
     async def lists(self, rest: str) -> bool:
-        """Whether `list` takes these words."""
-        return False
+        """Whether it is a search. Among hundreds of skills, some would match any sentence."""
+        is_one_word = len(rest.split()) == 1 and rest.lower().rstrip(".?!") not in _SAID_BEFORE
+        return is_one_word and bool(matching(await self.relay.skills(), rest))
 
     async def help(self, rest: str) -> View:
         return listings.help_view(self.prefix)
@@ -52,8 +58,8 @@ class Looking(Context):
         aliases = self.relay.rules.roster.aliases(self.request.person)
         runs = await self.relay.live_first(*map(indexes.of_person, aliases))
         mine = listings.run_list("Your runs", runs, "You have started none.")
-        views = await self.inbox(""), mine, await self.skills("")
-        return View("skillrelay", tuple(block for view in views for block in view.body))
+        inbox, skills = await self.inbox(""), await self.skills("")
+        return View("skillrelay", (*inbox.body, *mine.body, *skills.body), buttons=skills.buttons)
 
     async def whoami(self, rest: str) -> View:
         roster = self.relay.rules.roster

@@ -26,7 +26,6 @@ from engine.machine.questions.model import Question
 from engine.machine.run import Run
 from engine.models.settings import ModelSettings
 from engine.people import Person, Place
-from engine.skills.loader import Loaded
 from engine.skills.model import Input, Skill
 from engine.skills.permissions import permissions_of
 from engine.tools.types import Tool
@@ -34,7 +33,7 @@ from state.relay import MOST_LISTED
 
 _HELP = {
     "NAME [name=value …]": "start a skill",
-    "list": "the skills",
+    "list [WORD]": "the skills, or a search of them",
     "info NAME": "a skill's inputs, steps, permissions and price",
     "graph NAME": "the ways through a skill's steps",
     "#TOOL [name=value …]": "call one tool, such as #createFile",
@@ -65,20 +64,6 @@ def help_view(prefix: str) -> View:
     return View("Commands", (Heading("Commands"), *lines, hint))
 
 
-def skill_list(found: Sequence[Loaded], prefix: str) -> View:
-    body: list[Block] = [Heading("Skills")]
-    for loaded in found:
-        if skill := loaded.skill:
-            text = say(Strong(skill.name), "  ", Mono(skill.id), f"\n{skill.description}".rstrip())
-            body.append(Row(text, _run_button(skill)))
-    for loaded in found:
-        if loaded.skill is None:
-            hint = Mono(f"{prefix}info {loaded.id}")
-            body.append(aside(Mono(loaded.id), " has errors; ", hint, " lists them."))
-    body.append(aside(Mono(f"{prefix}help"), " lists the commands."))
-    return View("Skills", tuple(body))
-
-
 def skill_info(skill: Skill) -> View:
     author = f" · by {skill.author}" if skill.author else ""
     body: list[Block] = [Heading(skill.name), aside(Mono(skill.id), f" {skill.version}{author}")]
@@ -96,7 +81,7 @@ def skill_info(skill: Skill) -> View:
     prices = [price.describe() for price in skill.prices]
     for name, lines in (("Permissions", _permissions(skill)), ("Price", prices)):
         body += [say(Strong(name)), say("\n".join(lines))] if lines else []
-    return View(skill.name, tuple(body), buttons=(_run_button(skill),))
+    return View(skill.name, tuple(body), buttons=(run_button(skill),))
 
 
 def _permissions(skill: Skill) -> list[str]:
@@ -135,7 +120,7 @@ def graph_link(run: Run, url: str) -> View:
     return View(f"{run.title}: graph", (say(Link("Open the graph", url), f" of {run.title}"), note))
 
 
-def _run_button(skill: Skill) -> Button:
+def run_button(skill: Skill) -> Button:
     return Button("Run", Action("start", skill.id), "primary")
 
 

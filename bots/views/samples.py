@@ -10,6 +10,7 @@ from bots.views import listings
 from bots.views.blocks import Form, View
 from bots.views.question import question_form
 from bots.views.run import draw
+from bots.views.skills import skill_list
 from engine.approvals.roster import Accounts, Roster
 from engine.approvals.rules import Rules
 from engine.machine import events, reducer
@@ -130,7 +131,7 @@ def samples(surface: str, prefix: str = "/skill ") -> dict[str, View | Form]:
     loaded = [
         Loaded(id=id, folder=Path(id), skill=skill, problems=[]) for id, skill in skills.items()
     ]
-    found["list"] = listings.skill_list(loaded, prefix)
+    found["list"] = skill_list(loaded, prefix)
     found["info"] = listings.skill_info(skills["release"])
     found["runs"] = listings.run_list("Runs here", [waiting, short.run, release.run], "")
     found["help"] = listings.help_view(prefix)

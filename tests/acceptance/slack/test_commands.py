@@ -21,19 +21,6 @@ async def test_the_list_is_private_and_its_buttons_start_runs(bot, deployment, a
     assert (thread.channel, thread.run_card.thread_ts) == (CHANNEL, None)
 
 
-async def test_a_list_too_long_for_one_message_names_every_skill(bot, deployment, ana):
-    step = {"id": "ask", "type": "confirmation", "message": "Sure?"}
-    ids = [f"skill-{number:03}" for number in range(300)]
-    for id in ids:
-        deployment.skill(id, {"name": id, "steps": [step]})
-
-    await ana.ask("list")
-
-    await ana.until(lambda: any("/skill help" in page.words for page in ana.person.private))
-    listed = "\n".join(page.words for page in ana.person.private)
-    assert [id for id in ids if id not in listed] == []
-
-
 async def test_a_broken_skill_hides_no_other_and_says_where_it_is_broken(bot, deployment, ana):
     deployment.skill("broken", "name: Broken\nsteps:\n  - {id: a, type: lmm, message: Hi}\n")
 
