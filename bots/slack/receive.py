@@ -248,8 +248,9 @@ class _Receiver:
         person, known = await self._identify(user.id, user.team_id, user.username)
         if not known:
             return _keep_open(submission, {"": render.words(_UNIDENTIFIED)})
+        handle = make_handle(None, None, origin.message)
         request = Request(
-            person, origin.place, submission.trigger_id, None, arrived, origin.message
+            person, origin.place, submission.trigger_id, handle, arrived, origin.message
         )
         try:
             reply = await self._chat.press(request, origin.action, values)
