@@ -22,7 +22,7 @@ from bots.teams.http import Json
 from bots.teams.rosters import Address
 from bots.teams.surface import TeamsSurface
 from bots.teams.tokens import CHANNEL, BadToken, Verifier
-from bots.views import listings
+from bots.views import listings, skills
 from bots.views.blocks import Action, Form, Heading, Mono, View, say
 from engine.people import Place
 from state.shared_values import SharedValues
@@ -221,7 +221,7 @@ class Receiver:
     async def _press(
         self, activity: Incoming, action: Action, values: dict[str, str] | None
     ) -> Form | View | str | None:
-        """A form to show, the card that a form had replaced, or words. None if all is done."""
+        """A form to show, a card to take the place of this one, or words. None if all is done."""
         try:
             request = await self._request(activity)
             if action.verb == forms.BACK:
@@ -236,7 +236,7 @@ class Receiver:
             return str(failure)
         except (RedisError, TimeoutError, SendError):
             return str(NotConfirmed(may_start=False))
-        if not isinstance(reply, View):
+        if not isinstance(reply, View) or action.verb == skills.TURN_PAGE:
             return reply
         if (words := render.words(reply)) and len(words) <= _MAX_NOTE:
             return words
