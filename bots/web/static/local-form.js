@@ -51,7 +51,8 @@ export function showForm(form, person, send) {
     event.preventDefault();
     const answer = await send(values());
     if (answer.form) return showForm(answer.form, person, send);
-    if (answer.reply) {
+    // A reply with buttons, such as what a search found, is no refusal, and is shown in the chat.
+    if (answer.reply && !answer.reply.buttons?.length) {
       refusal.replaceChildren(...contents(answer.reply).filter(Boolean));
       return refusal.scrollIntoView({ block: "nearest" });
     }

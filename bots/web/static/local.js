@@ -102,7 +102,13 @@ async function send(request) {
 
 async function press(action) {
   const answer = await send({ action });
-  if (answer.form) return showForm(answer.form, person, (values) => send({ action, values }));
+  if (answer.form) {
+    return showForm(answer.form, person, async (values) => {
+      const result = await send({ action, values });
+      if (result.reply?.buttons?.length) tell(result.reply);
+      return result;
+    });
+  }
   const refusedSkill = !answer.open && skills.find((skill) => skill.action === action);
   if (answer.open) show(addressOf("run", answer.open));
   else if (refusedSkill) show(addressOf("skill", refusedSkill.id));
