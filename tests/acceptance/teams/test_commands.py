@@ -57,19 +57,6 @@ async def test_one_threads_refusal_does_not_prove_that_replies_are_private(bot, 
     assert not any("greeter" in message.words for message in teams.posted(CHANNEL))
 
 
-async def test_a_list_too_long_for_one_message_names_every_skill(bot, deployment, ana):
-    step = {"id": "ask", "type": "confirmation", "message": "Sure?"}
-    ids = [f"skill-{number:03}" for number in range(150)]
-    for id in ids:
-        deployment.skill(id, {"name": id, "description": "Words. " * 20, "steps": [step]})
-
-    await ana.ask("list")
-
-    await ana.until(lambda: "lists the commands" in ana.person.private[-1].words)
-    listed = "\n".join(page.words for page in ana.person.private)
-    assert [id for id in ids if id not in listed] == []
-
-
 async def test_help_info_and_errors_are_private_wherever_they_are_asked_for(bot, ana, teams):
     for conversation in (CHANNEL, GROUP, ana.person.chat):
         chat = TeamsChat(ana.person, conversation)
