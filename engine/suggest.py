@@ -9,12 +9,12 @@ def nearest(word: str, choices: Iterable[str]) -> str | None:
     # Two edits turn any short word into any other, which would be a guess and no help.
     allowed = MAX_EDITS if len(word) > 3 else len(word) // 2
     scored = [
-        (_edits(word.lower(), choice.lower()), choice)
+        (edits(word.lower(), choice.lower()), choice)
         for choice in choices
         if abs(len(choice) - len(word)) <= allowed
     ]
-    edits, choice = min(scored, default=(0, None))
-    return choice if edits <= allowed else None
+    count, choice = min(scored, default=(0, None))
+    return choice if count <= allowed else None
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
@@ -29,7 +29,7 @@ def suggest_or_list(word: str, choices: Iterable[str]) -> str:
     return suggest(word, known) or (f" Use one of: {', '.join(known)}." if known else "")
 
 
-def _edits(a: str, b: str, budget: int = MAX_EDITS) -> int:
+def edits(a: str, b: str, budget: int = MAX_EDITS) -> int:
     """Insertions, deletions, changes and swaps from a to b; `budget + 1` if it takes more."""
     same = next((i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), None)
     if same is None:
@@ -40,4 +40,4 @@ def _edits(a: str, b: str, budget: int = MAX_EDITS) -> int:
     rests = [(a[1:], b), (a, b[1:]), (a[1:], b[1:])]
     if a[:2] == b[:2][::-1]:
         rests.append((a[2:], b[2:]))
-    return 1 + min(_edits(x, y, budget - 1) for x, y in rests)
+    return 1 + min(edits(x, y, budget - 1) for x, y in rests)

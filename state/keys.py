@@ -74,7 +74,7 @@ def edits(run_id: str) -> str:
 
 
 def cards(run_id: str) -> str:
-    """Hash: card -> its message, for as long as it can change; and the progress of a post."""
+    """Hash: card -> its message, while it can change; a post's progress; a turn's lines."""
     return f"sr:cards:{run_id}"
 
 
@@ -156,6 +156,11 @@ def line(conversation: str) -> str:
 def floor(thread: str) -> str:
     """Hash that expires: which skill last answered whom, and who has written since."""
     return f"sr:floor:1:{thread}"
+
+
+def noted(thread: str, message: str) -> str:
+    """Expires: how the floor stood for a message, which a second delivery must not change."""
+    return f"sr:noted:1:{thread}:{message}"
 
 
 def memo(name: str) -> str:

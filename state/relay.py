@@ -71,6 +71,7 @@ class Relay:
 
     def __post_init__(self) -> None:
         self.conversations = Conversations(self._store.redis, self._store.retention)
+        self.lines = self._store.lines
         self.transcripts = Transcripts(self._store.redis)
 
     async def skills(self) -> list[Loaded]:
@@ -234,6 +235,10 @@ class Relay:
     async def has_handled(self, key: str) -> bool:
         """Whether a typed answer, a cancel or a retry with this key has been committed."""
         return bool(await self._store.redis.exists(keys.handled(key)))
+
+    async def card(self, run_id: str, name: str) -> str | None:
+        """The delivering side's note on a card, once that is posted."""
+        return cast(str | None, await self._store.redis.hget(keys.cards(run_id), name))
 
     async def has_run(self, run_id: str) -> bool:
         return bool(await self._store.redis.exists(keys.run(run_id)))

@@ -1,17 +1,28 @@
 """Typed words as the answer to a thread's open question."""
 
+import asyncio
+import math
+from contextlib import suppress
+
 import regex
 
 from bots.chat.request import Request
+from bots.delivery.sending import read_copies
 from engine.machine import access
+from engine.machine.effects import card_of
 from engine.machine.questions.model import Question
 from engine.machine.run import Run
+from engine.people import Person, Place
+from engine.refusal import Refused
+from engine.skills.inputs import read_form
+from engine.skills.model import Input
 from state.conversations import Floor
-from state.relay import Relay, run_id_for
+from state.relay import Relay
 from state.runs import indexes
 
-#: By how much a platform's clock may be behind ours.
-_SKEW_SECONDS = 2
+#: Seconds for which a card may be on screen before its post is recorded.
+_RECORDING_SECONDS = 1
+_RECORDING_PAUSE = 0.02
 #: What nobody types when they copy a label: emoji, quotes, a dash between words, a final stop.
 _ORNAMENT = regex.compile(
     r"[\p{Extended_Pictographic}\p{Emoji_Modifier}\uFE0F\u200D'‘’\"“”`]|:[a-z_]+:"
@@ -19,55 +30,76 @@ _ORNAMENT = regex.compile(
 )
 
 
-async def took(relay: Relay, request: Request, text: str, floor: Floor) -> bool:
-    """Whether the words are dealt with: as an answer, or by their message's first delivery."""
-    said, person = request.said, request.person
-    assert said
-    thread = said.thread
+async def asking(relay: Relay, thread: Place) -> Run | None:
+    """The run whose question is the thread's only open one, if words can answer that."""
     index = indexes.in_thread(thread) if thread.thread else indexes.in_conversation(thread)
     live = await relay.runs(indexes.live(index))
-    # After the runs are read, or a second delivery could answer the question that followed.
-    if await relay.has_handled(request.key) or await relay.has_run(run_id_for(request.key)):
-        return True
-    asking = [run for run in live if run.question and run.thread == thread]
-    if len(asking) != 1 or not (question := asking[0].question):
+    match [run for run in live if run.question and run.thread == thread]:
+        case [run] if run.question and run.question.is_open_to_words:
+            return run
+    return None
+
+
+def is_their_turn(run: Run, person: Person, floor: Floor) -> bool:
+    """With no mention, only the requester answers, and only if nobody else has written since."""
+    assert run.question
+    return person.key == run.requester.key and floor.others_at < run.question.asked_at
+
+
+async def answer(relay: Relay, request: Request, run: Run, text: str) -> bool:
+    """Whether the words were an answer to the run's question."""
+    said, person, question = request.said, request.person, run.question
+    assert said and question
+    if said.at < question.asked_at or not (meant := _meant(question, text)):
         return False
-    run = asking[0]
-    is_later = said.at > question.asked_at - _SKEW_SECONDS
-    is_meant = said.is_addressed or _is_their_turn(run, question, request, floor)
-    if not (question.is_open_to_words and is_later and is_meant):
+    if not access.may_vote(run, question, await relay.identified(person, run), relay.rules.roster):
         return False
-    if not (answer := _answer(question, text)):
+    # Words that were typed again because nothing seemed to happen are for the question before.
+    if said.at < await _shown_at(relay, run, question):
         return False
-    voter = await relay.identified(person, run)
-    if not access.may_vote(run, question, voter, relay.rules.roster) and question.poll:
-        return False
-    if question.kind == "inputs" and not relay.rules.roster.same(voter, run.requester):
-        return False
-    await relay.answer(
-        run.id, person, request.place, question.number, *answer, typed_in=request.key
-    )
+    try:
+        await relay.answer(
+            run.id, person, request.place, question.number, *meant, typed_in=request.key
+        )
+    except Refused:
+        if not await relay.has_handled(request.key):  # by another delivery, in the meantime
+            raise
     return True
 
 
-def _is_their_turn(run: Run, question: Question, request: Request, floor: Floor) -> bool:
-    """With no mention, only the requester answers, and only if nobody else has written since."""
-    return request.person.key == run.requester.key and floor.others_at < question.asked_at
+async def _shown_at(relay: Relay, run: Run, question: Question) -> float:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_RECORDING_SECONDS):
+            while not (copies := read_copies(await relay.card(run.id, card_of(question.number)))):
+                await asyncio.sleep(_RECORDING_PAUSE)
+            return copies[0].at
+    return math.inf
 
 
-def _answer(question: Question, text: str) -> tuple[int, dict[str, str] | None] | None:
+def _meant(question: Question, text: str) -> tuple[int, dict[str, str] | None] | None:
     """The choice that the words make, with its form's values."""
-    choices = list(enumerate(question.choices))
+    choices, text = list(enumerate(question.choices)), text.strip()
     for spelling in (str.strip, _plain):
         typed = spelling(text).casefold()
         named = [n for n, choice in choices if spelling(choice.label).casefold() == typed]
         if typed and len(named) == 1:
             fields = question.choices[named[0]].fields
             return named[0], {} if fields and not any(f.required for f in fields) else None
-    onward = [(n, choice) for n, choice in choices if choice.tone != "danger"]
-    if text.strip() and len(onward) == 1 and len(fields := onward[0][1].fields) == 1:
-        return onward[0][0], {fields[0].name: text.strip()}
+    match [(n, choice.fields) for n, choice in choices if choice.tone != "danger"]:
+        # "No, wait" must not choose an option just because that has room for a comment.
+        case [(n, [field])] if text and (field.required or question.kind == "inputs"):
+            # One word is an attempt at a number, and earns the reason why it is none.
+            if len(text.split()) == 1 or _fits(field, text):
+                return n, {field.name: text}
     return None
+
+
+def _fits(field: Input, text: str) -> bool:
+    try:
+        read_form([field], {field.name: text})
+    except Refused:
+        return False
+    return True
 
 
 def _plain(text: str) -> str:

@@ -6,13 +6,14 @@ from bots.chat.commands import NAMES, Commands
 from bots.chat.splitting import split_command
 from engine.refusal import Refused
 from engine.skills.arguments import parse_arguments
-from engine.suggest import nearest
+from engine.skills.inputs import prepare
+from engine.suggest import edits, nearest
 from state.relay import Relay
 
 _RUN_ID = re.compile(r"`?([a-z2-7]{12})`?")
-#: Each is within two letters of a command.
-_SMALL_TALK = {"hello", "hey", "hell", "test", "yep", "yelp", "here", "there", "when", "sure"}
-_SMALL_TALK |= {"cool", "good", "more", "nice", "fine", "great", "why", "who", "stats", "ready"}
+_NAMED = re.compile(r"(?<!\S)([\w-]+)=")
+#: Letters from which a wrong one, and then a second slip, seldom make another word.
+_LONG, _VERY_LONG = 6, 9
 
 
 async def is_command(commands: Commands, text: str, is_follow_up: bool) -> bool:
@@ -31,7 +32,7 @@ async def is_command(commands: Commands, text: str, is_follow_up: bool) -> bool:
     first, more = split_command(rest)
     match name:
         case "run":
-            return not is_follow_up and await _is_skill(relay, first)
+            return not is_follow_up and await _starts(relay, first, more)
         case "info" | "graph":
             return not more and await _is_skill(relay, first)
         case "list":
@@ -52,9 +53,18 @@ async def is_command(commands: Commands, text: str, is_follow_up: bool) -> bool:
 async def is_misspelt(relay: Relay, text: str) -> bool:
     """Whether it is one word, and nearly a skill's id or a command."""
     word, rest = split_command(text)
-    if rest or not re.fullmatch(r"[\w-]+", word) or word.lower() in _SMALL_TALK:
+    if rest or not re.fullmatch(r"[\w-]+", word):
         return False
-    return bool(nearest(word, [*NAMES, *(loaded.id for loaded in await relay.skills())]))
+    names = [*NAMES, *(loaded.id for loaded in await relay.skills())]
+    return bool(name := nearest(word, names)) and _is_slip(word.lower(), str(name).lower())
+
+
+def _is_slip(word: str, name: str) -> bool:
+    """Of the fingers. Short words lie close together: "hello", "hell" and "yelp" are no "help"."""
+    if len(name) >= _VERY_LONG or sorted(word) == sorted(name):
+        return True
+    may_be_wrong = len(name) >= _LONG or len(word) != len(name)
+    return may_be_wrong and word[0] == name[0] and edits(word, name) == 1
 
 
 async def _is_skill(relay: Relay, ref: str) -> bool:
@@ -69,17 +79,22 @@ async def _starts(relay: Relay, ref: str, arguments: str) -> bool:
         skill = await relay.skill(ref)
     except Refused:
         return True
+    # Whoever names an input means the command, and wants to hear what is wrong with it.
+    names = [item.name for item in skill.inputs]
+    is_named = _NAMED.match(arguments) or any(nearest(n, names) for n in _NAMED.findall(arguments))
+    if skill.conversational or is_named:
+        return True
     try:
-        return skill.conversational or parse_arguments(skill.inputs, arguments) is not None
+        prepare(skill.inputs, parse_arguments(skill.inputs, arguments))
     except Refused:
-        # Whoever names an argument means the command, and wants to hear what is wrong with it.
-        return "=" in arguments
+        return False
+    return True
 
 
 async def _is_tool(relay: Relay, name: str) -> bool:
     """A channel's name, a ticket's number and a hashtag start with # too."""
-    names = (tool.name for tool in await relay.toolbox.tools())
-    return any(full == name or full.endswith(f"_{name}") for full in names)
+    meant = {name, *(f"{server}_{name}" for server in relay.rules.servers)}
+    return any(tool.name in meant for tool in await relay.toolbox.tools())
 
 
 async def _is_run(relay: Relay, word: str) -> bool:

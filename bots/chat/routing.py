@@ -4,11 +4,14 @@ from contextlib import suppress
 
 from bots.chat import answers, grammar
 from bots.chat.commands import Commands
+from bots.views import listings
 from bots.views.blocks import View
 from engine.refusal import Refused
 from engine.skills.model import Skill
 from state.conversations import Floor
-from state.relay import Relay
+from state.relay import Relay, run_id_for
+
+_ONLY_WORDS = listings.message("I took your words as the answer, and nothing that came with them.")
 
 
 def converses(relay: Relay) -> bool:
@@ -32,11 +35,21 @@ async def route(commands: Commands, text: str, floor: Floor | None) -> View | No
     else:
         if not skill:
             return None if is_follow_up else await commands.dispatch(text)
+    run = await answers.asking(relay, said.thread)
+    # After the run is read, or a second delivery could answer the question that followed.
+    if await relay.has_handled(request.key) or await relay.has_run(run_id_for(request.key)):
+        return None
     is_heard = said.is_addressed or floor.is_theirs
-    is_blank = not text.strip() and bool(said.attachments or request.forwarded)
-    if is_heard and not is_blank and await grammar.is_command(commands, text, is_follow_up):
+    if not (is_heard or (run and answers.is_their_turn(run, request.person, floor))):
+        return None
+    has_more = bool(said.attachments or request.forwarded)
+    if not (text.strip() or has_more or said.is_addressed):
+        return None
+    if (text.strip() or not has_more) and await grammar.is_command(commands, text, is_follow_up):
         return await commands.dispatch(text)
-    if await answers.took(relay, request, text, floor) or not is_heard:
+    if run and await answers.answer(relay, request, run, text):
+        return _ONLY_WORDS if has_more else None
+    if not is_heard:
         return None
     if not is_follow_up and await grammar.is_misspelt(relay, text):
         return await commands.dispatch(text)

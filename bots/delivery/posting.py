@@ -2,26 +2,23 @@
 
 import math
 import time
-from dataclasses import replace
 from functools import reduce
 
 import structlog
-from pydantic import BaseModel, Field, TypeAdapter
 
 from bots.delivery import audience
 from bots.delivery.audience import Target
+from bots.delivery.placing import Placer
+from bots.delivery.progress import PATIENCE_ELSEWHERE, Progress
 from bots.delivery.sending import (
-    LONGEST_PAUSE,
     Shown,
     digest,
     faults_rejected,
     write_copies,
 )
-from bots.delivery.turns import Turns, in_own_thread
-from bots.surface import Busy, Posted, Rejected, SendError, SignedOut, Unconfirmed
+from bots.surface import Busy, Posted, Rejected, SendError, SignedOut
 from bots.views.blocks import View
 from bots.views.run import simplified
-from engine.conversation import Turn
 from engine.machine import events
 from engine.machine.effects import (
     AtWork,
@@ -37,49 +34,12 @@ from engine.machine.effects import (
 )
 from engine.machine.run import Run
 from state import metrics
-from state.commit.jobs import Later
-from state.runs.formats import Shape, stamped
 from state.runs.mailbox import HANDLE, PROGRESS, Mailbox
 
 log = structlog.get_logger()
 
-#: A copy for elsewhere is not tried for long, because the run's own thread waits behind it.
-_PATIENCE_ELSEWHERE = 600
-#: After that, a turn is answered without the thread's earlier messages.
-_PATIENCE_READING = 15
 
-
-class _Progress(BaseModel):
-    """What may already be there, for whoever goes on.
-
-    It is stored before each send but the first, for which `Mailbox.begun` says as much.
-    """
-
-    post: int
-    since: float
-    failures: int = 0
-    #: Where it has still to go, once that is known. The rest is about the first of these.
-    targets: list[Target] | None = None
-    page: int = 0
-    #: A digest of the pages before that one. Another version may cut a view in other places.
-    sent: str = ""
-    simplified: bool = False
-    #: Whether a long text is posted in full, since its file was not taken.
-    whole: bool = False
-    maybe_sent: bool = False
-    shown: list[Shown] = []
-    #: Each place that it could not go to, with the reason.
-    missed: list[str] = []
-    is_first_send: bool = Field(default=False, exclude=True)
-
-    def start_again(self) -> None:
-        self.page, self.sent, self.simplified, self.maybe_sent = 0, "", False, False
-
-
-_PROGRESS = Shape("progress", TypeAdapter(_Progress))
-
-
-class Poster(Turns):
+class Poster(Placer):
     async def post(self, box: Mailbox, post: Post) -> None:
         notice = post.notice
         if isinstance(notice, Doing):
@@ -88,15 +48,12 @@ class Poster(Turns):
             return
         if isinstance(notice, RunCard) and not await self.is_next(box.run):
             return
-        progress = _Progress(
-            post=post.id, since=box.begun or time.time(), maybe_sent=bool(box.begun)
-        )
-        progress.is_first_send = PROGRESS not in box.cards
-        if PROGRESS in box.cards:
-            earlier = _PROGRESS.read(box.cards[PROGRESS])
-            progress = earlier if earlier.post == post.id else progress
+        progress = Progress.of(box, post)
         context = await self._read_context(box, progress) if isinstance(notice, RunCard) else None
         while progress.targets != []:
+            if progress.shown and box.run.turn and _asks(notice):
+                # Its card is in the thread, and a copy for elsewhere can take minutes.
+                await box.make_way(self.relay.lines)
             try:
                 progress.targets = progress.targets or await audience.targets(self, box, notice)
                 for target in progress.targets[:1]:
@@ -117,67 +74,8 @@ class Poster(Turns):
         done_with = [HANDLE] if progress.shown or isinstance(notice, Farewell) else []
         box.posted(notes, *done_with)
 
-    async def _read_context(self, box: Mailbox, progress: _Progress) -> events.Context:
-        """Before the run card is posted, so that the run does not read itself."""
-        run, texts, notes = box.run, {}, []
-        for source in dict.fromkeys(run.context.values()):
-            message = run.message if source == "message" else None
-            try:
-                readable = message if source == "message" else run.place.thread
-                surface = self.surface(run.place)
-                if readable and (found := await surface.read(run.place, message)):
-                    texts[source] = self.relay.secrets.scrub(found.text)
-                    notes += [found.left_out] if found.left_out else []
-            except SendError as error:
-                await self._try_again_later(box, progress, error, _PATIENCE_ELSEWHERE)
-                notes.append(f"The {source} could not be read. {self._reason(error)}")
-        return events.Context(texts, notes)
-
-    async def _begin_turn(
-        self, box: Mailbox, turn: Turn, progress: _Progress, context: events.Context
-    ) -> bool:
-        """False if it has opened a thread, and must wait there for another turn."""
-        run = box.run
-        posted = progress.shown[0].posted if progress.shown else in_own_thread(run, turn)
-        if run.thread:
-            return True
-        if progress.shown:
-            await box.note(PROGRESS, stamped(progress.model_dump_json()))
-            if not await self.is_next(run, posted):
-                return False
-        try:
-            heard, notes = await self.hear(run, turn, posted)
-        except SendError as error:
-            await self._try_again_later(box, progress, error, _PATIENCE_READING)
-            heard, _ = await self.hear(run, turn.model_copy(update={"is_caught_up": True}), posted)
-            heard, notes = replace(heard, until={}), [f"I could not read this thread. {error}"]
-        notes = self.relay.secrets.scrub([*context.notes, *notes])
-        await self._placed(run, posted, events.Context(context.texts, notes, heard))
-        return True
-
-    async def _report(
-        self,
-        box: Mailbox,
-        card: RunCard | QuestionCard,
-        progress: _Progress,
-        context: events.Context | None,
-    ) -> None:
-        run = box.run
-        number = card.question.number if isinstance(card, QuestionCard) else None
-        if progress.missed:
-            missed = events.Undeliverable(number, " ".join(progress.missed), bool(progress.shown))
-            await self.relay.apply(run.id, missed)
-        if number is None and progress.shown:
-            # Its first edit can come as soon as the run knows its thread.
-            await box.note(card.card, write_copies(progress.shown))
-            await self._placed(run, progress.shown[0].posted, context)
-
-    async def _placed(self, run: Run, posted: Posted, context: events.Context | None) -> None:
-        event = events.Placed(posted.place, posted.thread, posted.link, context or events.Context())
-        await self.relay.apply(run.id, event)
-
     async def _send(
-        self, box: Mailbox, notice: Notice, target: Target, progress: _Progress
+        self, box: Mailbox, notice: Notice, target: Target, progress: Progress
     ) -> Shown:
         run = box.run
         pages = await self.pages(run, notice, target.place, target.called, whole=progress.whole)
@@ -188,6 +86,8 @@ class Poster(Turns):
             progress.start_again()
         while True:
             page, is_last = pages[progress.page], progress.page == len(pages) - 1
+            # A message that is looked up may have been there all along.
+            sent_at = 0 if progress.maybe_sent else time.time()
             sent = progress.sent if is_last else digest(progress.sent, page)
             try:
                 with faults_rejected(run):
@@ -212,12 +112,13 @@ class Poster(Turns):
                     called=target.called,
                     content=digest(page),
                     part=digest(pages[-1].body) if progress.page else "",
+                    at=sent_at if _takes_words(notice) else 0,
                 )
             progress.page, progress.sent = progress.page + 1, sent
             progress.maybe_sent = progress.simplified = False
 
     async def _send_page(
-        self, box: Mailbox, page: View, target: Target, progress: _Progress, cut: str
+        self, box: Mailbox, page: View, target: Target, progress: Progress, cut: str
     ) -> Posted:
         surface, before = self.surface(target.place), progress.maybe_sent
         key = f"{box.run.id}:{progress.post}:{progress.page}:{int(progress.simplified)}{cut}"
@@ -226,7 +127,7 @@ class Poster(Turns):
             return found
         progress.maybe_sent = True
         if not is_first:
-            await box.note(PROGRESS, stamped(progress.model_dump_json()))
+            await box.note(PROGRESS, progress.stored)
         try:
             with metrics.timed(metrics.PLATFORM_CALLS, surface.name, "post"):
                 return await surface.post(target.place, page, key)
@@ -234,25 +135,13 @@ class Poster(Turns):
             progress.maybe_sent = before
             raise
 
-    async def _try_again_later(
-        self, box: Mailbox, progress: _Progress, error: SendError, patience: float
-    ) -> None:
-        """Returns only if there is no point."""
-        if isinstance(error, Busy | Unconfirmed) and time.time() - progress.since < patience:
-            backoff = min(LONGEST_PAUSE, self.timings.backoff * 2**progress.failures)
-            progress.failures = min(progress.failures + 1, 16)
-            box.note_at_the_end(PROGRESS, stamped(progress.model_dump_json()))
-            if isinstance(error, Busy) and not isinstance(error, SignedOut):
-                raise Later(error.seconds)
-            raise Later(backoff)
-
     async def _give_up(
-        self, box: Mailbox, notice: Notice, progress: _Progress, error: SendError
+        self, box: Mailbox, notice: Notice, progress: Progress, error: SendError
     ) -> None:
         """On one copy, unless it is worth trying again."""
         run, reason = box.run, self._reason(error)
         elsewhere = progress.targets[0].name if progress.targets else None
-        patience = _PATIENCE_ELSEWHERE if elsewhere else self.timings.patience
+        patience = PATIENCE_ELSEWHERE if elsewhere else self.timings.patience
         if isinstance(error, SignedOut) and not elsewhere:
             # A credential can take days to replace, and none of that time counts.
             patience = math.inf
@@ -279,13 +168,6 @@ class Poster(Turns):
         except SendError as again:
             await self._try_again_later(box, progress, again, patience)
 
-    def _reason(self, error: SendError) -> str:
-        if isinstance(error, SignedOut):
-            return "The bot cannot sign in there. The operator can run `skillrelay doctor`."
-        if isinstance(error, Busy):
-            return "The platform has taken no messages for a long time. Retry when it is back."
-        return self.relay.secrets.scrub(str(error))
-
 
 def _to_be_edited(notice: Notice) -> str | None:
     """The name under which an edit will look for its messages, if one may come."""
@@ -295,6 +177,14 @@ def _to_be_edited(notice: Notice) -> str | None:
         case AtWork() | Farewell() if notice.number:
             return notice.card
     return None
+
+
+def _asks(notice: Notice) -> bool:
+    return isinstance(notice, QuestionCard) and not notice.question.settled
+
+
+def _takes_words(notice: Notice) -> bool:
+    return isinstance(notice, QuestionCard) and notice.question.is_open_to_words
 
 
 def _is_over(run: Run, notice: Notice) -> bool:

@@ -40,6 +40,8 @@ class Shown(BaseModel):
     content: str = ""
     #: For the last of several messages, a digest of its part of the body. Format 1 has none.
     part: str = ""
+    #: When it was sent, if words can answer it and that is known.
+    at: float = 0
     #: Since when the platform has confirmed no edit of it.
     failing_since: float | None = None
 

@@ -8,6 +8,7 @@ from bots.delivery.sending import Sender
 from bots.surface import Posted, Said, SendError
 from bots.views import listings
 from engine import limits
+from engine.approvals.rules import TERMINAL
 from engine.conversation import Activity, Entry, Turn, conversation_of
 from engine.machine import access, events
 from engine.machine.run import Run
@@ -26,20 +27,25 @@ class Turns(Sender):
 
         If not, the turn ahead wakes it.
         """
-        if run.turn is None or run.ended:
+        return run.turn is None or bool(run.ended) or await self._join(run, run.turn, posted)
+
+    async def _join(self, run: Run, turn: Turn, posted: Posted | None) -> bool:
+        lines = _lines(turn, posted)
+        # Each terminal is on its own, and nothing would end a turn that one has abandoned.
+        if not lines or run.place.surface == TERMINAL:
             return True
-        lines = _lines(run.turn, posted)
-        return not lines or await self.relay.conversations.join(lines[-1], run.id)
+        return await self.relay.lines.join(run, lines[-1])
 
     async def show_doing(self, box: Mailbox, activity: Activity) -> None:
-        run, following = box.run, None
+        run, is_followed = box.run, False
         assert run.turn
-        opened = Posted(place=run.place, id=None, thread=run.thread) if run.thread else None
-        for line in _lines(run.turn, opened) if activity != "working" else ():
-            if following := await self.relay.conversations.leave(line, run.id):
-                box.wake_posts_of(following)
+        if activity != "working":
+            is_followed = await box.make_way(self.relay.lines)
+        elif run.thread:
+            # After an approval or Retry it waits for nobody, but later messages wait for it.
+            await self._join(run, run.turn, Posted(place=run.place, id=None, thread=run.thread))
         # In a direct chat, the next turn may be in another thread.
-        if run.thread and (not following or run.turn.is_direct):
+        if run.thread and (not is_followed or run.turn.is_direct):
             await self._show(run, run.thread, activity)
 
     async def hear(self, run: Run, turn: Turn, posted: Posted) -> tuple[events.Heard, list[str]]:

@@ -43,8 +43,10 @@ def _awaited(run: Run) -> list[str]:
 def holding(run: Run) -> dict[str, float]:
     """Each index that lists the run, with its score there."""
     names = [in_conversation(run.place), of_person(run.requester.key)]
-    if run.thread and run.thread.thread:
-        names.append(in_thread(run.thread))
+    # A turn can be stopped where it was asked, before it is placed.
+    thread = run.thread or (run.turn.thread if run.turn else None)
+    if thread and thread.thread:
+        names.append(in_thread(thread))
     found = dict.fromkeys(names, run.started_at)
     if run.turn:
         found = found if run.status == "failed" or not run.ended else {}

@@ -9,6 +9,7 @@ from state import keys
 from state.commit import jobs
 from state.commit.change import Change, Claim
 from state.commit.scripts import BEGUN
+from state.lines import Lines
 from state.runs.formats import Shape
 from state.runs.store import job_of
 
@@ -75,8 +76,9 @@ class Mailbox:
             # A quick answer's edit may be waiting for this very message.
             outcome.wake(job_of(run, jobs.EDIT), unless_missing=keys.edits(run.id))
 
-    def wake_posts_of(self, run_id: str) -> None:
-        self._outcome.wake(jobs.Job(run_id, jobs.POST), unless_missing=keys.posts(run_id))
+    async def make_way(self, lines: Lines) -> bool:
+        """Takes the turn out of line. Returns whether another turn is in it."""
+        return await lines.leave(self.run, self._outcome)
 
     def edited(self, edit: Edit, stored: str, *, final: bool) -> None:
         """Unless a newer edit has replaced it. A final one also forgets the card's message."""

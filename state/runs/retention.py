@@ -56,6 +56,8 @@ async def _forget(store: Store, run_id: str, ended_before: float) -> None:
     if indexes.holding(run).get(keys.ENDED, math.inf) > ended_before:
         return
     change = Change(even_if_full=True)
+    if run.turn:  # Its last posts may never have been made.
+        await store.lines.leave(run, change)
     beside = (keys.run, keys.history, keys.posts, keys.edits, keys.cards, keys.own_due)
     change.add("DEL", *(key(run_id) for key in beside))
     change.add("HINCRBY", keys.skill(run.digest), "runs", -1)

@@ -16,7 +16,7 @@ from engine.machine.records import RECORDS
 from engine.machine.run import Run
 from engine.refusal import Refused
 from engine.skills.model import Skill
-from state import conversations, keys, ledger, metrics, transcripts
+from state import conversations, keys, ledger, lines, metrics, transcripts
 from state.commit import jobs
 from state.commit.change import Change, Claim, Stored
 from state.commit.committer import Committer
@@ -58,6 +58,7 @@ class Store:
         self.retention = retention
         self.redis = redis
         self.committer = committer
+        self.lines = lines.Lines(redis)
         self._skills: OrderedDict[str, Skill] = OrderedDict()
         self._parts = parts.Cache()
         self._load = redis.register_script(parts.LOAD)
@@ -117,6 +118,7 @@ class Store:
         change.add("HSETNX", pinned, "format", keys.FORMAT)
         change.add("HSETNX", pinned, "json", skill.model_dump_json(exclude_defaults=True))
         change.add("HINCRBY", pinned, "runs", 1)
+        lines.enter(change, run)
         await self.save(None, run, effects, change)
 
     async def save(

@@ -45,6 +45,8 @@ async def _set_aside(relay: Relay, redis: Redis, claim: Claim, deaths: int) -> N
     if job.name in jobs.VIEW_JOBS:
         what, box = _SHOWING, Mailbox(redis, claim, (await relay.stored_in(claim)).run)
         _drop_views(box, job.name)
+        if job.name == jobs.POST and box.run.turn and box.run.ended:
+            await box.make_way(relay.lines)  # The post that is dropped may be the one to do that.
         if job.name == jobs.POST and box.run.ended and _is_own_notice(box.post):
             # A notice of this notice would go the same way, for ever.
             return

@@ -10,7 +10,7 @@ import json
 from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
-from bots.delivery.posting import _Progress
+from bots.delivery.progress import Progress
 from bots.delivery.sending import Shown
 from bots.slack.modals import Origin
 from bots.teams.directory import Address
@@ -30,7 +30,7 @@ STORED = {
     "record": Record,
     "entry": Entry,
     "copy": Shown,
-    "progress": _Progress,
+    "progress": Progress,
     "schedule": _Mark,
     "teams address": Address,
     "slack form": Origin,
