@@ -141,6 +141,16 @@ def take_reply(tx: Transition, visit: Visit, event: ModelReplied) -> None:
             "Retry, use a model that can call tools, or set the step's tool_mode to auto.",
         )
         return
+    if tx.turn and tool_loop.only_acts_out(completion.text, event.offer):
+        _ask_again(
+            visit,
+            completion,
+            "That was only text, so no tool ran, and any result in it is made up. "
+            "Make a real tool call, or answer in plain words.",
+            "The model twice wrote a tool's call or result as text, so nothing was done. Retry, "
+            "or have the operator check with `skillrelay doctor` that it can call tools.",
+        )
+        return
     if failure := visit.failed_call:
         repeatable, visit.failed_call, visit.failed_write = not visit.failed_write, None, False
         if completion.text.strip():

@@ -1,6 +1,7 @@
 """A model's own calls: taking them from its reply, and telling it how each went."""
 
 import json
+import re
 from typing import Any
 
 from engine import limits
@@ -14,6 +15,11 @@ from engine.tools.types import ToolResult
 
 #: Characters of a failed call's error that the thread is shown.
 _ERROR_SHOWN = 4_000
+#: At the start of a line, but not of a block of code: a model's own markup, or the transcript's.
+_ACTED = re.compile(
+    r"(?<!```\n)^(?:<(?:tool_call|tool_response|function=)|\[(?:TOOL_CALLS|The result of your))",
+    re.MULTILINE,
+)
 
 
 def take_calls(visit: Visit, completion: Completion, offer: Offer) -> None:
@@ -29,6 +35,16 @@ def take_calls(visit: Visit, completion: Completion, offer: Offer) -> None:
 def described(offer: Offer) -> list[str]:
     """The names whose schemas the model has."""
     return [each["name"] for each in offer.definitions] or [*offer.names, *offer.skills]
+
+
+def only_acts_out(reply: str, offer: Offer) -> bool:
+    """Whether the reply is a call, or an invented result, that a small model wrote as text."""
+    if not offer.definitions:
+        return False
+    value = _read(reply) if reply.lstrip().startswith(("{", "[")) else None
+    call = value[0] if isinstance(value, list) and value else value
+    is_call = isinstance(call, dict) and offer.has(str(call.get("name")))
+    return is_call or bool(_ACTED.search(reply))
 
 
 def _read(arguments: Any) -> Any:
