@@ -104,6 +104,13 @@ class _Configuration(Governance):
     mcp_servers: dict[str, McpServer] = Field(default_factory=dict)
     http_tools: dict[ToolName, HttpTool] = Field(default_factory=dict)
 
+    @field_validator("skills")
+    @classmethod
+    def _is_one_level(cls, folders: list[Path]) -> list[Path]:
+        if any("**" in str(folder) for folder in folders):
+            raise ValueError("** is not a pattern here. Write one * for each level: */*/skills")
+        return folders
+
     @field_validator("public_url")
     @classmethod
     def _is_an_address(cls, url: str | None) -> str | None:

@@ -38,6 +38,8 @@ BALANCES, ENTITLEMENTS, EARNINGS = "sr:balances:1", "sr:entitlements:1", "sr:ear
 PACKAGES = "sr:packages"
 #: Hash: id@version -> the digest of its content. It outlives an uninstall.
 PACKAGE_DIGESTS = "sr:packages:digests"
+#: List: each id@version, the one installed last at the end.
+PACKAGE_ORDER = "sr:packages:order"
 #: A token that changes with `PACKAGES`.
 PACKAGES_CHANGED = "sr:packages:changed"
 #: Never exists. Writing to it tests, or gets round, Redis's memory limit.

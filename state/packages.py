@@ -19,6 +19,8 @@ _INSTALL = """
 redis.call('HSETNX', KEYS[2], ARGV[1], ARGV[2])
 if redis.call('HGET', KEYS[2], ARGV[1]) ~= ARGV[2] then return 0 end
 redis.call('HSETNX', KEYS[1], ARGV[1], ARGV[3])
+redis.call('LREM', KEYS[4], 0, ARGV[1])
+redis.call('RPUSH', KEYS[4], ARGV[1])
 redis.call('SET', KEYS[3], ARGV[4])
 return 1
 """
@@ -40,9 +42,12 @@ class Packages:
             pipe.get(keys.PACKAGES_CHANGED)
             pipe.hkeys(keys.PACKAGES)
             pipe.hgetall(keys.PACKAGE_DIGESTS)
-            token, refs, digests = await pipe.execute()
+            pipe.lrange(keys.PACKAGE_ORDER, 0, -1)
+            token, refs, digests, order = await pipe.execute()
+            # Format 1 kept no order.
+            position = {ref: position for position, ref in enumerate(order)}
             current = {}
-            for ref in refs:
+            for ref in sorted(refs, key=lambda ref: position.get(ref, -1)):
                 content = ref, digests[ref]
                 if content not in self._loaded:
                     stored = await self._redis.hget(keys.PACKAGES, ref)
@@ -62,7 +67,7 @@ class Packages:
     async def install(self, package: Package) -> None:
         stored = json.dumps({"format": keys.FORMAT, "texts": package.texts}, ensure_ascii=False)
         if not await self._redis.register_script(_INSTALL)(
-            [keys.PACKAGES, keys.PACKAGE_DIGESTS, keys.PACKAGES_CHANGED],
+            [keys.PACKAGES, keys.PACKAGE_DIGESTS, keys.PACKAGES_CHANGED, keys.PACKAGE_ORDER],
             [package.ref, package.digest, stored, secrets.token_hex(8)],
         ):
             raise _taken(package)
@@ -71,6 +76,8 @@ class Packages:
         """Runs have their own copy of the skill. The digests stay, so a pin keeps its meaning."""
         async with self._redis.pipeline() as pipe:
             pipe.hdel(keys.PACKAGES, *refs)
+            for ref in refs:
+                pipe.lrem(keys.PACKAGE_ORDER, 0, ref)
             pipe.set(keys.PACKAGES_CHANGED, secrets.token_hex(8))
             await pipe.execute()
 
@@ -78,7 +85,7 @@ class Packages:
 def _taken(package: Package) -> Refused:
     return Refused(
         f"{package.ref} has been installed with other content, and a version never changes. "
-        'Raise "version" in skill.yaml.'
+        f'Raise "version" in {package.loaded.manifest}.'
     )
 
 

@@ -9,7 +9,16 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from engine.packages.package import Package, check_path, check_size, gather
 from engine.refusal import Refused
-from engine.skills.files import MANIFEST, MAX_BYTES, Kind, Missing, entries_among, siblings, text_in
+from engine.skills.files import (
+    MANIFEST,
+    MARKDOWN_MANIFESTS,
+    MAX_BYTES,
+    Kind,
+    Missing,
+    entries_among,
+    siblings,
+    text_in,
+)
 
 _REMEDY = 'Make one with "skillrelay publish FOLDER".'
 _UNIX = 3
@@ -33,9 +42,13 @@ def unpack(file: Path) -> Package:
             contents = _contents(archive)
     except (BadZipFile, EOFError, ValueError, RuntimeError, zlib.error):
         raise Refused(f"{file.name} is not a package, or is damaged. {_REMEDY}") from None
-    roots = [path.partition("/")[0] for path in contents if path.partition("/")[2] == MANIFEST]
+    split = [path.partition("/") for path in contents]
+    roots = [top for top, _, name in split if name == MANIFEST]
+    roots = roots or list({top for top, _, name in split if name in MARKDOWN_MANIFESTS})
     if len(roots) != 1:
-        raise Refused(f"{file.name} must hold one folder with a {MANIFEST} in it. {_REMEDY}")
+        raise Refused(
+            f"{file.name} must hold one folder with a {MANIFEST} or a SKILL.md in it. {_REMEDY}"
+        )
     top = f"{roots[0]}/"
     inside = {p.removeprefix(top): data for p, data in contents.items() if p.startswith(top)}
     return gather(_ArchiveFiles(Path(roots[0]), inside))

@@ -9,7 +9,7 @@ from engine.credits import show
 from engine.packages.package import CHANGELOG, Package
 from engine.review.writes import writes_of
 from engine.skills.catalog import runnable
-from engine.skills.files import MANIFEST
+from engine.skills.conversational import equipped
 from engine.skills.loader import Loaded
 from engine.skills.model import Skill
 from engine.skills.permissions import permissions_of
@@ -28,7 +28,8 @@ class Section:
     @property
     def visible_lines(self) -> list[str]:
         """A package's text can neither start a line of its own nor hide from the reader."""
-        return ["".join(map(_visible, line)) for line in self.lines or ["None."]]
+        lines = self.lines or ["None."]
+        return [line if line.isprintable() else "".join(map(_visible, line)) for line in lines]
 
 
 def _visible(character: str) -> str:
@@ -45,7 +46,7 @@ def describe(
 ) -> list[Section]:
     """The long texts come first, so that what matters most is on screen at the end."""
     alone = runnable(package.loaded)
-    skill = linked.skill or alone
+    skill = equipped(linked.skill or alone, rules.assistant)
     about = [skill.name + (f", by {skill.author}" if skill.author else "")]
     about += [*_quoted(skill.description), f"Content: sha256 {package.digest}"]
     price = [price.describe() for price in skill.prices] or ["Free."]
@@ -53,21 +54,33 @@ def describe(
         price.append(f"No model is called once a run has used {show(skill.limits.credits)}.")
     called = [f"{e} (in {ref})" for ref, child in skill.called.items() for e in _entries(child)]
     origin = "as declared" if skill.permissions else "as its steps name them"
-    writes = writes_of(
-        linked if linked.skill else _without_calls(package.loaded), rules, servers, http_tools
-    )
+    if skill.is_from_markdown:
+        origin = 'as "assistant" in the configuration gives them'
+    whole = replace(linked, skill=skill) if linked.skill else _without_calls(package.loaded)
+    writes = writes_of(whole, rules, servers, http_tools)
     sections = [
-        Section("Manifest", _quoted(package.texts[MANIFEST])),
-        Section("Prompts", list(_prompts(alone))),
-        Section("Changelog", _quoted(package.texts.get(CHANGELOG, ""))),
+        *_texts(package, alone),
         Section(package.ref, about),
         Section(f"Permissions, {origin}", [*_entries(skill), *called]),
         Section("Writes", [write.message for write in writes]),
         Section("Price", price),
     ]
+    if package.left_out:
+        sections.append(Section("Left out", list(package.left_out)))
     if linked.problems:
         sections.append(Section("Problems", [str(problem) for problem in linked.problems]))
     return sections
+
+
+def _texts(package: Package, skill: Skill) -> list[Section]:
+    manifest = Section("Manifest", _quoted(package.texts[package.loaded.manifest]))
+    if skill.is_from_markdown:
+        files = [
+            line for path, text in skill.files.items() for line in (f"{path}:", *_quoted(text))
+        ]
+        return [Section("Files that its model may read", files), manifest]
+    changes = Section("Changelog", _quoted(package.texts.get(CHANGELOG, "")))
+    return [manifest, Section("Prompts", list(_prompts(skill))), changes]
 
 
 def upgrade(skill: Skill, before: Skill) -> Section:

@@ -1,4 +1,4 @@
-"""A package from a git repository. Nothing is checked out, so no hook or filter can run."""
+"""The files of a git repository. Nothing is checked out, so no hook or filter can run."""
 
 import os
 import posixpath
@@ -6,16 +6,16 @@ import re
 import subprocess
 import tempfile
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
-from engine.packages.package import Package, gather
 from engine.refusal import Refused
 from engine.skills.files import (
     LINKED,
-    MANIFEST,
     Kind,
     Missing,
+    SkillFiles,
     Unreadable,
     text_in,
 )
@@ -32,7 +32,8 @@ def is_git_url(source: str) -> bool:
     return bool(_URL.fullmatch(source))
 
 
-def fetch(source: str) -> Package:
+@contextmanager
+def fetched(source: str) -> Iterator[SkillFiles]:
     """`source` is URL, URL#BRANCH, URL#BRANCH:FOLDER or URL#:FOLDER. A tag is as a branch."""
     url, _, fragment = source.partition("#")
     branch, _, folder = fragment.partition(":")
@@ -41,13 +42,7 @@ def fetch(source: str) -> Package:
     with tempfile.TemporaryDirectory(prefix="skillrelay-") as temporary:
         clone = Path(temporary, "clone")
         _clone(url, branch, clone)
-        files = _GitFiles(clone, inside, inside.name or name)
-        if MANIFEST not in files.beside(MANIFEST):
-            raise Refused(
-                f"There is no {MANIFEST} at that place in the repository. "
-                "Name the skill's folder after the URL: URL#BRANCH:FOLDER."
-            )
-        return gather(files)
+        yield _GitFiles(clone, inside, inside.name or name)
 
 
 def _environment() -> dict[str, str]:
@@ -108,6 +103,7 @@ class _GitFiles:
     def __init__(self, clone: Path, inside: PurePosixPath, name: str) -> None:
         self.folder = Path(name)
         self._git, self._inside = ["git", f"--git-dir={clone}"], inside
+        self._deadline = time.monotonic() + _SECONDS
         self._listed: dict[str, dict[str, list[str]]] = {}
 
     def read(self, path: str) -> str:
@@ -134,6 +130,8 @@ class _GitFiles:
         return {path: _KINDS.get(facts[0], "file") for path, facts in self._list(folder).items()}
 
     def _list(self, folder: str) -> dict[str, list[str]]:
+        if time.monotonic() > self._deadline:
+            raise Refused(f"The repository took over {_SECONDS} seconds to read. Name one folder.")
         if folder not in self._listed:
             tree = "/".join((self._inside / folder).parts)
             command = [*self._git, "ls-tree", "-z", f"HEAD:{tree}"]

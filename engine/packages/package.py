@@ -1,8 +1,8 @@
 """One version of a skill, with the text of every file that it needs."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -36,6 +36,8 @@ class Package:
     id: str
     version: str
     texts: Mapping[str, str]
+    #: What its source holds beside a SKILL.md, and it does not.
+    left_out: Sequence[str] = field(default=(), compare=False)
 
     @property
     def ref(self) -> str:
@@ -73,12 +75,19 @@ class Package:
 def gather(files: SkillFiles) -> Package:
     """Takes what the skill reads, its tests and its documents, so no stray secret goes along."""
     taken = _Taken(files)
-    skill = runnable(load_files(taken))
+    loaded = load_files(taken)
+    skill = runnable(loaded)
     if not _ID.fullmatch(skill.id):
+        remedy = "Rename its folder" if skill.is_from_markdown else 'Set "id" in skill.yaml'
         raise Refused(
-            f'"{skill.id}" cannot name a package. Set "id" in skill.yaml to at most 100 letters, '
-            "digits, dots, - and _."
+            f'"{skill.id}" cannot name a package. {remedy} to at most 100 letters, digits, dots, '
+            "- and _."
         )
+    if skill.is_from_markdown:
+        package = Package(skill.id, skill.version, taken.texts)
+        kept = {problem.message for problem in package.loaded.problems}
+        left_out = [problem.message for problem in loaded.problems if problem.message not in kept]
+        return replace(package, left_out=left_out)
     for path in (*_DOCUMENTS, *map(str, find_tests(files))):
         try:
             taken.read(path)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from engine.refusal import Refused
-from engine.skills.discovery import age, find_skills, not_overridden
+from engine.skills.discovery import by_preference, find_skills, not_overridden
 from engine.skills.files import FolderFiles
 from engine.skills.linking import link, pick
 from engine.skills.loader import Loaded, load_files
@@ -91,7 +91,8 @@ class Catalog:
         self._shelf = Shelf({}, self.installed, {})
 
     def set_installed(self, installed: Mapping[str, Loaded]) -> None:
-        self.installed = {ref: installed[ref] for ref in sorted(installed, key=age, reverse=True)}
+        """Given in the order in which they were installed."""
+        self.installed = by_preference(installed)
 
     def shelf(self) -> Shelf:
         """The same one for as long as nothing changes."""

@@ -1,33 +1,31 @@
 """Which folders are skills, and which of several with one id wins."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from engine.folder_patterns import expand, subfolders
 from engine.problems import Problem
 from engine.skills.files import MANIFEST, MARKDOWN_MANIFESTS, MISNAMED_MANIFEST
 from engine.skills.loader import Loaded
+from engine.skills.markdown import is_digest_version
 
 _YAML = (MANIFEST, MISNAMED_MANIFEST)  # the second is found so that it can be reported
 _MANIFESTS = (MANIFEST, *MARKDOWN_MANIFESTS, MISNAMED_MANIFEST)
 
 
 def find_skills(path: Path) -> list[Path]:
-    """The skill folders at a path, which is a skill, its manifest, or a folder of skills."""
+    """The skill folders at a path: a skill, its manifest, a folder of skills, or a pattern."""
+    return [folder for each in expand(path) for folder in _skills_in(each)]
+
+
+def _skills_in(path: Path) -> list[Path]:
     if path.name in _MANIFESTS and path.is_file():
         return [path.parent]
     if _holds(path, _YAML):
         return [path]
-    try:
-        children = sorted(path.iterdir())
-    except OSError:
-        return []
-    found = [
-        child
-        for child in children
-        if not child.name.startswith(".") and child.name != "node_modules" and _holds(child)
-    ]
+    found = [child for child in subfolders(path) if _holds(child)]
     # A SKILL.md hides no skill below it, and among skill.yaml folders it is a stray file.
     if _holds(path) and not any(_holds(child, _YAML) for child in found):
         return [path, *found]
@@ -44,7 +42,23 @@ def _holds(folder: Path, names: Iterable[str] = _MANIFESTS) -> bool:
     return any(os.path.lexists(f"{folder}/{name}") for name in names)
 
 
-def age(ref: str) -> tuple[object, ...]:
+def by_preference(installed: Mapping[str, Loaded]) -> dict[str, Loaded]:
+    """From the order of installing to that in which a bare id tries them.
+
+    Versions made from digests have no order, so among those the one installed last is first.
+    """
+    position = {ref: position for position, ref in enumerate(installed)}
+    unordered = {installed[ref].id for ref in installed if is_digest_version(ref.partition("@")[2])}
+
+    def rank(ref: str) -> tuple[object, ...]:
+        loaded = installed[ref]
+        is_by_time = loaded.is_from_markdown and loaded.id in unordered
+        return not loaded.is_from_markdown, position[ref] if is_by_time else -1, _age(ref)
+
+    return {ref: installed[ref] for ref in sorted(installed, key=rank, reverse=True)}
+
+
+def _age(ref: str) -> tuple[object, ...]:
     """Orders versions by number, with every release ahead of every pre-release."""
     numbers, _, suffix = ref.partition("@")[2].partition("-")
     parts = [(0, int(part), "") if part.isdigit() else (1, 0, part) for part in suffix.split(".")]

@@ -7,11 +7,12 @@ the folders in which a skill can appear. Other edits wait for the next look at e
 import asyncio
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from engine.folder_patterns import expand
 from engine.refusal import Refused
 from engine.skills.catalog import Catalog, Shelf
 from engine.skills.loader import Loaded
@@ -109,8 +110,10 @@ def _look_at(catalog: Catalog) -> _Look:
     return _Look(shelf, {p: at for p, at in stamps.items() if p not in taken}, files <= FEW)
 
 
-def _places(roots: Iterable[Path]) -> Iterable[Path]:
-    for root in roots:
+def _places(configured: Sequence[Path]) -> Iterable[Path]:
+    for level in (level for entry in configured for level in (entry, *entry.parents)):
+        yield from expand(level.parent) if "*" in level.name else ()
+    for root in (root for entry in configured for root in expand(entry)):
         yield root
         with suppress(OSError), os.scandir(root) as entries:
             yield from (root / e.name for e in entries if e.is_dir() and e.name[0] != ".")

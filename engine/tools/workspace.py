@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from engine.folder_patterns import covers, expand
 from engine.tools.types import ToolError
 
 MAX_BYTES = 1_000_000
@@ -112,7 +113,7 @@ class Workspace:
         inside = root in path.parents
         if not inside and not self.allow_outside:
             raise ToolError(f'"{file_path}" leads outside the workspace. Use a path inside it.')
-        if any(_folded(path).is_relative_to(_folded(kept)) for kept in self._kept()):
+        if any(covers(_folded(kept), _folded(path)) for kept in self._kept()):
             raise ToolError(
                 f'"{file_path}" is among skillrelay\'s own skills, configuration and data, '
                 "which the file tools never write. Use another path."
@@ -120,7 +121,7 @@ class Workspace:
         return Place(path, str(path.relative_to(root) if inside else path), inside)
 
     def _kept(self) -> Iterator[Path]:
-        for path in self.protected:
+        for path in {each for entry in self.protected for each in (entry, *expand(entry))}:
             yield _real(path)
             # A skill may be a symlink to a folder that is kept elsewhere.
             with contextlib.suppress(OSError):

@@ -24,22 +24,31 @@ if TYPE_CHECKING:
 Source = Annotated[
     str,
     typer.Argument(
-        metavar="SOURCE", help="A skill's folder, a package, or a git URL[#BRANCH[:FOLDER]]."
+        metavar="SOURCE",
+        help="A folder of one skill or many, a package, or a git URL[#BRANCH[:FOLDER]].",
     ),
+]
+Only = Annotated[
+    list[str] | None,
+    typer.Option("--skill", metavar="NAME", help="Of many skills, only this one. May be repeated."),
 ]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 
 
-def inspect(source: Source, config: Config = None) -> None:
+def inspect(source: Source, only: Only = None, config: Config = None) -> None:
     """Show what a skill says and can do, without running any of it."""
     from engine.packages.description import describe
-    from engine.packages.sources import package_at, skill_folder
+    from engine.packages.sources import packages_at, skill_folder
 
     settings = settings_for(config)
     with refusing():
-        package = package_at(source)
-    linked = _linked(package, settings, skill_folder(source))
-    _show(describe(package, linked, settings.rules, settings.mcp_servers, settings.http_tools))
+        found = packages_at(source, only or ())
+    for package in found.packages:
+        linked = _linked(package, settings, skill_folder(source))
+        _show(describe(package, linked, settings.rules, settings.mcp_servers, settings.http_tools))
+    _say_faults(found.faults)
+    if found.faults:
+        raise typer.Exit(1)
 
 
 def publish(
@@ -58,7 +67,7 @@ def publish(
     settings = settings_for(config)
     found = skill_folder(str(folder))
     if found is None:
-        refuse(f"There is no skill.yaml in {folder}. Give one skill's folder.")
+        refuse(f"There is no skill.yaml or SKILL.md in {folder}. Give one skill's folder.")
     try:
         package = package_at(str(found))
         linked = _linked(package, settings, found)
@@ -69,7 +78,7 @@ def publish(
     verdicts = asyncio.run(run_tests(skill, package))
     problems = (str(problem) for verdict in verdicts for problem in verdict.problems)
     faults = [text.replace(str(package.folder), str(found), 1) for text in problems]
-    if not package.has_changelog_entry:
+    if not (skill.is_from_markdown or package.has_changelog_entry):
         faults.append(f'{CHANGELOG} needs an entry under a heading such as "## {package.version}".')
     if faults:
         _not_ready(faults)
@@ -79,42 +88,92 @@ def publish(
             file.write_bytes(pack(package))
         elif unpack(file).digest != package.digest:
             _not_ready([f'{file} has other content. Raise "version", or delete it if unshared.'])
-    for problem in linked.problems:
+    for problem in (*linked.problems, *package.left_out):
         say(str(problem))
     say(f"Tests passed: {len(verdicts)}." if verdicts else "The skill has no tests.")
     say(f"Wrote {file} with {', '.join(sorted(package.texts))}.")
 
 
-def install(source: Source, yes: Yes = False, config: Config = None) -> None:
-    """Show a skill as inspect does, ask, and store it in Redis for every replica."""
-    from engine.packages.description import describe, inherited, upgrade
-    from engine.packages.sources import package_at
-    from engine.skills.catalog import runnable
+def install(source: Source, only: Only = None, yes: Yes = False, config: Config = None) -> None:
+    """Show skills as inspect does, ask, and store them in Redis for every replica."""
+    from engine.packages.sources import packages_at
 
     settings = settings_for(config)
     with refusing():
-        package = package_at(source)
-        catalog = _with_packages(settings, lambda packages: packages.check_version(package))
-        for own in catalog.in_folders():
-            if own.id == package.id:
-                refuse(
-                    f'The skill in {own.folder} has the id "{own.id}", and would hide this one. '
-                    "Move that folder away, or change one of the ids."
-                )
-        linked = reviewed(catalog.link(package.loaded, beside=False), settings)
-        skill = runnable(linked)
-    sections = describe(package, linked, settings.rules, settings.mcp_servers, settings.http_tools)
-    offered = [loaded.skill for loaded in catalog.all() if loaded.id == package.id]
-    sections += [upgrade(skill, before) for before in offered if before]
-    _show([*sections, inherited(package.id, settings.rules)])
-    if package.ref in catalog.installed:
+        found = packages_at(source, only or ())
+    faults, is_alone = found.faults, len(found.packages) + len(found.faults) == 1
+    wanted: list[Package] = []
+
+    async def review(packages: "Packages") -> None:
+        shelf = (catalog := await packages.refresh()).all(), catalog.in_folders()
+        for package in found.packages:
+            try:
+                await packages.check_version(package)
+                if _present(package, catalog, *shelf, settings):
+                    wanted.append(package)
+            except Refused as refusal:
+                if is_alone:
+                    raise
+                faults.append(f"{package.id}: {refusal}")
+
+    async def store(packages: "Packages") -> None:
+        for package in wanted:
+            await packages.install(package)
+            say(f"Installed {package.ref}.")
+
+    with refusing():
+        _with_packages(settings, review)
+    _say_faults(faults)
+    if wanted:
+        named = f"these {len(wanted)}: " * (len(wanted) > 1) + ", ".join(p.ref for p in wanted)
+        _confirm(f"Install {named}?", yes)
+        _with_packages(settings, store)
+    if faults:
+        raise typer.Exit(1)
+
+
+def _present(
+    package: "Package",
+    catalog: "Catalog",
+    listed: "list[Loaded]",
+    own: "list[Loaded]",
+    settings: "Settings",
+) -> bool:
+    """Shows it, and returns whether installing it would change anything. Refuses a hidden one."""
+    from engine.packages.description import describe, inherited, upgrade
+    from engine.skills.catalog import runnable
+    from engine.skills.conversational import equipped
+    from engine.skills.markdown import is_digest_version
+
+    rules, is_markdown = settings.rules, package.loaded.is_from_markdown
+    for other in own:
+        if other.id == package.id and (is_markdown or not other.is_from_markdown):
+            raise Refused(
+                f'The skill in {other.folder} has the id "{other.id}", and would hide this one. '
+                "Move that folder away, or change one of the ids."
+            )
+    offered = [loaded for loaded in listed if loaded.id == package.id]
+    if is_markdown and not all(loaded.is_from_markdown for loaded in offered):
+        raise Refused(
+            f'A skill.yaml skill has the id "{package.id}", and a SKILL.md never takes its place. '
+            "Rename this one's folder."
+        )
+    linked = reviewed(catalog.link(package.loaded, beside=False), settings)
+    skill = equipped(runnable(linked), rules.assistant)
+    before = [equipped(loaded.skill, rules.assistant) for loaded in offered if loaded.skill]
+    sections = describe(package, linked, rules, settings.mcp_servers, settings.http_tools)
+    _show([*sections, *(upgrade(skill, each) for each in before), inherited(package.id, rules)])
+    is_meant = any(each.version == package.version for each in before)
+    refs = [ref for ref, loaded in catalog.installed.items() if loaded.id == package.id]
+    goes_by_time = is_markdown and any(is_digest_version(r.partition("@")[2]) for r in refs)
+    if package.ref in refs and (is_meant or not goes_by_time):
         say(f"{package.ref} is already installed.")
-        return
-    if offered and all(loaded.id != package.id for loaded in catalog.installed.values()):
-        say(f'It takes the place of the bundled skill "{package.id}".')
-    _confirm(f"Install {package.ref}?", yes)
-    _with_packages(settings, lambda packages: packages.install(package))
-    say(f"Installed {package.ref}.")
+        return False
+    if offered and not refs:
+        is_own = any(loaded.id == package.id for loaded in own)
+        what = f"SKILL.md in {offered[0].folder}" if is_own else f'bundled skill "{package.id}"'
+        say(f"It takes the place of the {what}.")
+    return True
 
 
 def uninstall(
@@ -207,6 +266,13 @@ def _show(sections: "Iterable[Section]") -> None:
     for section in sections:
         out.print(literal(section.title, "bold magenta"))
         print(*(f"  {line}" for line in section.visible_lines), sep="\n", end="\n\n")
+
+
+def _say_faults(faults: list[str]) -> None:
+    from engine.packages.description import Section
+
+    if faults:
+        _show([Section("Skills that are passed over", "\n".join(faults).split("\n"))])
 
 
 def _not_ready(faults: list[str]) -> NoReturn:

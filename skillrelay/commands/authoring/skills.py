@@ -29,6 +29,7 @@ def new(
     config: Config = None,
 ) -> None:
     """Write a starter skill into the first folder of skills."""
+    from engine.folder_patterns import expand
     from engine.skills.files import MANIFEST
 
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,63}", name):
@@ -36,7 +37,10 @@ def new(
             f'"{name}" cannot name a skill. Start with a letter and use up to 64 letters, digits, '
             "- and _, such as release-notes."
         )
-    folder = settings_for(config).skills[0] / name
+    plain = [folder for folder in settings_for(config).skills if expand(folder) == [folder]]
+    if not plain:
+        refuse('Every entry of "skills" in the configuration is a pattern. Add a folder.')
+    folder = plain[0] / name
     if os.path.lexists(folder):
         refuse(f"{_short(folder)} already exists, and is left as it is. Choose another name.")
     title = re.sub(r"[-_]+", " ", name).strip().capitalize()
@@ -119,7 +123,7 @@ def _load(path: Path, catalog: "Catalog") -> "list[Loaded]":
         if one.id == str(path) and one.folder.is_dir():
             return catalog.at(_short(one.folder))
     cause = "There is no skill here" if path.exists() else "This path does not exist"
-    message = f"{cause}. Give a skill's id, a folder that holds skill.yaml, or a folder of those."
+    message = f"{cause}. Give a skill's id, its folder, or a folder of skills."
     return [Loaded(str(path), path, None, [Problem(str(path), None, "error", message)])]
 
 
