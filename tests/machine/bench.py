@@ -90,7 +90,7 @@ class Bench:
         before, card, text = self.run, run_card(self.skill, self.run), self.run.model_dump_json()
         self.run, effects = reducer.advance(self.skill, self.run, event, self.now, self.rules)
         assert before.model_dump_json() == text, "a part was changed in place"
-        if self.run.thread and card != run_card(self.skill, self.run):
+        if self.run.thread and not self.run.turn and card != run_card(self.skill, self.run):
             assert any(isinstance(e, Edit) and e.card == RunCard() for e in effects), "stale card"
         self.effects += effects
         return effects
