@@ -12,7 +12,7 @@ from bots.views import listings
 from bots.views.blocks import View
 from bots.views.run import excerpt
 from engine.refusal import Refused
-from engine.suggest import suggest
+from engine.suggest import nearest, suggest
 from state.runs import indexes
 
 
@@ -30,10 +30,12 @@ class Commands(Starting, Managing, Looking):
         try:
             skill = await self.relay.skill(word)
         except Refused:
-            if word.partition("@")[0] not in {loaded.id for loaded in await self.relay.skills()}:
+            ids = [loaded.id for loaded in await self.relay.skills()]
+            if word.partition("@")[0] not in ids:
                 if pointer := await self._pointer():
                     return pointer
-                if hint := suggest(word.lower(), _COMMANDS):
+                if nearest(word, [*_COMMANDS, *ids]) in _COMMANDS:
+                    hint = suggest(word, _COMMANDS)
                     raise Refused(f'There is no skill or command "{word}".{hint}') from None
             raise
         return await self.start(skill, rest)
