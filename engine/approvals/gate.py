@@ -40,6 +40,8 @@ def for_call(
         found.append(DEFAULT)
     demanded = step.facts.is_call and (step.needs_approval or step.run_mode == "propose")
     needed = _with_own(found, own, step, rules, demanded) if concerned else found
+    inherited = _inherited(covering, chain, rules)
+    needed += _with_own(inherited, (), step, rules, False) if concerned else inherited
     # The operator has said who may make this call, so a skill's approvers cannot stand in for them.
     if by_default and is_listed and (run_by(chain, rules, tool) or (token and token.approvers)):
         bars_self = token and not all(stage.allow_self for stages in needed for stage in stages)
@@ -57,11 +59,12 @@ def for_start(
         rule for rule in rules.policies if not rule.tools and rule.is_about([step.impact_level])
     ]
     found = _of_rules(about, chain)
+    inherited = _with_own(_inherited(about, chain, rules), (), step, rules, False)
     if step.facts.is_question:
-        return _with_own(found, (), step, rules, step.needs_approval)
+        return _with_own(found, (), step, rules, step.needs_approval) + inherited
     # With nothing else for `approval` to be about, it is about the start.
     asks = step.needs_approval or not (step.tools or step.run_mode == "propose")
-    return _with_own(found, own() if asks else (), step, rules, step.needs_approval)
+    return _with_own(found, own() if asks else (), step, rules, step.needs_approval) + inherited
 
 
 def for_proposal(step: Step, own: Callable[[], Requirement], rules: Rules) -> list[Requirement]:
@@ -72,6 +75,11 @@ def for_proposal(step: Step, own: Callable[[], Requirement], rules: Rules) -> li
 
 def _of_rules(matching: Sequence[Policy], chain: Sequence[str]) -> list[Requirement]:
     return [stages for r in matching if (stages := stages_of(r.approval)) and r.restricts(chain)]
+
+
+def _inherited(matching: Sequence[Policy], chain: Sequence[str], rules: Rules) -> list[Requirement]:
+    """From the skills that led to the run. They stand in for nothing that it would need alone."""
+    return _of_rules([rule for rule in matching if not rule.restricts(chain)], rules.via)
 
 
 def _with_own(
@@ -121,7 +129,7 @@ def run_by(chain: Sequence[str], rules: Rules, tool: Tool | None = None) -> list
         listed(rule.run_by)
         for rule in rules.policies
         if rule.run_by
-        and rule.restricts(chain)
+        and rule.restricts([*rules.via, *chain])
         and (rule.covers(tool.name, tool.read_only) if tool else not rule.tools)
     ]
 

@@ -58,15 +58,6 @@ class Policy(BaseModel):
         """Every skill must match, or one could borrow a grant by calling another."""
         return not self.skills or all(matches(skill, self.skills) for skill in chain)
 
-    def bound_by(self, via: Sequence[str]) -> list["Policy"]:
-        """For a run that these skills led to: what restricts one of them restricts it."""
-        if not (self.skills and self.restricts(via)):
-            return [self]
-        lifts = self.approval == "none"
-        restricting = {"skills": None, "memory": (), "approval": None if lifts else self.approval}
-        granting = {"run_by": None, "approval": self.approval if lifts else None}
-        return [self.model_copy(update=restricting), self.model_copy(update=granting)]
-
 
 def idle_patterns(
     policies: Sequence[Policy], tools: Sequence[str], skills: Sequence[str]

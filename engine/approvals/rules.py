@@ -44,17 +44,18 @@ class Rules:
     model_requests: int = limits.MODEL_REQUESTS
     result_for_model: int = limits.TOOL_RESULT_FOR_MODEL
     assistant: Assistant | None = None
+    #: In one run's rules: the skills that led to it, whose restrictions add to its own.
+    via: tuple[str, ...] = ()
 
     def for_run(self, via: Sequence[str], lifts: bool) -> "Rules":
         """With the restrictions on the skills in `via`. Unless `lifts`, no approval is lifted."""
-        if lifts and not via:
+        if lifts and tuple(via) == self.via:
             return self
         policies = tuple(
             rule if lifts or rule.approval != "none" else rule.model_copy(update={"approval": None})
-            for written in self.policies
-            for rule in written.bound_by(via)
+            for rule in self.policies
         )
-        return replace(self, policies=policies)
+        return replace(self, policies=policies, via=tuple(via))
 
     @property
     def principals(self) -> set[str]:

@@ -55,7 +55,9 @@ def required(tx: Transition) -> list[Requirement]:
 
 def _are_trusted(tx: Transition, editors: Sequence[Person]) -> bool:
     """Whether each is the requester, or someone whom the operator names for this call or result."""
-    rules, requester, pending = tx.rules, tx.run.requester, tx.pending_call
+    # A restriction on a skill that led here makes nobody trusted.
+    rules = tx.rules.for_run((), lifts=True)
+    requester, pending = tx.run.requester, tx.pending_call
     tool = pending.call.tool if pending and pending.call else None
     if tool:
         operators = gate.for_call(tool, tx.steps, tx.chain, (), rules)
