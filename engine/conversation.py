@@ -91,11 +91,13 @@ class Turn(BaseModel):
     is_caught_up: bool = False
     #: Whether a model passed the message on to this skill.
     is_handed_over: bool = False
+    #: The skills that have passed this message on, in order.
+    passed_by: list[str] = Field(default_factory=list)
     is_transcribed: bool = False
     has_replied: bool = False
     activity: Activity = "working"
 
-    def handed_over(self, thread: Place, link: str | None, words: str) -> "Turn":
+    def handed_over(self, by: str, thread: Place, link: str | None, words: str) -> "Turn":
         """The same message, for another skill to answer in the thread where this turn is."""
         return Turn(
             thread=thread,
@@ -106,6 +108,7 @@ class Turn(BaseModel):
             attachments=self.attachments,
             opening=words,
             is_handed_over=True,
+            passed_by=[*self.passed_by, by],
         )
 
 

@@ -146,8 +146,13 @@ def transcript(name: str) -> str:
 
 
 def transcript_notes(name: str) -> str:
-    """Hash that expires: the summary, the last entry in it, and how far each thread is read."""
+    """Hash that expires: how far each thread is read."""
     return f"sr:transcript-notes:1:{name}"
+
+
+def transcript_summary(name: str) -> str:
+    """Hash that expires: the summary, the last entry in it, and the turn that tells of it."""
+    return f"sr:transcript-summary:1:{name}"
 
 
 def line(conversation: str) -> str:

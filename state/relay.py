@@ -72,7 +72,7 @@ class Relay:
     def __post_init__(self) -> None:
         self.conversations = Conversations(self._store.redis, self._store.retention)
         self.lines = self._store.lines
-        self.transcripts = Transcripts(self._store.redis)
+        self.transcripts = Transcripts(self._store.redis, self._store.retention)
 
     async def skills(self) -> list[Loaded]:
         """The skills on offer, with the packages that are installed now."""

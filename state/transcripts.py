@@ -18,9 +18,9 @@ _ENTRY = Shape("entry", TypeAdapter(Entry))
 
 #: Takes the summary's `through` and the last entry's id, as the replica has them.
 _READ = """
-local entries, notes, known, last = KEYS[1], KEYS[2], ARGV[1], ARGV[2]
-local through = redis.call('HGET', notes, 'through') or ''
-local summary = through ~= known and (redis.call('HGET', notes, 'summary') or '')
+local entries, summed, known, last = KEYS[1], KEYS[2], ARGV[1], ARGV[2]
+local through = redis.call('HGET', summed, 'through') or ''
+local summary = through ~= known and (redis.call('HGET', summed, 'summary') or '')
 local first = redis.call('XRANGE', entries, '-', '+', 'COUNT', 1)[1]
 return {through, summary, first and first[1] or false, redis.call('XRANGE', entries, last, '+')}
 """
@@ -36,12 +36,15 @@ def write(change: Change, name: str, effect: Transcribe, now: float, retention: 
         change.add("HSET", notes, f"heard:{thread}", repr(at))
     if summary := effect.summary:
         ms, number = _position(summary.through)
-        change.add("HSETNX", notes, "through", "")
+        summed = keys.transcript_summary(name)
+        change.add("HSETNX", summed, "through", "")
+        # Later turns do not renew it, or a chat that is in use would keep its first words for ever.
+        change.add("PEXPIRE", summed, int(retention * 1000))
         # Two turns can sum up at once, and the later must not undo the earlier.
         change.add_if(
-            ["HGET", notes, "through"],
+            ["HGET", summed, "through"],
             summary.replaces,
-            ["HSET", notes, "through", summary.through, "summary", summary.text],
+            ["HSET", summed, "through", summary.through, "summary", summary.text],
             ["XTRIM", entries, "MINID", f"{ms}-{number + 1}"],
         )
     for key in (entries, notes):
@@ -49,8 +52,9 @@ def write(change: Change, name: str, effect: Transcribe, now: float, retention: 
 
 
 class Transcripts:
-    def __init__(self, redis: Redis) -> None:
+    def __init__(self, redis: Redis, retention: float) -> None:
         self._redis = redis
+        self._milliseconds = int(retention * 1000)
         self._read = redis.register_script(_READ)
         self._known: OrderedDict[str, History] = OrderedDict()
 
@@ -58,7 +62,7 @@ class Transcripts:
         known = self._known.get(name) or History(Summary(), ())
         last = f"({known.entries[-1][0]}" if known.entries else "-"
         through, text, first, new = await self._read(
-            [keys.transcript(name), keys.transcript_notes(name)], [known.summary.through, last]
+            [keys.transcript(name), keys.transcript_summary(name)], [known.summary.through, last]
         )
         entries = [e for e in known.entries if first and _position(e[0]) >= _position(first)]
         entries += [(id, _ENTRY.read(json, format)) for id, (_, format, _, json) in new]
@@ -68,6 +72,15 @@ class Transcripts:
         if len(self._known) > _CACHED:
             self._known.popitem(last=False)
         return history
+
+    async def is_first_to_sum_up(self, name: str, run_id: str) -> bool:
+        """True for only one turn, however many do so at once."""
+        key = keys.transcript_summary(name)
+        async with self._redis.pipeline() as pipe:
+            pipe.hsetnx(key, "first", run_id)
+            pipe.pexpire(key, self._milliseconds)
+            pipe.hget(key, "first")
+            return bool((await pipe.execute())[-1] == run_id)
 
     async def heard_until(self, name: str, thread: str) -> float | None:
         """The time up to which the transcript has this thread's messages."""

@@ -40,11 +40,10 @@ class SearchOffer(BaseModel):
 
 
 class StartSkill(BaseModel):
-    """Start a run of its own for the requester, in the thread, at most once for a `key`."""
+    """Start a run of its own for the requester, in the thread, unless this turn already has."""
 
     kind: Literal["start"] = "start"
     id: int
-    key: str
     skill: str
     inputs: dict[str, Any]
 

@@ -123,6 +123,10 @@ class SummedUp:
     effect: int
     summary: Summary
     spend: Spend | None = None
+    #: Whether this turn is the one to tell the thread that summing up has begun.
+    is_first: bool = False
+    #: Why the model would not sum that part up, if so. The summary then goes without it.
+    refusal: str | None = None
 
 
 @dataclass(frozen=True)

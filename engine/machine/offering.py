@@ -12,6 +12,7 @@ from engine.machine.steps.calls import names_of
 from engine.machine.transition import Transition
 from engine.models.offer import definition
 from engine.models.types import BuiltIn, Offer, tool_name
+from engine.skills.conversational import binding
 from engine.skills.input_schema import input_schema
 from engine.skills.model import Skill
 from engine.skills.terms import is_listed, is_pattern
@@ -89,20 +90,21 @@ async def choices_for(tx: Transition, sources: Sources) -> Choices:
         choices.tools[_unique(tool.name, choices.tools)] = tool
     taken = set(choices.tools)
     for skill in await sources.skills() if tx.step.skills else ():
-        if why_not_start(tx, skill.id) is None:
+        if why_not_start(tx, skill) is None:
             taken.add(name := _unique(f"skill_{skill.id}", taken))
             choices.skills[name] = skill
     return choices
 
 
-def why_not_start(tx: Transition, id: str) -> str | None:
+def why_not_start(tx: Transition, skill: Skill) -> str | None:
     """Why the step's model may not start this skill for the requester."""
-    via = [*tx.run.via, tx.run.skill]
-    if id in via or len(via) > limits.HAND_OVERS:
+    run, id = tx.run, skill.id
+    passed_by = [*(run.turn.passed_by if run.turn else ()), run.skill]
+    if id in passed_by or len(passed_by) > limits.HAND_OVERS:
         return f"This message has been handed over too often to start {id}."
     if not (is_listed(id, tx.step.skills) and tx.is_permitted("skills", id)):
         return f"{tx.skill.id} may not start {id}."
-    return access.why_not_run(tx.run.requester, [*tx.chain, id], tx.rules)
+    return access.why_not_run(run.requester, [*binding(skill, tx.chain), id], tx.rules)
 
 
 async def _tools(tx: Transition, sources: Sources, absent: list[str]) -> Iterable[Tool]:

@@ -12,7 +12,7 @@ from typing import Any, assert_never
 
 from engine.approvals import gate
 from engine.approvals.rules import API, Rules
-from engine.conversation import ASSISTANT, Turn
+from engine.conversation import Turn
 from engine.machine import (
     access,
     before_steps,
@@ -33,6 +33,7 @@ from engine.machine.stepping import drive
 from engine.machine.steps import built_ins, calls, confirmation, llm
 from engine.machine.transition import RunFailure, StepFailure, Transition
 from engine.refusal import Refused
+from engine.skills.conversational import binding
 from engine.skills.model import Skill
 
 #: What an answer does, by the kind of question.
@@ -54,7 +55,7 @@ def start(
     if skill.conversational and (requester.surface == API or occasion):
         raise Refused(f"{skill.id} is conversational, so only a person's message can start it.")
     chosen = event.chosen
-    via = list(dict.fromkeys([*chosen.via, *[ASSISTANT] * skill.is_from_markdown]))
+    via = binding(skill, chosen.via)
     if reason := access.why_not_run(requester, [skill.id], rules.for_run(via, lifts=True)):
         raise Refused(reason)
     for wanted in skill.memory:

@@ -97,10 +97,14 @@ def _goes_unsaid(run: Run, turn: Turn, effect: Effect) -> bool:
     match effect:
         case Post(notice=Written(file=None)):
             # Whoever has approved something hears how it went, whatever the model says.
-            return not run.questions
+            return not (run.questions or _has_stopped_short(run))
         case Post(notice=Farewell() as farewell) if farewell.ended.reason == "completed":
             return turn.has_replied and not (farewell.summary or "").strip()
     return False
+
+
+def _has_stopped_short(run: Run) -> bool:
+    return bool(run.ended and run.ended.reason != "completed")
 
 
 def _entries(run: Run, notice: Notice) -> list[Entry]:
@@ -111,6 +115,8 @@ def _entries(run: Run, notice: Notice) -> list[Entry]:
         case QuestionCard(question=question) if not question.settled and run.turn:
             what = f"approval of {question.call.tool.name}" if question.call else "an answer"
             return [Entry(kind="note", text=f"{whose} waits for {what}, by a card's buttons.")]
+        case Written(tool=tool) if _has_stopped_short(run):
+            return [Entry(kind="note", text=f"{run.requester.name}'s call of {tool} is done.")]
         case Farewell(ended=ended, summary=summary):
             said = [_said(run, summary)] if summary and summary.strip() else []
             if run.turn and ended.reason == "completed":

@@ -1,6 +1,7 @@
 """Attached files, as parts of a message to a model."""
 
 import base64
+import codecs
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -38,7 +39,9 @@ def opened(name: str, content: bytes, most_characters: int, scrub: Callable[[str
     if media_type := next((kind for kind, start in _MEDIA.items() if start.match(content)), None):
         return Opened(name, media_type=media_type, content=content)
     try:
-        text = scrub(content.decode("utf-8-sig"))
+        # Windows saves "Unicode" text, and PowerShell its output, as UTF-16.
+        is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        text = scrub(content.decode("utf-16" if is_wide else "utf-8-sig"))
     except UnicodeDecodeError:
         text = "\0"
     if "\0" in text:
@@ -57,7 +60,7 @@ def attached(message: Message, files: Sequence[Opened]) -> Message:
         if file.text or not file.left_out:
             texts.append(quoted(f"The attached file {file.name}", file.text))
         if file.left_out:
-            texts.append(quoted("A file is missing", file.left_out))
+            texts.append(quoted("What you were not given", file.left_out))
         if file.media_type:
             media.append(_part(file))
     text = "\n\n".join(texts)

@@ -265,6 +265,7 @@ def _error(
         message += f" Details: {limits.shortened(details, _DETAIL_LENGTH)}"
     error = ModelError(message)
     error.is_too_long = failure is failures.TOO_LONG
+    error.is_refusal = failure is failures.REFUSAL
     error.may_be_content = error.is_too_long or failure in (
         failures.REJECTION,
         failures.SERVER_ERROR,

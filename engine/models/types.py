@@ -116,5 +116,6 @@ class ModelError(Exception):
     #: Set if a reply came, and so was paid for.
     spend: Spend | None = None
     is_too_long: bool = False
+    is_refusal: bool = False
     #: Whether the request's content may be to blame, such as a picture for a model that takes none.
     may_be_content: bool = False

@@ -1,5 +1,7 @@
 """What makes a skill conversational, and what the configuration's `assistant` gives to one."""
 
+from collections.abc import Sequence
+
 from engine.conversation import ASSISTANT, Assistant
 from engine.skills.checks.report import Report
 from engine.skills.model import Skill
@@ -22,6 +24,11 @@ def check_conversational(skill: Skill, report: Report) -> None:
                 f'"{item.name}" is asked for at every message. Give it a default and no prompt.'
             )
             report.warn(("inputs", position), message)
+
+
+def binding(skill: Skill, via: Sequence[str]) -> list[str]:
+    """The other skills whose restrictions bind a run of this one, which those in `via` led to."""
+    return list(dict.fromkeys([*via, *[ASSISTANT] * skill.is_from_markdown]))
 
 
 def equipped(skill: Skill, assistant: Assistant | None) -> Skill:

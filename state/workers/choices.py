@@ -1,6 +1,7 @@
 """Serving a model's choices that reach no tool: a search of what is on offer, or a skill."""
 
 import asyncio
+import json
 import time
 from dataclasses import dataclass
 
@@ -67,9 +68,9 @@ async def start_skill(relay: Relay, run: Run, work: StartSkill) -> events.Event:
 async def _start(relay: Relay, tx: Transition, work: StartSkill) -> Run:
     run, turn = tx.run, tx.run.turn
     assert turn and run.thread
-    if reason := offering.why_not_start(tx, work.skill):
-        raise Refused(reason)
     skill = equipped(await relay.skill(work.skill), relay.rules.assistant)
+    if reason := offering.why_not_start(tx, skill):
+        raise Refused(reason)
     is_owed = await needs_go_ahead(skill, relay.rules, OnOffer(relay))
     chosen = events.Chosen(
         via=[*run.via, run.skill],
@@ -78,14 +79,16 @@ async def _start(relay: Relay, tx: Transition, work: StartSkill) -> Run:
         is_private=run.private,
     )
     words = turns.words_of(tx)
+    inputs = {skill.inputs[0].name: words} if skill.conversational else work.inputs
     return await relay.start(
         skill,
-        {skill.inputs[0].name: words} if skill.conversational else work.inputs,
+        inputs,
         run.requester,
         run.thread,
-        work.key,
+        # Neither a crash, nor Retry, nor a model that repeats itself starts a second.
+        json.dumps([run.id, skill.id, inputs], sort_keys=True),
         message=run.message or turn.message,
-        turn=turn.handed_over(run.thread, run.link, words),
+        turn=turn.handed_over(run.skill, run.thread, run.link, words),
         chosen=chosen,
     )
 

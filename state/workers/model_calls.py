@@ -4,22 +4,22 @@ import asyncio
 from collections.abc import Mapping, Sequence
 
 from engine import limits
-from engine.conversation import Attachment, Summary, Unfetchable
+from engine.conversation import Attachment, Unfetchable
 from engine.machine import events
 from engine.machine.effects import CallModel
 from engine.machine.offering import offer_for
 from engine.machine.run import Run
 from engine.models import attachments
 from engine.models.attachments import Opened
-from engine.models.history import History
-from engine.models.types import Completion, ModelError, ModelRequest, Offer
+from engine.models.types import ModelError, Offer
 from engine.tools.types import ToolError
 from state import metrics
 from state.relay import Relay
 from state.workers.choices import OnOffer, standing
+from state.workers.summaries import SHORT_HISTORY, sum_up
 
-#: Characters of a transcript below which summing it up would not make a prompt fit.
-_SHORT_HISTORY = 2000
+#: Bytes of a picture or PDF that no provider refuses. Bedrock's limit is the lowest.
+_WIDELY_TAKEN = 3_750_000
 _NOT_TAKEN = "The model does not take a file of that kind or size."
 
 #: By the position of their message.
@@ -35,66 +35,62 @@ async def call_model(relay: Relay, run: Run, work: CallModel) -> events.Event:
 
 
 async def _answer(relay: Relay, run: Run, work: CallModel) -> events.Event:
-    if not (work.history and run.transcript):
-        return await _reply(relay, run, work, None)
-    history = (await relay.transcripts.read(run.transcript)).before(run.id)
-    size, budget = history.size(run.requester), await relay.models.history_budget(work.request)
-    if size > budget and history.entries:
-        return await _sum_up(relay, run, work, history, budget)
-    try:
-        return await _reply(relay, run, work, history)
-    except ModelError as error:
-        if not (error.is_too_long and history.entries and size > _SHORT_HISTORY):
-            raise
-    # The model's window is smaller than was thought.
-    return await _sum_up(relay, run, work, history, size // 2)
-
-
-async def _sum_up(
-    relay: Relay, run: Run, work: CallModel, history: History, budget: int
-) -> events.Event:
-    summary, messages = history.to_sum_up(run.requester, budget)
-    if not messages:
-        return events.SummedUp(work.id, summary)
-    asked = work.request
-    request = ModelRequest(model=asked.model, mode=asked.mode, messages=messages)
-    completion = await _complete(relay, request)
-    text = limits.shortened(relay.secrets.scrub(completion.text.strip()), budget // 4)
-    return events.SummedUp(work.id, Summary(**dict(summary) | {"text": text}), completion.spend)
-
-
-async def _reply(relay: Relay, run: Run, work: CallModel, history: History | None) -> events.Event:
+    history, size = None, 0
+    if work.history and run.transcript:
+        history = (await relay.transcripts.read(run.transcript)).before(run.id)
+        size = history.size(run.requester) if history.entries else 0
+        if size > (budget := await relay.models.history_budget(work.request)):
+            return await sum_up(relay, run, work, history, budget)
     offer = work.offer or Offer()
     if not work.offer and (work.tools or run.turn):
         earlier = history.attachments if history else ()
         offer = await offer_for(await standing(relay, run), OnOffer(relay), earlier)
-    files = {at: await _open(relay, run, work, each) for at, each in work.attachments.items()}
+    files: _Files = {
+        at: await _open(relay, run, work, each) for at, each in work.attachments.items()
+    }
     if files and (await relay.read(run.id)).awaiting != work.id:
         return events.WorkFailed(work.id, "The run was stopped while its files were fetched.")
-
-    def request(files: _Files) -> ModelRequest:
+    while True:
         messages = [
             attachments.attached(message, files[at]) if at in files else message
             for at, message in enumerate(work.request.messages)
         ]
         messages = history.put_before(messages, work.prompt, run.requester) if history else messages
-        return work.request.model_copy(update={"messages": messages, "tools": offer.definitions})
-
-    try:
-        completion = await _complete(relay, request(files))
-    except ModelError as error:
-        if not (error.may_be_content and any(f.media_type for fs in files.values() for f in fs)):
-            raise
-        files = {at: [_without_media(file) for file in each] for at, each in files.items()}
-        completion = await _complete(relay, request(files))
+        request = work.request.model_copy(update={"messages": messages, "tools": offer.definitions})
+        try:
+            with metrics.timed(metrics.MODEL_CALLS):
+                completion = await relay.models.complete(request)
+            break
+        except ModelError as error:
+            if error.may_be_content and (fewer := _with_less_media(files)):
+                files = fewer
+            elif error.is_too_long and history and _is_worth_summing_up(size, work, files):
+                # The model's window is smaller than was thought.
+                return await sum_up(relay, run, work, history, size // 2)
+            else:
+                raise
     offer = offer.model_copy(update={"absent": relay.secrets.scrub(offer.absent)})
     left_out = [file.left_out for each in files.values() for file in each if file.left_out]
     return events.ModelReplied(work.id, completion.scrubbed(relay.secrets, offer), offer, left_out)
 
 
-async def _complete(relay: Relay, request: ModelRequest) -> Completion:
-    with metrics.timed(metrics.MODEL_CALLS):
-        return await relay.models.complete(request)
+def _is_worth_summing_up(size: int, work: CallModel, files: _Files) -> bool:
+    """One person's huge message is no reason to take everyone's transcript apart."""
+    texts = [message["content"] or "" for message in work.request.messages]
+    texts += [file.text for each in files.values() for file in each]
+    return size > max(SHORT_HISTORY, sum(map(len, texts)) // 4)
+
+
+def _with_less_media(files: _Files) -> _Files | None:
+    """Without the large pictures and PDFs, or else without any. None if there are none."""
+    sizes = [len(file.content) for each in files.values() for file in each if file.media_type]
+    if not sizes:
+        return None
+    most = _WIDELY_TAKEN if max(sizes) > _WIDELY_TAKEN else 0
+    return {
+        at: [_without_media(file) if len(file.content) > most else file for file in each]
+        for at, each in files.items()
+    }
 
 
 async def _open(

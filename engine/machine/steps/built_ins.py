@@ -3,6 +3,7 @@
 import posixpath
 from typing import Any
 
+from engine import limits
 from engine.machine.effects import SearchOffer, StartSkill
 from engine.machine.events import Served
 from engine.machine.run import PendingCall
@@ -45,11 +46,7 @@ def describe(kind: BuiltIn, skill: Skill, hidden: int) -> tuple[str, dict[str, A
 def move(tx: Transition, pending: PendingCall) -> None:
     arguments = pending.arguments
     if pending.kind == "skill":
-        # The first effect names the run, so that Retry cannot start a second.
-        effect = tx.next_id()
-        pending.original = pending.original or effect
-        key = f"{tx.run.id}:{pending.original}"
-        tx.work(StartSkill(id=effect, key=key, skill=pending.name, inputs=arguments))
+        tx.work(StartSkill(id=tx.next_id(), skill=pending.name, inputs=arguments))
     elif pending.kind == "search_tools":
         tx.work(SearchOffer(id=tx.next_id(), query=str(arguments.get("query", ""))))
     elif pending.kind == "read_skill_file":
@@ -86,5 +83,9 @@ def _open(tx: Transition, id: str) -> ToolResult:
     if not named:
         listed = ", ".join(f"{each.id} ({each.name})" for each in known.values())
         return ToolResult(text=f'No file has the id "{id}". Use one of: {listed}.', is_error=True)
+    # Bedrock refuses a request that has one document twice.
+    shown = [f for files in tx.visit.attachments.values() for f in files[: limits.ATTACHMENTS]]
+    if named[-1] in (*shown, *tx.visit.opened):
+        return ToolResult(text="It is with this request already, or you were told why it is not.")
     tx.visit.opened.append(named[-1])
     return ToolResult(text="It follows.")

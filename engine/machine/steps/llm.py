@@ -99,7 +99,10 @@ def take_summary(tx: Transition, event: SummedUp) -> None:
     tx.count_step()
     tx.effects.append(Transcribe(summary=event.summary))
     tx.record("summed_up", text=event.summary.text)
-    if not event.summary.replaces:
+    if event.refusal:
+        text = "I could not sum up the oldest part of this long conversation, and go on without it."
+        tx.post(Remark(text=f"{text} {event.refusal}"))
+    if event.is_first:
         text = "This conversation is long, so from now on I keep only a summary of its oldest part."
         tx.post(Remark(text=text))
 

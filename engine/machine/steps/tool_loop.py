@@ -60,7 +60,7 @@ def _pending(call: ToolCall, offer: Offer) -> PendingCall:
     target = offer.names.get(name) or offer.skills.get(name, name)
     pending = PendingCall(id=call.id, name=target, arguments=arguments)
     pending.kind = "skill" if name in offer.skills else offer.built_ins.get(name, "tool")
-    if not offer.has(name) or (pending.kind == "call_tool" and name != call.name):
+    if not offer.has(name) or (pending.kind == "call_tool" and isinstance(arguments, dict)):
         fault = f"There is no tool {name} in this step. Use one of: {', '.join(described(offer))}."
     elif not isinstance(arguments, dict):
         fault = "The arguments are not a JSON object."
