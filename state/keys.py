@@ -170,5 +170,10 @@ def noted(thread: str, message: str) -> str:
     return f"sr:noted:1:{thread}:{message}"
 
 
+def mark(name: str) -> str:
+    """String that expires: what a replica has shown or said, so that no other repeats it."""
+    return f"sr:mark:{name}"
+
+
 def memo(name: str) -> str:
     return f"sr:memo:{name}"

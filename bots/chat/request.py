@@ -23,6 +23,8 @@ class Spoken:
     is_addressed: bool = True
     mentions_others: bool = False
     attachments: tuple[Attachment, ...] = ()
+    #: Its words for a model, where they say more than they do as a command.
+    prose: str = ""
 
     @property
     def starts_thread(self) -> bool:

@@ -56,7 +56,7 @@ async def route(commands: Commands, text: str, floor: Floor | None) -> View | No
     if trouble:
         raise trouble
     assert skill
-    return await commands.converse(skill, text, floor)
+    return await commands.converse(skill, said.prose or text, floor)
 
 
 async def _answering(relay: Relay, floor: Floor) -> Skill | None:

@@ -16,6 +16,8 @@ class Typed:
     text: str
     #: The messages that were forwarded with it.
     forwarded: str = ""
+    #: The text for a model, with what a command has no use for, such as a link's label.
+    prose: str = ""
 
 
 def person(name: str, principal: str | None, in_command: bool) -> str:

@@ -18,21 +18,26 @@ from bots.slack.api import Api, open_api
 from bots.slack.checks import authenticate, socket_url
 from bots.slack.home import HomeTab
 from bots.slack.identity import Directory, Installation
+from bots.slack.listeners import bolt_app
 from bots.slack.manifest import EVENTS_PATH
-from bots.slack.receive import bolt_app
+from bots.slack.receive import Receiver
+from bots.slack.status import Statuses
 from bots.slack.surface import SlackSurface
 from state import metrics
+from state.marks import Marks
 
 _FORM = "application/x-www-form-urlencoded"
 
 
 class Slack:
-    def __init__(self, api: Api, signing_secret: str, app_token: str) -> None:
+    def __init__(self, api: Api, marks: Marks, signing_secret: str, app_token: str) -> None:
         api.is_held = True
         self.people = Directory(api, Installation("", "", None, "", None))
-        self.surface = SlackSurface(api, self.people)
+        self.statuses = Statuses(api, marks)
+        self.surface = SlackSurface(api, self.people, self.statuses)
         self.home = HomeTab(api)
         self._api = api
+        self._marks = marks
         self._signing_secret = signing_secret
         self._app_token = app_token
         self._socket: SocketModeClient | None = None
@@ -54,11 +59,15 @@ class Slack:
         metrics.SOCKET_UP.labels(self.surface.name).set(is_up)
         return not is_up
 
+    def _bolt_app(self, chat: Chat) -> AsyncApp:
+        receiver = Receiver(self._api, self.people, self.home, self.statuses, self._marks, chat)
+        return bolt_app(self._api, self.people.installation, receiver)
+
     def routes(self, chat: Chat) -> list[web.RouteDef]:
         if not self._signing_secret:
             return []
         verifier = SignatureVerifier(self._signing_secret)
-        app = cache(partial(bolt_app, self._api, self.people, self.home, chat))
+        app = cache(partial(self._bolt_app, chat))
 
         async def receive(request: web.Request) -> web.Response:
             body = await request.read()
@@ -80,7 +89,7 @@ class Slack:
             return
         # The SDK would retry a bad token for ever.
         url = await socket_url(self._api, self._app_token)
-        app = bolt_app(self._api, self.people, self.home, chat)
+        app = self._bolt_app(chat)
         client = AsyncSocketModeHandler(app, self._app_token).client
         client.wss_uri = url
         client.proxy = self._api.client.proxy
@@ -115,6 +124,6 @@ async def open_slack(
 ) -> AsyncIterator[Slack]:
     """With neither a signing secret nor an app token it can only send, as a worker does."""
     async with open_api(bot_token, api_url, redis) as api:
-        slack = Slack(api, (signing_secret or "").strip(), (app_token or "").strip())
-        async with aclosing(slack.home):
+        slack = Slack(api, Marks(redis), (signing_secret or "").strip(), (app_token or "").strip())
+        async with aclosing(slack.home), aclosing(slack.statuses):
             yield slack

@@ -2,7 +2,7 @@
 
 from bots.slack.api import TOKEN_ERRORS, Api, error_code, open_api
 from bots.slack.identity import Installation
-from bots.slack.manifest import manifest
+from bots.slack.manifest import CONVERSATION_EVENTS, CONVERSATION_SCOPE, manifest
 from bots.slack.validation import check_cards
 from bots.surface import Busy, SendError, SetupError, SignedOut, Unconfirmed
 
@@ -67,7 +67,12 @@ async def socket_url(api: Api, app_token: str) -> str | None:
 
 
 async def check_slack(
-    bot_token: str | None, signing_secret: str | None, app_token: str | None, api_url: str | None
+    bot_token: str | None,
+    signing_secret: str | None,
+    app_token: str | None,
+    api_url: str | None,
+    *,
+    converses: bool = False,
 ) -> list[tuple[bool | None, str]]:
     """Each finding: whether it is fine, and what it is or what to do."""
     findings: list[tuple[bool | None, str]] = []
@@ -79,6 +84,8 @@ async def check_slack(
                 findings.append((False, _WHOLE_ORGANISATION))
             if scopes is not None:
                 findings.append(_check_scopes(scopes))
+                if converses:
+                    findings.append(_check_conversations(scopes))
             findings += await check_cards(api)
         except SlackSetupError as error:
             findings.append((False, str(error)))
@@ -117,10 +124,27 @@ async def check_slack_destination(
 
 def _check_scopes(granted: set[str]) -> tuple[bool, str]:
     needed = manifest(None)["oauth_config"]["scopes"]["bot"]
+    needed.remove(CONVERSATION_SCOPE)
     if missing := ", ".join(scope for scope in needed if scope not in granted):
         remedy = "Add them on its OAuth & Permissions page, then reinstall it."
         return False, f"The Slack app lacks these scopes: {missing}. {remedy}"
     return True, "The Slack app has every scope that it needs."
+
+
+def _check_conversations(granted: set[str]) -> tuple[bool | None, str]:
+    """Slack does not tell a bot its events, but the manifest has them together with the scope."""
+    events = ", ".join(CONVERSATION_EVENTS)
+    if CONVERSATION_SCOPE in granted:
+        return True, (
+            f"The Slack app can read attached files. Follow-ups need the bot events {events}, "
+            "which only its Event Subscriptions page shows."
+        )
+    return None, (
+        "The Slack app answers mentions, but cannot read attached files, and may not hear "
+        f"follow-ups. Add the scope {CONVERSATION_SCOPE} and the bot events {events}: paste "
+        "the output of `skillrelay manifest slack` (with --url, for HTTP) into its App Manifest "
+        "page, then reinstall it."
+    )
 
 
 def _check_secret(secret: str) -> tuple[bool, str]:

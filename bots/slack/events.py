@@ -18,9 +18,9 @@ def bearing(event: Json, us: Installation) -> Literal["addressed", "overheard"] 
     if is_by_person(event):
         if is_direct or event["type"] == "app_mention":
             return "addressed"
-        # Slack sends it as `app_mention` too, and an app may be subscribed to that alone.
         if us.user in _MENTION.findall(event.get("text") or ""):
-            return None
+            # In a channel it comes as `app_mention` too, and an app may have that event alone.
+            return "addressed" if event.get("channel_type") == "mpim" else None
     in_thread = event.get("thread_ts") not in (None, event.get("ts"))
     return "overheard" if in_thread and event["type"] == "message" and not is_direct else None
 

@@ -22,6 +22,7 @@ class Command(BaseModel):
 
 
 class Message(BaseModel):
+    type: str
     user: Id
     user_team: str | None = None
     team: str | None = None

@@ -49,10 +49,17 @@ async def command(directory: Directory, message: Json) -> Typed:
     ]
     text = "\n".join([_own(message), *_lines(tables)])
     us = re.escape(directory.installation.user)
-    text = re.sub(rf"<@{us}(\|[^<>]*)?>[:,]?\s?", "", text, count=1)
+    mention = re.compile(rf"<@{us}(\|[^<>]*)?>[:,]?\s?")
+    whole, text = text, mention.sub("", text, count=1)
+    # In the middle of a sentence, the bot's name is one of its words.
+    prose = text if mention.match(whole.lstrip()) else whole
     forwarded = "\n".join(_lines(shared))
-    names = await _names(directory, [text, forwarded], _COMMAND_SECONDS)
-    return Typed(_plain(text, names, in_command=True), _plain(forwarded, names, in_command=False))
+    names = await _names(directory, [prose, forwarded], _COMMAND_SECONDS)
+    return Typed(
+        _plain(text, names, in_command=True),
+        _plain(forwarded, names, in_command=False),
+        _plain(prose, names, in_command=True, has_labels=True),
+    )
 
 
 async def transcript(directory: Directory, messages: Sequence[Json]) -> list[tuple[str, str]]:
@@ -84,7 +91,9 @@ async def _names(
     return names
 
 
-def _plain(markup: str, names: Mapping[str, str], in_command: bool) -> str:
+def _plain(
+    markup: str, names: Mapping[str, str], in_command: bool, has_labels: bool = False
+) -> str:
     def shown(found: re.Match[str]) -> str:
         target, label = found[1], found[2]
         name = _escape(names[target]) if target in names else label or target[1:]
@@ -94,7 +103,7 @@ def _plain(markup: str, names: Mapping[str, str], in_command: bool) -> str:
             return f"#{name}"
         if target.startswith("!"):
             return label or "@" + target[1:].removeprefix("subteam^")
-        return words.link(target, label, in_command)
+        return words.link(target, label, in_command and not has_labels)
 
     text = _MARKUP.sub(shown, markup).replace("\xa0", " ")
     return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&").strip()

@@ -1,19 +1,12 @@
 """Slack's commands, events and interactions, translated into calls on the chat."""
 
 import asyncio
-import logging
-import re
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import TypeVar
+from functools import partial
 
 import structlog
-from pydantic import BaseModel
-from slack_bolt import BoltResponse
-from slack_bolt.async_app import AsyncApp
-from slack_bolt.authorization import AuthorizeResult
-from slack_bolt.error import BoltUnhandledRequestError
 
 from bots.chat.handlers import Chat
 from bots.chat.request import NotConfirmed, Request, Spoken
@@ -30,110 +23,50 @@ from bots.slack.payloads import (
     Message,
     Overheard,
     Shortcut,
+    Stopped,
     Submission,
 )
 from bots.slack.richtext import Json
+from bots.slack.status import Statuses
 from bots.slack.surface import make_handle
 from bots.surface import SendError
 from bots.views import listings
 from bots.views.blocks import Form, View, say
 from engine.people import Person, Place
 from state.conversations import Floor
+from state.marks import Marks
 
 log = structlog.get_logger()
-_Payload = TypeVar("_Payload", bound=BaseModel)
 
 #: For look-ups and opening a form together, of the 3 s that Slack waits for the ack.
 _SLACK_CALL_SECONDS = 2.0
 _LEAST_OPENING_SECONDS = 0.3
-_ANYTHING = re.compile("")
+#: Past Slack's last retry of an event.
+_TWIN_SECONDS = 600
 _UNIDENTIFIED = listings.message(
     "Slack did not tell me which workspace you belong to, so I did nothing. Please try again."
 )
 _SEE_MESSAGES = say("My reply is in the Messages tab.")
 
 
-class _Unavailable(Exception):
+class Unavailable(Exception):
     """Slack should deliver this event again, or tell the person that their press failed."""
 
 
-def bolt_app(api: Api, directory: Directory, home: HomeTab, chat: Chat) -> AsyncApp:
-    """An app that trusts its requests: whoever dispatches one has verified it."""
-    us = directory.installation
-    receiver = _Receiver(api, directory, home, chat)
-    authorized = AuthorizeResult(
-        enterprise_id=us.enterprise,
-        team_id=us.team,
-        bot_user_id=us.user,
-        bot_id=us.bot,
-        bot_token=api.client.token,
-    )
-
-    # Left to itself, Bolt calls auth.test during a request, and drops the request if that fails.
-    async def authorize() -> AuthorizeResult:
-        return authorized
-
-    # Bolt warns of settings that are deliberate here, and its listeners' errors are logged below.
-    quiet = logging.getLogger(f"{__name__}.bolt")
-    quiet.setLevel(logging.ERROR)
-    app = AsyncApp(
-        name="skillrelay",
-        logger=quiet,
-        client=api.client,
-        authorize=authorize,
-        process_before_response=True,
-        request_verification_enabled=False,
-        raise_error_for_unhandled_request=True,
-    )
-    app.command(_ANYTHING)(_listener(Command, receiver.command))
-    app.action(re.compile("^press"))(_listener(Click, receiver.click))
-    app.view(modals.CALLBACK_ID)(_listener(Submission, receiver.submission))
-    app.message_shortcut("run_skill")(_listener(Shortcut, receiver.shortcut))
-    messages = {
-        "addressed": _listener(Message, receiver.message, part="event"),
-        "overheard": _listener(Overheard, receiver.overheard, part="event"),
-    }
-
-    @app.event(re.compile("^(app_mention|message)$"))
-    async def message(body: Json) -> BoltResponse:
-        bearing = events.bearing(body["event"], us)
-        return await messages[bearing](body) if bearing else BoltResponse(status=200)
-
-    app.event("app_home_opened")(_listener(HomeOpened, receiver.home_opened, part="event"))
-
-    # A listener answers for its own failures, so what arrives here is about the request.
-    @app.error
-    async def unread(error: Exception) -> BoltResponse:
-        return BoltResponse(status=200 if isinstance(error, BoltUnhandledRequestError) else 400)
-
-    return app
-
-
-def _listener(
-    shape: type[_Payload],
-    handle: Callable[[_Payload], Awaitable[Json | None]],
-    part: str | None = None,
-) -> Callable[..., Awaitable[BoltResponse]]:
-    async def listen(body: Json) -> BoltResponse:
-        try:
-            payload = shape.model_validate(body[part] if part else body)
-        except ValueError:
-            return BoltResponse(status=400)
-        try:
-            return BoltResponse(status=200, body=await handle(payload) or "")
-        except (_Unavailable, NotConfirmed):
-            return BoltResponse(status=503)
-        except Exception:
-            log.exception("A Slack request failed", kind=shape.__name__)
-            return BoltResponse(status=500)
-
-    return listen
-
-
-class _Receiver:
+class Receiver:
     """Each handler returns the body of the ack."""
 
-    def __init__(self, api: Api, directory: Directory, home: HomeTab, chat: Chat) -> None:
+    def __init__(
+        self,
+        api: Api,
+        directory: Directory,
+        home: HomeTab,
+        statuses: Statuses,
+        marks: Marks,
+        chat: Chat,
+    ) -> None:
+        self._statuses = statuses
+        self._marks = marks
         self._home = home
         self._api = api
         self._directory = directory
@@ -179,6 +112,7 @@ class _Receiver:
             is_addressed=floor is None,
             mentions_others=events.mentions_others(message.text, us),
             attachments=files.attachments(whole),
+            prose=typed.prose,
         )
         request = Request(
             person,
@@ -190,9 +124,17 @@ class _Receiver:
             said=said,
         )
         if floor and not known:
-            raise _Unavailable
-        if reply := await self._chat.hear(request, typed.text, floor) if known else _UNIDENTIFIED:
+            raise Unavailable
+        reply = await self._chat.hear(request, typed.text, floor) if known else _UNIDENTIFIED
+        if reply and not await self._is_twin(request, message.type):
             self._chat.send_private(request, reply)
+
+    async def _is_twin(self, request: Request, kind: str) -> bool:
+        """A mention in a group's direct messages may come as both kinds of event."""
+        if request.is_direct:
+            return False
+        first = await self._marks.add(f"replied:{request.key}", kind, _TWIN_SECONDS)
+        return first not in (None, kind)
 
     async def overheard(self, heard: Overheard) -> None:
         sender = f"{render.SURFACE}:{heard.user or heard.bot_id}"
@@ -200,12 +142,24 @@ class _Receiver:
         if floor and events.is_by_person(event := heard.model_dump()):
             await self.message(Message.model_validate(event), floor)
 
+    async def stopped(self, stopped: Stopped) -> None:
+        arrived, thread = time.monotonic(), _place(stopped.channel, stopped.thread_ts)
+        person, known = await self._identify(stopped.user, None, None)
+        if not known:
+            raise Unavailable
+        key = f"{stopped.channel}:stop:{stopped.event_ts}"
+        request = Request(
+            person, thread, key, arrived=arrived, is_direct=_is_direct(stopped.channel)
+        )
+        if refusal := await self._statuses.stopping(thread, partial(self._chat.stop, request)):
+            self._chat.send_private(request, refusal)
+
     async def home_opened(self, opened: HomeOpened) -> None:
         if opened.tab != "home":
             return
         person, known = await self._identify(opened.user, None, None)
         if not known:
-            raise _Unavailable
+            raise Unavailable
         self._home.refresh(self._chat, Request(person, _place(opened.channel), "home"))
 
     async def shortcut(self, shortcut: Shortcut) -> None:
@@ -234,7 +188,7 @@ class _Receiver:
         except NotConfirmed as failure:
             self._chat.send_private(request, failure.view)
             # That message can be lost too, and then an ack would pass for a click that counted.
-            raise _Unavailable from failure
+            raise Unavailable from failure
         if isinstance(reply, Form):
             reply = await self._open(_modal(reply, request, at_home), click.trigger_id, deadline)
         if reply:
@@ -282,7 +236,7 @@ class _Receiver:
             async with asyncio.timeout(_SLACK_CALL_SECONDS / 2):
                 return await self._directory.direct(user)
         except (SendError, TimeoutError) as failure:
-            raise _Unavailable from failure  # Slack marks the button as having failed.
+            raise Unavailable from failure  # Slack marks the button as having failed.
 
     async def _open(self, modal: Json, trigger: str, deadline: float) -> View | None:
         least = asyncio.get_running_loop().time() + _LEAST_OPENING_SECONDS

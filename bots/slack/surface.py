@@ -11,9 +11,10 @@ from bots.slack import files, render, threads
 from bots.slack.api import Api, error_code
 from bots.slack.identity import Directory
 from bots.slack.richtext import Json
+from bots.slack.status import Statuses
 from bots.surface import Messages, Posted, Rejected, SendError, Surface, Transcript, Unreachable
 from bots.views.blocks import View, aside
-from engine.conversation import Attachment
+from engine.conversation import Activity, Attachment
 from engine.people import Person, Place
 
 _POST_EVENT = "skillrelay_post"
@@ -45,9 +46,10 @@ class SlackSurface(Surface):
     reads_threads = True
     takes_files = True
 
-    def __init__(self, api: Api, directory: Directory) -> None:
+    def __init__(self, api: Api, directory: Directory, statuses: Statuses) -> None:
         self._api = api
         self._directory = directory
+        self._statuses = statuses
         self._recent_handles: deque[str] = deque(maxlen=200)
 
     def split(self, view: View) -> Sequence[View]:
@@ -70,6 +72,7 @@ class SlackSurface(Surface):
             **render.message(view),
             **_NO_UNFURLING,
         )
+        await self._statuses.posted(place)
         return self._posted(reply["channel"], {**(reply["message"] or {}), "ts": reply["ts"]})
 
     async def find(self, place: Place, key: str, since: float) -> Posted | None:
@@ -141,6 +144,9 @@ class SlackSurface(Surface):
 
     async def fetch(self, attachment: Attachment, most: int) -> bytes:
         return await files.fetch(self._api, attachment, most)
+
+    async def show_activity(self, thread: Place, activity: Activity, person: Person) -> None:
+        await self._statuses.show(thread, activity)
 
     async def show_picture(self, place: Place, view: View, name: str, png: bytes) -> None:
         await self._upload(place, view, name, png)

@@ -21,7 +21,7 @@ from engine.skills.inputs import prepare
 from engine.tools.types import ToolError
 from skillrelay.commands.start import QUIET
 from skillrelay.logs import configure_logs
-from skillrelay.settings import CONFIG_FILE, Settings, SettingsError, load_settings
+from skillrelay.settings import BUNDLED, CONFIG_FILE, Settings, SettingsError, load_settings
 from skillrelay.wiring import wired
 from state.connection import FULL, Unavailable, connect, durability_warnings, is_full
 from state.relay import Relay
@@ -182,13 +182,30 @@ async def _models(settings: Settings) -> AsyncIterator[Finding]:
             )
 
 
+async def _converses(settings: Settings) -> bool:
+    """The bundled conversational skills are in every deployment, so they show no such wish."""
+    if settings.assistant:
+        return True
+    try:
+        async with wired(settings) as app:
+            listed = app.catalog.all()
+    except Unavailable:
+        listed = settings.catalog().all()
+    own = (each.skill for each in listed if each.folder.parent != BUNDLED.resolve())
+    return any(skill and skill.conversational for skill in own)
+
+
 async def _slack(settings: Settings) -> AsyncIterator[Finding]:
     env = settings.env
     if not env.has_slack:
         yield Finding(None, "not connected. To connect it, run: skillrelay init")
         return
     for good, text in await check_slack(
-        env.slack_bot_token, env.slack_signing_secret, env.slack_app_token, env.slack_api_url
+        env.slack_bot_token,
+        env.slack_signing_secret,
+        env.slack_app_token,
+        env.slack_api_url,
+        converses=await _converses(settings),
     ):
         yield Finding(good, text)
 

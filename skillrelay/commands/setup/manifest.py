@@ -30,6 +30,13 @@ def manifest(
             help="This server's public address. Without it a Slack app uses Socket Mode.",
         ),
     ] = None,
+    agent: Annotated[
+        bool,
+        typer.Option(
+            "--agent",
+            help="Declare the Slack app an agent, which has a Stop button. Needs a paid plan.",
+        ),
+    ] = False,
     config: Config = None,
 ) -> None:
     """Print Slack's manifest, or write the Teams app package, from which to create the app."""
@@ -38,11 +45,13 @@ def manifest(
         name = platform.title()
         refuse(f"{name} needs an https address. Write it as --url https://bot.example.com")
     if platform is Platform.TEAMS:
+        if agent:
+            refuse("--agent is for Slack alone. Leave it out.")
         _write_package(settings.env.teams_app_id or "", url)
         return
     from bots.slack.manifest import manifest as slack_manifest
 
-    print(json.dumps(slack_manifest(url), indent=2))
+    print(json.dumps(slack_manifest(url, agent=agent), indent=2))
 
 
 def _write_package(app_id: str, url: str | None) -> None:

@@ -13,7 +13,8 @@ def of_message(slack, message):
     """Those that the app is subscribed to. A mention in a channel comes as both kinds."""
     channel = slack.channels[message.channel]
     family, kinds = SCOPE_FAMILY[channel.kind], []
-    if f"<@{BOT_USER}>" in message.text and channel.kind != "im" and "app_mention" in slack.events:
+    is_direct = channel.kind in ("im", "mpim")
+    if f"<@{BOT_USER}>" in message.text and not is_direct and "app_mention" in slack.events:
         kinds.append("app_mention")
     if f"message.{family}" in slack.events and f"{family}:history" in slack.scopes:
         kinds.append("message")

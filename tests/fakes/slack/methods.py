@@ -209,7 +209,7 @@ def set_session_status(slack, params):
     if not slack.has_agent_sessions:
         raise Refusal("feature_disabled")
     if "agent_view" not in slack.manifest["features"]:
-        raise Refusal("not_authorized")
+        raise Refusal("not_agent_app")
     if params.get("status") not in ("processing", "suspended", "active", "closed"):
         raise slack.refuse("invalid_arguments")
     return _set_status(slack, params)
