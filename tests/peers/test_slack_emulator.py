@@ -1,17 +1,19 @@
-"""A whole game against `emulate`, a Slack that we did not write, held to the manifest's scopes.
+"""The bot against `emulate`, a Slack that we did not write, held to the manifest's scopes.
 
-It has the Web API only. So the commands and clicks are made here, from the messages that it holds.
+It has the Web API only. So events, commands and clicks are made here, from the messages it holds.
 """
 
 import asyncio
 import json
 import os
+import re
 from contextlib import asynccontextmanager, suppress
 
 import aiohttp
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer as Server
+from yarl import URL
 
 from bots.slack.manifest import manifest
 from skillrelay.playground.program import LOOPBACK
@@ -63,7 +65,32 @@ class Emulator:
             answer = await response.json()
         if not answer.get("ok"):
             self.refused.append((method, answer))
-        return web.json_response(answer, status=response.status)
+        return web.json_response(self._rehosted(answer), status=response.status)
+
+    async def download(self, request):
+        headers = {"Authorization": request.headers["Authorization"]}
+        async with self.session.get(request.rel_url, headers=headers) as response:
+            body, type = await response.read(), response.content_type
+        return web.Response(body=body, status=response.status, content_type=type)
+
+    def _rehosted(self, answer):
+        """The bot fetches files only from the host of its API."""
+        return json.loads(re.sub(r'http://[^/"]+(?=/files-pri/)', self.url, json.dumps(answer)))
+
+    async def attach(self, name, content, thread_ts):
+        slot = await self.call("files.getUploadURLExternal", filename=name, length=len(content))
+        async with self.session.post(URL(slot["upload_url"]).relative(), data=content) as response:
+            assert response.status == 200
+        files = json.dumps([{"id": slot["file_id"], "title": name}])
+        where = {"channel_id": self.channel, "thread_ts": thread_ts}
+        await self.call("files.completeUploadExternal", files=files, **where)
+
+    async def say(self, text, thread_ts, via):
+        where = {"channel": self.channel, "thread_ts": thread_ts}
+        message = (await self.call("chat.postMessage", text=text, **where))["message"]
+        event = message | where | {"type": "app_mention" if BOT_USER in text else "message"}
+        ack = await self._send("events_api", {"type": "event_callback", "event": event}, via)
+        assert ack.status == 200
 
     async def join(self):
         me = await self.call("auth.test")
@@ -153,7 +180,9 @@ async def emulator(tmp_path_factory):
     async with emulating(tmp_path_factory.mktemp("emulate")) as emulator:
         app = web.Application()
         app.router.add_route("*", "/api/{method}", emulator.forward)
+        app.router.add_get("/files-pri/{path:.*}", emulator.download)
         async with Server(app) as server:
+            emulator.url = str(server.make_url(""))
             emulator.env = {
                 "SLACK_API_URL": str(server.make_url("/api/")),
                 "SLACK_BOT_TOKEN": BOT_TOKEN,
@@ -171,3 +200,27 @@ async def test_a_whole_game_plays_against_the_emulator(emulator, deployment, mod
     await chat.until(lambda: not any(message.labels for message in emulator.messages))
     assert [message for message in emulator.messages if not message.thread_ts] == [thread.run_card]
     assert emulator.refused == []
+
+
+async def test_a_conversation_reads_the_emulators_thread_and_file(emulator, deployment, model):
+    deployment.env |= emulator.env
+    deployment.configure(assistant={})
+    chat, url = EmulatedChat(emulator, emulator.channel), (await deployment.serve()).slack_url
+    model.script("The disk is full.", "Delete old logs.")
+    root = (await emulator.call("chat.postMessage", channel=chat.channel, text="db-1 is down"))[
+        "ts"
+    ]
+    await emulator.attach("log.txt", b"no space left on device", root)
+
+    def replies():
+        return [m.words for m in emulator.replies(chat.channel, root) if m.user == BOT_USER]
+
+    await emulator.say(f"<@{BOT_USER}> why is that?", root, url)
+    await chat.until(replies)
+    await emulator.say("what should we do?", root, url)
+    await chat.until(lambda: replies()[1:])
+
+    assert replies() == ["The disk is full.", "Delete old logs."]
+    assert "db-1 is down" in model.prompts[0] and "no space left on device" in model.prompts[0]
+    # It has neither kind of status.
+    assert all(method.endswith(".setStatus") for method, _ in emulator.refused)
