@@ -28,7 +28,8 @@ class Looking(Context):
     async def info(self, rest: str) -> View:
         if not rest:
             raise Refused(f"Name a skill: {self.prefix}info NAME")
-        return listings.skill_info(await self.relay.skill(rest.strip("`*")))
+        skill = await self.relay.skill(rest.strip("`*"))
+        return listings.skill_info(skill, self.relay.rules.assistant)
 
     async def graph(self, rest: str) -> View | None:
         if not rest:

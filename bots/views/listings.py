@@ -21,16 +21,20 @@ from bots.views.blocks import (
 from bots.views.fields import default_text
 from bots.views.question import heading
 from engine.approvals.roster import Roster
+from engine.conversation import Assistant
 from engine.graph import graph_of
 from engine.machine.questions.model import Question
 from engine.machine.run import Run
 from engine.models.settings import ModelSettings
 from engine.people import Person, Place
+from engine.skills.contents import some
+from engine.skills.conversational import equipped
 from engine.skills.model import Input, Skill
 from engine.skills.permissions import permissions_of
 from engine.tools.types import Tool
 from state.relay import MOST_LISTED
 
+_FILES_NAMED = 20
 _HELP = {
     "NAME [name=value …]": "start a skill",
     "list [WORD]": "the skills, or a search of them",
@@ -64,7 +68,8 @@ def help_view(prefix: str) -> View:
     return View("Commands", (Heading("Commands"), *lines, hint))
 
 
-def skill_info(skill: Skill) -> View:
+def skill_info(skill: Skill, assistant: Assistant | None = None) -> View:
+    skill = equipped(skill, assistant)
     author = f" · by {skill.author}" if skill.author else ""
     body: list[Block] = [Heading(skill.name), aside(Mono(skill.id), f" {skill.version}{author}")]
     if skill.description:
@@ -72,14 +77,21 @@ def skill_info(skill: Skill) -> View:
     if skill.inputs:
         body.append(say(Strong("Inputs")))
         body += [say(Mono(field.name), f" — {_describe(field)}") for field in skill.inputs]
-    body.append(say(Strong("Steps")))
     steps = [
         f"{number}. {step.id} ({step.type})" + (f": {step.description}" if step.description else "")
         for number, step in enumerate(skill.steps, 1)
     ]
-    body.append(say("\n".join(steps)))
-    prices = [price.describe() for price in skill.prices]
-    for name, lines in (("Permissions", _permissions(skill)), ("Price", prices)):
+    files = [some(sorted(skill.files), _FILES_NAMED)] if skill.files else []
+    permissions = _permissions(skill)
+    if skill.is_from_markdown:
+        steps = ["It talks with you in a thread, as its SKILL.md says. It never runs a script."]
+        permissions += [] if skill.steps[0].tools else ["tools: none"]
+    for name, lines in (
+        ("Steps", steps),
+        ("Files that it can read", files),
+        ("Permissions", permissions),
+        ("Price", [price.describe() for price in skill.prices]),
+    ):
         body += [say(Strong(name)), say("\n".join(lines))] if lines else []
     return View(skill.name, tuple(body), buttons=(run_button(skill),))
 

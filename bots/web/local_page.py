@@ -103,7 +103,8 @@ class LocalPage:
 
     async def _card(self, request: web.Request) -> Json | None:
         found = (each.skill for each in await self._skills() if each.id == request.match_info["id"])
-        return described(skill_info(skill)) if (skill := next(found, None)) else None
+        skill = next(found, None)
+        return described(skill_info(skill, self._relay.rules.assistant)) if skill else None
 
     async def _state(self, request: web.Request) -> Json | None:
         """None if nothing has changed since the revision that the page has seen."""
@@ -152,7 +153,7 @@ def _offered(loaded: Loaded, relay: Relay) -> Json:
         "name": skill.name if skill else loaded.id,
         "description": skill.description if skill else "",
         "action": skill and Action("start", loaded.id).encode(),
-        "card": skill and described(skill_info(skill)),
+        "card": skill and described(skill_info(skill, relay.rules.assistant)),
         "lacks_model": skill and any(map(relay.lacks_model, skill.with_called)),
         # An edit changes it, so that its card and its graph are drawn again.
         "digest": skill and skill.digest,

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from engine.refusal import Refused
-from engine.skills.discovery import by_preference, find_skills, not_overridden
+from engine.skills.discovery import by_preference, find_skills, not_overridden, noting_rival
 from engine.skills.files import FolderFiles
 from engine.skills.linking import link, pick
 from engine.skills.loader import Loaded, load_files
@@ -119,7 +119,12 @@ class Catalog:
 
     def at(self, path: Path) -> list[Loaded]:
         """The skills at a path, on offer or not, each linked as `link` does."""
-        return [self.link(loaded) for loaded in not_overridden(_loaded(self._scan([path])[0]))]
+        found = _loaded(self._scan([path])[0])
+        markdown = [loaded for loaded in found if loaded.is_from_markdown]
+        others = not_overridden([loaded for loaded in found if not loaded.is_from_markdown])
+        rivals = [*others, *self.shelf().listed] if markdown else []
+        listed = [*map(self.link, others), *(noting_rival(each, rivals) for each in markdown)]
+        return sorted(listed, key=lambda loaded: loaded.id)
 
     def in_folders(self) -> list[Loaded]:
         """Unlinked, and without the bundled ones."""

@@ -19,7 +19,6 @@ from engine.skills.files import (
 MAX_ENTRIES = 20_000
 
 _PROSE = (".md", ".txt", ".csv")
-_NAMED = 5
 
 
 class TooLarge(Exception):
@@ -68,9 +67,9 @@ def read_contents(files: SkillFiles) -> Contents:
     return contents
 
 
-def some(paths: list[str]) -> str:
-    more = f" and {len(paths) - _NAMED} more" if len(paths) > _NAMED else ""
-    named = (path if path.isprintable() else ascii(path) for path in paths[:_NAMED])
+def some(paths: list[str], most: int = 5) -> str:
+    more = f" and {len(paths) - most} more" if len(paths) > most else ""
+    named = (path if path.isprintable() else ascii(path) for path in paths[:most])
     return ", ".join(named) + more
 
 

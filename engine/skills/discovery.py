@@ -84,3 +84,13 @@ def not_overridden(found: Sequence[Loaded]) -> list[Loaded]:
             problem = Problem(str(loaded.folder / MANIFEST), None, "error", f"{taken} Change one.")
             listed.append(replace(loaded, skill=None, problems=[problem, *loaded.problems]))
     return sorted(listed, key=lambda loaded: loaded.id)
+
+
+def noting_rival(loaded: Loaded, listed: Iterable[Loaded]) -> Loaded:
+    """A SKILL.md, with a warning if its id means another skill."""
+    rival = next((each for each in listed if each.id == loaded.id), None)
+    if not rival or os.path.realpath(rival.folder) == os.path.realpath(loaded.folder):
+        return loaded
+    message = f"This id means the skill in {rival.folder}. To offer both, rename this folder."
+    warning = Problem(str(loaded.folder / loaded.manifest), None, "warning", message)
+    return replace(loaded, problems=[warning, *loaded.problems])

@@ -171,3 +171,70 @@ async def test_inspect_shows_everything_and_hides_nothing(source, says):
     ):
         assert words in shown
     assert 'no skill "absent"' in await says("install", folder, "--yes", code=2)
+
+
+def markdown(folder, body="Sort.", keys=""):
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "SKILL.md").write_text(f"---\ndescription: Sorts bugs.\n{keys}---\n{body}")
+    return folder
+
+
+async def test_the_bare_id_of_a_skill_md_means_the_one_installed_last(tmp_path, says, redis):
+    replica = Packages(redis, Catalog([]))
+
+    async def meant():
+        """On a replica that was running, and on one that starts now."""
+        both = (replica, Packages(redis, Catalog([])))
+        [body] = {(await each.refresh()).get("triage").steps[0].instructions for each in both}
+        return body
+
+    folder = tmp_path / "triage"
+    for body in ("One.", "Two.", "Three.", "One."):
+        assert "Installed triage@0.0.0-" in await says("install", markdown(folder, body), "--yes")
+        assert await meant() == body
+    assert "already installed" in await says("install", folder)
+    await says("uninstall", package_at(str(folder)).ref)
+    assert await meant() == "Three."
+    numbered = markdown(folder, "Four.", "metadata: {version: 1.2}\n")
+    assert "Installed triage@1.2.0" in await says("install", numbered, "--yes")
+    assert await meant() == "Four."
+    markdown(folder, "Five.", "version: 1.2\n")
+    assert 'Raise "version" in SKILL.md' in await says("install", folder, "--yes", code=2)
+
+
+async def test_of_many_skills_all_that_can_be_are_installed(deployment, tmp_path, says):
+    deployment.configure(assistant={"tools": ["skiller_createFile"]})
+    root = tmp_path / "repository"
+    for place in ("a/skills/triage", "b/skills/greeter", ".claude/skills/standup"):
+        markdown(root / place)
+    markdown(root / "c/skills/triage", "Another.")
+    (markdown(root / "b/skills/blank") / "SKILL.md").write_text("No frontmatter")
+    (root / "a/skills/triage/logo.png").write_bytes(b"\x89PNG")
+    (root / "a/skills/triage/guide.md").write_text("Crashes come first.")
+    assert 'Did you mean "triage"' in await says("install", root, "--skill", "triag", code=2)
+    assert "triage" not in await says("inspect", root, "--skill", "standup")
+
+    shown = await says("install", root, "--yes", code=1)
+    for words in (
+        "guide.md:\n  │ Crashes come first.",
+        "Binary files are left out: logo.png",
+        "skiller_createFile, which needs the approval of the requester",
+        'a/skills/triage already has the id "triage"',
+        "blank/SKILL.md:1: The file has no frontmatter",
+        'greeter: A skill.yaml skill has the id "greeter"',
+    ):
+        assert words in shown
+    installed = (await says("list")).partition("Installed: ")[2].split(", ")
+    assert [ref.partition("@")[0] for ref in installed] == ["standup", "triage"]
+
+
+async def test_a_skill_md_is_published_as_it_is_and_yields_its_id(deployment, source, says):
+    folder = markdown(deployment.folder / "skills" / "greet")
+    (folder / "run.sh").write_text("echo hi")
+    (folder / ".env").write_text("TOKEN=secret")
+    assert "Scripts are never run" in await says("check", folder)
+    assert "with SKILL.md, run.sh." in await says("publish", folder)
+    [file] = deployment.folder.glob("greet-0.0.0-*.zip")
+    assert package_at(str(file)) == package_at(str(folder))
+    assert "takes the place of the SKILL.md" in await says("install", source("1.0.0"), "--yes")
+    assert '"v1.0.0"' in await says("run", "greet", "--choose", "Continue", "--json")

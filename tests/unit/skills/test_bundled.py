@@ -53,3 +53,9 @@ def test_asking_for_a_guess_is_not_taken_as_an_answer():
     prompt = ask_prompt(turn=TURN, reply=chose(3), final=FINAL)
     assert 'You guessed "a bat", and that was wrong' in prompt
     assert "The player answered" not in prompt
+
+
+def test_the_skill_md_example_has_the_file_that_it_names_and_draws_no_warning():
+    [loaded] = [entry for entry in CATALOG.all() if entry.id == "shift-handover"]
+    [path] = loaded.skill.files
+    assert loaded.problems == [] and f"`{path}`" in loaded.skill.steps[0].instructions

@@ -2,9 +2,12 @@
 
 import pytest
 
+from engine.packages.package import Package
 from engine.skills.catalog import Catalog
 from engine.skills.loader import load_skill
 from engine.templates import render
+from engine.tools.types import ToolError
+from engine.tools.workspace import Workspace
 
 HEAD = "---\ndescription: Sorts bugs.\n---\n"
 YAML = "name: Old\nsteps: [{id: ask, type: confirmation, message: Go on}]\n"
@@ -83,3 +86,78 @@ def test_a_file_that_comes_or_goes_is_a_change(tmp_path):
     assert catalog.get("triage").files == {"deep/b.md": "B"}
     write(folder, {"skill.yaml": YAML})
     assert catalog.get("triage").name == "Old"
+
+
+def test_only_the_folder_s_own_plain_text_is_pinned_and_the_rest_is_named(tmp_path):
+    head = "---\nname: Triage\ndescription: " + "x" * 1025 + "\nallowed-tools: Bash(*)\n---\n"
+    folder = write(
+        tmp_path / "triage",
+        {
+            "SKILL.md": head + "Now: !`date`",
+            "notes.md": "\ufeffA\r\nB",
+            "scripts/sort.py": "print(1)",
+            "film.mp4": bytes(6_000_000),
+            "latin.txt": "café".encode("latin-1"),
+            "huge.csv": "é" * 500_001,
+            ".env": "TOKEN=secret",
+            ".git/config": "secret",
+            "node_modules/a/index.js": "a",
+        }
+        | {f"icons/{n}.png": b"\x89PNG" for n in range(501)},
+    )
+    write(tmp_path, {"outside/secret.md": "secret"})
+    links = {"out.md": "../outside/secret.md", "out": "../outside", "env": ".env", "loop": "."}
+    for name, target in (links | {"same.md": "notes.md"}).items():
+        (folder / name).symlink_to(target)
+    loaded = load_skill(folder)
+    texts = {"notes.md": "A\nB", "same.md": "A\nB", "scripts/sort.py": "print(1)"}
+    assert (loaded.id, loaded.skill.files, loaded.skill.steps[0].tools) == ("triage", texts, ())
+    for words in (
+        '2 warning: "name" is "Triage"',
+        '3 warning: "description" is over',
+        '4 warning: "allowed-tools" grants nothing',
+        "Scripts are never run. The model can only read scripts/sort.py.",
+        "!`…` is never run",
+        '"latin.txt" is not UTF-8',
+        '"huge.csv" is over 1,000,000 bytes',
+        "Links are left out: env, loop, out, out.md.",
+        "info: Binary files are left out: film.mp4, icons/0.png",
+        "left out: .env, .git, node_modules.",
+    ):
+        assert words in said(loaded)
+    write(folder, {f"more/{n}.md": "" for n in range(500)})
+    assert "error: The folder holds over 500 text files" in said(load_skill(folder))
+
+
+def test_it_never_hides_or_overrides_a_skill_yaml(tmp_path):
+    ids = ("later", "bundled", "installed", "broken", "beside", "twice")
+    write(tmp_path / "first", {f"{id}/SKILL.md": HEAD + "First" for id in ids})
+    write(tmp_path / "first", {"SKILL.md": "A stray file", "beside/skill.yaml": YAML})
+    write(tmp_path / "second", {"later/skill.yaml": YAML, "broken/skill.yaml": "name: ["})
+    write(tmp_path / "second", {"twice/SKILL.md": HEAD + "Second"})
+    write(tmp_path / "bundled", {"bundled/skill.yaml": YAML})
+    catalog = Catalog([tmp_path / "first", tmp_path / "second"], tmp_path / "bundled")
+    packages = [
+        Package("installed", "1.0.0", {"skill.yaml": YAML}),
+        Package("installed", "9.0.0", {"SKILL.md": "---\ndescription: A\nversion: 9\n---\nGo"}),
+    ]
+    catalog.set_installed({package.ref: package.loaded for package in packages})
+    assert {each.id: each.skill and each.skill.name for each in catalog.all()} == {
+        **dict.fromkeys(ids, "Old"),
+        "broken": None,
+        "twice": "twice",
+    }
+    assert catalog.get("twice").steps[0].instructions == "First"
+    warned = [each.id for each in catalog.at(tmp_path / "first") if "This id means" in said(each)]
+    assert warned == ["broken", "bundled", "installed", "later"]
+
+
+def test_the_file_tools_keep_out_of_what_a_pattern_matches_or_would(tmp_path):
+    (tmp_path / "plugins").mkdir()
+    (tmp_path / "plugins" / "linked").symlink_to(tmp_path / "elsewhere", True)
+    (tmp_path / "elsewhere").mkdir()
+    workspace = Workspace(tmp_path, False, [tmp_path / "plugins/*/skills"])
+    for folder in ("plugins/unborn/skills", "Plugins/a/SKILLS", "elsewhere/skills"):
+        with pytest.raises(ToolError, match="own skills"):
+            workspace.locate(f"{folder}/mine/SKILL.md")
+    assert workspace.locate("plugins/a/notes.md").inside

@@ -7,7 +7,7 @@ from zipfile import ZIP_BZIP2, ZIP_DEFLATED, ZipFile, ZipInfo
 import pytest
 
 from engine.packages.package import Package
-from engine.packages.sources import package_at
+from engine.packages.sources import package_at, packages_at
 from engine.refusal import Refused
 from engine.skills.catalog import Catalog
 
@@ -81,6 +81,12 @@ def test_a_git_url_gives_what_its_folder_would(tmp_path):
     root = write(tmp_path / "top")
     inner = write(root / "skills" / "greet")
     (write(root / "linked") / "README.md").symlink_to("ask.md")
+    for name in ("sort", "rank"):
+        (folder := root / "plugins" / name / "skills" / name / "deep").mkdir(parents=True)
+        (folder.parent / "SKILL.md").write_bytes(b"---\r\ndescription: Sorts.\r\n---\r\nGo")
+        (folder / "guide.md").write_text("Crashes come first.")
+        (folder / "film.mp4").write_bytes(bytes(2_000_000))
+        (folder / "link.md").symlink_to("guide.md")
     git("init")
     git("add", ".")
     git("commit", "-m", "First")
@@ -92,6 +98,11 @@ def test_a_git_url_gives_what_its_folder_would(tmp_path):
     assert package_at(url) == package_at(str(root))
     assert package_at(f"{url}#v1:skills/greet") == tagged
     assert package_at(f"{url}#:skills/greet").texts["ask.md"] == "Later?"
+    many = packages_at(f"{url}#:plugins")
+    assert many == packages_at(str(root / "plugins")) and not many.faults
+    assert [(p.id, sorted(p.texts), len(p.left_out)) for p in many.packages] == [
+        (name, ["SKILL.md", "deep/guide.md"], 2) for name in ("rank", "sort")
+    ]
     for place, reason in (("#:linked", "is a link"), ("#:no", "no skill.yaml"), ("#--x", "--x")):
         with pytest.raises(Refused, match=reason):
             package_at(url + place)
