@@ -31,7 +31,12 @@ def of_run(root: Skill, run: Run) -> Json:
 def _graph(skill: Skill) -> Json:
     graph = graph_of(skill)
     steps = {
-        step.id: {"description": step.description, "examples": examples_of(step)}
+        step.id: {
+            "description": step.description,
+            "examples": examples_of(step),
+            # It is no template, so no record holds it.
+            "body": step.instructions if skill.is_from_markdown else None,
+        }
         for step in skill.steps
     }
     return {

@@ -18,6 +18,7 @@ from engine.graph.progress import Progress
 from engine.machine.effects import Record
 from engine.machine.run import Run
 from engine.refusal import Refused
+from engine.skills.conversational import equipped
 from engine.skills.model import Skill
 from state.keys import NewerFormat
 from state.relay import Relay
@@ -46,7 +47,7 @@ def routes(relay: Relay, watch: Watch, links: Links) -> list[web.RouteDef]:
         of_run("/runs/{id}/graph", partial(_graph, relay)),
         of_run("/runs/{id}/events", partial(_events, relay, watch)),
         of_skill("/skills/{id}", _page),
-        of_skill("/skills/{id}/graph", _skill_graph),
+        of_skill("/skills/{id}/graph", partial(_skill_graph, relay)),
         *assets.routes(),
     ]
 
@@ -79,8 +80,11 @@ async def _graph(relay: Relay, request: web.Request, run: Run, expiry: float) ->
     return web.json_response(described, headers=assets.HEADERS)
 
 
-async def _skill_graph(request: web.Request, skill: Skill, expiry: float) -> web.Response:
-    return web.json_response(graph_json.of_skill(skill), headers=assets.HEADERS)
+async def _skill_graph(
+    relay: Relay, request: web.Request, skill: Skill, expiry: float
+) -> web.Response:
+    described = graph_json.of_skill(equipped(skill, relay.rules.assistant))
+    return web.json_response(described, headers=assets.HEADERS)
 
 
 async def _events(

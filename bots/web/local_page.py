@@ -153,7 +153,6 @@ def _offered(loaded: Loaded, relay: Relay) -> Json:
         "name": skill.name if skill else loaded.id,
         "description": skill.description if skill else "",
         "action": skill and Action("start", loaded.id).encode(),
-        "card": skill and described(skill_info(skill, relay.rules.assistant)),
         "lacks_model": skill and any(map(relay.lacks_model, skill.with_called)),
         # An edit changes it, so that its card and its graph are drawn again.
         "digest": skill and skill.digest,

@@ -26,7 +26,7 @@ class Node:
     stage: str | None = None
     #: The skill that the step calls.
     ref: str | None = None
-    #: The step's type, with its model, tools or skill.
+    #: The step's type, with its model, tools and skills.
     caption: str = ""
 
 
@@ -91,10 +91,14 @@ def graph_of(skill: Skill) -> Graph:
 
 def _node(skill: Skill, step: Step) -> Node:
     uses = [skill.model_for(step) if step.facts.asks_model else None, step.ref]
-    uses += [skill.tool_for(name)[0] for name in (step.tool, *step.tools) if name]
+    tools = (skill.tool_for(name)[0] for name in (step.tool, *step.tools) if name)
+    uses += ["any tool" if name == "*" else name for name in tools]
+    if step.skills:
+        uses.append("any skill" if "*" in step.skills else f"skills: {', '.join(step.skills)}")
+    kind = "SKILL.md" if skill.is_from_markdown else step.type
     each = "for each" if step.for_each is not None else None
     always = "clean-up" if step.always else None
-    caption = " · ".join(filter(None, (always, step.type, each, *uses)))
+    caption = " · ".join(filter(None, (always, kind, each, *uses)))
     label, stage = (step.name or "").strip() or step.id, (step.stage or "").strip() or None
     return Node(node_id(step.id), step.id, step.type, label, stage, step.ref, caption)
 

@@ -16,6 +16,14 @@ async def bare(tmp_path):
         yield deployment
 
 
+@pytest.fixture
+async def modelled(tmp_path, model):
+    """With a model, and nothing else."""
+    async with Deployment(tmp_path, model.env) as deployment:
+        yield deployment
+        model.reset()
+
+
 class LocalChat:
     @classmethod
     async def of(cls, deployment, replica=None):

@@ -10,6 +10,8 @@ const result = (d) => ({ title: d.is_error ? "Tool error" : "Result", text: d.re
 const call = (title, d) => ({ title, note: d.tool, text: json(d.arguments), gist: d.tool });
 const example = ({ role, content }) => ({ title: "Example", note: role, text: content });
 
+const ASKED = { approval: "Approval asked for", start: "Go-ahead asked for" };
+
 const ENDED = {
   completed: () => act("The run completed"),
   failed: (d) => failure("The run failed", d.message),
@@ -31,7 +33,12 @@ const LINES = {
   child_started: (d) => ({ title: "Called", note: d.skill, text: json(d.inputs) }),
   child_finished: () => act("Handed its result back"),
   inputs: (d) => ({ title: "Inputs", text: json(d.values) }),
-  prompt: (d, who, node) => [...node.examples.map(example), { title: "Prompt", text: d.text }],
+  prompt: (d, who, node) => [
+    d.instructions && { title: "Instructions", text: d.instructions },
+    ...node.examples.map(example),
+    { title: "Prompt", text: d.text },
+  ],
+  summed_up: (d) => ({ title: "Summary", note: "in place of the conversation’s oldest part", text: d.text }),
   correction: (d) => ({ title: "Correction", note: "sent to the model", text: d.text }),
   reply: (d) => ({
     title: "Reply",
@@ -40,7 +47,7 @@ const LINES = {
     gist: d.text.slice(0, 120),
   }),
   schema_checked: (d) => !d.matches && failure("The reply did not match the schema"),
-  asked: (d) => ({ title: d.kind === "approval" ? "Approval asked for" : "Question", text: d.text }),
+  asked: (d) => ({ title: ASKED[d.kind] ?? "Question", text: d.text }),
   answered: (d, who) => (d.label ? vote(d, who) : act(`${who} filled it in`)),
   voted: vote,
   approved: (d, who) => act(`Approved by ${who}`),
@@ -52,6 +59,8 @@ const LINES = {
   reminded: () => ({ title: "A reminder was sent" }),
   escalated: () => ({ title: "More people were asked" }),
   read: (d) => [call("Tool call", d), result(d)],
+  served: (d) => [call("Built-in call", d), result(d)],
+  handed_over: (d) => ({ title: `Handed over to ${d.skill}`, note: `run ${d.run}`, gist: `Handed over to ${d.skill}` }),
   write_started: (d) => call("Write", d),
   write_finished: result,
   write_unknown: (d) => failure("Outcome unknown", d.reason),

@@ -16,6 +16,8 @@ export class Panel {
     byId("selected-name").textContent = node.label;
     byId("selected-about").textContent = dotted([node.stage, node.caption]);
     byId("description").textContent = description || node.description || "";
+    byId("body").hidden = !node.body;
+    if (byId("body-text").textContent !== (node.body ?? "")) byId("body-text").textContent = node.body;
     if (this.run) setPill(byId("selected-state"), node.state);
     byId("open-child").hidden = !node.ref;
     if (node.ref) {

@@ -6,13 +6,13 @@ import { get } from "./local-server.js";
 
 let shown;
 
-/** `subject` is a run or a skill, or else null. A new `version` of it is drawn afresh. */
+/** `subject` is a run or a skill, or else words to show in its place. A new `version` of it is drawn afresh. */
 export async function drawGraph(subject, person) {
   const key = JSON.stringify(subject);
   shown = { key, person, drawn: shown?.key === key };
   if (shown.drawn) return;
-  $("graph").replaceChildren(subject ? "" : el("p", { className: "empty" }, "Choose a skill to see its steps. They light up as it runs."));
-  if (!subject) return;
+  $("graph").replaceChildren(subject.id ? "" : el("p", { className: "empty" }, subject));
+  if (!subject.id) return;
   try {
     const frame = await graphFrame(() => get(`graph/${subject.kind}/${encodeURIComponent(subject.id)}`, { person: shown.person }));
     if (shown.key === key) $("graph").replaceChildren(frame);

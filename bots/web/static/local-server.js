@@ -17,3 +17,4 @@ async function call(path, options) {
 
 export const get = (path, query = {}, signal = null) => call(`${path}?${new URLSearchParams(query)}`, { signal });
 export const post = (path, body) => call(path, { method: "POST", body: JSON.stringify(body), signal: AbortSignal.timeout(PATIENCE_MS) });
+export const upload = async (file) => ({ name: file.name, ...await call("files", { method: "POST", body: file, signal: AbortSignal.timeout(PATIENCE_MS) }) });

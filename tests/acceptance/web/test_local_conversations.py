@@ -4,22 +4,22 @@ import pytest
 
 from bots.web import local_files, local_surface
 from engine import limits
+from skillrelay.settings import load_settings
+from skillrelay.wiring import wired
 from tests.fakes.model import text_of, tool_calls
-from tests.harness.deployment import Deployment
 from tests.harness.local_chat import LocalChat
 from tests.harness.talks.local import PEOPLE, LocalTalk
+from tests.machine.drawing import Drawing
 
 WRITE = "skiller_createFile", {"filePath": "plan.md", "content": "Ship on Monday."}
 ASK = {"id": "ask", "type": "confirmation", "message": "Ship?"}
 
 
 @pytest.fixture
-async def local(tmp_path, model):
-    async with Deployment(tmp_path, model.env) as deployment:
-        deployment.configure(people=PEOPLE)
-        deployment.skill("ship", {"name": "Ship", "description": "Ships.", "steps": [ASK]})
-        yield deployment
-        model.reset()
+def local(modelled):
+    modelled.configure(people=PEOPLE)
+    modelled.skill("ship", {"name": "Ship", "description": "Ships.", "steps": [ASK]})
+    return modelled
 
 
 def sent(model):
@@ -122,3 +122,31 @@ async def test_a_skill_of_ones_own_called_assistant_gets_no_words(local, model):
     assert 'There is no skill "can"' in answer["reply"]["title"]
     assert ((await chat.state())["conversations"], model.requests) == ([], [])
     await chat.action(await chat.start("assistant"), "Continue")
+
+
+async def test_a_hand_over_that_waits_for_run_is_drawn_as_it_happens(local, model):
+    local.configure(policies=[{"tools": ["skiller_*"], "skills": ["plan"], "approval": "none"}])
+    write = {"id": "write", "type": "tool", "tool": WRITE[0], "params": WRITE[1]}
+    local.skill("plan", {"name": "Plan", "description": "Plans.", "steps": [write]})
+    talk = await LocalTalk.of(local)
+    model.script(tool_calls(("skill_plan", {})), "Over to Plan.")
+    await talk.say("ana", "make a plan")
+    await talk.shows("Over to Plan.")
+    card = await talk.until(lambda: next((p for p in talk.posts if "Run" in p.labels), None))
+    state = await talk.chat.state(person="ana")
+    state = await talk.chat.state(person="ana", thread=state["conversations"][0]["id"])
+    turn, plan = filter(None, (message["graph"] for message in state["thread"]["messages"]))
+
+    async with wired(load_settings(local.config)) as app:
+
+        async def drawn(id):
+            skill = await app.relay.skill_of(await app.relay.read(id))
+            return Drawing(skill, await app.relay.history(id))
+
+        assert (await drawn(plan)).states[0] == {"start": "awaiting-input"}
+        await talk.press("ana", card, "Run")
+        await talk.shows("Completed")
+        for id, step in (turn, "reply"), (plan, "write"):
+            drawing = await drawn(id)
+            assert drawing.states[0] == dict.fromkeys(["start", step, "end"], "completed")
+            assert drawing.edges[0] == {("start", step, None): 1, (step, "end", None): 1}
