@@ -18,6 +18,12 @@ from engine.skills.model import Skill
 from engine.skills.terms import is_listed, is_pattern
 from engine.tools.types import NoSuchTool, Tool
 
+#: What a model is told of a skill that it has started.
+STARTED = (
+    "The skill has started in this thread{}. It speaks for itself from here, and nothing is done "
+    "yet. Do not start it again, and say one short sentence at most."
+)
+
 
 class Sources(Protocol):
     async def find(self, name: str) -> Tool: ...

@@ -1,19 +1,42 @@
 """Comparing a finished run with what its test expects."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from difflib import unified_diff
+from itertools import pairwise
 from typing import Any
 
 from engine.limits import shortened
 from engine.machine.effects import Record
 from engine.machine.run import Run
+from engine.models.messages import Message
+from engine.models.types import Offer
+from engine.skills.terms import is_listed
 from engine.templates import TemplateError, condition_variables, evaluate, holds
-from engine.testing.model import Expect, Write
+from engine.testing.model import Expect, HandOver, Write
 from engine.testing.script import Mismatch
 from engine.testing.writing import to_yaml
 
 _SHOWN = 300
+
+
+@dataclass
+class Observed:
+    """What a run's records do not hold."""
+
+    #: What it posted as its result, its summary included.
+    said: list[str] = field(default_factory=list)
+    shown: list[str] = field(default_factory=list)
+    offered: set[str] = field(default_factory=set)
+
+    def request(self, messages: Sequence[Message], offer: Offer) -> None:
+        for message in messages:
+            content = message.get("content") or ""
+            parts = [{"text": content}] if isinstance(content, str) else content
+            self.shown += [part["text"] for part in parts if "text" in part]
+        self.offered |= {*offer.names.values(), *offer.skills.values(), *offer.built_ins}
 
 
 def step_of(record: Record) -> str:
@@ -36,6 +59,14 @@ def writes_of(records: Sequence[Record]) -> list[dict[str, Any]]:
     return writes
 
 
+def hand_overs_of(records: Sequence[Record]) -> list[dict[str, Any]]:
+    return [
+        {"skill": record.detail["skill"], "inputs": served.detail["arguments"]}
+        for record, served in pairwise(records)
+        if record.what == "handed_over"
+    ]
+
+
 def difference(what: str, expected: Any, actual: Any) -> str:
     before, after = (
         (value if isinstance(value, str) else to_yaml(value, sort=True)).split("\n")
@@ -48,28 +79,33 @@ def difference(what: str, expected: Any, actual: Any) -> str:
 
 
 def differences(
-    expect: Expect, run: Run, records: Sequence[Record], scope: dict[str, Any]
+    expect: Expect, run: Run, records: Sequence[Record], scope: dict[str, Any], observed: Observed
 ) -> Iterator[Mismatch]:
     error = run.failure.describe() if run.failure else None
     if run.status != expect.status:
         why = error or (run.question and f"It asks: {run.question.text}") or ""
         message = f"The status is {run.status}, not {expect.status}. {why}"
         yield Mismatch(("expect", "status"), message.rstrip())
-    writes = writes_of(records)
+    writes, started, reply = writes_of(records), hand_overs_of(records), "\n\n".join(observed.said)
     compared: dict[str, tuple[Any, Any]] = {
         "path": (expect.path, path_of(records)),
-        "writes": _comparable(expect.writes or (), writes),
+        "writes": _comparable(expect.writes or (), writes, "tool"),
+        "started": _comparable(expect.started or (), started, "skill"),
+        "reply": ((expect.reply or "").strip(), reply.strip()),
         "data": (expect.data, run.data),
         "summary": (expect.summary, run.summary),
     }
     for key, (expected, actual) in compared.items():
         if key in expect.model_fields_set and _exactly(expected) != _exactly(actual):
             yield Mismatch(("expect", key), difference(f'"{key}"', expected, actual))
+    yield from _of_the_model(expect, observed)
     prompts: dict[str, list[str]] = {}
     for record in records:
         if record.what == "prompt":
             prompts.setdefault(step_of(record), []).append(record.detail["text"])
-    scope = scope | {"data": run.data, "summary": run.summary, "error": error}
+    # A step or an output of the same name comes first.
+    scope = {"reply": reply, "started": started} | scope
+    scope |= {"data": run.data, "summary": run.summary, "error": error}
     scope |= {"writes": writes, "prompts": prompts, "ended": run.ended and run.ended.reason}
     for position, condition in enumerate(expect.that):
         if not holds(condition, scope):
@@ -83,15 +119,36 @@ def _exactly(value: Any) -> str:
 
 
 def _comparable(
-    expected: Sequence[Write | str], writes: list[dict[str, Any]]
+    expected: Sequence[Write | HandOver | str], actual: list[dict[str, Any]], name: str
 ) -> tuple[list[Any], list[Any]]:
-    """A write that is expected by its tool alone is compared by that alone."""
-    wanted = [
-        w if isinstance(w, str) else w.tool if w.arguments is None else w.model_dump()
-        for w in expected
-    ]
-    brief = {position for position, write in enumerate(wanted) if isinstance(write, str)}
-    return wanted, [write["tool"] if n in brief else write for n, write in enumerate(writes)]
+    """What is expected by its name alone is compared by that alone."""
+    spelt = [{name: e} if isinstance(e, str) else e.model_dump() for e in expected]
+    brief = {n for n, e in enumerate(spelt) if all(e[key] is None for key in e.keys() - {name})}
+    wanted, got = (
+        [each[name] if n in brief else each for n, each in enumerate(side)]
+        for side in (spelt, actual)
+    )
+    return wanted, got
+
+
+def _of_the_model(expect: Expect, observed: Observed) -> Iterator[Mismatch]:
+    # Without the marks on quoted lines and the line breaks, which a test cannot be asked to know.
+    shown = [_unwrapped(text) for text in observed.shown]
+    for key in ("shown", "not_shown"):
+        for position, text in enumerate(getattr(expect, key)):
+            if (was := any(_unwrapped(text) in each for each in shown)) != (key == "shown"):
+                fault = f"The model was {'' if was else 'not '}shown: {text}"
+                yield Mismatch(("expect", key, position), fault)
+    for key in ("offered", "not_offered"):
+        for position, name in enumerate(getattr(expect, key)):
+            if (was := any(is_listed(n, [name]) for n in observed.offered)) != (key == "offered"):
+                had = ", ".join(sorted(observed.offered)) or "nothing"
+                fault = f"The model was {'' if was else 'not '}offered {name}. It had: {had}."
+                yield Mismatch(("expect", key, position), fault)
+
+
+def _unwrapped(text: str) -> str:
+    return " ".join(re.sub(r"(?m)^(> )+", "", text).split())
 
 
 def _values_read(condition: str, scope: dict[str, Any]) -> Iterator[str]:

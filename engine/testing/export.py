@@ -2,19 +2,20 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, get_args
 
 from engine.approvals.roster import is_slack_group
 from engine.approvals.rules import API, Rules
 from engine.machine.effects import Record
 from engine.machine.run import Run
+from engine.models.types import BuiltIn
 from engine.people import Person
 from engine.refusal import Refused
 from engine.replies import parse_reply
 from engine.skills.model import Skill
 from engine.skills.terms import listed
-from engine.testing.differences import path_of, step_of, writes_of
+from engine.testing.differences import hand_overs_of, path_of, step_of, writes_of
 from engine.testing.writing import to_yaml
 from engine.tools.files import FILE_TOOLS
 
@@ -28,9 +29,13 @@ def export(skill: Skill, run: Run, records: Sequence[Record], rules: Rules) -> s
         raise Refused("That run has a write under way. Export it once its result has come.")
     if run.owed:
         raise Refused("That run has not been paid for, so it has taken no step. Export another.")
+    if run.go_ahead == "owed":
+        raise Refused("Nobody has pressed Run, so that run has taken no step. Export another.")
+    # A test has no skill before it, so its policies are those that the hand-over left.
+    rules = rules.for_run(run.via, lifts=run.go_ahead == "given")
     cast = _Cast(run.requester, rules)
     transcript = _Transcript(run, cast)
-    for record in _without_purchase(records):
+    for record in _without_go_ahead(_without_purchase(records)):
         transcript.add(record)
     circumstances: _Keys = {
         "id": run.id,
@@ -46,13 +51,15 @@ def export(skill: Skill, run: Run, records: Sequence[Record], rules: Rules) -> s
         circumstances |= {"workspace": rules.workspace, "servers": rules.servers}
     chain = [one.id for one in skill.with_called]
     policies = [
-        policy.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+        policy.model_dump(mode="json", by_alias=True, exclude_defaults=True, exclude={"remember"})
         for policy in rules.policies
         if policy.restricts(chain) and (policy.approval is not None or policy.run_by is not None)
     ]
     people = cast.people()
     expect = {"status": run.status, "path": path_of(records), "writes": writes_of(records)}
     expect |= _present({"data": run.data, "summary": run.summary})
+    started = hand_overs_of(records)
+    expect |= {"started": started} if run.turn else {}
     test: _Keys = {
         "inputs": _given(skill, run, records),
         "replies": transcript.replies,
@@ -65,11 +72,29 @@ def export(skill: Skill, run: Run, records: Sequence[Record], rules: Rules) -> s
         "admins": rules.admins,
         "policies": policies,
         "toolbox": transcript.toolbox,
+        "skills": list(dict.fromkeys(each["skill"] for each in started)),
     }
     test["groups"] = cast.groups(source + json.dumps(test, ensure_ascii=False))
     # Left out, `admins` would mean everyone.
     kept = {key: value for key, value in test.items() if value or key == "admins"}
-    return f"# Run {run.id} of {skill.id} {skill.version}.\n{to_yaml(kept)}"
+    notes = [f"Run {run.id} of {skill.id} {skill.version}.", *left_out(run)]
+    return "".join(f"# {note}\n" for note in notes) + to_yaml(kept)
+
+
+def left_out(run: Run) -> list[str]:
+    """What the model had in that run, and has not in its test."""
+    if not run.turn:
+        return []
+    return ["This is one turn, without earlier messages, attachments or the tools it did not call."]
+
+
+def _without_go_ahead(records: Iterable[Record]) -> Iterator[Record]:
+    """A test starts its skill by name, so nobody is asked to press Run."""
+    asked = None
+    for record in records:
+        asked = record.detail["kind"] if record.what == "asked" else asked
+        if not (asked == "start" and record.what == "chose"):
+            yield record
 
 
 def _without_purchase(records: Sequence[Record]) -> Iterator[Record]:
@@ -159,6 +184,7 @@ class _Transcript:
 
     def __init__(self, run: Run, cast: _Cast) -> None:
         self._started, self._cast = int(run.started_at * 1000), cast
+        self._is_turn = run.turn is not None
         self.replies: dict[str, list[_Keys]] = {}
         self.tools: dict[str, list[_Keys]] = {}
         self.answers: list[_Keys] = []
@@ -186,6 +212,8 @@ class _Transcript:
             case "prepared" if all(tool.name != detail["name"] for tool in FILE_TOOLS):
                 facts = {"read_only": detail["read_only"], "schema": detail["parameters"]}
                 self.toolbox[detail["name"]] = facts
+            case "prepared" if self._is_turn:
+                self.toolbox[detail["name"]] = {}
             case "reply":
                 calls = [_call(call["name"], call["arguments"]) for call in detail["calls"]]
                 self._reply(record, text=detail["text"], calls=calls or None)
@@ -198,6 +226,16 @@ class _Transcript:
             case "read_failed" | "write_unknown":
                 self._outcome(record, lost=detail.get("message") or detail["reason"])
             case "not_sent":
+                # It may never have been prepared, and a turn is offered only what is described.
+                for call in (
+                    self.replies[step_of(record)][-1].get("calls", ())
+                    if self._is_turn and step_of(record) in self.replies
+                    else ()
+                ):
+                    if not call["tool"].startswith("skill_") and call["tool"] not in get_args(
+                        BuiltIn
+                    ):
+                        self.toolbox.setdefault(call["tool"], {})
                 # A test cannot script a fault of the worker. This too sends nothing and fails the
                 # step: a model may put an invalid call right, and an optional tool may be absent.
                 alike = "absent" if step_of(record) in self.replies else "invalid"
@@ -237,4 +275,8 @@ class _Transcript:
 
 def _call(name: str, arguments: str) -> _Keys:
     parsed = parse_reply(arguments, reads_fields=False)
+    if name == "call_tool" and isinstance(parsed, dict) and {"name", "arguments"} == parsed.keys():
+        # The test has too few tools for a search, so it makes the call itself.
+        inner = parsed["arguments"]
+        return _call(str(parsed["name"]), inner if isinstance(inner, str) else json.dumps(inner))
     return {"tool": name, "arguments": parsed if isinstance(parsed, dict) else arguments}

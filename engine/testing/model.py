@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 
 from engine.approvals.policies import Policy
 from engine.durations import Duration
+from engine.skills.model import Input
 from engine.templates import TemplateError, condition_variables
 
 
@@ -94,6 +95,11 @@ class Write(_Keys):
     arguments: dict[str, Any] | None = None
 
 
+class HandOver(_Keys):
+    skill: str
+    inputs: dict[str, Any] | None = None
+
+
 class Expect(_Keys):
     status: Literal["completed", "aborted", "cancelled", "failed", "waiting"] = "completed"
     path: tuple[str, ...] | None = None
@@ -101,6 +107,14 @@ class Expect(_Keys):
     that: tuple[str, ...] = ()
     data: Any = None
     summary: str | None = None
+    reply: str | None = None
+    started: tuple[HandOver | str, ...] | None = None
+    #: Texts in what the model was sent.
+    shown: tuple[str, ...] = ()
+    not_shown: tuple[str, ...] = ()
+    #: Tools by full name, and skills by id.
+    offered: tuple[str, ...] = ()
+    not_offered: tuple[str, ...] = ()
 
     @field_validator("that")
     @classmethod
@@ -145,14 +159,53 @@ class ToolFacts(_Keys):
     json_schema: dict[str, Any] = Field(default={"type": "object"}, alias="schema")
 
 
+class SkillFacts(_Keys):
+    """A skill that a model may start. It is not played."""
+
+    description: str = ""
+    conversational: bool = False
+    #: If they are left out, it takes any.
+    inputs: tuple[Input, ...] | None = None
+
+
+Replies = tuple[Reply | str, ...]
+Outcomes = tuple[Outcome | str, ...]
+
+
+class Message(_Keys):
+    """What someone writes in the thread, and the script of the turn that it starts."""
+
+    sender: str | None = Field(default=None, alias="from")
+    says: str | None = None
+    #: In place of `says`: words that are not for the bot.
+    aside: str | None = None
+    #: Files beside the test, or texts by name.
+    attachments: tuple[str, ...] | dict[str, str] = ()
+    replies: Replies | dict[str, Replies] = ()
+    tools: Outcomes | dict[str, Outcomes] = ()
+    answers: tuple[Answer, ...] = ()
+    expect: Expect = Expect()
+
+    @model_validator(mode="after")
+    def _is_one_thing(self) -> Self:
+        if self.aside is not None and (keys := sorted(self.model_fields_set & _OF_A_RUN)):
+            raise ValueError(f'An aside starts no turn, so it has no "{keys[0]}". Use "says"')
+        return self._one_of("says", "aside")
+
+
+_OF_A_RUN = {"inputs", "replies", "tools", "answers", "expect"}
+
+
 class SkillTest(_Keys):
+    #: For a conversational skill, in place of the keys of one run.
+    messages: tuple[Message, ...] = Field(default=(), min_length=1)
     inputs: dict[str, Any] = Field(default_factory=dict)
-    replies: dict[str, tuple[Reply | str, ...]] = Field(default_factory=dict)
-    tools: dict[str, tuple[Outcome | str, ...]] = Field(default_factory=dict)
+    replies: dict[str, Replies] = Field(default_factory=dict)
+    tools: dict[str, Outcomes] = Field(default_factory=dict)
     answers: tuple[Answer, ...] = ()
     #: The same for every retrieval, or one for each in order.
     memory: Found | tuple[Found, ...] = Field(default_factory=dict)
-    expect: Expect
+    expect: Expect = Expect()
     #: False if it rests on replies that a real model would not give.
     live: bool = True
 
@@ -162,8 +215,23 @@ class SkillTest(_Keys):
     admins: tuple[str, ...] = ("admins",)
     policies: tuple[Policy, ...] = ()
     toolbox: dict[str, ToolFacts] = Field(default_factory=dict)
+    skills: tuple[str, ...] | dict[str, SkillFacts] = ()
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        keys = sorted(self.model_fields_set & _OF_A_RUN)
+        if self.messages and keys:
+            remedy = 'Each message "says" its own' if "inputs" in keys else "Put it in a message"
+            raise ValueError(f'"{keys[0]}" cannot go beside "messages". {remedy}')
+        if self.messages and all(message.says is None for message in self.messages):
+            raise ValueError('No message is for the bot. Add one with "says"')
+        if not (self.messages or "expect" in keys):
+            raise ValueError('"expect" is missing. Add it')
+        return self
 
     @property
     def suits_a_real_model(self) -> bool:
-        replies = (reply for step in self.replies.values() for reply in step)
+        scripts = [self.replies, *(message.replies for message in self.messages)]
+        steps = (step for s in scripts for step in (s.values() if isinstance(s, dict) else [s]))
+        replies = (reply for step in steps for reply in step)
         return self.live and not any(isinstance(r, Reply) and r.fail is not None for r in replies)

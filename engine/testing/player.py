@@ -3,28 +3,38 @@
 import json
 from collections.abc import Awaitable, Callable, Sequence
 
+from engine.conversation import Attachment, Turn
 from engine.machine import events, reducer
 from engine.machine.effects import (
     CallModel,
     CallTool,
     Effect,
+    Farewell,
+    Post,
     PrepareCall,
     Proceed,
     Record,
+    Result,
     Retrieve,
+    SearchOffer,
+    StartSkill,
+    Transcribe,
     Work,
 )
 from engine.machine.offering import offer_for
 from engine.machine.questions.model import Question
 from engine.machine.transition import Transition
-from engine.models.types import Completion, Offer, Spend, ToolCall, tool_name
+from engine.models.types import Completion, Offer, Spend, ToolCall
 from engine.refusal import Refused
 from engine.schemas.fitting import Misfit, fit
+from engine.skills.conversational import equipped
 from engine.skills.model import Skill
 from engine.suggest import suggest_or_list
-from engine.testing.differences import difference, differences
+from engine.testing import choices
+from engine.testing.differences import Observed, difference, differences
 from engine.testing.model import Answer, Entry, Outcome, Passage, Reply, SkillTest
 from engine.testing.script import Mismatch, Script
+from engine.testing.thread import Thread
 from engine.testing.world import World
 from engine.tools.types import CREATE_FILE, REPLACE_IN_FILE, Call, FileChange, ToolResult
 from engine.yaml_reader import KeyPath
@@ -34,11 +44,21 @@ Model = Callable[[CallModel, Offer], Awaitable[events.Event]]
 
 
 class Player:
-    def __init__(self, skill: Skill, test: SkillTest) -> None:
-        self._skill, self._test = skill, test
+    def __init__(
+        self,
+        skill: Skill,
+        test: SkillTest,
+        thread: Thread | None = None,
+        files: Sequence[Attachment] = (),
+    ) -> None:
+        """`files` are attached to the message, if the run is a turn."""
         self._world, self._script = World(skill, test), Script(test)
+        self._skill, self._test = equipped(skill, self._world.rules.assistant), test
+        self._thread, self._files, self._observed = thread or Thread(), files, Observed()
+        #: Scripted calls of what was not offered. A test may mean them, so they only explain.
+        self._strays: list[Mismatch] = []
         # Mid-millisecond, so that no rounding moves a timestamp.
-        self._start = self._now = (test.run.start_time + 0.5) / 1000
+        self._start = self.now = (test.run.start_time + 0.5) / 1000
         self._work: dict[int, Work] = {}
         self.records: list[Record] = []
 
@@ -48,12 +68,13 @@ class Player:
             while await self._move(model):
                 pass
         except Mismatch as mismatch:
-            return [mismatch]
+            return [mismatch, *self._strays]
         run = self._run
         root = run.model_copy(update={"frames": run.frames[:1]})
-        scope = Transition(self._skill, root, self._now, self._world.rules).scope()
+        scope = Transition(self._skill, root, self.now, self._world.rules).scope()
         unused = [m for m in self._script.unused() if not (model and m.where[0] == "replies")]
-        return [*differences(self._test.expect, run, self.records, scope), *unused]
+        found = [*differences(self._test.expect, run, self.records, scope, self._observed), *unused]
+        return found and [*found, *self._strays]
 
     def _begin(self) -> None:
         world, given = self._world, self._test.run
@@ -63,21 +84,45 @@ class Player:
             requester=world.requester,
             place=world.place,
             on_behalf_of=world.people.get(given.on_behalf_of or ""),
+            turn=self._turn() if self._skill.conversational else None,
         )
         try:
-            self._run, effects = reducer.start(self._skill, started, self._now, world.rules)
+            self._run, effects = reducer.start(self._skill, started, self.now, world.rules)
         except Refused as refusal:
             raise Mismatch(("inputs",), f"The run was refused. {refusal}") from None
         self._keep(effects)
-        self._send(events.Placed(world.place, world.thread, given.link))
+        thread, heard = self._thread, events.Heard()
+        if self._skill.has_history:
+            heard, thread.overheard = events.Heard("test", thread.overheard), []
+        context = events.Context(heard=heard)
+        self._send(events.Placed(world.place, world.thread, given.link, context))
+
+    def _turn(self) -> Turn:
+        thread, world = self._thread, self._world
+        if thread.opening is None:
+            thread.opening = str(self._test.inputs.get(self._skill.inputs[0].name) or "")
+        return Turn(
+            thread=world.thread,
+            asked_in=world.place.conversation_key,
+            at=self.now,
+            attachments=list(self._files),
+            opening=thread.opening,
+        )
 
     def _send(self, event: events.Event) -> None:
         rules = self._world.rules
-        self._run, effects = reducer.advance(self._skill, self._run, event, self._now, rules)
+        self._run, effects = reducer.advance(self._skill, self._run, event, self.now, rules)
         self._keep(effects)
 
     def _keep(self, effects: Sequence[Effect]) -> None:
-        self.records += [effect for effect in effects if isinstance(effect, Record)]
+        for effect in effects:
+            match effect:
+                case Record():
+                    self.records.append(effect)
+                case Transcribe():
+                    self._thread.transcribe(effect.entries)
+                case Post(notice=Result(text=text) | Farewell(summary=str(text))):
+                    self._observed.said.append(text)
         self._work |= {effect.id: effect for effect in effects if isinstance(effect, Work)}
 
     async def _move(self, model: Model | None) -> bool:
@@ -90,7 +135,11 @@ class Player:
         elif isinstance(work, CallModel) and model:
             await self._ask(model, work)
         elif isinstance(work, CallModel):
-            self._reply(work)
+            await self._reply(work)
+        elif isinstance(work, SearchOffer):
+            self._send(await choices.search_offer(self._standing, self._world, work))
+        elif isinstance(work, StartSkill):
+            self._send(choices.start_skill(self._standing, self._world, work))
         elif isinstance(work, Proceed):
             self._send(events.Proceeded(work.id))
         elif isinstance(work, Retrieve):
@@ -119,7 +168,7 @@ class Player:
         work = self._work.get(run.awaiting or 0)
         queue = "replies" if isinstance(work, CallModel) else "tools"
         coming = self._script.peek(queue, self._step)
-        if isinstance(work, Retrieve | Proceed) or (
+        if isinstance(work, Retrieve | Proceed | SearchOffer | StartSkill) or (
             isinstance(coming, Outcome) and coming.is_of_a_sending
         ):
             # Those take no time, and `_call` lets a cancel in once the call has started.
@@ -127,12 +176,15 @@ class Player:
         return self._script.is_due(answer) and not (coming and self._script.is_due(coming))
 
     @property
+    def _standing(self) -> Transition:
+        return Transition(self._skill, self._run, self.now, self._world.rules)
+
+    @property
     def _step(self) -> str:
-        steps = Transition(self._skill, self._run, self._now, self._world.rules).steps
-        return "/".join(step.id for step in steps)
+        return "/".join(step.id for step in self._standing.steps)
 
     def _tick(self) -> None:
-        self._now = max(self._now, self._run.wake_at or 0)
+        self.now = max(self.now, self._run.wake_at or 0)
         self._send(events.Tick())
 
     def _wait_for(self, entry: Entry) -> None:
@@ -140,7 +192,7 @@ class Player:
         until = self._start + (entry.at or 0)
         while self._run.wake_at is not None and self._run.wake_at <= until:
             self._tick()
-        self._now = max(self._now, until)
+        self.now = max(self.now, until)
 
     def _retrieve(self, work: Retrieve) -> None:
         found = self._script.retrieve()
@@ -153,20 +205,28 @@ class Player:
         }
         self._send(events.Retrieved(work.id, passages))
 
+    async def _in_full(self, work: CallModel) -> tuple[CallModel, Offer]:
+        """With the transcript and the files, as a worker would send it."""
+        earlier = self._thread.history(self._run).attachments if work.history else ()
+        offer = work.offer or await offer_for(self._standing, self._world, earlier)
+        messages = self._thread.messages(work, self._run)
+        self._observed.request(messages, offer)
+        request = work.request.model_copy(update={"messages": messages})
+        return work.model_copy(update={"request": request}), offer
+
     async def _ask(self, model: Model, work: CallModel) -> None:
         step = self._step
         if scripted := self._script.peek("replies", step):
             # Only its time counts, which the other entries' times rest on.
             self._script.take("replies", step)
             self._wait_for(scripted)
-        tx = Transition(self._skill, self._run, self._now, self._world.rules)
-        event = await model(work, work.offer or await offer_for(tx, self._world))
+        event = await model(*await self._in_full(work))
         if isinstance(event, events.WorkFailed) and event.spend is None:
             # Or a skill's `on_error` could pass the test for a model that never answered.
             raise Mismatch(("replies", step), event.message)
         self._send(event)
 
-    def _reply(self, work: CallModel) -> None:
+    async def _reply(self, work: CallModel) -> None:
         step = self._step
         reply = self._script.peek("replies", step)
         if not isinstance(reply, Reply):
@@ -178,23 +238,22 @@ class Player:
         prompt = next(r for r in reversed(self.records) if r.what == "prompt").detail["text"]
         if reply.prompt not in (None, prompt):
             raise Mismatch((*where, "prompt"), difference("The prompt", reply.prompt, prompt))
+        _, offer = await self._in_full(work)
         self._wait_for(reply)
         credits = reply.tokens / 1000 if reply.credits is None else reply.credits
         spend = Spend(model="script", tokens=reply.tokens, credits=credits)
         if reply.fail is not None:
             self._send(events.WorkFailed(work.id, reply.fail, spend if reply.tokens else None))
             return
-        calls = [
-            ToolCall(id=f"call-{n}", name=call.tool, arguments=_as_text(call.arguments))
-            for n, call in enumerate(reply.calls)
-        ]
+        calls = []
+        for n, call in enumerate(reply.calls):
+            name = choices.as_offered(call.tool, work, offer, self._world)
+            calls.append(ToolCall(id=f"call-{n}", name=name, arguments=_as_text(call.arguments)))
+            if not offer.has(name):
+                self._strays.append(Mismatch((*where, "calls", n), choices.not_offered(name)))
         text = reply.text if reply.data is None else json.dumps(reply.data, ensure_ascii=False)
         completion = Completion(text=text, model="script", spend=spend, calls=calls)
-        offered: dict[str, str] = {}
-        for wanted in work.tools:
-            full = self._world.tool(wanted).name
-            offered |= dict.fromkeys([wanted, full, tool_name(full)], full)
-        self._send(events.ModelReplied(work.id, completion, Offer(names=offered)))
+        self._send(events.ModelReplied(work.id, completion, offer))
 
     def _refuses(self, work: Work) -> bool:
         """Whether the script has this call go unsent. If so, the run has been told."""

@@ -1,7 +1,11 @@
 """A test's replies, tool results and answers, handed out in order."""
 
 from collections import deque
+from collections.abc import Iterator
 
+from engine.machine.transition import SINK
+from engine.skills.model import Skill
+from engine.suggest import suggest_or_list
 from engine.testing.model import Answer, Entry, Found, Outcome, Reply, SkillTest
 from engine.yaml_reader import KeyPath
 
@@ -62,3 +66,34 @@ class Script:
             for queue, entries in left.items()
             if entries
         ]
+
+
+def unknown_names(skill: Skill, test: SkillTest) -> Iterator[Mismatch]:
+    yield from _unknown_steps(skill, test)
+    yield from _unknown_collections(skill, test)
+
+
+def _step_paths(root: Skill, skill: Skill) -> Iterator[str]:
+    yield SINK.id
+    for step in skill.steps:
+        yield step.id
+        if step.ref in root.called:
+            yield from (f"{step.id}/{path}" for path in _step_paths(root, root.called[step.ref]))
+
+
+def _unknown_steps(skill: Skill, test: SkillTest) -> Iterator[Mismatch]:
+    known = list(_step_paths(skill, skill))
+    for key, steps in (("replies", test.replies), ("tools", test.tools)):
+        for step in steps:
+            if step not in known:
+                hint = suggest_or_list(step, [path for path in known if SINK.id not in path])
+                yield Mismatch((key, step), f'The skill has no step "{step}".{hint}')
+
+
+def _unknown_collections(skill: Skill, test: SkillTest) -> Iterator[Mismatch]:
+    known = sorted({wanted.collection for one in skill.with_called for wanted in one.memory})
+    for found in [test.memory] if isinstance(test.memory, dict) else test.memory:
+        for name in found:
+            if name not in known:
+                hint = suggest_or_list(name, known)
+                yield Mismatch(("memory", name), f'The skill reads no collection "{name}".{hint}')

@@ -1,19 +1,19 @@
 """Running all of a skill's tests, and finding what none of them reaches."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from pathlib import PurePosixPath
+from functools import partial
+from pathlib import Path, PurePosixPath
 
 from engine.machine.effects import Record
-from engine.machine.transition import SINK
 from engine.problems import Problem
 from engine.skills.files import SkillFiles, Unreadable
 from engine.skills.model import Skill
-from engine.suggest import suggest_or_list
+from engine.testing.conversation import Conversation
 from engine.testing.differences import path_of
 from engine.testing.model import SkillTest
 from engine.testing.player import Model, Player
-from engine.testing.script import Mismatch
+from engine.testing.script import unknown_names
 from engine.yaml_reader import read_yaml
 
 FOLDER = "tests"
@@ -63,37 +63,26 @@ async def run_test(skill: Skill, text: str, file: str, model: Model | None = Non
         node = document.node("inputs", item.name)
         if node and isinstance(node.value, str) and not node.is_null and item.type == "string":
             inputs[item.name] = node.value
-    player = Player(skill, test.model_copy(update={"inputs": inputs}))
-    found = [*_unknown_steps(skill, test), *_unknown_collections(skill, test)]
-    found = found or await player.play(model)
+    player = (
+        Conversation(skill, test, partial(_beside, Path(file)))
+        if test.messages
+        else Player(skill, test.model_copy(update={"inputs": inputs}))
+    )
+    found = list(unknown_names(skill, test)) or await player.play(model)
     problems = [Problem(file, document.line(*m.where), "error", str(m)) for m in found]
     return Verdict(file, problems, player.records)
 
 
-def _step_paths(root: Skill, skill: Skill) -> Iterator[str]:
-    yield SINK.id
-    for step in skill.steps:
-        yield step.id
-        if step.ref in root.called:
-            yield from (f"{step.id}/{path}" for path in _step_paths(root, root.called[step.ref]))
-
-
-def _unknown_steps(skill: Skill, test: SkillTest) -> Iterator[Mismatch]:
-    known = list(_step_paths(skill, skill))
-    for key, steps in (("replies", test.replies), ("tools", test.tools)):
-        for step in steps:
-            if step not in known:
-                hint = suggest_or_list(step, [path for path in known if SINK.id not in path])
-                yield Mismatch((key, step), f'The skill has no step "{step}".{hint}')
-
-
-def _unknown_collections(skill: Skill, test: SkillTest) -> Iterator[Mismatch]:
-    known = sorted({wanted.collection for one in skill.with_called for wanted in one.memory})
-    for found in [test.memory] if isinstance(test.memory, dict) else test.memory:
-        for name in found:
-            if name not in known:
-                hint = suggest_or_list(name, known)
-                yield Mismatch(("memory", name), f'The skill reads no collection "{name}".{hint}')
+def _beside(test: Path, name: str) -> bytes:
+    """With a real model the file leaves this machine, so it comes from nowhere else."""
+    folder = test.parent.resolve()
+    try:
+        if (path := (folder / name).resolve()).is_relative_to(folder):
+            return path.read_bytes()
+    except OSError as error:
+        remedy = "Put it beside the test, or give its text as {NAME: TEXT}."
+        raise ValueError(f"{name} cannot be read: {error.strerror}. {remedy}") from None
+    raise ValueError(f"{name} is outside the test's folder. Copy it in.")
 
 
 def unreached(skill: Skill, verdicts: Sequence[Verdict]) -> list[str]:

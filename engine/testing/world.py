@@ -1,15 +1,18 @@
 """The people, rules and tools that a test's run finds in place of a configuration."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from engine.approvals.policies import Policy, Token
 from engine.approvals.roster import Roster, normal
 from engine.approvals.rules import Rules
+from engine.conversation import Assistant
 from engine.people import Person, Place
+from engine.skills.inputs import prepare
 from engine.skills.model import Skill
-from engine.skills.terms import ANYONE, REQUESTER, stages_of
-from engine.testing.model import SkillTest, Someone, ToolFacts
+from engine.skills.terms import ANYONE, REQUESTER, is_pattern, stages_of
+from engine.testing.model import SkillFacts, SkillTest, Someone, ToolFacts
 from engine.tools.files import FILE_TOOLS
 from engine.tools.types import Tool
 
@@ -63,7 +66,11 @@ class World:
                 read_only=facts.read_only,
             )
             for name, facts in test.toolbox.items()
+            if facts.model_fields_set or all(tool.name != name for tool in FILE_TOOLS)
         }
+        named = [id for step in skill.steps for id in step.skills if not is_pattern(id)]
+        self._skills = dict.fromkeys([*named, *test.skills], SkillFacts())
+        self._skills |= test.skills if isinstance(test.skills, dict) else {}
 
     def _person(self, name: str) -> Person:
         given = self._test.people.get(name) or Someone()
@@ -91,6 +98,7 @@ class World:
             tokens={self.requester.id: token},
             workspace=test.run.workspace,
             servers=test.run.servers,
+            assistant=Assistant(tools=tuple(test.toolbox)),
         )
 
     async def find(self, name: str) -> Tool:
@@ -101,7 +109,18 @@ class World:
         return list(self._tools.values())
 
     async def skills(self) -> list[Skill]:
-        return []
+        return [*map(self.skill, self._skills)]
+
+    def skill(self, id: str) -> Skill:
+        facts = self._skills[id]
+        keys = dict(facts) | {"inputs": facts.inputs or ()}
+        return Skill.model_construct(id=id, name=id, steps=(), **keys)
+
+    def check_inputs(self, skill: str, given: Mapping[str, Any]) -> None:
+        """Refuses what the skill would."""
+        facts = self._skills[skill]
+        if facts.inputs is not None and not facts.conversational:
+            prepare(facts.inputs, given)
 
     def tool(self, name: str) -> Tool:
         """By full or bare name. One that the test does not describe writes, and takes anything."""

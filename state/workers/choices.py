@@ -17,11 +17,6 @@ from engine.skills.model import Skill
 from engine.tools.types import Tool, ToolError, ToolResult
 from state.relay import Relay
 
-_STARTED = (
-    "The skill has started in this thread{}. It speaks for itself from here, and nothing is done "
-    "yet. Do not start it again, and say one short sentence at most."
-)
-
 
 @dataclass(frozen=True)
 class OnOffer:
@@ -62,7 +57,7 @@ async def start_skill(relay: Relay, run: Run, work: StartSkill) -> events.Event:
     except Refused as refusal:
         return _refused(relay, work.id, refusal)
     waits = f", and waits for {run.requester.name} to press Run" * (started.go_ahead == "owed")
-    return events.Served(work.id, ToolResult(text=_STARTED.format(waits)), started.id)
+    return events.Served(work.id, ToolResult(text=offering.STARTED.format(waits)), started.id)
 
 
 async def _start(relay: Relay, tx: Transition, work: StartSkill) -> Run:

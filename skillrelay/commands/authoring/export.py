@@ -23,7 +23,7 @@ def export(
 
 
 async def _export(store: "Store", settings: "Settings", run_id: str) -> bool:
-    from engine.testing.export import export
+    from engine.testing.export import export, left_out
     from engine.testing.suite import run_test
 
     run = (await store.load(run_id)).run
@@ -33,6 +33,8 @@ async def _export(store: "Store", settings: "Settings", run_id: str) -> bool:
     text = export(skill, run, records, settings.rules)
     # A test file is UTF-8, whatever the terminal is set to.
     sys.stdout.buffer.write(text.encode())
+    for note in left_out(run):
+        say(note, sys.stderr)
     problems = (await run_test(skill, text, "the test")).problems
     if problems:
         lines = ["This test does not replay the run as it stands. Correct it:", *map(str, problems)]

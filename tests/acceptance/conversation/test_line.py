@@ -1,14 +1,9 @@
 """Whatever befalls a turn, the messages behind it are answered."""
 
-import asyncio
 import math
-from dataclasses import replace
 
 from state import keys
 from state.commit.jobs import SET_ASIDE
-from state.runs import indexes
-from tests.fakes.slack import BOT_USER
-from tests.harness.deployment import QUICK
 from tests.harness.talks.stage import answered, replies, told
 from tests.harness.waiting import eventually
 
