@@ -44,6 +44,9 @@ def read_frontmatter(text: str) -> Frontmatter:
     if end.start() > MAX_CHARACTERS:
         raise YamlError(first, f"The frontmatter is over {MAX_CHARACTERS:,} characters.")
     head = textwrap.dedent(text[start.end() : end.start()])
+    if "\x1b" in head:
+        line = first + head.count("\n", 0, head.index("\x1b"))
+        raise YamlError(line, "This line holds a terminal's colour codes. Remove them.")
     whole = _keys_of(head)
     keys, lines = dict(whole), {}
     found = list(_KEY.finditer(head))

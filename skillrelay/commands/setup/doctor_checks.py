@@ -12,6 +12,7 @@ from bots.slack.checks import check_slack, check_slack_destination
 from bots.teams.checks import check_teams, check_teams_destination
 from bots.teams.credentials import Credentials, TeamsSetupError
 from bots.terminal.drawing import console, verdict
+from engine.folder_patterns import covers
 from engine.models.client import Models
 from engine.models.types import ModelError, ModelRequest
 from engine.refusal import Refused
@@ -113,7 +114,7 @@ async def _workspace(settings: Settings) -> AsyncIterator[Finding]:
         remedy = "Set `workspace` to a folder that skillrelay may write to."
         yield Finding(False, f"Cannot write to {folder}: {error.strerror}. {remedy}")
         return
-    if held := next((path for path in settings.protected if folder.is_relative_to(path)), None):
+    if held := next((path for path in settings.protected if covers(path, folder)), None):
         yield Finding(False, f"The file tools never write in {held}. Set `workspace` elsewhere.")
     else:
         yield Finding(True, str(folder))

@@ -238,3 +238,15 @@ async def test_a_skill_md_is_published_as_it_is_and_yields_its_id(deployment, so
     assert package_at(str(file)) == package_at(str(folder))
     assert "takes the place of the SKILL.md" in await says("install", source("1.0.0"), "--yes")
     assert '"v1.0.0"' in await says("run", "greet", "--choose", "Continue", "--json")
+
+
+async def test_what_format_1_installed_still_goes_by_its_versions(says, redis):
+    """It kept no order of installing, and a prompt may be called SKILL.md."""
+    for version in ("1.10.0", "1.9.0"):
+        steps = "steps: [{id: ask, type: confirmation, file: SKILL.md}]"
+        manifest = f"name: Greet\nversion: {version}\noutput: {{data: v{version}}}\n{steps}"
+        stored = {"format": 1, "texts": {"skill.yaml": manifest, "SKILL.md": "Go?"}}
+        await redis.hset(keys.PACKAGES, f"greet@{version}", json.dumps(stored))
+        await redis.hset(keys.PACKAGE_DIGESTS, f"greet@{version}", version)
+    await redis.set(keys.PACKAGES_CHANGED, "earlier")
+    assert '"v1.10.0"' in await says("run", "greet", "--choose", "Continue", "--json")

@@ -68,6 +68,7 @@ def test_frontmatter_loads_as_people_write_it(tmp_path, head, description):
         ("---\n---\nGo", '"description" is needed'),
         ("---\nname: a\ndescription:\n---", '3 error: "description" is needed'),
         ("---\nDescription: Sorts\n---", 'Rename "Description"'),
+        ("---\n\x1b[1mdescription: Sorts\n---", "2 error: This line holds a terminal's colour"),
         (HEAD.encode("utf-16"), "Save it as UTF-8"),
     ],
 )
