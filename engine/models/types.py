@@ -1,6 +1,7 @@
 """What goes into a model call and what comes out."""
 
 import re
+from functools import lru_cache
 from typing import Any, Literal
 
 from pydantic import BaseModel
@@ -14,6 +15,7 @@ Mode = Literal["fast", "balanced", "best"]
 EXAMPLES = ("anthropic/claude-sonnet-5-5", "openai/gpt-6-luna", "gemini/gemini-3.8-flash")
 
 
+@lru_cache(maxsize=4096)
 def tool_name(name: str) -> str:
     """Providers allow fewer characters in a name than MCP does."""
     return re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64] or "_"

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable
-from fnmatch import fnmatchcase
+from fnmatch import fnmatchcase, translate
+from functools import lru_cache
 from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -33,7 +34,12 @@ def is_pattern(name: str) -> bool:
 
 def is_listed(name: str, entries: Iterable[str]) -> bool:
     """Whether a step's tools or skills have this name, itself or by a pattern."""
-    return matches(name, (re.sub(r"[?[]", r"[\g<0>]", entry) for entry in entries))
+    return any(_pattern(entry).fullmatch(name) for entry in entries)
+
+
+@lru_cache(maxsize=4096)  # Every skill on offer is tried at every turn.
+def _pattern(entry: str) -> re.Pattern[str]:
+    return re.compile(translate(re.sub(r"[?[]", r"[\g<0>]", entry)))
 
 
 class _Keys(BaseModel):
