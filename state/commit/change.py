@@ -60,6 +60,8 @@ class Change:
     stores: Stored | None = None
     #: Whether it may pass Redis's memory limit: it frees memory, or it cannot be had again.
     even_if_full: bool = False
+    #: A key without which a change to a run is a conflict.
+    needs: str | None = None
 
     def add(self, *command: str | float) -> None:
         self.commands.append([str(word) for word in command])

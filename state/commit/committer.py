@@ -78,6 +78,8 @@ class Committer:
             "guarded": change.guarded,
             "wakes": [self._wake(job, how) for job, how in change.wakes.items()],
         }
+        if change.needs:
+            body["needs"] = change.needs
         if change.even_if_full:
             body["even_if_full"] = True
         if (claim := change.finishes) and claim.found:

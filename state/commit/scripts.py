@@ -107,6 +107,7 @@ local function commit(change)
   if not (stored and stored[2] == change.token) then
     if stored then
       if (stored[1] or '0') ~= change.version then return 0 end
+      if change.needs and redis.call('EXISTS', change.needs) == 0 then return 0 end
       redis.call('HSET', RUN .. change.run, 'version', change.version + 1, 'token', change.token)
     end
     run_all(change.commands)

@@ -3,6 +3,8 @@
 import time
 from collections import OrderedDict
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any, cast
 
 import structlog
@@ -19,7 +21,7 @@ from engine.skills.model import Skill
 from state import conversations, keys, ledger, lines, metrics, transcripts
 from state.commit import jobs
 from state.commit.change import Change, Claim, Stored
-from state.commit.committer import Committer
+from state.commit.committer import Committer, Conflict
 from state.commit.jobs import Job
 from state.runs import audit, formats, indexes, parts
 from state.runs.formats import Shape
@@ -60,6 +62,7 @@ class Store:
         self.committer = committer
         self.lines = lines.Lines(redis)
         self._skills: OrderedDict[str, Skill] = OrderedDict()
+        self._pinned: set[str] = set()
         self._parts = parts.Cache()
         self._load = redis.register_script(parts.LOAD)
 
@@ -115,11 +118,18 @@ class Store:
     ) -> None:
         run.digest = formats.pinned(skill.digest)
         pinned = keys.skill(run.digest)
-        change.add("HSETNX", pinned, "format", keys.FORMAT)
-        change.add("HSETNX", pinned, "json", skill.model_dump_json(exclude_defaults=True))
         change.add("HINCRBY", pinned, "runs", 1)
         lines.enter(change, run)
+        # Each turn of a conversation is a run, and its skill can be megabytes long.
+        if run.turn and pinned in self._pinned:
+            with suppress(Conflict):  # The skill may have gone with its last run.
+                await self.save(None, run, effects, replace(change.copy(), needs=pinned))
+                return
+        change.add("HSETNX", pinned, "format", keys.FORMAT)
+        change.add("HSETNX", pinned, "json", skill.model_dump_json(exclude_defaults=True))
         await self.save(None, run, effects, change)
+        if run.turn:
+            self._pinned.add(pinned)
 
     async def save(
         self, before: Stored | None, run: Run, effects: Sequence[Effect], change: Change

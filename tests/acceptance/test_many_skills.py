@@ -4,7 +4,9 @@ import re
 
 import pytest
 
+from state import keys
 from tests.fakes.teams import CHANNEL as TEAMS_CHANNEL
+from tests.harness.repeating import traffic
 
 COUNT = 42
 READS = {
@@ -99,3 +101,28 @@ async def test_teams_turns_the_page_in_place_and_runs_where_it_was_asked(
     for card in (second, found) if is_targeted else (second,):
         thread = await ana.run_from(ana.person.press(card, "Run"))
         assert thread.conversation.startswith(f"{TEAMS_CHANNEL};")
+
+
+async def test_a_long_skill_goes_to_redis_once_and_again_if_it_has_gone(
+    deployment, ana, model, redis
+):
+    folder = deployment.folder / "skills/handbook"
+    folder.mkdir()
+    (folder / "SKILL.md").write_text("---\ndescription: The handbook.\n---\nAnswer from it.")
+    (folder / "rules.md").write_text("A rule. " * 100_000)
+    await deployment.serve()
+
+    async def bytes_of_turn(reply):
+        before = await traffic(redis)
+        model.script(reply)
+        await ana.person.mention("handbook what now?")
+        await ana.until(lambda: any(message.words == reply for message in ana.slack.messages))
+        return await traffic(redis) - before
+
+    assert await bytes_of_turn("One.") > 800_000
+    assert await bytes_of_turn("Two.") < 200_000
+    (pinned,) = await redis.keys(keys.skill("*"))
+    assert await redis.hget(pinned, "runs") == "2"
+    await redis.delete(pinned)
+    assert await bytes_of_turn("Three.") > 800_000
+    assert "A rule." in await redis.hget(pinned, "json")
