@@ -3,9 +3,10 @@
 import asyncio
 from datetime import UTC, datetime, timedelta
 
-from bots.surface import Busy, SendError, SignedOut
+from bots.surface import Busy, SendError, SignedOut, is_transient
 from bots.teams.connector import Connector, Forbidden, Missing
-from bots.teams.credentials import Credentials, TeamsSetupError
+from bots.teams.conversation.graph import PERMISSION, Graph, NotAllowed
+from bots.teams.credentials import NETWORK, Credentials, TeamsSetupError
 from bots.teams.directory import Directory
 from bots.teams.http import open_http
 from bots.teams.login import Login
@@ -15,6 +16,17 @@ from state.pauses import Pauses
 from state.shared_values import SharedValues
 
 _EXPIRY_NOTICE = timedelta(days=30)
+_TEAMS_TRIED = 10
+_GRAPH_SECONDS = 10
+_GRANT = (
+    "Run `skillrelay manifest teams`, and have a team owner update the app with that package, "
+    f"which asks for {PERMISSION}."
+)
+NO_GRAPH = (
+    "A conversation in a channel cannot read its thread. Set TEAMS_GRAPH_URL to "
+    "https://graph.microsoft.com, or your cloud's. That, and follow-ups without a mention, also "
+    f"need each team to have granted {PERMISSION}, which the app package asks for."
+)
 
 
 async def check_teams(credentials: Credentials) -> list[tuple[bool | None, str]]:
@@ -39,6 +51,35 @@ async def check_teams(credentials: Credentials) -> list[tuple[bool | None, str]]
         except TeamsSetupError as error:
             findings.append((False, str(error)))
     return findings
+
+
+async def check_teams_reading(
+    credentials: Credentials, shared_values: SharedValues
+) -> list[tuple[bool | None, str]]:
+    """Which teams have granted the permission. Only Graph tells, and only by refusing."""
+    findings: list[tuple[bool | None, str]] = []
+    async with open_http() as http:
+        login = Login(http, credentials)
+        connector = Connector(http, login, Pauses(shared_values.redis))
+        directory = Directory(connector, shared_values, credentials)
+        graph = Graph(http, login, credentials, connector)
+        for channel, address in (await directory.teams())[:_TEAMS_TRIED]:
+            try:
+                async with asyncio.timeout(_GRAPH_SECONDS):
+                    posts = await graph.messages_of(address.service_url, address.team, channel)
+                    await graph.get(f"{posts}?$top=1")
+                findings.append((True, f"The bot may read the channel {channel}."))
+            except NotAllowed:
+                lack = "it answers only mentions there, and reads no thread"
+                findings.append((None, f"The bot may not read {channel}, so {lack}. {_GRANT}"))
+            except (Forbidden, Missing):  # The app has been removed from that team.
+                continue
+            except (SendError, TimeoutError) as failure:
+                cause = "" if is_transient(failure) else f" {failure}"
+                remedy = NETWORK.format("TEAMS_GRAPH_URL")
+                return [*findings, (None, f"{channel} could not be read.{cause} {remedy}")]
+    unknown = f"The bot knows no team yet, so whether one has granted {PERMISSION} is not tried."
+    return findings or [(None, unknown)]
 
 
 async def check_teams_destination(

@@ -83,6 +83,14 @@ class Directory:
                 return address
         raise Forbidden("I have not been added to that Teams conversation. Add my app to it.")
 
+    async def teams(self) -> list[tuple[str, Address]]:
+        """One channel of each team that the bot knows, the newest first."""
+        found: dict[str, tuple[str, Address]] = {}
+        for channel in await self._shared():
+            if (address := await self._address(f"conversation:{channel}")) and address.team:
+                found.setdefault(address.team, (channel, address))
+        return list(found.values())
+
     async def user(self, person: Person) -> Address | None:
         return await self._address(f"person:{person.id}")
 

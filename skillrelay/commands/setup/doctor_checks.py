@@ -3,13 +3,14 @@
 import tempfile
 import time
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from bots.slack.checks import check_slack, check_slack_destination
-from bots.teams.checks import check_teams, check_teams_destination
+from bots.teams.checks import NO_GRAPH, check_teams, check_teams_destination, check_teams_reading
 from bots.teams.credentials import Credentials, TeamsSetupError
 from bots.terminal.drawing import console, verdict
 from engine.folder_patterns import covers
@@ -217,7 +218,14 @@ async def _teams(settings: Settings) -> AsyncIterator[Finding]:
         yield Finding(None, "not connected. To connect it, run: skillrelay init --teams")
         return
     credentials = Credentials.of(**env.teams)
-    for good, text in await check_teams(credentials):
+    findings = await check_teams(credentials)
+    if not credentials.graph_url:
+        findings += [(None, NO_GRAPH)] if settings.rules.assistant else []
+    elif all(good is not False for good, _ in findings):
+        with suppress(Unavailable):  # Its own check says so.
+            async with connect(env.redis_url, settings.data) as connection:
+                findings += await check_teams_reading(credentials, SharedValues(connection.redis))
+    for good, text in findings:
         yield Finding(good, text)
 
 

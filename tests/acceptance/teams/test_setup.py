@@ -11,7 +11,7 @@ import pytest
 from cryptography.hazmat.primitives.serialization import BestAvailableEncryption, pkcs12
 from jsonschema import Draft4Validator
 
-from tests.fakes.teams import APP, TENANT
+from tests.fakes.teams import APP, CHANNEL, TENANT
 from tests.fakes.teams.registration import certificate
 from tests.fakes.teams.tokens import private_key
 from tests.harness import terminal
@@ -80,6 +80,25 @@ async def test_doctor_passes_a_working_set_up(cli, teams, model):
     assert result.exit_code == 0, result.output
     assert "Teams" in result.output
     assert teams.issued
+
+
+async def test_doctor_says_what_a_conversation_lacks(cli, bot, deployment, ana, teams, model):
+    async def doctor():
+        result = await cli("doctor")
+        assert result.exit_code == 0, result.output
+        return " ".join(result.output.split())
+
+    model.respond = lambda request: "OK"
+    await ana.person.install()
+    assert f"may read the channel {CHANNEL}" in await doctor()
+
+    teams.may_read = False
+    assert "update the app with that package, which asks for ChannelMessage" in await doctor()
+
+    deployment.env["TEAMS_GRAPH_URL"] = ""
+    deployment.configure(assistant={})
+    assert "Set TEAMS_GRAPH_URL" in await doctor()
+    assert len(teams.called("posts")) == 2
 
 
 @pytest.mark.parametrize("setting", ["TEAMS_APP_ID", "TEAMS_APP_SECRET", "TEAMS_TENANT_ID"])
