@@ -79,3 +79,10 @@ release:
         - label: Ship it to the beta channel first, and to everyone else once a full day has passed without an alert
           action: continue
         - { label: Do not ship, action: abort }
+
+helpdesk:
+  name: Helpdesk
+  description: Answers questions about the shop.
+  conversational: true
+  inputs: [{ name: words }]
+  steps: [{ id: reply, type: llm, message: "{{ inputs.words }}" }]

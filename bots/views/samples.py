@@ -128,6 +128,12 @@ def samples(surface: str, prefix: str = "/skill ") -> dict[str, View | Form]:
     found["cancelled"] = release.cancel("sam").latest(Farewell)
     found["run card, cancelled"] = release.show(RunCard())
 
+    turn = play("helpdesk", words="What is in 2.4?")
+    found["reply of a turn"] = turn.reply(_NOTES).latest(Result)
+    chosen = _Play(skills["release"], {}, people, prefix, events.Chosen(("helpdesk",), "owed"))
+    found["skill that a model chose"] = chosen.choose("Fill in", values=_RELEASE).card()
+    found["skill that a model chose, started"] = chosen.choose("Run").settled()
+
     loaded = [
         Loaded(id=id, folder=Path(id), skill=skill, problems=[]) for id, skill in skills.items()
     ]
@@ -142,7 +148,12 @@ class _Play:
     """One run, with this in place of its workers."""
 
     def __init__(
-        self, skill: Skill, inputs: Mapping[str, str], people: Mapping[str, Person], prefix: str
+        self,
+        skill: Skill,
+        inputs: Mapping[str, str],
+        people: Mapping[str, Person],
+        prefix: str,
+        chosen: events.Chosen | None = None,
     ) -> None:
         self._skill, self._people, self._prefix, self._now = skill, people, prefix, _START
         requester = people["sam"]
@@ -154,6 +165,7 @@ class _Play:
             inputs=inputs,
             requester=requester,
             place=self._place,
+            chosen=chosen or events.Chosen(),
         )
         self.run, effects = reducer.start(skill, started, self._now, self._rules)
         self._effects = list(effects)

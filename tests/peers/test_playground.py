@@ -11,6 +11,7 @@ import pytest
 from playwright.async_api import async_playwright
 
 from tests.acceptance.test_game import play
+from tests.fakes.model import tool_calls
 from tests.fakes.rest import FakeRest
 from tests.peers.playground import PlaygroundChat
 
@@ -19,6 +20,11 @@ pytestmark = pytest.mark.timeout(360)
 NOTICE = """
     name: Notice
     steps: [{id: post, type: tool, tool: board_post, params: {text: The office closes at noon.}}]
+"""
+REMINDER = """
+    name: Reminder
+    inputs: [{name: text}]
+    steps: [{id: post, type: tool, tool: board_remind, params: {text: "{{ inputs.text }}"}}]
 """
 REACH_OUT = """(_, url) => Promise.allSettled([
     fetch(url, {mode: "no-cors"}),
@@ -31,13 +37,21 @@ QUORUM = {"approvers": ["leads"], "quorum": 2, "editable": ["text"]}
 
 @pytest.fixture
 async def board(deployment):
-    """The skill `notice` writes to this server, once two leads approve."""
+    """The skill `notice` writes to this server once two leads approve, and `reminder` at once."""
     async with FakeRest() as server:
         deployment.skill("notice", NOTICE)
+        deployment.skill("reminder", REMINDER)
         deployment.configure(
-            http_tools={"board_post": server.tool("POST", "/notices")},
+            http_tools={
+                "board_post": server.tool("POST", "/notices"),
+                "board_remind": server.tool("POST", "/reminders"),
+            },
+            assistant={},
             groups={"leads": ["lead@example.com"]},
-            policies=[{"tools": ["board_post"], "approval": QUORUM}],
+            policies=[
+                {"tools": ["board_post"], "approval": QUORUM},
+                {"tools": ["board_remind"], "skills": ["reminder"], "approval": "none"},
+            ],
         )
         yield server
 
@@ -114,3 +128,28 @@ async def test_an_edit_outlives_a_vote_and_two_people_approve_the_edited_text(ch
     await chat.press(second, "Approve")
     await thread.ends("completed")
     assert [call.body for call in board.received] == [{"text": edited}]
+
+
+async def test_a_conversation_remembers_and_hands_over_to_a_skill(chat, model, board):
+    def shown(words):
+        return chat.until(lambda: next((card for card in chat.cards if words in card.words), None))
+
+    assert "in your own words" in chat.cards[0].words
+    model.script(
+        "It closes at **noon**.", tool_calls(("skill_reminder", {"text": "Noon."})), "Ready."
+    )
+    await chat.type("when does the office close?")
+    await shown("It closes at noon.")
+    await chat.type("can you remind everyone?")
+
+    card = await shown("Run Reminder?")
+    assert "closes at **noon**" in model.prompts[1] and board.received == []
+    await chat.press(card, "Run")
+    await shown("Completed")
+    assert [call.body for call in board.received] == [{"text": "Noon."}]
+
+    model.script("It opens at nine.")
+    await chat.go_to_channel()
+    await chat.type("when does it open?")
+    await shown("It opens at nine.")
+    assert "noon" not in model.prompts[-1]
