@@ -79,14 +79,7 @@ class Receiver:
             self._typed({"text": command.text}),
         )
         place = _place(command.channel_id)
-        request = Request(
-            person,
-            place,
-            command.trigger_id,
-            command.response_url,
-            arrived,
-            is_direct=_is_direct(command.channel_id),
-        )
+        request = _request(person, place, command.trigger_id, arrived, command.response_url)
         reply = await self._reply(request, typed.text) if known else _UNIDENTIFIED
         if reply is None:
             return None
@@ -114,15 +107,9 @@ class Receiver:
             attachments=files.attachments(whole),
             prose=typed.prose,
         )
-        request = Request(
-            person,
-            _place(message.channel, _thread(message.thread_ts, message.ts)),
-            f"{message.channel}:{message.ts}",
-            arrived=arrived,
-            forwarded=typed.forwarded,
-            is_direct=_is_direct(message.channel),
-            said=said,
-        )
+        place = _place(message.channel, _thread(message.thread_ts, message.ts))
+        request = _request(person, place, f"{message.channel}:{message.ts}", arrived)
+        request = replace(request, forwarded=typed.forwarded, said=said)
         if floor and not known:
             raise Unavailable
         reply = await self._chat.hear(request, typed.text, floor) if known else _UNIDENTIFIED
@@ -147,10 +134,7 @@ class Receiver:
         person, known = await self._identify(stopped.user, None, None)
         if not known:
             raise Unavailable
-        key = f"{stopped.channel}:stop:{stopped.event_ts}"
-        request = Request(
-            person, thread, key, arrived=arrived, is_direct=_is_direct(stopped.channel)
-        )
+        request = _request(person, thread, f"{stopped.channel}:stop:{stopped.event_ts}", arrived)
         if refusal := await self._statuses.stopping(thread, partial(self._chat.stop, request)):
             self._chat.send_private(request, refusal)
 
@@ -166,7 +150,7 @@ class Receiver:
         """A slash command cannot be used in a thread; this lists the skills to run in one."""
         message = shortcut.message
         place = _place(shortcut.channel.id, message.thread_ts or message.ts)
-        request, known = await self._request(shortcut, place, message.thread_ts, message.ts)
+        request, known = await self._interaction(shortcut, place, message.thread_ts, message.ts)
         if reply := await self._reply(request, "list") if known else _UNIDENTIFIED:
             self._chat.send_private(request, reply)
 
@@ -179,7 +163,7 @@ class Receiver:
         carried, subject = render.carried_by(pressed.action_id)
         at_home = container.channel_id is None
         channel = container.channel_id or await self._direct(click.user.id)
-        request, known = await self._request(
+        request, known = await self._interaction(
             click, _place(channel, thread or carried), thread, subject
         )
         request = replace(request, arrived=arrived)
@@ -203,8 +187,8 @@ class Receiver:
         if not known:
             return _keep_open(submission, {"": render.words(_UNIDENTIFIED)})
         handle = make_handle(None, None, origin.message)
-        request = Request(
-            person, origin.place, submission.trigger_id, handle, arrived, origin.message
+        request = _request(
+            person, origin.place, submission.trigger_id, arrived, handle, origin.message
         )
         try:
             reply = await self._chat.press(request, origin.action, values)
@@ -250,13 +234,13 @@ class Receiver:
             return listings.message(f"The form did not open{said}. Please press again.")
         return None
 
-    async def _request(
+    async def _interaction(
         self, interaction: Interaction, place: Place, shown_in: str | None, subject: str | None
     ) -> tuple[Request, bool]:
         user, arrived = interaction.user, time.monotonic()
         person, known = await self._identify(user.id, user.team_id, user.username)
         handle = make_handle(interaction.response_url, shown_in, subject)
-        return Request(person, place, interaction.trigger_id, handle, arrived, subject), known
+        return _request(person, place, interaction.trigger_id, arrived, handle, subject), known
 
     async def _identify(self, user: str, team: str | None, name: str | None) -> tuple[Person, bool]:
         """The person, and whether it is known whose they are. If not, they can only be told so."""
@@ -273,8 +257,16 @@ def _place(channel: str, thread: str | None = None) -> Place:
     return Place(surface=render.SURFACE, conversation=channel, thread=thread)
 
 
-def _is_direct(channel: str) -> bool:
-    return channel.startswith("D")
+def _request(
+    person: Person,
+    place: Place,
+    key: str,
+    arrived: float,
+    handle: str | None = None,
+    message: str | None = None,
+) -> Request:
+    is_direct = place.conversation.startswith("D")
+    return Request(person, place, key, handle, arrived, message, is_direct=is_direct)
 
 
 def _thread(root: str | None, message: str | None) -> str | None:

@@ -22,10 +22,10 @@ _PEOPLE_AT_ONCE = 10
 
 
 class _Author(NamedTuple):
-    id: str | None
+    user: str | None
+    app: str | None
     #: Their own workspace, if the message names it.
     team: str | None
-    is_app: bool
 
 
 async def read(
@@ -82,16 +82,16 @@ async def messages(
 def _author(message: Json) -> _Author:
     profile = message.get("bot_profile") or {}
     team = message.get("user_team") or message.get("team") or profile.get("team_id")
-    app = message.get("bot_id") or ("USLACKBOT" if message.get("user") == "USLACKBOT" else None)
-    return _Author(app or message.get("user"), team, bool(app))
+    if (user := message.get("user")) == "USLACKBOT":
+        return _Author(None, user, team)
+    return _Author(user, message.get("bot_id"), team)
 
 
 async def _sender(directory: Directory, channel: str, author: _Author) -> Person | None:
-    if not author.id:
-        return None
-    if author.is_app:
-        return await directory.app(author.id, author.team, channel)
-    return await directory.author(author.id, author.team)
+    """What a person posts through an app is that person's."""
+    if author.user and (person := await directory.author(author.user, author.team)):
+        return person
+    return await directory.app(author.app, author.team, channel) if author.app else None
 
 
 async def _said(directory: Directory, found: Sequence[Json]) -> list[Said]:

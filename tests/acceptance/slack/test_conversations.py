@@ -1,12 +1,17 @@
 """What is Slack's own in a conversation: its events, its threads and who can read them."""
 
+import json
+
 import pytest
 
-from bots.slack.manifest import CONVERSATION_EVENTS, CONVERSATION_SCOPE, manifest
+from bots.slack.manifest import CONVERSATION_EVENTS, CONVERSATION_SCOPE
 from tests.fakes.model import media_in, text_of
 from tests.fakes.slack import BOT_USER, CHANNEL, OTHER_TEAM, events
+from tests.harness import terminal
 from tests.harness.talks.slack import SlackTalk
 from tests.harness.waiting import eventually
+
+cli = terminal.cli
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(40)
 HELPDESK = {
@@ -206,10 +211,41 @@ async def test_an_app_without_the_events_and_scopes_answers_mentions_and_says_wh
     assert "it is a page" in model.prompts[1] and "Sign in" not in model.prompts[0]
 
 
-async def test_stop_ends_only_ones_own_turn_and_the_status_ends_up_right(
-    deployment, slack, talk, ana, bo, model
+async def test_doctor_warns_of_such_an_app_only_where_people_converse(cli, deployment, slack):
+    del deployment.env["SKILLRELAY_MODEL"], deployment.env["OPENAI_API_KEY"]
+
+    async def doubts():
+        lines = (await cli("doctor")).stdout.splitlines()
+        return [line for line in lines if " Slack: " in line and not line.startswith("✓")]
+
+    slack.scopes.remove(CONVERSATION_SCOPE)
+    assert await doubts() == []
+    deployment.skill("helpdesk", HELPDESK)
+    [doubt] = await doubts()
+    assert not doubt.startswith("✗")
+    assert all(each in doubt for each in (CONVERSATION_SCOPE, *CONVERSATION_EVENTS))
+    slack.scopes.add(CONVERSATION_SCOPE)
+    assert await doubts() == []
+
+
+async def test_a_run_button_in_direct_messages_joins_their_conversation(
+    deployment, talk, ana, model
 ):
-    slack.manifest = manifest(None, agent=True)
+    deployment.skill("a-helpdesk", HELPDESK | {"inputs": [{"name": "words", "default": "Hello"}]})
+    await deployment.serve()
+    model.script("Noted.", "Welcome back.")
+    await ana.person.dm("my colour is blue")
+    await talk.tells("ana", "Noted.")
+    skills = await ana.reply_to(ana.person.dm("list"))
+    await ana.person.press(skills, skills.labels[0])
+    await talk.tells("ana", "Welcome back.")
+    assert "You are the helpdesk." in model.prompts[1] and "colour is blue" in model.prompts[1]
+
+
+async def test_stop_ends_only_ones_own_turn_and_the_status_ends_up_right(
+    cli, deployment, slack, talk, ana, bo, model
+):
+    slack.manifest = json.loads((await cli("manifest", "slack", "--agent")).stdout)
     await deployment.serve()
     held = model.hold("Too late.")
     await talk.say("ana", "think hard")

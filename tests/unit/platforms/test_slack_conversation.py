@@ -6,11 +6,9 @@ import math
 import pytest
 
 from bots.slack import files, status
-from bots.slack.checks import check_slack
-from bots.slack.manifest import CONVERSATION_EVENTS, manifest
+from bots.slack.manifest import manifest
 from engine.conversation import Unfetchable
 from tests.fakes.slack import CHANNEL, OTHER_TEAM, FakeSlack
-from tests.fakes.slack.server import APP_TOKEN, BOT_TOKEN
 from tests.harness.waiting import eventually
 from tests.unit.platforms.test_slack_connection import ANA, VIEW, at, connect
 
@@ -51,6 +49,15 @@ async def test_a_threads_messages_say_whose_they_are(slack, surface, thread, ana
     assert slack.called("conversations.replies")[-1].params["oldest"] == written[1].ts
     slack.fail("conversations.replies", "missing_scope")
     assert await surface.thread_messages(thread, None) is None
+
+
+async def test_what_a_guest_posts_through_an_app_is_the_guests(slack, surface, thread):
+    guest = slack.person()
+    slack.guests[guest.id] = [CHANNEL]
+    message = guest.write("hi", thread_ts=thread.thread)
+    through_an_app = message.as_json() | {"bot_id": "B0OTHER"}
+    message.as_json = lambda metadata: through_an_app
+    assert (await surface.thread_messages(thread, None)).said[-1].sender.guest
 
 
 async def test_a_file_is_fetched_or_the_cause_is_named(slack, surface):
@@ -136,17 +143,3 @@ async def test_without_sessions_a_line_is_shown_and_kept_up(slack, surface, thre
     await surface.show_activity(thread, "idle", ANA)
     await surface.show_activity(thread, "idle", ANA)
     assert refusal.hits == 1
-
-
-async def test_the_checks_warn_of_an_older_app_only_where_it_converses(slack):
-    async def doubts(converses):
-        url = f"{slack.url}/api/"
-        findings = await check_slack(BOT_TOKEN, None, APP_TOKEN, url, converses=converses)
-        return [(fine, text) for fine, text in findings if not fine]
-
-    assert await doubts(True) == []
-    slack.scopes.remove("files:read")
-    assert await doubts(False) == []
-    [(fine, text)] = await doubts(True)
-    assert fine is None and all(each in text for each in ("files:read", *CONVERSATION_EVENTS))
-    assert set(CONVERSATION_EVENTS) <= set(slack.events)

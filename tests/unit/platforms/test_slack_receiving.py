@@ -64,11 +64,12 @@ async def test_a_form_that_is_too_late_says_so_in_its_place(ana):
 
 
 async def test_a_reply_too_long_for_the_ack_arrives_whole(deployment, ana):
-    for number in range(45):
-        deployment.skill(f"order{number}", ORDER)
+    words = [f"word{number}" for number in range(2500)]
+    inputs = [{"name": f"i{n}", "description": " ".join(words[n::30])} for n in range(30)]
+    deployment.skill("wordy", ORDER | {"inputs": ORDER["inputs"] + inputs})
     await deployment.serve()
-    await ana.person.command("list")
-    await ana.until(lambda: sum(len(message.labels) for message in ana.person.private) >= 46)
+    await ana.person.command("info wordy")
+    await ana.until(lambda: set(words) <= {w for m in ana.person.private for w in m.words.split()})
     assert len(ana.person.private) > 1
 
 
