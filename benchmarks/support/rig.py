@@ -56,14 +56,14 @@ def resident_bytes(process):
 
 
 @asynccontextmanager
-async def running(roles=("all",), prepare=None):
-    """`prepare` is given the deployment before any replica starts."""
+async def running(roles=("all",), prepare=None, teams=None):
+    """`prepare` is given the deployment before any replica starts. `teams` is a `FakeTeams`."""
     with TemporaryDirectory() as name, RedisServer(Path(name, "redis"), durable=True) as redis:
         async with TimedSlack() as slack, FakeModel() as model:
             # The tests' short lease would add renewals that a real replica does not make.
             env = {"REDIS_URL": redis.url, "SKILLRELAY_LEASE": str(Timings().lease)}
-            env |= slack.env() | model.env
-            async with Deployment(Path(name), env, slack=slack) as deployment:
+            env |= slack.env() | model.env | (teams.env() if teams else {})
+            async with Deployment(Path(name), env, slack=slack, teams=teams) as deployment:
                 deployment.skill("loop", LOOP)
                 if prepare:
                     prepare(deployment)
