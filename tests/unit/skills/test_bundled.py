@@ -57,5 +57,5 @@ def test_asking_for_a_guess_is_not_taken_as_an_answer():
 
 def test_the_skill_md_example_has_the_file_that_it_names_and_draws_no_warning():
     [loaded] = [entry for entry in CATALOG.all() if entry.id == "shift-handover"]
-    [path] = loaded.skill.files
+    [path] = [path for path in loaded.skill.files if path.startswith("references/")]
     assert loaded.problems == [] and f"`{path}`" in loaded.skill.steps[0].instructions
