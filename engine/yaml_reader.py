@@ -154,6 +154,8 @@ class _Reader:
                 self._misspelt.add((*path, nearest(key, known) or key))
             elif key in known and child.is_null:
                 self.faults[here] = f"{_name(here)} has no value. Give it one, or remove the key."
+                if known[key].default is None and _may_be_empty(known[key].annotation):
+                    self.faults[here] += f' For its defaults, write "{key}: {{}}".'
             elif key in known:
                 self._descriptions[here] = known[key].description
                 data[key] = self.convert(child, known[key].annotation, here)
@@ -236,6 +238,13 @@ def _alternatives(annotation: Any) -> list[Any]:
             t for arg in get_args(annotation) if arg is not NoneType for t in _alternatives(arg)
         ]
     return [annotation]
+
+
+def _may_be_empty(annotation: Any) -> bool:
+    models = [
+        t for t in _alternatives(annotation) if isinstance(t, type) and issubclass(t, BaseModel)
+    ]
+    return any(not any(f.is_required() for f in m.model_fields.values()) for m in models)
 
 
 def _member_type(wanted: list[Any], containers: tuple[type, ...], position: int) -> Any:

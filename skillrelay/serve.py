@@ -147,3 +147,5 @@ async def _warn(app: App) -> None:
             log.warning(str(problem))
     for warning in await app.relay.policy_warnings():
         log.warning(warning)
+    for warning in await app.relay.assistant_warnings() if app.settings.assistant else ():
+        log.warning(warning)

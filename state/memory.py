@@ -16,7 +16,7 @@ from redis.asyncio import Redis
 from engine.passages import Index, cut
 from engine.people import Person
 from engine.refusal import Refused
-from engine.skills.model import IDENTIFIER
+from engine.skills.sections import IDENTIFIER
 from state import keys
 from state.runs import audit
 

@@ -21,6 +21,7 @@ from engine.machine.run import Run
 from engine.models.client import Models
 from engine.people import Person, Place
 from engine.refusal import Refused, TooMany
+from engine.review.assistant import assistant_faults, is_among
 from engine.secrets import Secrets
 from engine.skills.conversational import equipped
 from engine.skills.loader import Loaded
@@ -344,6 +345,11 @@ class Relay:
         tools = [tool.name for tool in await self.toolbox.tools()]
         skills = [loaded.id for loaded in await self.skills()] + [f"#{name}" for name in tools]
         return idle_patterns(self.rules.policies, tools, skills)
+
+    async def assistant_warnings(self) -> list[str]:
+        has_tool = partial(is_among, await self.toolbox.tools())
+        faults = assistant_faults(self.rules.assistant, await self.skills(), self.models, has_tool)
+        return [message for _, message in faults]
 
     def lacks_model(self, skill: Skill) -> str | None:
         """What to set, if no model would serve one of the skill's own steps."""

@@ -113,8 +113,8 @@ class ApiCaller:
         return Place(surface=API, conversation=self.name)
 
     async def skills(self) -> list[Skill]:
-        listed = await self.relay.skills()
-        return [each.skill for each in listed if each.skill and not self._why_not(each.id)]
+        listed = (each.skill for each in await self.relay.skills() if each.skill)
+        return [skill for skill in listed if not (skill.conversational or self._why_not(skill.id))]
 
     async def start(self, start: Start, wait: Wait, key: str | None = None) -> Envelope:
         run = await self.relay.start(

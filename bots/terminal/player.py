@@ -1,6 +1,8 @@
 """Plays one run: lets it work, puts each question to the person, and passes the answer on."""
 
 import getpass
+import secrets
+import time
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -13,6 +15,7 @@ from bots.terminal.surface import PLACE, Terminal
 from bots.views.question import question_form
 from bots.views.run import draw
 from engine.approvals.rules import TERMINAL
+from engine.conversation import Turn
 from engine.machine.effects import Farewell, Notice, QuestionCard, RunCard
 from engine.machine.questions.model import Question
 from engine.machine.run import Run
@@ -40,11 +43,27 @@ class Player:
     _asker: Asker
     _errors: Console
     _person: Person = field(default_factory=_local_person)
-    #: The run as it was last seen, and its skill; they outlast an interruption.
-    seen: tuple[Skill, Run] | None = None
+    #: By id: each run as it was last seen, and its skill; they outlast an interruption.
+    #: The first is the one that was asked for, and the others are its hand-overs.
+    seen: dict[str, tuple[Skill, Run]] = field(default_factory=dict)
+    #: By id: what a turn's model said last.
+    replies: dict[str, str] = field(default_factory=dict)
 
     async def start(self, skill: Skill, given: Mapping[str, Any]) -> None:
-        await self._play(skill, await self._relay.start(skill, given, self._person, PLACE))
+        turn = None
+        if skill.conversational:
+            # A thread of its own, so that no command reads what another has said.
+            thread = PLACE.model_copy(update={"thread": secrets.token_hex(8)})
+            words = str(given.get(skill.inputs[0].name, ""))
+            turn = Turn(
+                thread=thread,
+                asked_in=PLACE.conversation_key,
+                at=time.time(),
+                opening=words,
+                is_caught_up=True,
+            )
+        run = await self._relay.start(skill, given, self._person, PLACE, turn=turn)
+        await self._play_through(skill, run)
 
     async def resume(self, run_id: str, retry: bool, cancel: bool) -> None:
         run = await self._relay.read(run_id.strip().lower())
@@ -56,22 +75,44 @@ class Player:
             run = await self._relay.cancel(run.id, self._person)
         elif retry:
             run = await self._relay.retry(run.id, self._person)
-        if run.thread:
+        if run.thread and not run.turn:
             self._show(skill, run, RunCard())
+        await self._play_through(skill, run)
+
+    async def _play_through(self, skill: Skill, run: Run) -> None:
+        await self._play_with_hand_overs(skill, run)
+        if all(run.ended for _, run in self.seen.values()):
+            self._report_unused()
+
+    async def _play_with_hand_overs(self, skill: Skill, run: Run) -> None:
+        """No worker serves the terminal's runs, so what a turn starts is played here too."""
         await self._play(skill, run)
+        records = await self._relay.history(run.id) if run.turn else []
+        started = []
+        for record in records:
+            if record.what == "reply" and not (record.within or record.detail["calls"]):
+                self.replies[run.id] = record.detail["text"]
+            elif record.what == "handed_over" and record.detail["run"] not in self.seen:
+                other = await self._relay.read(record.detail["run"])
+                self.seen[other.id] = await self._relay.skill_of(other), other
+                started.append(other.id)
+        before = run.id
+        for id in started:
+            if self.seen[before][1].ended:
+                await self._play_with_hand_overs(*self.seen[id])
+            before = id
 
     async def _play(self, skill: Skill, run: Run) -> None:
         while True:
-            self.seen = skill, run
+            self.seen[run.id] = skill, run
             before = self._terminal.latest
             with self._terminal.working():
                 await self._drive(run.id)
             run = await self._relay.read(run.id)
-            self.seen = skill, run
+            self.seen[run.id] = skill, run
             if self._terminal.latest is before:
                 self._remind(skill, run)
             if run.ended:
-                self._report_unused()
                 return
             if run.question:
                 scripted = bool(self._asker.unused)
@@ -83,7 +124,7 @@ class Player:
                     self._errors.print(literal(str(refused), "red"))
                     if scripted:
                         # The remaining --choose values were meant for other questions.
-                        self.seen = skill, await self._relay.read(run.id)
+                        self.seen[run.id] = skill, await self._relay.read(run.id)
                         return
 
     async def _answer(self, run: Run, question: Question) -> Run:

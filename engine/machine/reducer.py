@@ -33,7 +33,7 @@ from engine.machine.stepping import drive
 from engine.machine.steps import built_ins, calls, confirmation, llm
 from engine.machine.transition import RunFailure, StepFailure, Transition
 from engine.refusal import Refused
-from engine.skills.conversational import binding
+from engine.skills.conversational import binding, only_by_message
 from engine.skills.model import Skill
 
 #: What an answer does, by the kind of question.
@@ -53,7 +53,7 @@ def start(
     requester, on_behalf_of, occasion = event.requester, event.on_behalf_of, event.occasion
     access.check_admitted(requester, rules)
     if skill.conversational and (requester.surface == API or occasion):
-        raise Refused(f"{skill.id} is conversational, so only a person's message can start it.")
+        raise Refused(only_by_message(skill.id))
     chosen = event.chosen
     via = binding(skill, chosen.via)
     if reason := access.why_not_run(requester, [skill.id], rules.for_run(via, lifts=True)):

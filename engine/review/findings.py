@@ -9,11 +9,13 @@ from engine.approvals.rules import Rules
 from engine.approvals.tally import Tally
 from engine.people import Person
 from engine.problems import Problem
+from engine.review.assistant import idle_entries, no_tool
+from engine.review.patterns import may_match, overlap
 from engine.skills.checks.references import is_template
 from engine.skills.files import MANIFEST
 from engine.skills.loader import Loaded
 from engine.skills.model import Skill, Step
-from engine.skills.terms import DM, Approval, Principals, Requirement, listed, stages_of
+from engine.skills.terms import DM, Approval, Principals, Requirement, is_pattern, listed, stages_of
 from engine.suggest import suggest, suggest_or_list
 from engine.tools.candidates import candidates, declared
 from engine.tools.http_settings import HttpTool
@@ -41,6 +43,7 @@ def review_skill(
         tools = candidates(skill.tool_for(step.tool)[0], servers, http_tools) if step.tool else []
         found = [
             *_tool_faults(skill, step, servers, http_tools),
+            *_forbidden_patterns(skill, step),
             *_approval_faults(skill, step, rules, tools),
         ]
         faults += [(("steps", position, *at), message) for at, message in found]
@@ -49,7 +52,17 @@ def review_skill(
         for position, wanted in enumerate(skill.memory)
         if (reason := gate.why_not_read(wanted.collection, [loaded.id], rules))
     ]
-    return replace(loaded, problems=loaded.problems + _located(loaded.folder / MANIFEST, faults))
+    return replace(loaded, problems=loaded.problems + located(loaded.folder / MANIFEST, faults))
+
+
+def review_hand_overs(loaded: Loaded, ids: Sequence[str]) -> list[Problem]:
+    """`ids` are those of every skill that there is."""
+    faults: list[Fault] = [
+        (("steps", position, "skills", i), fault)
+        for position, step in enumerate(loaded.skill.steps if loaded.skill else ())
+        for i, fault in idle_entries(step.skills, ids)
+    ]
+    return located(loaded.folder / MANIFEST, faults)
 
 
 def review_policies(file: Path, rules: Rules) -> list[Problem]:
@@ -59,7 +72,7 @@ def review_policies(file: Path, rules: Rules) -> list[Problem]:
         for position, policy in enumerate(rules.policies)
         if (reason := _unreachable([stages_of(policy.approval)], rules))
     ]
-    return _located(file, faults)
+    return located(file, faults)
 
 
 def _tool_faults(
@@ -68,11 +81,26 @@ def _tool_faults(
     known = declared(http_tools)
     for reference in [step.tool] if step.tool else step.tools:
         name, optional = skill.tool_for(reference)
-        if not optional and not candidates(name, servers, http_tools):
+        if is_pattern(name):
+            if not (optional or may_match(name, servers, http_tools)):
+                yield ("tools",), no_tool(name)
+        elif not optional and not candidates(name, servers, http_tools):
             hint = suggest(name, known) or ' Add it to "mcp_servers" or "http_tools".'
             yield ("tool" if step.tool else "tools",), f'There is no tool "{name}".{hint}'
         elif step.tool and name in known:
             yield from _argument_faults(step, known[name])
+
+
+def _forbidden_patterns(skill: Skill, step: Step) -> Iterator[Fault]:
+    """A name that the permissions lack is refused at load. A pattern is only narrowed by them."""
+    tools = [skill.tool_for(reference)[0] for reference in step.tools]
+    for key, names in (("tools", tools), ("skills", step.skills)) if skill.permissions else ():
+        for name in filter(is_pattern, names):
+            if not any(overlap(name, entry) for entry in getattr(skill.permissions, key)):
+                yield (
+                    (key,),
+                    f'permissions.{key} allows nothing that "{name}" matches. Add it there.',
+                )
 
 
 def _argument_faults(step: Step, tool: Tool) -> Iterator[Fault]:
@@ -151,7 +179,7 @@ def _unreachable(needed: Sequence[Requirement], rules: Rules) -> str | None:
     return Tally(needed, _STRANGER, rules.roster).unreachable()
 
 
-def _located(file: Path, faults: Sequence[Fault]) -> list[Problem]:
+def located(file: Path, faults: Sequence[Fault]) -> list[Problem]:
     if not faults:
         return []
     root = parse(file.read_text(encoding="utf-8-sig"))

@@ -9,16 +9,19 @@ from engine.durations import describe
 from engine.machine.transition import SINK
 from engine.problems import Problem
 from engine.review.findings import own_approval
+from engine.review.patterns import may_match, parts_of
 from engine.skills.checks.references import is_template
-from engine.skills.files import MANIFEST
+from engine.skills.conversational import binding, equipped
 from engine.skills.loader import Loaded
 from engine.skills.model import Skill, Step
-from engine.skills.terms import REQUESTER, Approval
+from engine.skills.terms import REQUESTER, Approval, is_pattern
 from engine.tools.candidates import candidates
 from engine.tools.http_settings import HttpTool
 from engine.tools.settings import McpServer
 from engine.tools.types import Tool
 from engine.yaml_reader import KeyPath
+
+_OWN = "Such a skill keeps its own approvals, and the restrictions on this one bind it too."
 
 
 @dataclass(frozen=True)
@@ -40,11 +43,48 @@ def writes_of(
     """A child's write is at the calling step."""
     if loaded.skill is None:
         return []
-    return [
-        Problem(str(loaded.folder / MANIFEST), loaded.line(use.at), "info", message)
-        for use in uses_of(loaded.skill, loaded.skill.called)
-        if (message := _describe(use, rules, candidates(use.name, servers, http_tools or {})))
+    skill, http_tools = equipped(loaded.skill, rules.assistant), http_tools or {}
+    rules = rules.for_run(binding(skill, ()), lifts=True)
+    found: list[tuple[KeyPath, str | None]] = []
+    for use in uses_of(skill, skill.called):
+        if is_pattern(use.name):
+            owner = next(each for each in skill.with_called if each.id == use.chain[-1])
+            found += [
+                (use.at, text) for text in _by_pattern(use, owner, rules, servers, http_tools)
+            ]
+        else:
+            found.append((use.at, _describe(use, rules, candidates(use.name, servers, http_tools))))
+    found += [
+        (("steps", position), f'"{step.id}" lets the model start {_ids(step)}. {_OWN}')
+        for position, step in enumerate(skill.steps)
+        if step.skills
     ]
+    file = str(loaded.folder / loaded.manifest)
+    return [Problem(file, loaded.line(at), "info", text) for at, text in found if text]
+
+
+def _ids(step: Step) -> str:
+    return "any skill" if "*" in step.skills else ", ".join(step.skills)
+
+
+def _by_pattern(
+    use: Use,
+    skill: Skill,
+    rules: Rules,
+    servers: Mapping[str, McpServer],
+    http_tools: Mapping[str, HttpTool],
+) -> Iterator[str | None]:
+    """What holds for the pattern in general, then for each part that a policy treats otherwise."""
+    named = [name for rule in rules.policies for name in (*(rule.tools or ()), *rule.excepting)]
+    for tool in may_match(use.name, servers, http_tools):
+        permitted = skill.permissions.tools if skill.permissions else ["*"]
+        for name in parts_of(tool.name, permitted):
+            whole, *parts = (
+                candidates(each, servers, http_tools)[0] for each in (name, *parts_of(name, named))
+            )
+            usual = _needs(whole, use, rules)
+            for each in (whole, *(part for part in parts if _needs(part, use, rules) != usual)):
+                yield _describe(use, rules, [each])
 
 
 def uses_of(skill: Skill, called: Mapping[str, Skill]) -> Iterator[Use]:

@@ -45,3 +45,8 @@ def equipped(skill: Skill, assistant: Assistant | None) -> Skill:
         for step in skill.steps
     )
     return skill.changed(steps=tuple(steps))
+
+
+def only_by_message(id: str) -> str:
+    """Why no token or schedule can start a conversational skill."""
+    return f"{id} is conversational, so only a person's message can start it."

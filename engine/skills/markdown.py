@@ -16,6 +16,8 @@ LONG_DESCRIPTION = 1024
 
 _VERSION = re.compile(r"v?([0-9]{1,9}(?:\.[0-9]{1,9}){0,2})(-[A-Za-z0-9.]{1,50})?")
 _DIGEST_VERSION = re.compile(r"0\.0\.0-[0-9a-f]{12}")
+#: The model must not read what its own tests expect of it.
+_TEST = re.compile(r"tests/[^/]+\.ya?ml")
 _SCRIPTS = (".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".ps1", ".bat")
 _COMMAND = re.compile(r"(?<!\S)!`[^`\n]+`")
 # A provider refuses an empty message.
@@ -51,7 +53,7 @@ def load_markdown(files: SkillFiles, manifest: str, id: str) -> tuple[Skill | No
             Step(id="reply", type="llm", history=True, instructions=head.body, message=_MESSAGE),
         ),
         is_from_markdown=True,
-        files=others,
+        files={path: text for path, text in others.items() if not _TEST.fullmatch(path)},
     )
     remarks = [*_remarks(head, id, others), *((None, *note) for note in contents.notes)]
     return skill, [Problem(file, *remark) for remark in remarks]

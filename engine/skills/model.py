@@ -4,17 +4,26 @@ import hashlib
 from functools import cached_property
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import Field, field_validator
 
 from engine.credits import Price, Pricing
 from engine.durations import Duration
 from engine.models.types import Mode
 from engine.secrets import is_secret_name
+from engine.skills.sections import (
+    IDENTIFIER,
+    Keys,
+    Limits,
+    Models,
+    Output,
+    Permissions,
+    Recall,
+    Tools,
+)
 from engine.skills.step_types import STEP_TYPES, StepType, TypeName
 from engine.skills.terms import Approval, Impact, Route, Stages, is_pattern, stages_of
 from engine.yaml_reader import INTERNAL, KeyPath
 
-IDENTIFIER = r"^[A-Za-z][A-Za-z0-9_-]*$"
 MAX_INPUTS = 40
 MAX_OPTIONS = 50
 
@@ -33,17 +42,7 @@ Source = Literal[
 ToolMode = Literal["auto", "required"]
 
 
-class _Keys(BaseModel):
-    model_config = ConfigDict(
-        frozen=True,
-        extra="forbid",
-        validate_by_name=True,
-        serialize_by_alias=True,
-        use_attribute_docstrings=True,
-    )
-
-
-class Input(_Keys):
+class Input(Keys):
     """A value that the requester gives as an argument or is asked for."""
 
     name: str = Field(min_length=1)
@@ -79,7 +78,7 @@ class Input(_Keys):
         return source if source in ("thread", "message") else None
 
 
-class Option(_Keys):
+class Option(Keys):
     """One button of a confirmation."""
 
     label: str = Field(min_length=1)
@@ -92,7 +91,7 @@ class Option(_Keys):
     """A form to fill in with this choice. Its values are the output's `fields`."""
 
 
-class Dependency(_Keys):
+class Dependency(Keys):
     """An earlier step, and how its latest visit must have gone."""
 
     step: str
@@ -101,7 +100,7 @@ class Dependency(_Keys):
     """any means either of the others."""
 
 
-class RetryPolicy(_Keys):
+class RetryPolicy(Keys):
     """Further attempts at a step that fails. A write that was sent is never repeated."""
 
     max_attempts: int = Field(default=3, ge=1, le=20)
@@ -112,7 +111,7 @@ class RetryPolicy(_Keys):
     """What each further wait is multiplied by."""
 
 
-class Example(_Keys):
+class Example(Keys):
     """A message that the model reads before the prompt."""
 
     file: str
@@ -126,7 +125,7 @@ class Example(_Keys):
     text: str = Field(default="", json_schema_extra=INTERNAL)
 
 
-class Step(_Keys):
+class Step(Keys):
     """A model call, a question, a tool call or another skill."""
 
     id: str = Field(pattern=IDENTIFIER)
@@ -257,69 +256,7 @@ class Step(_Keys):
         return [r.goto_step for r in routes if r and r.action == "goto" and r.goto_step]
 
 
-class Models(_Keys):
-    """Which models the llm steps use."""
-
-    default: str | None = None
-    """The model id for steps that name none."""
-    aliases: dict[str, str] = Field(default_factory=dict)
-    """Short names for model ids."""
-    mode: Mode | None = None
-    """fast, balanced or best: the operator's choice of model, ahead of `default`."""
-
-
-class Tools(_Keys):
-    """Names for the tools that the steps use."""
-
-    aliases: dict[str, str] = Field(default_factory=dict)
-    """Short names for tools. A trailing ? makes the tool optional."""
-
-
-class Output(_Keys):
-    """What a completed run ends with."""
-
-    summary: str | None = None
-    """A template rendered after the last step."""
-    to: str | None = None
-    """Where the summary goes in place of the thread, such as file:notes.md."""
-    data: Any = None
-    """What programs and calling skills get. Text is a template. By default, all the outputs."""
-    json_schema: dict[str, Any] | None = Field(default=None, alias="schema")
-    """A JSON Schema that the data must match, or the run fails."""
-
-
-class Permissions(_Keys):
-    """All that the skill may use. Each entry may be a pattern, such as tracker_*."""
-
-    tools: tuple[str, ...] = ()
-    """Tools, after aliases. The file: sink is skiller_createFile."""
-    skills: tuple[str, ...] = ()
-    """Ids of the skills that it calls, or lets a model start."""
-    context: tuple[Literal["thread", "message"], ...] = ()
-    """What its inputs read from the chat. A step's `history` is the thread."""
-    memory: tuple[str, ...] = ()
-    """Memory collections."""
-
-
-class Recall(_Keys):
-    """Passages to retrieve before the first step, read as memory.<collection>."""
-
-    collection: str = Field(pattern=IDENTIFIER)
-    """A collection that a policy grants: a letter, then letters, digits, _ or -."""
-    query: str
-    """A template for the words to search for."""
-    limit: int = Field(default=5, ge=1, le=50)
-    """The most passages."""
-
-
-class Limits(_Keys):
-    """Bounds on one run."""
-
-    credits: float | None = Field(default=None, gt=0)
-    """No model is called once the run has used this many."""
-
-
-class Skill(_Keys):
+class Skill(Keys):
     """A workflow of model calls, questions and tool calls."""
 
     id: str = ""

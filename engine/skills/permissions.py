@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from engine.skills.checks.references import is_template
 from engine.skills.checks.report import Report
-from engine.skills.model import Permissions, Skill
+from engine.skills.model import Skill
+from engine.skills.sections import Permissions
 from engine.skills.terms import is_pattern, matches
 from engine.tools.types import CREATE_FILE, REPLACE_IN_FILE
 from engine.yaml_reader import KeyPath

@@ -113,7 +113,7 @@ class World:
 
     def skill(self, id: str) -> Skill:
         facts = self._skills[id]
-        keys = dict(facts) | {"inputs": facts.inputs or ()}
+        keys: dict[str, Any] = dict(facts) | {"inputs": facts.inputs or ()}
         return Skill.model_construct(id=id, name=id, steps=(), **keys)
 
     def check_inputs(self, skill: str, given: Mapping[str, Any]) -> None:

@@ -38,7 +38,8 @@ def runs(
     for run in found:
         who = "{name} ({surface}:{id})".format(**run["requester"])
         line = f"{moment(run['started_at'])}  {run['run_id']}  {run['skill']}  {run['status']}  by "
-        say(line + " ".join(who.split()))
+        via = f"  via {run['chosen_by']}" if "chosen_by" in run else ""
+        say(line + " ".join(who.split()) + via)
 
 
 async def _all_runs(store: "Store") -> list[dict[str, Any]]:
@@ -57,4 +58,6 @@ async def _all_runs(store: "Store") -> list[dict[str, Any]]:
                 "started_at": run.started_at,
                 "requester": run.requester.model_dump(include={"surface", "id", "name"}),
             }
+            if run.via and (by := (await store.history(run.id, 0))[0].detail.get("chosen_by")):
+                found[run.id]["chosen_by"] = by
     return sorted(found.values(), key=lambda run: run["started_at"])

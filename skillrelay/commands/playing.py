@@ -66,11 +66,16 @@ def play(
             code = EXIT_CODES["failed"]
     if not (player and player.seen):
         return code or REFUSED
-    skill, run = player.seen
-    if not run.ended:
-        state = "is waiting for an answer" if run.question else "is saved"
-        advice = f"The run {state}. To go on: {resume} {run.id}"
-        errors.print(literal(advice, "yellow"), soft_wrap=True)
+    runs = [run for _, run in player.seen.values()]
+    for run in runs:
+        if not run.ended:
+            state = "is waiting for an answer" if run.question else "is saved"
+            advice = f"The run {state}. To go on: {resume} {run.id}"
+            errors.print(literal(advice, "yellow"), soft_wrap=True)
     if as_json:
-        print(json.dumps(envelope(skill, run), indent=2))
-    return code or EXIT_CODES[run.status]
+        first, *others = (
+            envelope(skill, run) | ({"reply": player.replies.get(run.id)} if run.turn else {})
+            for skill, run in player.seen.values()
+        )
+        print(json.dumps(first | ({"started": others} if runs[0].turn else {}), indent=2))
+    return code or next(filter(None, (EXIT_CODES[run.status] for run in runs)), 0)

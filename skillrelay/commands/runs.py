@@ -48,7 +48,10 @@ def run(
     settings = settings_for(config)
     with refusing():
         found = find_skill(settings, skill)
-        given = parse_words(found.inputs, arguments or [])
+        if not found.conversational:
+            given = parse_words(found.inputs, arguments or [])
+        else:
+            given = {found.inputs[0].name: " ".join(arguments)} if arguments else {}
     raise typer.Exit(play(settings, config, choose or [], as_json, lambda p: p.start(found, given)))
 
 

@@ -9,7 +9,7 @@ from engine.machine import events
 from engine.machine.effects import PrepareCall, Purchase, Retrieve
 from engine.models.types import Completion, Spend
 from engine.refusal import Refused
-from engine.skills.model import Permissions
+from engine.skills.sections import Permissions
 from tests.machine.bench import ANA, BO, Bench, call, llm, skill_of
 
 PRICE = Price(skill="demo", plan="one_time", credits=5)

@@ -12,7 +12,7 @@ from engine.skills.conversational import check_conversational
 from engine.skills.inputs import convert, fault
 from engine.skills.model import Input, Option, Skill, Step
 from engine.skills.permissions import check_permissions
-from engine.skills.terms import Approval
+from engine.skills.terms import Approval, is_pattern
 from engine.suggest import suggest_or_list
 from engine.templates.scope import SCOPE_NAMES
 from engine.yaml_reader import KeyPath
@@ -48,6 +48,9 @@ def check_skill(skill: Skill, report: Report) -> None:
         check_control(skill, position, report)
         check_schema(step.output_schema, (*at, "output_schema"), report)
         _check_tools(step, at, report)
+        if step.tool and is_pattern(skill.tool_for(step.tool)[0]):
+            message = "A tool step calls one tool, so it takes no pattern. Write the tool's name."
+            report.error((*at, "tool"), message)
         for path, stage in step.stages:
             _check_approval(skill, step, stage, (*at, *path), report)
         if step.facts.is_question:

@@ -64,7 +64,7 @@ def check(
     """Validate skills, and list their writes with the approval each needs. Exits 1 on an error."""
     from dataclasses import asdict
 
-    from engine.review.findings import review_policies
+    from engine.review.findings import review_hand_overs, review_policies
     from engine.review.writes import writes_of
     from skillrelay.settings import CONFIG_FILE
 
@@ -72,22 +72,68 @@ def check(
     rules = settings.rules
     with refusing():
         checked = [reviewed(one, settings) for one in load_paths(paths, settings)]
-        of_policies = review_policies(config or CONFIG_FILE, rules)
+        file = config or CONFIG_FILE
+        hands_over = any(step.skills for one in checked if one.skill for step in one.skill.steps)
+        wanted = hands_over or settings.assistant or settings.schedules
+        on_offer = catalog_for(settings, needed=False).all() if wanted else []
+        of_configuration = {
+            "policies": review_policies(file, rules),
+            **_review_starters(file, settings, on_offer),
+        }
+    ids = [one.id for one in (*checked, *on_offer)]
     findings = [
-        (one, [*one.problems, *writes_of(one, rules, settings.mcp_servers, settings.http_tools)])
+        (
+            one,
+            [
+                *one.problems,
+                *review_hand_overs(one, ids),
+                *writes_of(one, rules, settings.mcp_servers, settings.http_tools),
+            ],
+        )
         for one in checked
     ]
     if as_json:
         found = [{"skill": one.id, **asdict(p)} for one, entries in findings for p in entries]
-        found += [{"skill": None, **asdict(problem)} for problem in of_policies]
+        found += [
+            {"skill": None, **asdict(problem)}
+            for part in of_configuration.values()
+            for problem in part
+        ]
         print(json.dumps(found, indent=2))
     else:
         for one, entries in findings:
             _report(one.skill is not None, one.id, entries)
-        if of_policies:
-            _report(None, "policies", of_policies)
+        for name, problems in of_configuration.items():
+            if problems:
+                _report(None, name, problems)
     if not all(one.skill for one in checked):
         raise typer.Exit(1)
+
+
+def _review_starters(
+    file: Path, settings: "Settings", skills: "list[Loaded]"
+) -> "dict[str, list[Problem]]":
+    """What starts skills without their being named in chat: the assistant, and schedules."""
+    from engine.models.client import Models
+    from engine.review.assistant import assistant_faults
+    from engine.review.findings import located
+    from engine.review.patterns import may_match
+    from engine.skills.conversational import only_by_message
+    from engine.skills.terms import is_pattern
+    from engine.tools.candidates import candidates
+
+    def has_tool(name: str) -> bool:
+        find = may_match if is_pattern(name) else candidates
+        return bool(find(name, settings.mcp_servers, settings.http_tools))
+
+    talking = {one.id for one in skills if one.skill and one.skill.conversational}
+    scheduled = [
+        (("schedules", position, "skill"), only_by_message(id))
+        for position, schedule in enumerate(settings.schedules)
+        if (id := schedule.skill.partition("@")[0]) in talking
+    ]
+    faults = assistant_faults(settings.assistant, skills, Models(settings.models), has_tool)
+    return {"assistant": located(file, list(faults)), "schedules": located(file, scheduled)}
 
 
 def schema(config: Config = None) -> None:

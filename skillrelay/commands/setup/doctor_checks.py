@@ -19,6 +19,7 @@ from engine.models.types import ModelError, ModelRequest
 from engine.refusal import Refused
 from engine.schedules import Schedule
 from engine.skills.catalog import Catalog
+from engine.skills.conversational import only_by_message
 from engine.skills.inputs import prepare
 from engine.tools.types import ToolError
 from skillrelay.commands.start import QUIET
@@ -57,6 +58,7 @@ async def examine(config: Path | None) -> bool:
         "Workspace": _workspace,
         "Tools": _tools,
         "Model": _models,
+        "Assistant": _assistant,
         "Slack": _slack,
         "Teams": _teams,
         "Destination": _destinations,
@@ -155,6 +157,16 @@ async def _toolbox(relay: Relay, settings: Settings) -> AsyncIterator[Finding]:
         yield Finding(False, warning)
 
 
+async def _assistant(settings: Settings) -> AsyncIterator[Finding]:
+    if settings.assistant:
+        async with wired(settings) as app:
+            warnings = await app.relay.assistant_warnings()
+        for warning in warnings:
+            yield Finding(False, warning)
+        if not warnings:
+            yield Finding(True, f"{settings.assistant.skill} answers words that are no command")
+
+
 async def _models(settings: Settings) -> AsyncIterator[Finding]:
     models = Models(settings.models)
     default = settings.models.default
@@ -245,7 +257,10 @@ async def _schedules(settings: Settings) -> AsyncIterator[Finding]:
 
 def _schedule(schedule: Schedule, catalog: Catalog) -> Finding:
     try:
-        _, to_ask = prepare(catalog.get(schedule.skill).inputs, schedule.inputs)
+        skill = catalog.get(schedule.skill)
+        if skill.conversational:
+            raise Refused(only_by_message(skill.id))
+        _, to_ask = prepare(skill.inputs, schedule.inputs)
     except Refused as refusal:
         return Finding(False, f"{schedule.skill} cannot start. {refusal}")
     firings = ", ".join(map(schedule.local, islice(schedule.firings(time.time()), 3)))

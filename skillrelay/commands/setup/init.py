@@ -1,6 +1,7 @@
 """The init command: from nothing to a bot in a Slack workspace or in Teams."""
 
 import os
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -13,6 +14,12 @@ if TYPE_CHECKING:
 
     from skillrelay.commands.setup.env_file import EnvFile
 
+_CONFIGURATION = """\
+# Words that are no command go to the model, with their thread and its files.
+# To give it tools: assistant: {tools: ["tracker_*"]}. To turn it off, remove the key.
+assistant: {}
+"""
+
 
 def init(
     teams: Annotated[
@@ -23,7 +30,7 @@ def init(
     """Connect Slack and a model, step by step, and save the settings in .env."""
     from bots.terminal.drawing import console
     from skillrelay.commands.setup.env_file import EnvFile
-    from skillrelay.settings import ENV_FILE
+    from skillrelay.settings import CONFIG_FILE, ENV_FILE
 
     out = console()
     with refusing():
@@ -32,6 +39,7 @@ def init(
             out.print(
                 "Answers are saved in .env. Enter keeps what is there, or skips the question."
             )
+            guide.assistant(config or CONFIG_FILE)
             (guide.teams if teams else guide.slack)()
             guide.model()
         except EOFError:
@@ -59,6 +67,15 @@ class _Guide:
 
     def step(self, title: str) -> None:
         self._out.print(f"\n{title}", style="bold magenta")
+
+    def assistant(self, file: Path) -> None:
+        """Only for a first set-up: a bot that is in use must not start sending chat to a model."""
+        is_in_use = any(map(self._current, ("SLACK_BOT_TOKEN", "TEAMS_APP_ID", "REDIS_URL")))
+        if not (is_in_use or os.path.lexists(file)):
+            file.write_text(_CONFIGURATION, encoding="utf-8")
+            self._out.print(
+                f'Wrote {file}, whose "assistant" lets people talk to the model.', markup=False
+            )
 
     def slack(self) -> None:
         from bots.slack.manifest import create_app_link

@@ -237,6 +237,16 @@ async def test_leaving_init_half_way_keeps_the_answers(tty, deployment):
     assert (deployment.folder / ".env").read_text() == "SLACK_BOT_TOKEN=xoxb-typed\n"
 
 
+@pytest.mark.parametrize("before", [{}, {"skillrelay.yaml": "{}"}, {".env": "TEAMS_APP_ID=a"}])
+async def test_init_turns_the_assistant_on_only_for_a_first_set_up(tty, deployment, before):
+    deployment.env, file = {}, deployment.folder / "skillrelay.yaml"
+    file.unlink(missing_ok=True)
+    for name, text in before.items():
+        (deployment.folder / name).write_text(text)
+    await tty("init").shows("Bot token")
+    assert (file.exists() and "\nassistant: {}\n" in file.read_text()) == (not before)
+
+
 async def test_check_warns_of_approvals_that_the_configuration_cannot_meet(cli, deployment):
     deployment.configure(policies=[{"approval": {"approvers": ["a@x.org"], "quorum": 2}}])
     deployment.skill("far", "name: F\nsteps:\n- {id: a, type: tool, tool: t, approval: {to: hq}}")

@@ -5,6 +5,9 @@ import pytest
 from engine.skills.loader import load_skill
 from engine.testing.suite import run_test
 from skillrelay.settings import BUNDLED
+from tests.harness import terminal
+
+cli = terminal.cli
 
 ASSISTANT = load_skill(BUNDLED / "assistant").skill
 
@@ -19,7 +22,8 @@ ASSISTANT = load_skill(BUNDLED / "assistant").skill
         ("replies: [Hi], expect: {not_offered: ['a_*']}", "was offered a_*"),
         ("replies: [Hi], expect: {started: [refund]}", '"started" differs'),
         (
-            "replies: [{calls: [{tool: refund, arguments: {n: x}}]}, Hi], expect: {started: [refund]}",
+            "replies: [{calls: [{tool: refund, arguments: {n: x}}]}, Hi], "
+            "expect: {started: [refund]}",
             "differs",
         ),
         ("replies: [{calls: [{tool: a_c}]}, Hi], tools: [ok]", "not offered a_c, so this call"),
@@ -52,4 +56,5 @@ async def test_a_real_model_gets_a_skill_md_with_its_thread_and_picture(cli, dep
     result = await cli("test", "skills/tutor", "--live")
     assert result.exit_code == 0, result.output
     sent = str(model.requests[-1])
+    assert "two.yaml" not in sent
     assert "Teach knots." in sent and "bowline" in sent and "data:image/png" in sent

@@ -6,8 +6,8 @@ from engine.approvals.policies import Policy
 from engine.approvals.rules import Rules
 from engine.review.findings import review_skill
 from engine.skills.loader import load_skill
-from engine.skills.model import Permissions
 from engine.skills.permissions import permissions_of
+from engine.skills.sections import Permissions
 from engine.tools.settings import McpServer
 
 USES_ALL = """\
