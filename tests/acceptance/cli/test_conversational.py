@@ -90,7 +90,7 @@ async def test_check_tells_what_patterns_and_the_assistant_allow(cli, deployment
         f"helpdesk: {writes} skiller_createFile, which needs the approval of the requester.",
         f"helpdesk: {writes} tracker_*, which needs the approval of the requester.",
         f"helpdesk: {writes} tracker_delete*, which needs the approval of slack:U1.",
-        f"tutor: {writes} tracker_*, which needs the approval of slack:U2.",
+        f"tutor: {writes} tracker_*, which needs the approval of the requester; and of slack:U2.",
         'helpdesk: "trakcer_*" matches no tool.',
         'helpdesk: "refnud" matches no skill.',
         'None: The assistant cannot answer. The skill "jot" is not conversational.',
