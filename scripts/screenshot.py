@@ -1,4 +1,7 @@
-"""Makes the README's picture from a real local chat: python -m scripts.screenshot [FILE]"""
+"""Makes the README's picture from a real local chat: python -m scripts.screenshot [FILE]
+
+The model is the tests' fake, with the replies below.
+"""
 
 import asyncio
 import os
@@ -8,34 +11,40 @@ from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from playwright.async_api import Page, async_playwright
+from playwright.async_api import FilePayload, Page, async_playwright
 
 from skillrelay.serve import serving
 from skillrelay.settings import load_settings
+from tests.fakes.model import FakeModel, tool_calls
+
+NOTES = b"14:02 checkout errors at 12%\n14:09 rolled back build 481\n14:11 errors at 0.1%\n"
+REPORT = {
+    "filePath": "incidents/checkout.md",
+    "content": "# Checkout errors\n\n12% failed from 14:02 to 14:11.\nBuild 481 was rolled back.\n",
+}
+REPLIES = (
+    "12% of checkouts failed for **nine minutes**, until build 481 was rolled back.",
+    tool_calls(("skiller_createFile", REPORT)),
+)
+CONFIGURATION = "assistant: {tools: [skiller_createFile]}"
 
 
 async def play(page: Page) -> None:
-    async def press(name: str) -> None:
-        await page.get_by_role("button", name=name, exact=True).click()
+    async def say(text: str, until: str) -> None:
+        await page.get_by_label("Message").fill(text)
+        await page.keyboard.press("Enter")
+        await page.locator("#thread .card", has_text=until).first.wait_for()
 
-    async def log(title: str, decision: str) -> None:
-        await page.get_by_label("Command").fill(f'decision-log "{title}" "{decision}"')
-        await press("Send")
-        await page.locator(".asks", has_text=decision).wait_for()
-
-    await log("Keep runs in Redis", "They outlast a restart there.")
-    await press("Approve")
+    await say('decision-log "Release weekly" "Small releases are easier to undo."', "Approve")
+    await page.get_by_role("button", name="Approve", exact=True).click()
     await page.locator("#runs .completed").wait_for()
-    await log("Release weekly", "Small releases are easier to undo.")
-    await press("Run Access request")
-    await press("Fill in")
-    await page.locator("[name=system]").fill("billing database")
-    await page.locator("[name=reason]").fill("Tracing the double charge on invoice 4182")
-    await press("Submit")
-    await press("Act as Approver 1")
-    await press("Approve")
-    await press("Act as Approver 2")
-    await page.frame_locator("iframe").locator("svg .node").first.wait_for()
+    await page.get_by_role("link", name="New conversation").click()
+    await page.set_input_files(
+        "#picker", FilePayload(name="on-call.txt", mimeType="text/plain", buffer=NOTES)
+    )
+    await say("What happened here?", "nine minutes")
+    await say("Write that up for the team", "Approve")
+    await page.frame_locator("iframe").locator("[data-state=awaiting-input].node").wait_for()
     await page.get_by_role("button", name="Approve", exact=True).click(trial=True)
     await page.mouse.move(0, 0)
 
@@ -44,14 +53,17 @@ async def main(file: Path) -> None:
     for name in [name for name in os.environ if name.startswith(("SLACK_", "TEAMS_", "REDIS_"))]:
         del os.environ[name]
     with TemporaryDirectory() as folder, chdir(folder):
-        server = serving(load_settings(), host="127.0.0.1", port=0)
-        async with server as chat, async_playwright() as playwright:
-            browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"))
-            page = await browser.new_page(viewport={"width": 1440, "height": 900})
-            await page.goto(str(chat.url))
-            await play(page)
-            await page.screenshot(path=file, animations="disabled")
-            await browser.close()
+        Path("skillrelay.yaml").write_text(CONFIGURATION, encoding="utf-8")
+        async with FakeModel() as model, async_playwright() as playwright:
+            model.script(*REPLIES)
+            os.environ.update(model.env)
+            async with serving(load_settings(), host="127.0.0.1", port=0) as chat:
+                browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"))
+                page = await browser.new_page(viewport={"width": 1440, "height": 900})
+                await page.goto(str(chat.url))
+                await play(page)
+                await page.screenshot(path=file, animations="disabled")
+                await browser.close()
 
 
 if __name__ == "__main__":

@@ -88,6 +88,15 @@ export function watchComposer(sender) {
     event.preventDefault();
     attach(event.clipboardData.files);
   };
+  let height;
+  new ResizeObserver(() => {
+    const grown = $("composer").offsetHeight - (height ?? Infinity);
+    height = $("composer").offsetHeight;
+    if (grown <= 0 || !$("welcome").hidden) return;
+    // The newest message stays in view. The guard on presses must count that as a move.
+    $("scroll").scrollTop += grown;
+    dispatchEvent(new Event("resize"));
+  }).observe($("composer"));
   $("attach").onclick = () => $("picker").click();
   $("picker").onchange = () => {
     attach($("picker").files);

@@ -4,27 +4,28 @@ import { $, el, redraw, time } from "./local-elements.js";
 import { waitsFor } from "./local-lists.js";
 import { button } from "./local-views.js";
 
+/** It has a `name` if the thread has other live runs. */
 function state(run, person, actAs, name) {
   if (run.status === "running") {
-    return el("p", { className: "working" }, name, run.model_at_work ? "A model is at work…" : "Working…");
+    return el("p", { className: "working" }, name ? `Working on ${name}…` : run.model_at_work ? "A model is at work…" : "Working…");
   }
-  if (run.paused_until) return el("p", {}, name, "Paused until ", time(run.paused_until), ".");
-  if (!run.awaited.length || waitsFor(run, person)) return name && el("p", {}, name, run.awaited.length ? "Waits for you." : "Waits.");
+  if (run.paused_until) return el("p", {}, name ? `${name} is paused until ` : "Paused until ", time(run.paused_until), ".");
+  if (!run.awaited.length || waitsFor(run, person)) return name && el("p", {}, `${name} waits for ${run.awaited.length ? "you" : "someone who is not here"}.`);
   return [
-    el("p", {}, name, "This waits for someone else. Act as"),
+    el("p", {}, name ? `${name} waits. Act as` : "This waits for someone else. Act as"),
     el("div", { className: "buttons" }, run.awaited.map(({ id, name }) =>
       el("button", { type: "button", ariaLabel: `Act as ${name}`, onclick: () => actAs(id) }, name))),
   ];
 }
 
 function line(run, person, { actAs, stop }, isNamed) {
-  const name = run.is_turn ? `${run.requester}’s message` : run.title;
+  const name = run.is_turn ? `${run.requester}’s request` : run.title;
   // The second click of a double click would stop the turn that comes next.
   const onclick = (event) => event.detail > 1 || stop();
   const ending = (each) => run.is_turn && run.status === "running"
     ? el("button", { type: "button", className: "ending", onclick }, "Stop")
     : button(each, { className: "ending", ariaLabel: `Cancel ${isNamed ? name : "the run"}` });
-  return el("div", {}, state(run, person, actAs, isNamed && `${name}: `), run.buttons.map(ending));
+  return el("div", {}, state(run, person, actAs, isNamed && name), run.buttons.map(ending));
 }
 
 export function drawStanding({ live = [] }, person, acts) {

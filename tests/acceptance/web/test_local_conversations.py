@@ -1,11 +1,15 @@
 """Conversations in the local chat, through the requests that its page sends."""
 
+import json
+
 import pytest
 
 from bots.web import local_files, local_surface
 from engine import limits
 from skillrelay.settings import load_settings
 from skillrelay.wiring import wired
+from state import keys
+from state.connection import connect
 from tests.fakes.model import text_of, tool_calls
 from tests.harness.local_chat import LocalChat
 from tests.harness.talks.local import PEOPLE, LocalTalk
@@ -63,11 +67,16 @@ async def test_two_people_talk_in_a_thread_that_outlasts_a_restart(local, model)
     assert await talk.chat.call(f"graph/run/{thread['graph']}", person="ana") == 404
 
 
-async def test_a_turn_in_a_runs_thread_knows_it_and_words_answer_its_question(local, model):
+async def test_a_turn_knows_a_runs_thread_of_format_1_and_words_answer_its_question(local, model):
     talk = await LocalTalk.of(local)
     model.script("It asks whether to ship.")
     await talk.say("ana", "ship")
     await talk.shows("Ship?")
+    async with connect(None, local.folder / "data") as connection:
+        for id, text in (await connection.redis.hgetall(keys.LOCAL_MESSAGES)).items():
+            message = json.loads(text) | {"format": 1}
+            del message["conversation"], message["at"]
+            await connection.redis.hset(keys.LOCAL_MESSAGES, id, json.dumps(message))
     await talk.say("bo", "what is this about?")
     await talk.shows("It asks whether to ship.")
     assert "Ship?" in sent(model)

@@ -104,7 +104,7 @@ async def test_a_waiting_run_outlasts_its_messages_and_those_of_format_1_open(ba
         for id, text in (await connection.redis.hgetall(keys.LOCAL_MESSAGES)).items():
             message = json.loads(text)
             assert message["run"] == new
-            del message["conversation"], message["view"]["tone"]
+            del message["conversation"], message["at"], message["view"]["tone"]
             as_released = message | {"format": 1, "revision": int(id)}
             await connection.redis.hset(keys.LOCAL_MESSAGES, id, json.dumps(as_released))
 
