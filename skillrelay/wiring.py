@@ -115,12 +115,12 @@ async def wired(
         packages, offered = Packages(connection.redis, catalog), Offered(catalog)
         relay = Relay(
             store,
+            Identities(settings.roster),
+            settings.rules,
             packages,
             offered,
             models=Models(settings.models),
             toolbox=toolbox,
-            identities=Identities(settings.roster),
-            rules=settings.rules,
             ledger=Ledger(connection.redis, settings.budgets),
             memory=Memory(connection.redis),
             secrets=settings.secrets,

@@ -8,14 +8,13 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from engine.approvals import gate
 from engine.approvals.policies import idle_patterns
-from engine.approvals.rules import KEPT_APART, TERMINAL, Rules
+from engine.approvals.rules import KEPT_APART, TERMINAL
 from engine.conversation import Turn
 from engine.machine import access, events, reducer
-from engine.machine.effects import Record
 from engine.machine.questions.asking import NotOpen
 from engine.machine.run import Run
 from engine.models.client import Models
@@ -32,21 +31,20 @@ from engine.tools.toolbox import Toolbox
 from engine.tools.types import Tool, ToolError
 from state import keys
 from state.attachments import Attachments
-from state.commit.change import Change, Claim, Stored
+from state.commit.change import Change, Stored
 from state.commit.committer import Conflict
 from state.conversations import Conversations
-from state.identities import Identities
 from state.ledger import Ledger
+from state.lookups import Lookups
 from state.memory import Memory
 from state.packages import Packages
-from state.runs import indexes, mailbox
-from state.runs.store import NoSuchRun, Store
+from state.runs import mailbox
+from state.runs.store import NoSuchRun
 from state.transcripts import Transcripts
 
 #: Platforms redeliver an event for up to a day.
 _REDELIVERY_SECONDS = 25 * 3600
 _TOOL_WAIT = 0.5
-MOST_LISTED = 20
 
 
 class Applied(NamedTuple):
@@ -56,16 +54,13 @@ class Applied(NamedTuple):
 
 
 @dataclass
-class Relay:
-    _store: Store
+class Relay(Lookups):
     _packages: Packages
     _offered: Offered
     models: Models
     toolbox: Toolbox
-    identities: Identities
     ledger: Ledger
     memory: Memory
-    rules: Rules
     secrets: Secrets
     starts_per_minute: int
     attachments: Attachments = field(default_factory=Attachments)
@@ -207,11 +202,6 @@ class Relay:
             await self.read_as(run_id, person, place or run.place)
             raise
 
-    async def _manager(self, person: Person, run: Run) -> Person:
-        if person.key == run.requester.key:
-            return person
-        return await self.identities.complete(person, [*run.approvers, *self.rules.admins])
-
     async def identified(self, person: Person, run: Run) -> Person:
         """The person as the directory knows them, unless nobody but the requester is in play."""
         poll = run.question.poll if run.question else None
@@ -232,72 +222,6 @@ class Relay:
             ):
                 raise
             return person
-
-    async def has_handled(self, key: str) -> bool:
-        """Whether a typed answer, a cancel or a retry with this key has been committed."""
-        return bool(await self._store.redis.exists(keys.handled(key)))
-
-    async def card(self, run_id: str, name: str) -> str | None:
-        """The delivering side's note on a card, once that is posted."""
-        return cast(str | None, await self._store.redis.hget(keys.cards(run_id), name))
-
-    async def has_run(self, run_id: str) -> bool:
-        return bool(await self._store.redis.exists(keys.run(run_id)))
-
-    async def read(self, run_id: str) -> Run:
-        return (await self._store.load(run_id)).run
-
-    async def stored_in(self, claim: Claim) -> Stored:
-        return await self._store.stored_in(claim)
-
-    async def read_as(self, run_id: str, person: Person, place: Place) -> Run:
-        """A run that the person may not see is refused just like one that does not exist."""
-        run = await self.read(run_id)
-        if access.may_see(run, person, place, self.rules):
-            return run
-        person = await self._manager(person, run)
-        if not access.may_see(run, person, place, self.rules):
-            raise NoSuchRun(run_id)
-        return run
-
-    async def skill_of(self, run: Run) -> Skill:
-        return await self._store.skill(run.digest)
-
-    async def history(self, run_id: str, question: int | None = None) -> list[Record]:
-        return await self._store.history(run_id, question)
-
-    async def runs(self, *names: str, most: int = MOST_LISTED) -> list[Run]:
-        """The newest runs in any of these `indexes`. It never scans."""
-        async with self._store.redis.pipeline(transaction=False) as pipe:
-            for name in names:
-                pipe.zrevrange(name, 0, most - 1, withscores=True)
-            scores = {id: score for found in await pipe.execute() for id, score in found}
-        runs = []
-        for run_id in sorted(scores, key=scores.__getitem__, reverse=True)[:most]:
-            with suppress(NoSuchRun, keys.NewerFormat):
-                runs.append(await self.read(run_id))
-        return runs
-
-    async def live_first(self, *names: str) -> list[Run]:
-        live = await self.runs(*map(indexes.live, names))
-        return (live + [run for run in await self.runs(*names) if run.ended])[:MOST_LISTED]
-
-    async def inbox(self, person: Person) -> list[Run]:
-        """The runs whose open question waits for this person."""
-        roster = self.rules.roster
-        platform_groups = cast(set[str], await self._store.redis.smembers(keys.WAITED_GROUPS))
-        named = [*roster.groups, *platform_groups]
-        # Proving a sign-in name takes a search, so that is done only if a run waits for it.
-        sign_in = await self.identities.sign_in_name(person)
-        if sign_in and await self._store.redis.exists(indexes.waiting_for(sign_in)):
-            named.append(sign_in)
-        person = await self.identities.complete(person, named)
-        nobody = Person(surface="", id="", name="")
-        ours = [group for group in roster.groups if roster.includes([group], person, nobody)]
-        names = map(indexes.waiting_for, [*roster.aliases(person), *person.groups, *ours])
-        # More are read than are listed, since the person may have voted on some.
-        runs = await self.runs(*names, most=MOST_LISTED * 5)
-        return [r for r in runs if r.question and access.is_awaited(r, r.question, person, roster)]
 
     async def apply(
         self,
@@ -381,14 +305,6 @@ class Relay:
                 f"You have started {self.starts_per_minute} runs within a minute, which is the "
                 "limit. Try again in a minute."
             )
-
-    async def _what_became_of(self, run_id: str, number: int, person: Person, place: Place) -> str:
-        run = await self.read_as(run_id, person, place)
-        settlement = await self._store.settlement(run_id, number)
-        if settlement is None:
-            return "That question is no longer open."
-        ending = f" The run has ended: its status is {run.status}." if run.ended else ""
-        return f"That question is already settled. {settlement.describe()}{ending}"
 
 
 def _marking(key: str | None) -> Change | None:

@@ -32,7 +32,7 @@ from engine.skills.conversational import equipped
 from engine.skills.model import Input, Skill
 from engine.skills.permissions import permissions_of
 from engine.tools.types import Tool
-from state.relay import MOST_LISTED
+from state.lookups import MOST_LISTED
 
 _FILES_NAMED = 20
 _HELP = {

@@ -65,7 +65,7 @@ class Nursery:
 def _serve(port):
     from skillrelay.cli import app
 
-    with open(f"{port}.log", "w") as log:
+    with Path(f"{port}.log").open("w") as log:
         for stream in (sys.stdout, sys.stderr):
             os.dup2(log.fileno(), stream.fileno())
     app(["serve", "--host", "127.0.0.1", "--port", port])
@@ -83,7 +83,8 @@ def _fork_on_request():
     for port in sys.stdin:
         Path(f"{port.strip()}.log").touch()
         if not (pid := os.fork()):
-            return _serve(port.strip())
+            _serve(port.strip())
+            return
         children.append(pid)
         print(pid, flush=True)
     for pid in children:
