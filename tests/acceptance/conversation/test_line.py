@@ -11,7 +11,7 @@ from tests.harness.waiting import eventually
 async def held_with_one_behind(talk, model):
     held = model.hold("Re: first")
     await talk.say("ana", "first")
-    await held.arrived.wait()
+    await talk.until(held.arrived.is_set)
     await talk.say("bo", "second")
     return held
 
@@ -76,7 +76,7 @@ async def test_when_the_thread_that_it_opened_is_deleted(deployment, talk, model
     await deployment.serve()
     held = model.hold("Re: first")
     await talk.people["ana"].command("assistant first")
-    await held.arrived.wait()
+    await talk.until(held.arrived.is_set)
     [root] = slack.visible(talk.channel)
     talk.ts = root.ts
     await talk.say("bo", "second")

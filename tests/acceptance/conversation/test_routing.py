@@ -90,7 +90,7 @@ async def test_only_the_person_last_answered_follows_up_and_only_until_another_w
 
     held = model.hold("Re: five")
     await talk.say("bo", "five")
-    await held.arrived.wait()
+    await talk.until(held.arrived.is_set)
     await talk.write("ana", "good question")
     held.release()
     await talk.shows("Re: five")
