@@ -13,6 +13,7 @@ import hashlib
 import itertools
 import json
 import os
+import re
 from collections import deque
 from uuid import uuid4
 
@@ -100,6 +101,16 @@ class Anthropic(Provider):
     def is_forced(self, body):
         return body.get("tool_choice", {}).get("type") in ("any", "tool")
 
+    def check_blocks(self, messages):
+        for message in messages:
+            kinds = [block["type"] for block in message["content"]]
+            if "tool_result" in kinds[kinds.count("tool_result") :]:
+                raise Invalid("tool_result blocks must come first in their message.")
+            for block in message["content"]:
+                wanted = {"image": "image/", "document": "application/pdf"}.get(block["type"])
+                if wanted and not block["source"]["media_type"].startswith(wanted):
+                    raise Invalid(f"A {block['type']} block cannot have that media_type.")
+
     def signature(self, body, earlier, thought):
         return sign(self.bound_to(body), earlier, thought)
 
@@ -109,6 +120,9 @@ class Anthropic(Provider):
         if '"strict"' in json.dumps(self.bound_to(body)):
             raise Invalid("tools.0.strict: Extra inputs are not permitted")
         messages = body["messages"]
+        if messages[0]["role"] != "user" or messages[-1]["role"] != "user":
+            raise Invalid("A conversation must start and end with a user message.")
+        self.check_blocks(messages)
         for index, message in enumerate(messages):
             if not message["content"]:
                 raise Invalid(f"messages.{index}: all messages must have non-empty content")
@@ -160,6 +174,19 @@ class Bedrock(Anthropic):
     def bound_to(self, body):
         return body.get("system"), body.get("toolConfig", {}).get("tools")
 
+    def check_blocks(self, messages):
+        if any(a["role"] == b["role"] for a, b in itertools.pairwise(messages)):
+            raise Invalid("A conversation must alternate between user and assistant roles.")
+        names = [b["document"]["name"] for m in messages for b in m["content"] if "document" in b]
+        if len(set(names)) < len(names):
+            raise Invalid("Messages can't contain duplicate document names.")
+        if not all(re.fullmatch(r"[\w ()\[\]-]{1,200}", name) for name in names):
+            raise Invalid("The document file name has a character that is not allowed.")
+        for message in messages:
+            kinds = {kind for block in message["content"] for kind in block}
+            if "document" in kinds and "text" not in kinds:
+                raise Invalid("A text block must be included when using documents.")
+
     def thinking(self, block):
         reasoning = block.get("reasoningContent", {}).get("reasoningText")
         return reasoning and (reasoning["text"], reasoning["signature"])
@@ -199,6 +226,12 @@ class Gemini(Provider):
         calls = self._parts(body, "functionCall", "function_call")
         returned = [(part.get("thoughtSignature"), call["args"]) for part, call in calls]
         self._expect(returned, "Function call is missing a thought_signature.")
+        for content in body["contents"]:
+            answers = [
+                p.keys() & {"functionResponse", "function_response"} for p in content["parts"]
+            ]
+            if any(answers) and not all(answers):
+                raise Invalid("Requests ending with a model turn are not supported.")
         if len(self.results(body)) != len(calls):
             raise Invalid("The number of function responses must equal that of function calls.")
 
