@@ -148,8 +148,11 @@ async def test_a_conversation_remembers_and_hands_over_to_a_skill(chat, model, b
     await shown("Completed")
     assert [call.body for call in board.received] == [{"text": "Noon."}]
 
-    model.script("It opens at nine.")
+    # The Playground can take a reply and not draw it, if it comes right after its post.
+    held = model.hold("It opens at nine.")
     await chat.go_to_channel()
     await chat.type("when does it open?")
+    await chat.frame.get_by_role("textbox").nth(2).wait_for()  # the reply box of a second post
+    held.release()
     await shown("It opens at nine.")
     assert "noon" not in model.prompts[-1]
