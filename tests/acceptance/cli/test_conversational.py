@@ -126,3 +126,8 @@ async def test_a_token_for_every_skill_is_offered_no_conversational_one(
     async with wired(load_settings(config)) as app:
         ids = [skill.id for skill in await ApiCaller(app.relay, app.watch, "ci").skills()]
     assert "greeter" in ids and not {"assistant", "shift-handover"} & set(ids)
+
+
+async def test_the_assistant_key_with_no_value_says_what_to_write(cli, deployment):
+    (deployment.folder / "bare.yaml").write_text("assistant:\n")
+    assert 'write "assistant: {}"' in (await cli("list", "--config", "bare.yaml")).stderr
