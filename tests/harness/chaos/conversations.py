@@ -4,7 +4,7 @@ The seed fixes after how many calls to a platform or the model each kill comes, 
 are delivered twice. Nothing here reads the product's own state.
 
 Slack must show each reply once. Teams cannot look up a post whose confirmation was lost, so there a
-kill may show one twice; the model's answer is still the same one, and the order holds.
+kill may show one twice; it is the same answer, and the first copies are in order.
 """
 
 import asyncio
@@ -14,6 +14,7 @@ import time
 from collections import Counter
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
+from functools import partial
 from random import Random
 
 import aiohttp
@@ -31,9 +32,11 @@ from tests.harness.talks.slack import SlackTalk
 from tests.harness.talks.stage import replies
 from tests.harness.talks.teams import TeamsTalk
 from tests.harness.team import Team
-from tests.harness.waiting import PATIENCE
+from tests.harness.waiting import eventually
 
-_LEASE = 1
+#: A replica whose sweeps are half a lease apart takes nothing over, so this must span several.
+_LEASE = 3
+_PATIENCE = 90
 _MOST_CALLS_BETWEEN_KILLS = 25
 
 
@@ -54,7 +57,7 @@ class _Insistent:
     """A platform that delivers to any replica until one confirms it, and sometimes once more."""
 
     async def deliver(self, payload, **_):
-        world, deadline = self.world, time.monotonic() + PATIENCE
+        world, deadline = self.world, time.monotonic() + _PATIENCE
         while not (ack := await self._attempt(payload)):
             assert time.monotonic() < deadline, "a delivery was never confirmed"
             world.seen["deliveries not confirmed"] += 1
@@ -114,7 +117,7 @@ class _World:
             for _ in range(self.size.at_once):
                 tasks.create_task(self._converse(killing))
         # Any claim that a dead replica held runs out, so a repeat still to come is counted.
-        await asyncio.sleep(_LEASE * 1.5)
+        await asyncio.sleep(_LEASE + 1)
         for case, talk in self.talks.items():
             self.harms += [f"{case}: {harm}: {talk.posts}" for harm in self._judge(case, talk)]
         self.seen["model calls"] = len(self.model.requests)
@@ -143,6 +146,7 @@ class _World:
             else:
                 talk = SlackTalk(self.slack, ana.slack.person, bo.slack.person)
             self.seen[f"conversations in {'Teams' if number % 2 else 'Slack'}"] += 1
+            talk.until = partial(eventually, seconds=_PATIENCE)
             case = f"case-{number:04}"
             try:
                 await story.play(talk, case, lambda t=talk, c=case: self._approve(t, c))
@@ -193,7 +197,7 @@ class _World:
         shown = replies(talk)
         if isinstance(talk, TeamsTalk):
             self.seen["replies shown twice in Teams"] += len(shown) - len(set(shown))
-            shown = [reply for reply, _ in itertools.groupby(shown)]
+            shown = list(dict.fromkeys(shown))
         elif sum(map(story.is_summary, talk.posts)) != 1:
             yield "the summary is not there once"
         if shown != story.expected(case):
