@@ -64,6 +64,7 @@ async def test_every_kind_of_card_is_whole_and_legible(teams):
         else:
             assert await teams.draw(sample) == [], name
         await teams.unfold()
+        await teams.page.mouse.move(0, 0)  # or the next card has a button under the pointer
         assert await teams.faults() == [], name
 
 
