@@ -15,6 +15,7 @@ from bots.teams.credentials import Credentials, TeamsSetupError
 from bots.terminal.drawing import console, verdict
 from engine.folder_patterns import covers
 from engine.models.client import Models
+from engine.models.offer import definition
 from engine.models.types import ModelError, ModelRequest
 from engine.refusal import Refused
 from engine.schedules import Schedule
@@ -165,6 +166,26 @@ async def _assistant(settings: Settings) -> AsyncIterator[Finding]:
             yield Finding(False, warning)
         if not warnings:
             yield Finding(True, f"{settings.assistant.skill} answers words that are no command")
+        if settings.assistant.tools and (doubt := await _doubt_on_calls(Models(settings.models))):
+            yield Finding(None, doubt)
+
+
+async def _doubt_on_calls(models: Models) -> str | None:
+    """Some servers drop a request's tools without a word, and the model then invents results."""
+    asked = [{"role": "user", "content": "Call the tool ping."}]
+    tool = definition("ping", "Says whether the server is up.", {})
+    try:
+        reply = await models.complete(ModelRequest(messages=asked, tools=[tool]))
+    except ModelError:
+        return "The model did not answer a request that offered it a tool."
+    return (
+        None
+        if reply.calls
+        else (
+            "The model was asked to call a tool and did not, so it may make up what tools would say. "
+            "Use a model that can call tools. On llama.cpp, its chat template must have them too."
+        )
+    )
 
 
 async def _models(settings: Settings) -> AsyncIterator[Finding]:

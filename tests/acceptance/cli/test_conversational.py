@@ -131,3 +131,10 @@ async def test_a_token_for_every_skill_is_offered_no_conversational_one(
 async def test_the_assistant_key_with_no_value_says_what_to_write(cli, deployment):
     (deployment.folder / "bare.yaml").write_text("assistant:\n")
     assert 'write "assistant: {}"' in (await cli("list", "--config", "bare.yaml")).stderr
+
+
+async def test_doctor_doubts_a_model_that_does_not_call_a_tool(cli, deployment, model):
+    deployment.configure(assistant={"tools": ["skiller_*"]})
+    model.script("ready", "I have pinged it.", "ready", tool_calls(("ping", {})))
+    assert "may make up" in " ".join((await cli("doctor")).stdout.split())
+    assert "may make up" not in " ".join((await cli("doctor")).stdout.split())
