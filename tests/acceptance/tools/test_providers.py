@@ -5,11 +5,9 @@ import json
 import pytest
 
 from engine.models.client import Models
-from engine.models.offer import offer_tools
+from engine.models.offer import definition
 from engine.models.settings import ModelSettings
 from engine.models.types import ModelRequest
-from engine.tools.http_settings import HttpTool
-from engine.tools.toolbox import Toolbox
 from tests.fakes.providers import Anthropic, Bedrock, Gateway, Gemini, Ollama, OpenRouter, Responses
 from tests.fakes.rest import TOKEN, FakeRest
 
@@ -101,17 +99,15 @@ async def test_thinking_that_is_bound_to_another_system_text_is_left_out(kind):
     assert ["different conversation" in fault for fault in provider.rejected] == [True]
 
 
-async def test_gemini_is_told_an_arguments_alternatives(tmp_path):
+async def test_gemini_is_told_an_arguments_alternatives():
     label = {
         "oneOf": [{"type": "string"}, {"type": "object", "properties": {"hue": {"type": "string"}}}]
     }
     schema = {"type": "object", "properties": {"labels": {"type": "array", "items": label}}}
     async with Gemini() as provider:
-        tools = {"put": HttpTool(method="POST", url=provider.url, schema=schema)}
-        box = Toolbox({}, tmp_path, allow_outside=False, protected=[], timeout=1, http_tools=tools)
-        offer = await offer_tools(box, {"put": False})
+        tools = [definition("put", "", schema)]
         provider.script("Hi.")
-        await models_of(provider).complete(ModelRequest(messages=PROMPT, tools=offer.definitions))
+        await models_of(provider).complete(ModelRequest(messages=PROMPT, tools=tools))
     assert "hue" in json.dumps(provider.requests[0]["tools"])
 
 
