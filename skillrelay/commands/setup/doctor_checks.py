@@ -178,13 +178,11 @@ async def _doubt_on_calls(models: Models) -> str | None:
         reply = await models.complete(ModelRequest(messages=asked, tools=[tool]))
     except ModelError:
         return "The model did not answer a request that offered it a tool."
+    if reply.calls:
+        return None
     return (
-        None
-        if reply.calls
-        else (
-            "The model was asked to call a tool and did not, so it may make up what tools would say. "
-            "Use a model that can call tools. On llama.cpp, its chat template must have them too."
-        )
+        "The model was asked to call a tool and did not, so it may make up what tools would say. "
+        "Use a model that can call tools. On llama.cpp, its chat template must have them too."
     )
 
 
