@@ -9,7 +9,7 @@ import pytest
 
 from engine.models.client import ATTEMPTS, Models
 from engine.models.failures import diagnose
-from engine.models.offer import offer_tools
+from engine.models.offer import definition
 from engine.models.settings import ModelRoute, ModelSettings
 from engine.models.types import EXAMPLES, ModelError, ModelRequest
 from engine.secrets import Secrets
@@ -358,7 +358,7 @@ async def test_any_tools_schema_is_offered_in_a_form_that_providers_take(
     tools = {"find": HttpTool(method="GET", url=server.url, schema=schema)}
     box = Toolbox({}, tmp_path, allow_outside=False, protected=[], timeout=1, http_tools=tools)
     server.script("A cat.")
-    await ask(server, tools=(await offer_tools(box, {"find": False})).definitions)
+    await ask(server, tools=[definition("find", "", (await box.find("find")).parameters)])
     assert list(server.requests[0]["tools"][0]["function"]["parameters"]["properties"]) == names
 
 
@@ -371,7 +371,7 @@ async def test_a_schema_in_an_older_dialect_is_offered_in_todays(server, tmp_pat
     tools = {"find": HttpTool(method="GET", url=server.url, schema=schema)}
     box = Toolbox({}, tmp_path, allow_outside=False, protected=[], timeout=1, http_tools=tools)
     server.script("A cat.")
-    await ask(server, tools=(await offer_tools(box, {"find": False})).definitions)
+    await ask(server, tools=[definition("find", "", (await box.find("find")).parameters)])
     assert server.requests[0]["tools"][0]["function"]["parameters"]["properties"] == {
         "share": {"type": "number", "exclusiveMinimum": 0},
         "owner": {"type": "string"},
