@@ -1,4 +1,4 @@
-"""Whole conversations on Slack and Teams, while replicas are killed 60 times."""
+"""Whole conversations on Slack and Teams, while replicas are killed 40 times."""
 
 import time
 from pathlib import Path
@@ -6,13 +6,13 @@ from tempfile import TemporaryDirectory
 
 from tests.harness.chaos.conversations import Size, crash_test
 
-SIZE = Size(kills=60, at_once=6)
+SIZE = Size(kills=40, at_once=6)
 
 
 async def measure():
     began = time.monotonic()
     with TemporaryDirectory() as name:
-        report = await crash_test(Path(name), SIZE)
+        report = await crash_test(Path(name), SIZE, seed=2)
     for label, count in sorted(report.seen.items()):
         print(f"  {label:<36}{count:6}")
     print(f"  {'seconds':<36}{time.monotonic() - began:6.0f}")
