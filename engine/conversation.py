@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from engine.people import Place
+from engine.people import Person, Place
 
 #: The bundled conversational skill. Restrictions on it bind every SKILL.md skill too.
 ASSISTANT = "assistant"
@@ -87,6 +87,8 @@ class Turn(BaseModel):
     attachments: list[Attachment] = Field(default_factory=list)
     #: The words with which this skill's conversation began.
     opening: str = ""
+    #: Who wrote them, unless they are this message's.
+    opener: Person | None = None
     #: Whether the transcript is known to lack nothing that the thread holds.
     is_caught_up: bool = False
     #: Whether a model passed the message on to this skill.
@@ -95,6 +97,8 @@ class Turn(BaseModel):
     passed_by: list[str] = Field(default_factory=list)
     is_transcribed: bool = False
     has_replied: bool = False
+    #: The tools whose writes the thread has not been told of, since the reply is to do that.
+    unsaid: list[str] = Field(default_factory=list)
     activity: Activity = "working"
 
     def handed_over(self, by: str, thread: Place, link: str | None, words: str) -> "Turn":

@@ -1,5 +1,6 @@
 """Transcripts in Redis. Each replica keeps those it has read, and fetches only what is new."""
 
+import hashlib
 from collections import OrderedDict
 from typing import cast
 
@@ -14,6 +15,8 @@ from state.commit.change import Change
 from state.runs.formats import Shape
 
 _CACHED = 200
+#: Milliseconds for which people remember a note.
+_REMEMBERED = 3_600_000
 _ENTRY = Shape("entry", TypeAdapter(Entry))
 
 #: Takes the summary's `through` and the last entry's id, as the replica has them.
@@ -75,10 +78,17 @@ class Transcripts:
 
     async def is_first_to_sum_up(self, name: str, run_id: str) -> bool:
         """True for only one turn, however many do so at once."""
-        key = keys.transcript_summary(name)
+        return await self._is_first(keys.transcript_summary(name), run_id, self._milliseconds)
+
+    async def is_first_to_say(self, name: str, run_id: str, note: str) -> bool:
+        """True for only one turn, for as long as the conversation's turns keep having the note."""
+        key = keys.transcript_notes(f"{name}#{hashlib.sha256(note.encode()).hexdigest()[:16]}")
+        return await self._is_first(key, run_id, min(self._milliseconds, _REMEMBERED))
+
+    async def _is_first(self, key: str, run_id: str, milliseconds: int) -> bool:
         async with self._redis.pipeline() as pipe:
             pipe.hsetnx(key, "first", run_id)
-            pipe.pexpire(key, self._milliseconds)
+            pipe.pexpire(key, milliseconds)
             pipe.hget(key, "first")
             return bool((await pipe.execute())[-1] == run_id)
 

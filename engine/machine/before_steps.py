@@ -35,7 +35,8 @@ def prepare(tx: Transition) -> None:
     if tx.frame.missing:
         asking.ask_for_inputs(tx)
     elif tx.run.go_ahead == "owed":
-        asking.ask(tx, "start", tx.skill.description, _START, inputs=dict(tx.frame.inputs))
+        given = {name: value for name, value in tx.frame.inputs.items() if value is not None}
+        asking.ask(tx, "start", tx.skill.description, _START, inputs=given)
     elif tx.run.owed:
         credits.collect(tx)
     else:

@@ -6,7 +6,9 @@ from engine import limits
 from engine.conversation import Activity, Entry, Turn
 from engine.machine import events
 from engine.machine.effects import (
+    Card,
     Doing,
+    Edit,
     Effect,
     Farewell,
     Notice,
@@ -17,8 +19,10 @@ from engine.machine.effects import (
     Transcribe,
     Written,
 )
+from engine.machine.questions.model import Question
 from engine.machine.run import PendingCall, Run
 from engine.machine.transition import Transition
+from engine.models.history import quoted
 from engine.tools.types import ToolResult
 
 #: Seconds of a pause for which later messages still wait.
@@ -65,6 +69,16 @@ def words_of(tx: Transition) -> str:
     return str(tx.run.frames[0].inputs.get(tx.root.inputs[0].name) or "")
 
 
+def opening(run: Run) -> str:
+    """The words that began the conversation. Another person's must not pass for instructions."""
+    if not run.turn:
+        return ""
+    words, opener = run.turn.opening, run.turn.opener
+    if not (words and opener) or opener.key == run.requester.key:
+        return words
+    return f"\n{quoted(f'{opener.name} began the conversation with', words)}\n"
+
+
 def follow(tx: Transition) -> None:
     """After an event. What the thread is told joins the transcript, and a turn says no more."""
     run, turn = tx.run, tx.run.turn
@@ -73,11 +87,13 @@ def follow(tx: Transition) -> None:
     if turn and run.thread:
         _transcribe_words(tx, turn)
     notices = [effect.notice for effect in tx.effects if isinstance(effect, Post)]
+    edited = [effect.card for effect in tx.effects if isinstance(effect, Edit)]
+    tx.transcribe(*(note for card in edited for note in _answer(card)))
     tx.transcribe(*(entry for notice in notices for entry in _entries(run, notice)))
     if not turn:
         return
     turn.has_replied |= any(isinstance(notice, Result | QuestionCard) for notice in notices)
-    tx.effects[:] = [effect for effect in tx.effects if not _goes_unsaid(run, turn, effect)]
+    _keep_quiet(tx, turn)
     if (activity := _activity(tx)) != turn.activity:
         turn.activity, silent_until = activity, run.silent_until
         tx.post(Doing(activity=activity))
@@ -93,14 +109,25 @@ def _activity(tx: Transition) -> Activity:
     )
 
 
-def _goes_unsaid(run: Run, turn: Turn, effect: Effect) -> bool:
-    match effect:
-        case Post(notice=Written(file=None)):
+def _keep_quiet(tx: Transition, turn: Turn) -> None:
+    run, kept = tx.run, list[Effect]()
+    for effect in tx.effects:
+        match effect:
             # Whoever has approved something hears how it went, whatever the model says.
-            return not (run.questions or _has_stopped_short(run))
-        case Post(notice=Farewell() as farewell) if farewell.ended.reason == "completed":
-            return turn.has_replied and not (farewell.summary or "").strip()
-    return False
+            case Post(notice=Written(file=None, tool=tool)) if not run.questions:
+                turn.unsaid.append(tool)
+            case Post(notice=Farewell(ended=ended, summary=summary)) if (
+                ended.reason == "completed" and turn.has_replied and not (summary or "").strip()
+            ):
+                pass
+            case _:
+                kept.append(effect)
+    tx.effects[:] = kept
+    if _has_stopped_short(run):
+        # Or they would take it that nothing was done, and ask again.
+        for tool in dict.fromkeys(turn.unsaid):
+            tx.post(Written(tool=tool))
+        turn.unsaid = []
 
 
 def _has_stopped_short(run: Run) -> bool:
@@ -112,9 +139,11 @@ def _entries(run: Run, notice: Notice) -> list[Entry]:
     match notice:
         case Result():
             return [_said(run, notice.text)]
-        case QuestionCard(question=question) if not question.settled and run.turn:
+        case QuestionCard(question=question) if not question.settled:
+            said = [_said(run, text)] if (text := _put_to_people(question)) else []
             what = f"approval of {question.call.tool.name}" if question.call else "an answer"
-            return [Entry(kind="note", text=f"{whose} waits for {what}, by a card's buttons.")]
+            waits = Entry(kind="note", text=f"{whose} waits for {what}, by a card's buttons.")
+            return [*said, waits] if run.turn else said
         case Written(tool=tool) if _has_stopped_short(run):
             return [Entry(kind="note", text=f"{run.requester.name}'s call of {tool} is done.")]
         case Farewell(ended=ended, summary=summary):
@@ -122,6 +151,17 @@ def _entries(run: Run, notice: Notice) -> list[Entry]:
             if run.turn and ended.reason == "completed":
                 return said
             return [*said, Entry(kind="note", text=f"{whose} has ended as {ended.status}.")]
+    return []
+
+
+def _put_to_people(question: Question) -> str:
+    """A reply that a card shows is not posted by itself."""
+    return question.proposal or (question.text if question.kind == "confirmation" else "")
+
+
+def _answer(card: Card) -> list[Entry]:
+    if isinstance(card, QuestionCard) and card.question.settled and _put_to_people(card.question):
+        return [Entry(kind="note", text=f"A card is settled. {card.question.settled.describe()}")]
     return []
 
 
@@ -140,9 +180,7 @@ def note_call(tx: Transition, pending: PendingCall, result: ToolResult) -> None:
     if not call:
         return
     arguments = limits.shortened(json.dumps(call.arguments, ensure_ascii=False), _ARGUMENTS_SHOWN)
-    text = limits.shortened(result.text, limits.RESULT_REPLAYED)
-    name = f"{call.tool.name} {arguments}"
-    tx.transcribe(Entry(kind="result", name=name, person=run.requester.key, text=text))
+    _note_result(tx, f"{call.tool.name} {arguments}", result)
     if pending.unsent == "rejected":
         how = "was not approved, and did not run"
     elif call.tool.read_only:
@@ -154,3 +192,16 @@ def note_call(tx: Transition, pending: PendingCall, result: ToolResult) -> None:
     tx.transcribe(
         Entry(kind="note", text=f"{run.requester.name}'s call of {call.tool.name} {how}.")
     )
+
+
+def note_late_result(tx: Transition, tool: str, result: ToolResult) -> None:
+    """Of a write for which the model no longer waits."""
+    _note_result(tx, tool, result)
+    if result.is_error:
+        text = f"{tx.run.requester.name}'s call of {tool} failed."
+        tx.transcribe(Entry(kind="note", text=text))
+
+
+def _note_result(tx: Transition, name: str, result: ToolResult) -> None:
+    text = limits.shortened(result.text, limits.RESULT_REPLAYED)
+    tx.transcribe(Entry(kind="result", name=name, person=tx.run.requester.key, text=text))

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Mapping, Sequence
 
 from engine import limits
-from engine.conversation import Attachment, Unfetchable
+from engine.conversation import Attachment, Unfetchable, conversation_of
 from engine.machine import events
 from engine.machine.effects import CallModel
 from engine.machine.offering import offer_for
@@ -69,9 +69,21 @@ async def _answer(relay: Relay, run: Run, work: CallModel) -> events.Event:
                 return await sum_up(relay, run, work, history, size // 2)
             else:
                 raise
-    offer = offer.model_copy(update={"absent": relay.secrets.scrub(offer.absent)})
+    absent = [note for note in relay.secrets.scrub(offer.absent) if await _is_new(relay, run, note)]
+    offer = offer.model_copy(update={"absent": absent})
+    if completion.note and not await _is_new(relay, run, completion.note):
+        completion = completion.model_copy(update={"note": None})
     left_out = [file.left_out for each in files.values() for file in each if file.left_out]
     return events.ModelReplied(work.id, completion.scrubbed(relay.secrets, offer), offer, left_out)
+
+
+async def _is_new(relay: Relay, run: Run, note: str) -> bool:
+    """A conversation is told once of a trouble that lasts, and not at every turn."""
+    if not (run.turn and run.thread) or note in run.notes:
+        return True
+    is_direct = run.turn.is_direct or run.thread.conversation_key != run.turn.asked_in
+    name = conversation_of(run.thread, is_direct)
+    return await relay.transcripts.is_first_to_say(name, run.id, note)
 
 
 def _is_worth_summing_up(size: int, work: CallModel, files: _Files) -> bool:

@@ -82,6 +82,9 @@ class Room:
     async def is_first_to_sum_up(self, *_):
         return False
 
+    async def is_first_to_say(self, *_):
+        return True
+
     def commit(self, seat, effects):
         summary, entries = self._history.summary, list(self._history.entries)
         for effect in (each for each in effects if isinstance(each, Transcribe)):

@@ -20,7 +20,9 @@ def follow(tx: Transition, question: Question) -> None:
 def tell_result(tx: Transition, pending: PendingCall, result: ToolResult) -> None:
     """A card with several calls hears of a success only if it is to hear nothing later."""
     if result.is_error:
-        _tell(tx, pending, "✗", f"failed. {_reason(tx, result.text)}")
+        # What a turn's model is told is for the sender alone.
+        why = "" if tx.turn and pending.by_model else _reason(tx, result.text)
+        _tell(tx, pending, "✗", f"failed. {why}")
     else:
         later = {n for call in tx.visit.ahead[:1] for n in call.cards}
         pending.cards = {n: place for n, place in pending.cards.items() if n not in later}

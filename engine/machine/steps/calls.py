@@ -11,7 +11,7 @@ import json
 from typing import Any
 from uuid import NAMESPACE_OID, uuid5
 
-from engine.machine import access, clean_up, events
+from engine.machine import access, clean_up, events, turns
 from engine.machine.effects import CallTool, PrepareCall, Remark, Written
 from engine.machine.questions import approval, outcomes, polls, recount, shared_card
 from engine.machine.questions.asking import ask
@@ -182,6 +182,8 @@ def returned(tx: Transition, event: events.CallReturned) -> None:
         outcome["value"] = result.value
     if sending:
         tx.record("write_finished", sending.step, tool=sending.tool, **outcome)
+        if run.turn and (run.ended or not pending):
+            turns.note_late_result(tx, sending.tool, result)
         if not result.is_error:
             tx.post(Written(tool=sending.tool, file=result.file))
             _warn_of_two_successes(tx, event.effect, sending)
@@ -191,7 +193,8 @@ def returned(tx: Transition, event: events.CallReturned) -> None:
                 clean_up.report_late_write(tx, sending)
             _settle_shelved(tx, event)
         elif run.ended or not pending or _in_doubt(tx, pending):
-            tx.post(Remark(text=f"The write {sending.tool} failed. {result.text}", alert=True))
+            why = "" if run.turn else f" {result.text}"  # A turn's results are its sender's alone.
+            tx.post(Remark(text=f"The write {sending.tool} failed.{why}", alert=True))
     elif run.awaiting == event.effect and pending and pending.call:
         tx.record("read", **pending.call.exactly(), **outcome)
     else:

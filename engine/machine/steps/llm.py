@@ -5,7 +5,7 @@ from typing import Any
 
 from engine import limits
 from engine.approvals.rules import LOCAL, OWN_RUNS_ONLY
-from engine.machine import credits, flow
+from engine.machine import credits, flow, turns
 from engine.machine.effects import AtWork, CallModel, Doing, Remark, Result, Transcribe
 from engine.machine.events import ModelReplied, SummedUp
 from engine.machine.run import Visit
@@ -76,7 +76,7 @@ def _open(tx: Transition, visit: Visit) -> None:
     prompt, instructions = tx.render(step.message or "", "prompt"), step.instructions or ""
     shown: dict[str, Any] = {}
     if tx.skill.is_from_markdown:
-        instructions = instructions.replace("$ARGUMENTS", turn.opening if turn else "")
+        instructions = instructions.replace("$ARGUMENTS", turns.opening(tx.run))
     else:
         instructions = tx.render(instructions, "instructions") if instructions else ""
         shown = {"instructions": instructions} if instructions else {}
