@@ -8,6 +8,7 @@ from pathlib import Path
 
 from engine.refusal import Refused
 from engine.skills.catalog import runnable
+from engine.skills.contents import holds_private_key
 from engine.skills.files import (
     MAX_BYTES,
     MAX_FILES,
@@ -84,7 +85,10 @@ def gather(files: SkillFiles) -> Package:
             "- and _."
         )
     if skill.is_from_markdown:
-        package = Package(skill.id, skill.version, taken.texts)
+        # Such a file had to be read before it could be left out.
+        texts = {p: text for p, text in taken.texts.items() if not holds_private_key(text)}
+        texts[loaded.manifest] = taken.texts[loaded.manifest]
+        package = Package(skill.id, skill.version, texts)
         kept = {problem.message for problem in package.loaded.problems}
         left_out = [problem.message for problem in loaded.problems if problem.message not in kept]
         return replace(package, left_out=left_out)

@@ -104,7 +104,8 @@ class FolderFiles:
         root, real, parent = (Path(os.path.realpath(p)) for p in (self.folder, link, link.parent))
         if not (self._stamps[link] and real.is_relative_to(root)) or parent.is_relative_to(real):
             return False
-        return not any(re.match(r"\.[^.]", part) for part in real.relative_to(root).parts)
+        parts = real.relative_to(root).parts
+        return not any(re.match(r"\.[^.]", part) or part in NEVER_ENTERED for part in parts)
 
     def changed(self) -> bool:
         return any(_stamp(file) != stamp for file, stamp in self._stamps.items())

@@ -53,6 +53,7 @@ def load_markdown(files: SkillFiles, manifest: str, id: str) -> tuple[Skill | No
             Step(id="reply", type="llm", history=True, instructions=head.body, message=_MESSAGE),
         ),
         is_from_markdown=True,
+        is_for_models=head.text("disable-model-invocation").casefold() not in ("true", "yes", "on"),
         files={path: text for path, text in others.items() if not _TEST.fullmatch(path)},
     )
     remarks = [*_remarks(head, id, others), *((None, *note) for note in contents.notes)]

@@ -300,6 +300,8 @@ class Skill(Keys):
     """By `ref`: every skill that this one calls at any depth, as it was when the run started."""
     is_from_markdown: bool = Field(default=False, json_schema_extra=INTERNAL)
     """Whether it is a SKILL.md, whose instructions are text and no template."""
+    is_for_models: bool = Field(default=True, json_schema_extra=INTERNAL)
+    """False for a SKILL.md whose author wants only people to start it."""
     files: dict[str, str] = Field(default_factory=dict, json_schema_extra=INTERNAL)
     """By path: the texts beside a SKILL.md, which its model may read."""
 

@@ -1,8 +1,11 @@
 """A folder with a SKILL.md: how it loads, what it holds, and what it never overrides."""
 
+import json
+
 import pytest
 
 from engine.packages.package import Package
+from engine.packages.sources import package_at
 from engine.skills.catalog import Catalog
 from engine.skills.loader import load_skill
 from engine.templates import render
@@ -162,3 +165,24 @@ def test_the_file_tools_keep_out_of_what_a_pattern_matches_or_would(tmp_path):
         with pytest.raises(ToolError, match="own skills"):
             workspace.locate(f"{folder}/mine/SKILL.md")
     assert workspace.locate("plugins/a/notes.md").inside
+
+
+def test_no_secret_file_is_pinned_or_packaged(tmp_path):
+    key = "-----BEGIN PRIVATE KEY-----\n" + "A" * 64
+    secrets = {"prod.env": "A=1", "skillrelay.yaml": "{}", "a/Credentials.json": "{}"}
+    secrets |= {"id_rsa": key, "account.json": json.dumps({"private_key": key})}
+    guide = {"guide.md": "A key begins with -----BEGIN PRIVATE KEY-----\n..."}
+    folder = write(tmp_path / "triage", {"SKILL.md": HEAD, "node_modules/a.js": "a"} | guide)
+    (write(folder, secrets) / "modules").symlink_to("node_modules")
+    loaded, package = load_skill(folder), package_at(str(folder))
+    assert loaded.skill.files == guide and package.texts == {"SKILL.md": HEAD} | guide
+    assert package.loaded.skill.version == package.version == loaded.skill.version
+    assert all(path in said(loaded) and path in str(package.left_out) for path in secrets)
+
+
+@pytest.mark.parametrize(("value", "is_for_models"), [("true", False), ("false", True)])
+def test_its_author_can_keep_it_for_people(tmp_path, value, is_for_models):
+    text = f"---\ndescription: Deploys.\ndisable-model-invocation: {value}\n---\nGo"
+    assert (
+        load_skill(write(tmp_path / "a", {"SKILL.md": text})).skill.is_for_models == is_for_models
+    )
