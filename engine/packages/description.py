@@ -1,7 +1,7 @@
 """What an operator reads before trusting a package."""
 
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from engine.approvals.rules import Rules
@@ -24,6 +24,8 @@ _KEPT = "\t\u200d"  # The second joins emoji.
 class Section:
     title: str
     lines: list[str]
+    #: Whether it quotes the package's files, which can run to any length.
+    is_text: bool = False
 
     @property
     def visible_lines(self) -> list[str]:
@@ -59,7 +61,7 @@ def describe(
     whole = replace(linked, skill=skill) if linked.skill else _without_calls(package.loaded)
     writes = writes_of(whole, rules, servers, http_tools)
     sections = [
-        *_texts(package, alone),
+        *(replace(section, is_text=True) for section in _texts(package, alone)),
         Section(package.ref, about),
         Section(f"Permissions, {origin}", [*_entries(skill), *called]),
         Section("Writes", [write.message for write in writes]),
@@ -70,6 +72,17 @@ def describe(
     if linked.problems:
         sections.append(Section("Problems", [str(problem) for problem in linked.problems]))
     return sections
+
+
+def in_brief(ref: str, sections: Iterable[Section]) -> Section:
+    """For one package among many: all that it can do, without its texts."""
+    lines = []
+    for section in sections:
+        if section.title == ref:
+            lines += section.lines
+        elif not section.is_text:
+            lines += [f"{section.title.partition(',')[0]}: {line}" for line in section.lines]
+    return Section(ref, lines)
 
 
 def _texts(package: Package, skill: Skill) -> list[Section]:
@@ -127,6 +140,8 @@ def _prompts(skill: Skill) -> Iterator[str]:
     for step in skill.steps:
         for example in step.examples:
             yield from (f"{step.id}, an example as {example.role}:", *_quoted(example.text))
+        if step.instructions:
+            yield from (f"{step.id}, its instructions:", *_quoted(step.instructions))
         if step.message:
             yield from (f"{step.id} ({step.type}):", *_quoted(step.message))
 

@@ -36,6 +36,7 @@ class Observed:
             content = message.get("content") or ""
             parts = [{"text": content}] if isinstance(content, str) else content
             self.shown += [part["text"] for part in parts if "text" in part]
+            self.shown += [call["function"]["arguments"] for call in message.get("tool_calls", ())]
         self.offered |= {*offer.names.values(), *offer.skills.values(), *offer.built_ins}
 
 

@@ -74,6 +74,7 @@ class Player:
         scope = Transition(self._skill, root, self.now, self._world.rules).scope()
         unused = [m for m in self._script.unused() if not (model and m.where[0] == "replies")]
         found = [*differences(self._test.expect, run, self.records, scope, self._observed), *unused]
+        found += await choices.unprovable(self._skill, self._test.expect.not_offered, self._world)
         return found and [*found, *self._strays]
 
     def _begin(self) -> None:

@@ -39,10 +39,12 @@ async def run_tests(
     files: SkillFiles,
     model: Model | None = None,
     after_each: Callable[[], None] = lambda: None,
+    source: Path | None = None,
 ) -> list[Verdict]:
+    """`source` is the folder that a package was made from, which has its tests' attachments."""
     verdicts = []
     for path in find_tests(files):
-        file = str(files.folder / path)
+        file = str((source or files.folder) / path)
         try:
             verdicts.append(await run_test(skill, files.read(str(path)), file, model))
         except Unreadable as error:

@@ -13,6 +13,7 @@ from engine.refusal import Refused
 from skillrelay.commands.start import Config, refuse, refusing, say, settings_for, with_store
 
 if TYPE_CHECKING:
+    from engine.packages.collection import Found
     from engine.packages.description import Section
     from engine.packages.package import Package
     from engine.skills.catalog import Catalog
@@ -34,19 +35,24 @@ Only = Annotated[
 ]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 
+#: Of more skills than this, only those that --skill names are shown with their texts.
+_IN_FULL = 5
+
 
 def inspect(source: Source, only: Only = None, config: Config = None) -> None:
     """Show what a skill says and can do, without running any of it."""
-    from engine.packages.description import describe
+    from engine.packages.description import describe, in_brief
     from engine.packages.sources import packages_at, skill_folder
 
     settings = settings_for(config)
     with refusing():
         found = packages_at(source, only or ())
+    folder, is_brief = skill_folder(source), _is_brief(found, only)
     for package in found.packages:
-        linked = _linked(package, settings, skill_folder(source))
-        _show(describe(package, linked, settings.rules, settings.mcp_servers, settings.http_tools))
-    _say_faults(found.faults)
+        linked = _linked(package, settings, folder)
+        shown = describe(package, linked, settings.rules, settings.mcp_servers, settings.http_tools)
+        _show([in_brief(package.ref, shown)] if is_brief else shown)
+    _say_omissions(found, is_brief)
     if found.faults:
         raise typer.Exit(1)
 
@@ -75,9 +81,8 @@ def publish(
     except Refused as refusal:
         _not_ready([str(refusal)])
     # From the package, so that what is tested is what is written.
-    verdicts = asyncio.run(run_tests(skill, package))
-    problems = (str(problem) for verdict in verdicts for problem in verdict.problems)
-    faults = [text.replace(str(package.folder), str(found), 1) for text in problems]
+    verdicts = asyncio.run(run_tests(skill, package, source=found))
+    faults = [str(problem) for verdict in verdicts for problem in verdict.problems]
     if not (skill.is_from_markdown or package.has_changelog_entry):
         faults.append(f'{CHANGELOG} needs an entry under a heading such as "## {package.version}".')
     if faults:
@@ -103,13 +108,14 @@ def install(source: Source, only: Only = None, yes: Yes = False, config: Config 
         found = packages_at(source, only or ())
     faults, is_alone = found.faults, len(found.packages) + len(found.faults) == 1
     wanted: list[Package] = []
+    is_brief = _is_brief(found, only)
 
     async def review(packages: "Packages") -> None:
         shelf = (catalog := await packages.refresh()).all(), catalog.in_folders()
         for package in found.packages:
             try:
                 await packages.check_version(package)
-                if _present(package, catalog, *shelf, settings):
+                if _present(package, catalog, *shelf, settings, is_brief):
                     wanted.append(package)
             except Refused as refusal:
                 if is_alone:
@@ -123,7 +129,7 @@ def install(source: Source, only: Only = None, yes: Yes = False, config: Config 
 
     with refusing():
         _with_packages(settings, review)
-    _say_faults(faults)
+    _say_omissions(found, is_brief)
     if wanted:
         named = f"these {len(wanted)}: " * (len(wanted) > 1) + ", ".join(p.ref for p in wanted)
         _confirm(f"Install {named}?", yes)
@@ -138,9 +144,10 @@ def _present(
     listed: "list[Loaded]",
     own: "list[Loaded]",
     settings: "Settings",
+    is_brief: bool,
 ) -> bool:
     """Shows it, and returns whether installing it would change anything. Refuses a hidden one."""
-    from engine.packages.description import describe, inherited, upgrade
+    from engine.packages.description import describe, in_brief, inherited, upgrade
     from engine.skills.catalog import runnable
     from engine.skills.conversational import equipped
     from engine.skills.markdown import is_digest_version
@@ -162,7 +169,8 @@ def _present(
     skill = equipped(runnable(linked), rules.assistant)
     before = [equipped(loaded.skill, rules.assistant) for loaded in offered if loaded.skill]
     sections = describe(package, linked, rules, settings.mcp_servers, settings.http_tools)
-    _show([*sections, *(upgrade(skill, each) for each in before), inherited(package.id, rules)])
+    sections += [*(upgrade(skill, each) for each in before), inherited(package.id, rules)]
+    _show([in_brief(package.ref, sections)] if is_brief else sections)
     is_meant = any(each.version == package.version for each in before)
     refs = [ref for ref, loaded in catalog.installed.items() if loaded.id == package.id]
     goes_by_time = is_markdown and any(is_digest_version(r.partition("@")[2]) for r in refs)
@@ -268,11 +276,20 @@ def _show(sections: "Iterable[Section]") -> None:
         print(*(f"  {line}" for line in section.visible_lines), sep="\n", end="\n\n")
 
 
-def _say_faults(faults: list[str]) -> None:
+def _is_brief(found: "Found", only: list[str] | None) -> bool:
+    return not only and len(found.packages) > _IN_FULL
+
+
+def _say_omissions(found: "Found", is_brief: bool) -> None:
     from engine.packages.description import Section
 
-    if faults:
-        _show([Section("Skills that are passed over", "\n".join(faults).split("\n"))])
+    if found.faults:
+        _show([Section("Skills that are passed over", "\n".join(found.faults).split("\n"))])
+    if is_brief:
+        say(
+            f"The texts of these {len(found.packages)} skills are not shown. "
+            "To read one, give inspect the same source and --skill NAME."
+        )
 
 
 def _not_ready(faults: list[str]) -> NoReturn:

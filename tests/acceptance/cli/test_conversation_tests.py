@@ -1,7 +1,11 @@
 """skillrelay test, on conversational skills."""
 
+import json
+
 import pytest
 
+from engine.conversation import Assistant
+from engine.skills.conversational import equipped
 from engine.skills.loader import load_skill
 from engine.testing.suite import run_test
 from skillrelay.settings import BUNDLED
@@ -20,6 +24,12 @@ ASSISTANT = load_skill(BUNDLED / "assistant").skill
         ("replies: [Hi], expect: {not_shown: [Morning]}", "was shown: Morning"),
         ("replies: [Hi], expect: {offered: [a_c]}", "not offered a_c. It had: a_b, refund."),
         ("replies: [Hi], expect: {not_offered: ['a_*']}", "was offered a_*"),
+        ("replies: [Hi], expect: {not_offered: [a_c]}", "has no a_c, so this cannot fail"),
+        (
+            "replies: [{calls: [{tool: refund, arguments: {n: 4711}}]}, Hi], "
+            "expect: {not_shown: ['4711']}",
+            "was shown: 4711",
+        ),
         ("replies: [Hi], expect: {started: [refund]}", '"started" differs'),
         (
             "replies: [{calls: [{tool: refund, arguments: {n: x}}]}, Hi], "
@@ -41,6 +51,22 @@ async def test_a_message_that_goes_otherwise_fails_at_its_line(message, fault, t
     problems = (await run_test(ASSISTANT, text, str(tmp_path / "test.yaml"))).problems
     assert fault in " ".join(p.message for p in problems)
     assert {p.line for p in problems} == {5}
+
+
+async def test_past_forty_tools_the_model_searches_and_calls_what_it_finds(tmp_path):
+    toolbox = {f"crm_list{n}": {"read_only": True} for n in range(41)}
+    toolbox["crm_refund"] = {"read_only": True, "description": "Finds money paid back."}
+    search = {"tool": "search_tools", "arguments": {"query": "money"}}
+    call = {"tool": "call_tool", "arguments": {"name": "crm_refund", "arguments": "{}"}}
+    message = {
+        "says": "Any refunds?",
+        "replies": [{"calls": [search]}, {"calls": [call]}, "Two."],
+        "tools": ["Orders 7 and 9"],
+        "expect": {"shown": ["money paid back", "Orders 7 and 9"], "not_shown": ["crm_list3"]},
+    }
+    text = json.dumps({"toolbox": toolbox, "messages": [message]})
+    skill = equipped(ASSISTANT, Assistant(tools=("crm_*",)))
+    assert (await run_test(skill, text, str(tmp_path / "test.yaml"))).problems == []
 
 
 async def test_a_real_model_gets_a_skill_md_with_its_thread_and_picture(cli, deployment, model):

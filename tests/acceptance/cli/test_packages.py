@@ -228,6 +228,28 @@ async def test_of_many_skills_all_that_can_be_are_installed(deployment, tmp_path
     assert [ref.partition("@")[0] for ref in installed] == ["standup", "triage"]
 
 
+async def test_many_skills_are_shown_without_their_texts(deployment, tmp_path, says):
+    deployment.configure(
+        assistant={"tools": ["skiller_createFile"]},
+        policies=[{"skills": ["s3"], "approval": "none"}],
+    )
+    for number in range(6):
+        markdown(tmp_path / "many" / f"s{number}", "A long body.")
+    for command in (["inspect"], ["install", "--yes"]):
+        shown = await says(*command, tmp_path / "many")
+        assert "A long body" not in shown and "texts of these 6 skills are not shown" in shown
+        assert shown.count("Sorts bugs.") == shown.count("write with skiller_createFile") == 6
+    assert '"s3" inherits: Policy 1: NO approval' in shown
+    assert "A long body" in await says("inspect", tmp_path / "many", "--skill", "s3")
+
+
+async def test_a_test_with_an_attachment_does_not_stop_publish(deployment, says):
+    (tests := markdown(deployment.folder / "greet") / "tests").mkdir()
+    (tests / "shot.png").write_bytes(b"\x89PNG\r\n\x1a\n")
+    (tests / "a.yaml").write_text("messages: [{says: Hi, attachments: [shot.png], replies: [Ho]}]")
+    assert "Tests passed: 1." in await says("publish", tests.parent)
+
+
 async def test_a_skill_md_is_published_as_it_is_and_yields_its_id(deployment, source, says):
     folder = markdown(deployment.folder / "skills" / "greet")
     (folder / "run.sh").write_text("echo hi")
