@@ -49,6 +49,8 @@ class _Conversation(_Part):
 
 class _Quoted(_Part):
     message_id: str | None = None
+    sender_id: str | None = None
+    preview: str | None = None
 
 
 class _Entity(_Part):
@@ -139,6 +141,15 @@ class Incoming(Envelope):
         )
 
     @property
+    def quotes(self) -> list[reading.Quote]:
+        """Teams gives them as entities, or only in the HTML."""
+        given = (entity.quoted_reply for entity in self.entities or () if entity.quoted_reply)
+        quotes = [reading.Quote(each.sender_id or "", each.preview or "") for each in given]
+        if any(quote.text for quote in quotes):
+            return quotes
+        return reading.quotes_in(self.html) or quotes
+
+    @property
     def is_addressed(self) -> bool:
         is_private = self.kind == "personal" or self.recipient.is_targeted
         return is_private or any(map(self.is_us, self.mentioned))
@@ -167,4 +178,5 @@ class Incoming(Envelope):
         read = (reading.as_command(markup, mentions, bot) for markup in spellings)
         typed = next(filter(None, read), Typed(flat.strip()))
         # A command copied from one of the bot's own messages starts with its name as plain text.
-        return replace(typed, text=typed.text.removeprefix(PREFIX))
+        text, prose = (each.removeprefix(PREFIX) for each in (typed.text, typed.prose))
+        return replace(typed, text=text, prose=prose)

@@ -61,6 +61,7 @@ class Teams:
             tenants,
             self._shared_values,
             chat,
+            relay.rules,
             converses(relay),
         )
         return [web.post(MESSAGES_PATH, receiver.receive)]

@@ -145,6 +145,14 @@ class Directory:
             await asyncio.gather(*map(add, accounts.values()))
         return people
 
+    async def member(self, activity: Incoming, id: str) -> Person:
+        """Of this activity's conversation, by their id for the bot or their object id."""
+        url, conversation = activity.service_url.rstrip("/"), activity.place.conversation
+        entry = await self._members.get(
+            f"{activity.tenant}:{id}", lambda: self._connector.member(url, conversation, id)
+        )
+        return Member(entry).person(Member(entry).object_id or id, self._us.tenant)
+
     async def by_id(self, id: str, max_age: float = CACHE_SECONDS) -> Person | None:
         return await self._look_up("id", id.lower(), self._find_by_id, max_age)
 

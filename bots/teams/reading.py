@@ -44,6 +44,15 @@ class Mention:
     principal: str | None = None
 
 
+@dataclass(frozen=True)
+class Quote:
+    """The message that a reply quotes. Teams gives only the start of a long one."""
+
+    #: A bot's id, a member's, or an object id.
+    author: str
+    text: str
+
+
 @dataclass
 class _Element:
     tag: str
@@ -85,13 +94,24 @@ def attachment_ids(markup: str) -> list[str]:
     return [each.attributes.get("id", "") for each in _parsed(markup).all("attachment")]
 
 
+def quotes_in(markup: str) -> list[Quote]:
+    quotes = []
+    for block in (each for each in _parsed(markup).all("blockquote") if each.kind == "Reply"):
+        parts = {part.attributes.get("itemprop"): part for part in block.all("strong", "p")}
+        author = parts["mri"].attributes.get("itemid", "") if "mri" in parts else ""
+        text = _literal(parts.get("preview") or parts.get("copy") or block).strip()
+        quotes.append(Quote(author.removeprefix("8:orgid:"), text))
+    return quotes
+
+
 def as_command(markup: str, mentions: Sequence[Mention], bot: str) -> Typed | None:
     """Without a quoted reply. None if `mentions` name the bot and this HTML does not."""
     reader = _Reader(mentions, bot)
     text = reader.read(markup)
     if not reader.is_addressed and any(mention.id == bot for mention in mentions):
         return None
-    return Typed(text, "\n".join(reader.forwarded))
+    prose = _Reader(mentions, bot, is_prose=True).read(markup)
+    return Typed(text, "\n".join(reader.forwarded), prose)
 
 
 def as_html(text: str, mentions: Sequence[Mention]) -> str:
@@ -134,10 +154,19 @@ def _parsed(markup: str) -> _Element:
 
 
 class _Reader:
-    """Reads a command if it is given the bot's id."""
+    """Reads a command if it is given the bot's id, or with `is_prose` its words for a model."""
 
-    def __init__(self, mentions: Sequence[Mention], bot: str | None, quotes: bool = True) -> None:
+    def __init__(
+        self,
+        mentions: Sequence[Mention],
+        bot: str | None,
+        quotes: bool = True,
+        *,
+        is_prose: bool = False,
+    ) -> None:
         self._quotes = quotes
+        self._is_prose = is_prose
+        self._has_begun = False
         self.is_addressed = False
         self.forwarded: list[str] = []
         self._mentions = mentions
@@ -159,7 +188,8 @@ class _Reader:
         for child in element.children:
             if isinstance(child, str):
                 parts.append(_LAYOUT.sub(_SOFT, child))
-                previous = None if child.strip() else previous
+                if child.strip():
+                    previous, self._has_begun = None, True
             elif mention := self._mention(child):
                 if previous and previous.id == mention.id:
                     del parts[after:]
@@ -190,7 +220,9 @@ class _Reader:
     def _mentioned(self, mention: Mention) -> str:
         if mention.id == self._bot and not self.is_addressed:
             self.is_addressed = True
-            return ""
+            # In the middle of a sentence, the bot's name is one of its words.
+            if not (self._is_prose and self._has_begun):
+                return ""
         return words.person(mention.name or mention.label, mention.principal, self._in_command)
 
     def _element(self, element: _Element) -> str:
@@ -205,7 +237,8 @@ class _Reader:
             case "img":
                 return "" if self._in_command else f"(image: {attributes.get('alt') or 'unnamed'})"
             case "a" if attributes.get("href"):
-                return words.link(attributes["href"], self._block(element), self._in_command)
+                is_bare = self._in_command and not self._is_prose
+                return words.link(attributes["href"], self._block(element), is_bare)
             case "code":
                 return words.code(self._inside(element))
         lines = self._lines(element)

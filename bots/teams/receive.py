@@ -14,7 +14,7 @@ from bots.chat.request import NotConfirmed, Request, Spoken
 from bots.surface import Busy, SendError, is_transient
 from bots.teams import forms, render
 from bots.teams.activities import Envelope, Incoming
-from bots.teams.conversation import attachments
+from bots.teams.conversation import attachments, quotes
 from bots.teams.conversation.files import Consent
 from bots.teams.credentials import TeamsSetupError
 from bots.teams.directory import Directory, Unidentified
@@ -24,6 +24,7 @@ from bots.teams.surface import TeamsSurface
 from bots.teams.tokens import CHANNEL, BadToken, Verifier
 from bots.views import listings, skills
 from bots.views.blocks import Action, Form, Heading, Mono, View, say
+from engine.approvals.rules import Rules
 from engine.people import Place
 from state.shared_values import SharedValues
 
@@ -49,6 +50,7 @@ class Receiver:
     _tenants: set[str]
     _shared_values: SharedValues
     _chat: Chat
+    _rules: Rules
     #: Whether words that are no command go to a model.
     _converses: bool
 
@@ -136,7 +138,11 @@ class Receiver:
         files = attachments.in_activity(activity)
         if not (activity.text or activity.html or files):
             return
-        typed = activity.command(await self._directory.mentioned(activity))
+        people, quoted = await asyncio.gather(
+            self._directory.mentioned(activity),
+            quotes.quoted(activity, self._directory, self._rules),
+        )
+        typed = activity.command(people)
         if not (request := await self._sender_of(activity)):
             return
         said = Spoken(
@@ -147,6 +153,7 @@ class Receiver:
             is_addressed=activity.is_addressed,
             mentions_others=not all(map(activity.is_us, activity.mentioned)),
             attachments=files,
+            prose="\n\n".join(filter(None, (typed.prose or typed.text, *quoted))),
         )
         request = replace(
             request,

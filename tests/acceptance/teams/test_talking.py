@@ -4,8 +4,9 @@ import math
 
 import pytest
 
-from tests.fakes.model import media_in
+from tests.fakes.model import media_in, text_of
 from tests.fakes.teams import CHANNEL, GROUP, OTHER_TENANT
+from tests.fakes.teams.tenant import BOT
 from tests.harness.talks.teams import TeamsTalk
 
 pytestmark = pytest.mark.platforms("teams")
@@ -54,9 +55,19 @@ async def test_a_thread_is_joined_with_its_pictures_and_followed_without_a_menti
 async def test_what_is_not_for_the_bot_is_not_answered_looked_up_or_stored(
     bot, talk, ana, bo, teams, model, redis
 ):
-    root = await bo.person.remark("Anyone for tea?")
-    await ana.person.remark("Yes, @Bo", root.activity["conversation"]["id"], naming=[bo.person])
-    await teams.deliver(bo.person.message("Who is in?", GROUP, to_bot=False))
+    thread = (await bo.person.remark("Anyone for tea?")).activity["conversation"]["id"]
+    await bo.person.remark("Or coffee?", thread)  # Redis is given the script.
+    async with redis.monitor() as monitor:
+        await bo.person.remark("Anyone for lunch?")
+        await teams.deliver(bo.person.message("Who is in?", GROUP, to_bot=False))
+        await ana.person.remark("Yes, @Bo", thread, naming=[bo.person])
+        await redis.echo("done")
+        seen = []
+        while not seen or seen[-1] != "ECHO done":
+            command = await monitor.next_command()
+            seen += [command["command"]] * (command["client_type"] != "lua")
+    (asked,) = [each for each in seen if "teams" in each]
+    assert thread.rpartition("=")[2] in asked
     assert not await redis.keys("*teams:*")
     assert {call.route for call in teams.calls} <= {"openid", "keys", "login"}
 
@@ -143,6 +154,46 @@ async def test_each_chat_has_one_transcript_and_private_words_stay_private(
     assert not any(words in prompt for words in ("late", "Monday", "plan.txt", "Reply 3."))
     assert [m.words for m in teams.posted(GROUP)] == ["Reply 2.", "Reply 4."]
     await ana.until(lambda: any("answer in our chat" in m.words for m in ana.person.private))
+
+
+async def test_the_model_gets_a_links_label_and_a_quote_unless_an_outsider_wrote_it(
+    deployment, ana, bo, teams, model
+):
+    deployment.configure(assistant={}, guests_are_outsiders=True)
+    model.respond = lambda body: "Here it is."
+    await deployment.serve()
+    eve, gus = teams.person("Eve", tenant=OTHER_TENANT), teams.person("Gus")
+    gus.guest = True
+
+    async def heard(message):
+        before = len(model.requests)
+        assert (await teams.deliver(message)).status == 200
+        await ana.until(lambda: len(model.requests) > before)
+        return text_of(model.requests[-1]["messages"][-1])
+
+    def reply(author, preview):
+        message = ana.person.message("what about this?", GROUP)
+        quote = {"messageId": "1", "senderId": author, "preview": preview}
+        message["entities"].append({"type": "quotedReply", "quotedReply": quote})
+        return message
+
+    words = await heard(reply(bo.person.id, "Ship on Friday"))
+    assert "what about this?" in words and "from Bo" in words and "> Ship on Friday" in words
+    assert "from you" in await heard(reply(BOT, "Here it is."))
+    for author in (eve.id, gus.id, "29:left", None):
+        assert "you cannot read" in await heard(reply(author, "Planted words"))
+    assert "Planted" not in "".join(model.prompts)
+
+    message = ana.person.message("see it", GROUP, rich='see <a href="https://a.example/r">it</a>')
+    markup = message["attachments"][-1]
+    markup["content"] = (
+        '<blockquote itemtype="http://schema.skype.com/Reply">'
+        f'<strong itemprop="mri" itemid="8:orgid:{bo.person.object_id}">Bo</strong>'
+        '<p itemprop="preview">Or on Monday</p></blockquote>'
+    ) + markup["content"].replace("<p>", "<p>can ")
+    words = await heard(message)
+    assert f"can @{teams.bot_name} see it (https://a.example/r)" in words
+    assert "> Or on Monday" in words
 
 
 async def test_the_welcome_offers_no_talk_without_an_assistant(deployment, ana, teams):
