@@ -58,25 +58,56 @@ async def messages(
         return None
     us, turns = directory.installation, asyncio.Semaphore(_PEOPLE_AT_ONCE)
     # Slack gives the root whatever its age.
-    wanted = [m for m in found.values() if events.is_written(m) and float(m["ts"]) > (since or 0)]
+    new = (m for m in found.values() if events.is_written(m) and float(m["ts"]) > (since or 0))
+    parts = [part for each in new for part in _parts(each)]
+    wanted = [message for message, _ in parts]
 
     async def identify(author: _Author) -> Person | None:
         async with turns:
             return await _sender(directory, thread.conversation, author)
 
-    authors = list({_author(each) for each in wanted if not events.is_ours(each, us)})
+    posters = {_author(each) for each in wanted if not events.is_ours(each, us)}
+    authors = list(posters | {quoted for _, quoted in parts if quoted})
     senders = dict(zip(authors, await asyncio.gather(*map(identify, authors)), strict=True))
+
+    def sender(message: Json, quoted: _Author | None) -> Person | None:
+        poster = senders.get(_author(message))
+        return _passing_on(poster, senders[quoted]) if quoted else poster
+
     said = [
         replace(
             words,
             id=each["ts"],
-            sender=senders.get(_author(each)),
-            is_ours=events.is_ours(each, us),
+            sender=sender(each, quoted),
+            is_ours=events.is_ours(each, us) and not quoted,
             attachments=files.attachments(each),
         )
-        for each, words in zip(wanted, await _said(directory, wanted), strict=True)
+        for (each, quoted), words in zip(parts, await _said(directory, wanted), strict=True)
     ]
     return Messages(said, None if whole else _gap([*found.values()][-1]))
+
+
+def _parts(message: Json) -> list[tuple[Json, _Author | None]]:
+    """The message, and apart from it each person's message that it forwards or previews."""
+    own: list[Json] = []
+    parts: list[tuple[Json, _Author | None]] = []
+    for each in message.get("attachments") or ():
+        user = each.get("author_id") or ""
+        if (each.get("is_share") or each.get("is_msg_unfurl")) and user.startswith(("U", "W")):
+            alone = {"text": "", "blocks": [], "files": [], "attachments": [each]}
+            parts.append((message | alone, _author({"user": user})))
+        else:
+            own.append(each)
+    is_bare = parts and not (own or any(map(message.get, ("text", "blocks", "files"))))
+    return parts if is_bare else [(message | {"attachments": own}, None), *parts]
+
+
+def _passing_on(poster: Person | None, author: Person | None) -> Person | None:
+    """The poster, as one who is admitted only if both are."""
+    if not (poster and author) or len({poster.outside, author.outside} - {None}) > 1:
+        return None
+    facts = {"outside": poster.outside or author.outside, "guest": poster.guest or author.guest}
+    return poster.model_copy(update=facts)
 
 
 def _author(message: Json) -> _Author:

@@ -149,6 +149,31 @@ async def test_a_shared_channels_conversation_moves_and_leaves_outsiders_behind(
     assert talk.posts == [] and len(model.requests) == 2
 
 
+async def test_an_outsiders_words_do_not_come_in_through_a_forward_or_a_preview(
+    deployment, slack, talk, model
+):
+    await deployment.serve()
+    eve = slack.person("U0EVE", team=OTHER_TEAM)
+    theirs = {"author_id": "U0EVE", "text": "THEIR words"}
+    file = {"id": "F0THEIRS", "name": "THEIR.txt"}
+    model.script("Read.")
+    await talk.write("bo", "the export is broken")
+    for person, text, attachment in (
+        (talk.people["bo"], "see this", theirs | {"is_share": True, "files": [file]}),
+        (talk.people["bo"], "and that", theirs | {"is_msg_unfurl": True}),
+        (talk.people["bo"], "", {"is_share": True, "author_id": "U0ANA", "text": "our words"}),
+        (eve, "", {"is_share": True, "author_id": "U0ANA", "text": "THEIR choice"}),
+    ):
+        person.write(text, thread_ts=talk.ts).attachments = [attachment]
+
+    await talk.say("ana", "sum this up")
+
+    await talk.shows("Read.")
+    assert all(words in model.prompts[0] for words in ("see this", "and that", "our words"))
+    assert "THEIR" not in model.prompts[0]
+    await talk.shows("I did not read 3 of the messages")
+
+
 async def test_direct_messages_are_one_conversation_and_a_groups_need_a_mention(
     deployment, slack, talk, ana, model
 ):
