@@ -12,7 +12,7 @@ _REDIS_SECONDS = 0.5
 
 
 class Marks:
-    """Each method returns the value that it found. While Redis is away there is none."""
+    """All but `put` return the value that they found. While Redis is away there is none."""
 
     def __init__(self, redis: Redis) -> None:
         self._redis = redis
@@ -20,8 +20,9 @@ class Marks:
     async def get(self, name: str) -> str | None:
         return await self._read_then("EXISTS", name)
 
-    async def put(self, name: str, value: str, seconds: float) -> str | None:
-        return await self._read_then("SET", name, value, "PX", int(seconds * 1000))
+    async def put(self, name: str, value: str, seconds: float) -> bool:
+        """Whether Redis has confirmed it."""
+        return bool(await self._send("SET", name, value, "PX", int(seconds * 1000)))
 
     async def add(self, name: str, value: str, seconds: float) -> str | None:
         """Unless it has a value already."""
@@ -31,10 +32,13 @@ class Marks:
         return await self._read_then("DEL", name)
 
     async def _read_then(self, command: str, name: str, *arguments: str | int) -> str | None:
-        found: str | None = None
+        found, *_ = await self._send(command, name, *arguments) or [None]
+        return found
+
+    async def _send(self, command: str, name: str, *arguments: str | int) -> list[str | None]:
         with suppress(RedisError, OSError):
             async with asyncio.timeout(_REDIS_SECONDS), self._redis.pipeline() as pipe:
                 pipe.get(keys.mark(name))
                 pipe.execute_command(command, keys.mark(name), *arguments)
-                found, _ = await pipe.execute()
-        return found
+                return await pipe.execute()
+        return []

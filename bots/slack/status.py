@@ -50,8 +50,11 @@ class Statuses:
     async def show(self, thread: Place, activity: Activity) -> None:
         """What Slack does not take at once is sent again in the background."""
         if thread.thread and self._method:
-            await self._marks.put(_wanted(thread), activity, _REMEMBERED_SECONDS)
-            await self._send_if_due(thread, activity)
+            is_stored = await self._marks.put(_wanted(thread), activity, _REMEMBERED_SECONDS)
+            if is_stored or activity == "working":
+                await self._send_if_due(thread, activity)
+            else:
+                spawn(self._tasks, self._end_later(thread, activity))
 
     async def posted(self, thread: Place) -> None:
         """A post clears the line, so the next "working" is no repeat."""
@@ -82,6 +85,14 @@ class Statuses:
     @property
     def _method(self) -> str | None:
         return next((m for m, until in self._lacking.items() if until <= time.monotonic()), None)
+
+    async def _end_later(self, thread: Place, activity: Activity) -> None:
+        """While Redis holds "working", that would be taken for the latest and shown again."""
+        for attempt in range(_ATTEMPTS):
+            if await self._marks.put(_wanted(thread), activity, _REMEMBERED_SECONDS):
+                break
+            await asyncio.sleep(_RETRY_SECONDS * 2.0**attempt)
+        await self._send_if_due(thread, activity)
 
     async def _send_if_due(self, thread: Place, activity: Activity) -> None:
         if activity != "working":

@@ -8,6 +8,7 @@ import pytest
 from bots.slack import files, status
 from bots.slack.manifest import manifest
 from engine.conversation import Unfetchable
+from state.marks import Marks
 from tests.fakes.slack import CHANNEL, OTHER_TEAM, FakeSlack
 from tests.harness.waiting import eventually
 from tests.unit.platforms.test_slack_connection import ANA, VIEW, at, connect
@@ -110,6 +111,23 @@ async def test_a_slow_status_does_not_outlast_a_later_one(slack, surface, thread
     slow.release()
     await working
     await eventually(lambda: slack.statuses[CHANNEL, thread.thread][1:] == ["processing", "active"])
+
+
+async def test_a_status_ends_though_redis_missed_the_change(slack, surface, thread, redis):
+    def away():
+        del redis.pipeline  # once
+        raise ConnectionError
+
+    slack.manifest = manifest(None, agent=True)
+    await surface.show_activity(thread, "working", ANA)
+    redis.pipeline = away
+    await surface.show_activity(thread, "idle", ANA)
+
+    async def is_stored():
+        return await Marks(redis).get(f"status:{thread.thread_key}") == "idle"
+
+    await eventually(is_stored)
+    await eventually(lambda: slack.statuses[CHANNEL, thread.thread][-1] == "active")
 
 
 async def test_a_limited_status_holds_up_no_post_and_is_put_right(slack, surface, thread):
