@@ -108,6 +108,8 @@ def why_not_start(tx: Transition, skill: Skill) -> str | None:
     passed_by = [*(run.turn.passed_by if run.turn else ()), run.skill]
     if id in passed_by or len(passed_by) > limits.HAND_OVERS:
         return f"This message has been handed over too often to start {id}."
+    if not skill.is_for_models:
+        return f"Only a person can start {id}."
     if not (is_listed(id, tx.step.skills) and tx.is_permitted("skills", id)):
         return f"{tx.skill.id} may not start {id}."
     return access.why_not_run(run.requester, [*binding(skill, tx.chain), id], tx.rules)

@@ -7,7 +7,7 @@ from engine.skills.loader import load_skill
 from engine.skills.schema import json_schema
 from skillrelay.settings import load_settings
 from skillrelay.wiring import wired
-from tests.fakes.model import tool_calls
+from tests.fakes.model import offered, tool_calls
 from tests.harness import terminal
 
 cli = terminal.cli
@@ -68,6 +68,16 @@ async def test_a_turn_writes_and_hands_over_and_both_runs_export(cli, deployment
     again = await cli("run", "helpdesk", "hi")
     assert (again.exit_code, again.stdout.split()[-1]) == (0, "Hello.")
     assert "x=1" not in str(model.requests[-1])
+
+
+async def test_a_skill_md_that_is_kept_for_people_is_offered_to_no_model(cli, deployment, model):
+    kept = TUTOR.replace("\n---", "\ndisable-model-invocation: true\n---")
+    write(deployment, tutor=TUTOR, kept=kept)
+    deployment.configure(assistant={"skills": ["tutor", "kept"]})
+    model.script("Hello.", "Let us begin.")
+    await cli("run", "assistant", "hi")
+    assert offered(model.requests[-1]) == ["skill_tutor"]
+    assert "Let us begin." in (await cli("run", "kept")).stdout
 
 
 async def test_check_tells_what_patterns_and_the_assistant_allow(cli, deployment):
