@@ -91,8 +91,8 @@ class Turn(BaseModel):
     opener: Person | None = None
     #: Whether the transcript is known to lack nothing that the thread holds.
     is_caught_up: bool = False
-    #: Whether a model passed the message on to this skill.
-    is_handed_over: bool = False
+    #: The run whose model passed the message on to this skill.
+    handed_by: str | None = None
     #: The skills that have passed this message on, in order.
     passed_by: list[str] = Field(default_factory=list)
     is_transcribed: bool = False
@@ -101,18 +101,25 @@ class Turn(BaseModel):
     unsaid: list[str] = Field(default_factory=list)
     activity: Activity = "working"
 
-    def handed_over(self, by: str, thread: Place, link: str | None, words: str) -> "Turn":
+    @property
+    def is_handed_over(self) -> bool:
+        return self.handed_by is not None
+
+    def handed_over(
+        self, run_id: str, skill: str, thread: Place, link: str | None, words: str
+    ) -> "Turn":
         """The same message, for another skill to answer in the thread where this turn is."""
         return Turn(
             thread=thread,
             link=link,
             asked_in=thread.conversation_key,
             is_direct=self.is_direct or thread.conversation_key != self.asked_in,
+            message=self.message,
             at=self.at,
             attachments=self.attachments,
             opening=words,
-            is_handed_over=True,
-            passed_by=[*self.passed_by, by],
+            handed_by=run_id,
+            passed_by=[*self.passed_by, skill],
         )
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from redis.asyncio import Redis
 
 from engine.machine.run import Run
-from engine.people import Place
+from engine.people import Person, Place
 from state import keys
 from state.commit.change import Change
 from state.runs import indexes
@@ -38,7 +38,8 @@ if not found then
     'latest', message)
   if is_new then redis.call('PEXPIRE', floor, watch) end
 end
-return {skill, via or '[]', opening or '', muted, found}
+return {skill, via or '[]', opening or '', muted, found,
+  redis.call('HGET', floor, 'opener')}
 """
 
 
@@ -50,6 +51,7 @@ class Floor:
     skill: str | None = None
     via: tuple[str, ...] = ()
     opening: str = ""
+    opener: Person | None = None
     #: Whether it last answered the sender, and nobody else has written since.
     is_theirs: bool = False
     #: Whether nobody at all has written since.
@@ -73,7 +75,8 @@ def update(change: Change, before: Run | None, run: Run, retention: float) -> No
     if old:
         change.add("HDEL", keys.floor(old.thread_key), "person")
     change.add("HSET", key, "skill", run.skill, "via", json.dumps(run.via))
-    change.add("HSET", key, "opening", run.turn.opening)
+    opener = (run.turn.opener or run.requester).model_dump_json(include={"surface", "id", "name"})
+    change.add("HSET", key, "opening", run.turn.opening, "opener", opener)
     if not run.turn.is_handed_over:
         change.add("HSET", key, "person", run.requester.key, "answered", run.turn.message or "")
         change.add("HSET", key, "turn", run.id)
@@ -87,6 +90,8 @@ def _has_answered(before: Run, run: Run) -> bool:
 def _floor_of(run: Run | None) -> Place | None:
     """The thread in which this turn's skill is the one that answers."""
     if not (run and run.turn) or run.go_ahead == "owed":
+        return None
+    if run.turn.is_handed_over and run.status == "cancelled" and not run.turn.has_replied:
         return None
     is_certain = not (run.turn.is_handed_over or (run.private and not run.turn.is_direct))
     return run.thread or (run.turn.thread if is_certain else None)
@@ -110,12 +115,13 @@ class Conversations:
         )
         if found is None:
             return None
-        skill, via, opening, muted, standing = found
+        skill, via, opening, muted, standing, opener = found
         is_theirs, is_unbroken, others_at = json.loads(standing)
         return Floor(
             skill=skill,
             via=tuple(json.loads(via)),
             opening=opening,
+            opener=Person.model_validate_json(opener) if opener else None,
             is_theirs=is_theirs,
             is_unbroken=is_unbroken,
             others_at=float(others_at),

@@ -65,6 +65,7 @@ class Starting(Context):
             at=said.at if said else time.time(),
             attachments=list(files),
             opening=floor.opening if goes_on else words,
+            opener=floor.opener if goes_on else None,
             is_caught_up=bool(said and said.starts_thread) or (goes_on and is_follow_up),
         )
         given = {skill.inputs[0].name: words} if words else {}

@@ -48,6 +48,8 @@ class Poster(Placer):
             return
         if isinstance(notice, RunCard) and not await self.is_next(box.run):
             return
+        if isinstance(notice, RunCard) and await self.is_called_off(box.run):
+            return  # Its ending brings this post up again.
         progress = Progress.of(box, post)
         context = await self._read_context(box, progress) if isinstance(notice, RunCard) else None
         while progress.targets != []:

@@ -13,7 +13,9 @@ from engine.conversation import Activity, Entry, Turn, conversation_of
 from engine.machine import access, events
 from engine.machine.run import Run
 from engine.people import Place
+from engine.refusal import Refused
 from state.runs.mailbox import Mailbox
+from state.runs.store import NoSuchRun
 
 #: The longest that a turn waits to show its status.
 _STATUS_SECONDS = 2
@@ -28,6 +30,17 @@ class Turns(Sender):
         If not, the turn ahead wakes it.
         """
         return run.turn is None or bool(run.ended) or await self._join(run, run.turn, posted)
+
+    async def is_called_off(self, run: Run) -> bool:
+        """Whether it has now been cancelled, as the turn that handed its message over was."""
+        if run.ended or not (run.turn and run.turn.handed_by):
+            return False
+        with suppress(NoSuchRun, Refused):
+            ended = (await self.relay.read(run.turn.handed_by)).ended
+            if ended and ended.reason == "cancelled" and ended.by:
+                await self.relay.apply(run.id, events.Cancelled(ended.by))
+                return True
+        return False
 
     async def _join(self, run: Run, turn: Turn, posted: Posted | None) -> bool:
         lines = _lines(turn, posted)
@@ -59,6 +72,9 @@ class Turns(Sender):
                     await self.surface(run.place).send_private(
                         run.place, run.requester, _MOVED, None
                     )
+            if turn.thread and _has_moved(turn, posted) and run.private:
+                # The turn before has left its status for this one to end.
+                await self._show(run, turn.thread, "idle")
             return await self._catch_up(run, turn, posted)
         finally:
             await showing
@@ -75,7 +91,7 @@ class Turns(Sender):
             return events.Heard(), []
         # A private skill has a transcript of its own.
         name = _lines(turn, posted)[-1] + (f"/{run.skill}" if run.private else "")
-        if turn.is_direct or turn.is_handed_over:
+        if turn.is_direct:
             return events.Heard(name), []
         if not turn.thread:
             return events.Heard(name, until={posted.thread.thread_key: turn.at}), []
@@ -83,6 +99,8 @@ class Turns(Sender):
         if turn.is_caught_up:
             return events.Heard(name, until={key: turn.at}), []
         since = await transcripts.heard_until(name, key)
+        if turn.is_handed_over and (since or 0) >= turn.at:
+            return events.Heard(name), []
         found = await self.surface(turn.thread).thread_messages(turn.thread, since)
         if found is None:
             unread = [Entry(kind="note", text=_UNREAD)] if since is None else []

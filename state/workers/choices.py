@@ -83,7 +83,7 @@ async def _start(relay: Relay, tx: Transition, work: StartSkill) -> Run:
         # Neither a crash, nor Retry, nor a model that repeats itself starts a second.
         json.dumps([run.id, skill.id, inputs], sort_keys=True),
         message=run.message or turn.message,
-        turn=turn.handed_over(run.skill, run.thread, run.link, words),
+        turn=turn.handed_over(run.id, run.skill, run.thread, run.link, words),
         chosen=chosen,
     )
 

@@ -7,6 +7,7 @@ import pytest
 from tests.fakes.model import offered, tool_calls
 from tests.fakes.rest import FakeRest
 from tests.harness.machine import free_port
+from tests.harness.talks.stage import answered
 
 
 @pytest.fixture
@@ -58,12 +59,18 @@ async def test_a_server_that_is_down_costs_only_its_own_tools(deployment, talk, 
         http_tools={"crm_put": rest.tool("POST", "/put")},
         assistant={"tools": ["tracker_*", "crm_*"], "skills": []},
     )
+    step = {"id": "r", "type": "llm", "message": "{{ inputs.words }}", "history": True}
+    manifest = {"name": "Ours", "conversational": True, "inputs": [{"name": "words"}]}
+    deployment.skill("assistant", manifest | {"steps": [step | {"model": "absent"}]})
     await deployment.serve()
     model.script("Hello.")
     await talk.say("ana", "hello there")
     await talk.shows("Hello.")
     await talk.shows("goes without tracker_*")
     assert offered(model.requests[0]) == ["crm_put"]
+    await answered(talk, "bo", "and again")
+    for note in ("goes without tracker_*", "not available here"):
+        assert sum(note in post.words for post in talk.posts) == 1
 
 
 async def test_an_ordinary_skill_can_have_instructions_and_patterns(deployment, ana, model, rest):
