@@ -33,7 +33,7 @@ def produce(tx: Transition, result: Any) -> None:
         result = None
     visit.add_result(result)
     visit.messages, visit.requests, visit.asked_again = [], 0, False
-    visit.attempt, visit.approval = 1, None
+    visit.attempt, visit.approval, visit.made = 1, None, []
 
 
 def complete_step(tx: Transition, output: Any, way: Way = "next") -> None:

@@ -131,6 +131,8 @@ class Visit(BaseModel):
     #: What a model's failed call said, which fails the step once the model has had its say.
     failed_call: str | None = None
     failed_write: bool = False
+    #: Digests of the writes that a turn's model has made.
+    made: list[str] = Field(default_factory=list)
 
     @property
     def done(self) -> bool:

@@ -101,6 +101,7 @@ class Player:
     def _turn(self) -> Turn:
         thread, world = self._thread, self._world
         if thread.opening is None:
+            thread.opener = world.requester
             thread.opening = str(self._test.inputs.get(self._skill.inputs[0].name) or "")
         return Turn(
             thread=world.thread,
@@ -108,6 +109,7 @@ class Player:
             at=self.now,
             attachments=list(self._files),
             opening=thread.opening,
+            opener=thread.opener,
         )
 
     def _send(self, event: events.Event) -> None:

@@ -9,6 +9,7 @@ from engine.machine.run import Run
 from engine.models import attachments
 from engine.models.history import History
 from engine.models.messages import Message
+from engine.people import Person
 
 
 class Thread:
@@ -19,6 +20,7 @@ class Thread:
         self._contents: dict[Attachment, bytes] = {}
         #: The words that began the conversation.
         self.opening: str | None = None
+        self.opener: Person | None = None
         #: What was written since the last turn, and not to the bot.
         self.overheard: list[Entry] = []
 

@@ -24,6 +24,8 @@ def move(tx: Transition, visit: Visit) -> None:
         _call_model(tx, visit)
     elif result := visit.calls[0].result:
         tool_loop.tell_model(tx, visit, result)
+    elif tool_loop.repeats_a_write(visit):
+        tool_loop.refuse_repeat(visit.calls[0])
     elif visit.calls[0].kind == "tool":
         calls.move(tx, visit.calls[0])
     else:

@@ -1,5 +1,6 @@
 """A model's own calls: taking them from its reply, and telling it how each went."""
 
+import hashlib
 import json
 import re
 from typing import Any
@@ -11,7 +12,7 @@ from engine.machine.run import PendingCall, Visit
 from engine.machine.transition import StepFailure, Transition
 from engine.models.types import Completion, Offer, ToolCall
 from engine.replies import parse_reply
-from engine.tools.types import ToolResult
+from engine.tools.types import Call, ToolResult
 
 #: Characters of a failed call's error that the thread is shown.
 _ERROR_SHOWN = 4_000
@@ -70,6 +71,23 @@ def _pending(call: ToolCall, offer: Offer) -> PendingCall:
     return pending
 
 
+def repeats_a_write(visit: Visit) -> bool:
+    """A small model goes on making a call that has worked, and a policy may ask nobody."""
+    pending = visit.calls[0]
+    return bool(pending.call and not pending.effects and _digest(pending.call) in visit.made)
+
+
+def refuse_repeat(pending: PendingCall) -> None:
+    text = "You have already made exactly this call, and it worked. Now answer in plain words."
+    pending.call, pending.unsent = None, "invalid"
+    pending.result = ToolResult(text=text, is_error=True)
+
+
+def _digest(call: Call) -> str:
+    text = json.dumps(call.exactly(), sort_keys=True)
+    return hashlib.blake2b(text.encode(), digest_size=12).hexdigest()
+
+
 def tell_model(tx: Transition, visit: Visit, result: ToolResult) -> None:
     """Every call gets a result, whether it ran or not."""
     pending = visit.calls[0]
@@ -85,6 +103,8 @@ def tell_model(tx: Transition, visit: Visit, result: ToolResult) -> None:
         visit.owes_call = visit.asked_again = False
     if tx.turn:
         turns.note_call(tx, pending, result.model_copy(update={"text": text}))
+        if pending.call and not (pending.call.tool.read_only or result.is_error):
+            visit.made.append(_digest(pending.call))
     elif result.is_error:
         said = limits.shortened(result.text, _ERROR_SHOWN)
         if pending.unsent != "rejected":
