@@ -83,4 +83,6 @@ async def test_a_real_model_gets_a_skill_md_with_its_thread_and_picture(cli, dep
     assert result.exit_code == 0, result.output
     sent = str(model.requests[-1])
     assert "two.yaml" not in sent
-    assert "Teach knots." in sent and "bowline" in sent and "data:image/png" in sent
+    assert "Teach knots." in str(model.requests[0]) and "Teach knots." not in sent
+    assert "> knots" in model.requests[-1]["messages"][0]["content"]
+    assert "bowline" in sent and "data:image/png" in sent

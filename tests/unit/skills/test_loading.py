@@ -7,7 +7,6 @@ import pytest
 import yaml
 
 from engine.replies import Read
-from engine.skills.discovery import find_skills
 from engine.skills.loader import load_skill
 from engine.skills.model import Skill
 from engine.skills.reads import reads_of, shows_whole
@@ -228,8 +227,7 @@ def test_the_schema_accepts_the_bundled_skills_and_refuses_mistakes():
     validator = jsonschema.Draft202012Validator(json_schema())
     validator.check_schema(validator.schema)
     manifests = [
-        yaml.safe_load((folder / "skill.yaml").read_text("utf-8"))
-        for folder in find_skills(ROOT / "skills")
+        yaml.safe_load(file.read_text("utf-8")) for file in sorted(ROOT.glob("skills/*/skill.yaml"))
     ]
     assert manifests and all(validator.is_valid(manifest) for manifest in manifests)
     for mistake in ({"onError": "abort"}, {"models": {"default": None}}, {"steps": []}):
