@@ -146,6 +146,7 @@ class Settings(_Configuration):
             allow_external=frozenset(id.lower() if "-" in id else id for id in self.allow_external),
             guests_are_outsiders=self.guests_are_outsiders,
             policies=self.policies,
+            lookups=self.lookups,
             roster=self.roster,
             tokens=self.api_tokens,
             notify_failures=self.notify_failures,

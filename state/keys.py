@@ -175,5 +175,20 @@ def mark(name: str) -> str:
     return f"sr:mark:{name}"
 
 
+def standing(scope: str) -> str:
+    """Hash that expires: a card and a rule -> the standing approval that was given there."""
+    return f"sr:standing:{scope}"
+
+
+def account(name: str) -> str:
+    """An encrypted record of a sign-in, finished or under way."""
+    return f"sr:account:1:{name}"
+
+
+def relayed(name: str) -> str:
+    """What lets a repeat of a call through the gateway join its run."""
+    return f"sr:relayed:1:{name}"
+
+
 def memo(name: str) -> str:
     return f"sr:memo:{name}"

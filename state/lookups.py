@@ -1,5 +1,6 @@
 """The part of the relay that finds and reads runs, and changes none."""
 
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import cast
@@ -7,10 +8,11 @@ from typing import cast
 from engine.approvals.rules import Rules
 from engine.machine import access
 from engine.machine.effects import Record
+from engine.machine.questions.model import Standing
 from engine.machine.run import Run
 from engine.people import Person, Place
 from engine.skills.model import Skill
-from state import keys
+from state import keys, standing
 from state.commit.change import Claim, Stored
 from state.identities import Identities
 from state.runs import indexes
@@ -32,6 +34,9 @@ class Lookups:
     async def card(self, run_id: str, name: str) -> str | None:
         """The delivering side's note on a card, once that is posted."""
         return cast(str | None, await self._store.redis.hget(keys.cards(run_id), name))
+
+    async def standing(self, scope: str) -> list[Standing]:
+        return await standing.read(self._store.redis, scope, time.time())
 
     async def has_run(self, run_id: str) -> bool:
         return bool(await self._store.redis.exists(keys.run(run_id)))

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from engine.approvals import gate
 from engine.approvals.policies import idle_patterns
-from engine.approvals.rules import KEPT_APART, TERMINAL
+from engine.approvals.rules import API, KEPT_APART, TERMINAL
 from engine.conversation import Turn
 from engine.machine import access, events, reducer
 from engine.machine.questions.asking import NotOpen
@@ -28,8 +28,9 @@ from engine.skills.model import Skill
 from engine.skills.offered import Offered
 from engine.skills.terms import REQUESTER
 from engine.tools.toolbox import Toolbox
-from engine.tools.types import Tool, ToolError
+from engine.tools.types import SignInNeeded, Tool, ToolError
 from state import keys
+from state.accounts import Accounts
 from state.attachments import Attachments
 from state.commit.change import Change, Stored
 from state.commit.committer import Conflict
@@ -64,6 +65,7 @@ class Relay(Lookups):
     secrets: Secrets
     starts_per_minute: int
     attachments: Attachments = field(default_factory=Attachments)
+    accounts: Accounts = field(default_factory=Accounts)
 
     def __post_init__(self) -> None:
         self.conversations = Conversations(self._store.redis, self._store.retention)
@@ -93,6 +95,7 @@ class Relay(Lookups):
         starts_thread: bool = False,
         turn: Turn | None = None,
         chosen: events.Chosen | None = None,
+        is_direct: bool = False,
     ) -> Run:
         """Returns the new run, or the first one that was started with this `key`.
 
@@ -104,6 +107,7 @@ class Relay(Lookups):
         skill, given = equipped(skill, self.rules.assistant), self.secrets.scrub(dict(given))
         person = await self._as_requester(person, skill)
         behalf = await self.identities.named(on_behalf_of) if on_behalf_of else None
+        owner = await self.owner_of(person)
         owed = await self.ledger.owed(self.rules.roster.account(person), skill.prices)
         started = events.Started(
             run_id=run_id,
@@ -112,6 +116,8 @@ class Relay(Lookups):
             place=place,
             message=message,
             on_behalf_of=behalf,
+            owner=owner,
+            is_direct=is_direct,
             owed=owed,
             occasion=occasion,
             starts_thread=starts_thread,
@@ -120,7 +126,7 @@ class Relay(Lookups):
         )
         run, effects = reducer.start(skill, started, time.time(), self.rules)
         for each in skill.with_called:
-            await self._check_can_run(each)
+            await self._check_can_run(each, self.tools_of(run))
         asks_model = any(step.facts.asks_model for each in skill.with_called for step in each.steps)
         if asks_model and (reason := await self.ledger.over_budget(run)):
             raise Refused(reason)
@@ -202,6 +208,25 @@ class Relay(Lookups):
             await self.read_as(run_id, person, place or run.place)
             raise
 
+    async def end_standing(self, run_id: str, person: Person, place: Place, question: int) -> None:
+        run = await self.read_as(run_id, person, place)
+        await self.apply(run_id, events.StandingEnded(await self._manager(person, run), question))
+
+    async def owner_of(self, person: Person) -> Person | None:
+        """The person behind a token, under the name that the configuration has for them."""
+        token = self.rules.token_of(person)
+        if not (token and token.owner):
+            return None
+        owner = await self.identities.named(token.owner)
+        return await self.identities.complete(owner, self.rules.runners)
+
+    def account_of(self, person: Person) -> str | None:
+        """What their sign-ins are kept under. A token has none."""
+        return None if person.surface == API else self.rules.roster.account(person)
+
+    def tools_of(self, run: Run) -> Toolbox:
+        return self.toolbox.of(self.account_of(run.acting))
+
     async def identified(self, person: Person, run: Run) -> Person:
         """The person as the directory knows them, unless nobody but the requester is in play."""
         poll = run.question.poll if run.question else None
@@ -281,14 +306,16 @@ class Relay(Lookups):
         reasons = (self.models.unavailable(skill.model_for(s), skill.mode_for(s)) for s in asking)
         return next(filter(None, reasons), None)
 
-    async def _check_can_run(self, skill: Skill) -> None:
+    async def _check_can_run(self, skill: Skill, toolbox: Toolbox) -> None:
         if reason := self.lacks_model(skill):
             raise Refused(reason)
         try:
-            # A server that is slow to connect is left to the step that needs it.
-            with suppress(TimeoutError):
-                for name in skill.required_tools:
-                    await self.toolbox.find(name, wait=_TOOL_WAIT)
+            # A server that is slow to connect is left to the step that needs it, as a sign-in is.
+            for name in skill.required_tools:
+                with suppress(SignInNeeded):
+                    await toolbox.find(name, wait=_TOOL_WAIT)
+        except TimeoutError:
+            return
         except ToolError as error:
             raise Refused(self.secrets.scrub(f"{skill.name} cannot start. {error}")) from None
 

@@ -174,6 +174,11 @@ class Chat:
             return await commands.show(action.target)
         if action.verb == "graph":
             return await self._graph_link(request, action.target)
+        if action.verb == "end":
+            await self._relay.end_standing(
+                action.target, request.person, request.place, action.question
+            )
+            return listings.message("That approval has ended. The next such call is asked about.")
         if action.verb not in ("cancel", "retry"):
             raise Refused("This version of the bot does not know that button.")
         if not await self._relay.has_handled(request.key):

@@ -107,6 +107,7 @@ class Starting(Context):
             request.handle,
             request.message,
             starts_thread=request.starts_thread,
+            is_direct=request.is_direct,
             turn=turn,
             chosen=chosen,
         )

@@ -11,7 +11,16 @@ from bots.views import listings
 from engine.approvals.roster import is_slack_group
 from engine.approvals.rules import API, Rules
 from engine.machine import access
-from engine.machine.effects import Dispatch, Notice, Nudge, Outcome, QuestionCard, RunCard, card_of
+from engine.machine.effects import (
+    Covered,
+    Dispatch,
+    Notice,
+    Nudge,
+    Outcome,
+    QuestionCard,
+    RunCard,
+    card_of,
+)
 from engine.machine.questions.model import Question
 from engine.machine.run import Run
 from engine.people import Person, Place
@@ -38,6 +47,8 @@ async def targets(sender: Sender, box: Mailbox, notice: Notice) -> list[Target]:
         return [] if stays and run.turn and run.turn.thread else [Target(place=place)]
     if isinstance(notice, Dispatch):
         return [Target(place=notice.place, name=notice.to)]
+    if isinstance(notice, Covered) and notice.place:
+        return [Target(place=notice.place, name="the standing approval's card")]
     if isinstance(notice, Outcome):
         copies = [copy for n in notice.questions for copy in read_copies(box.cards.get(card_of(n)))]
         return [

@@ -22,12 +22,14 @@ from bots.views.blocks import (
     say,
     unfolded,
 )
+from bots.views.call import exactly
 from bots.views.markdown import gist
 from bots.views.question import question_card, reminder
 from engine.approvals.roster import Roster
 from engine.approvals.rules import TERMINAL
 from engine.machine.effects import (
     AtWork,
+    Covered,
     Dispatch,
     Doing,
     Farewell,
@@ -94,6 +96,8 @@ def draw(
                 else (Mono(notice.tool), " is done.")
             )
             return View(f"{run.title}: written", (say("✓ ", *done),), file=notice.file)
+        case Covered():
+            return View(run.title, tuple(exactly(notice.call)))
         case Outcome():
             return View(run.title, (say(notice.text),))
         case Dispatch(is_summary=True):

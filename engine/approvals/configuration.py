@@ -5,6 +5,7 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from engine.approvals.lookups import Lookup
 from engine.approvals.policies import Policy, Token
 from engine.approvals.roster import Accounts, Roster, is_slack_group
 from engine.credits import Budget
@@ -42,13 +43,14 @@ class Governance(BaseModel):
     destinations: dict[str, Destination] = {}
     notify_failures: str | None = None
     policies: tuple[Policy, ...] = ()
+    lookups: dict[str, Lookup] = {}
     budgets: tuple[Budget, ...] = ()
     api_tokens: dict[str, Token] = {}
     schedules: tuple[Schedule, ...] = ()
 
     @property
     def roster(self) -> Roster:
-        return Roster(self.people, self.groups)
+        return Roster(self.people, self.groups, tuple(self.lookups))
 
     def faults(self) -> Iterator[Fault]:
         """What no single key shows. A misspelt name would lock people out, or let them in."""

@@ -1,6 +1,6 @@
 """The one gate: what a call, a step or a confirmation requires before it counts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from engine.approvals.policies import Policy, Token
 from engine.approvals.rules import Rules
@@ -19,11 +19,13 @@ def for_call(
     own: Requirement,
     rules: Rules,
     token: Token | None = None,
+    met: Collection[str] = (),
 ) -> list[Requirement]:
     """Each matching rule, and the skill's `own` approval, is a requirement. All must be met.
 
     `steps` leads from the root's step to the one that calls. The operator's come first.
-    `token` is the one that started the run.
+    `token` is the one that started the run. `met` has the digests of the rules that a standing
+    approval meets. A rule whose condition is in doubt restricts, and grants nothing.
     """
     step = steps[-1]
     # On an llm step, the keys of approval are about writes only.
@@ -31,9 +33,11 @@ def for_call(
     own = own if concerned else ()
     impacts = [s.impact_level for s in ([step] if tool.read_only else steps) if concerned]
     covering = [r for r in rules.policies if r.covers(tool.name, tool.read_only, impacts)]
+    sure = list(filter(rules.is_sure_of, covering))
+    lifted = any(rule.approval == "none" and rule.grants(chain) for rule in sure)
+    by_default = not (_of_rules(sure, chain) or lifted or tool.read_only)
+    covering = [rule for rule in covering if not (met and rule.digest in met)]
     found = _of_rules(covering, chain)
-    lifted = any(rule.approval == "none" and rule.grants(chain) for rule in covering)
-    by_default = not (found or lifted or tool.read_only)
     # Otherwise a skill could name its own author, and write on their word alone.
     is_listed = own and all(rules.roster.is_listed(p) for stage in own for p in stage.everyone)
     if by_default and not is_listed:

@@ -48,13 +48,15 @@ def is_slack_group(principal: str) -> bool:
 class Roster:
     people: Mapping[str, Accounts] = field(default_factory=dict)
     groups: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    #: The names of principals that a tool works out for each run.
+    lookups: tuple[str, ...] = ()
 
     @cached_property
     def _owners(self) -> dict[str, str]:
         return {a: name for name, entry in self.people.items() for a in entry.addresses}
 
     def is_known(self, principal: str) -> bool:
-        named = principal in self.people or principal in self.groups
+        named = principal in self.people or principal in self.groups or principal in self.lookups
         return named or principal in (REQUESTER, ANYONE) or bool(_ADDRESS.fullmatch(principal))
 
     def is_listed(self, principal: str) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from engine import limits
+from engine.approvals.lookups import Lookup
 from engine.approvals.policies import Policy, Token
 from engine.approvals.roster import Roster
 from engine.conversation import Assistant
@@ -46,6 +47,12 @@ class Rules:
     assistant: Assistant | None = None
     #: In one run's rules: the skills that led to it, whose restrictions add to its own.
     via: tuple[str, ...] = ()
+    lookups: Mapping[str, Lookup] = field(default_factory=dict)
+    #: In one call's rules: those whose condition is true. Any other condition is in doubt.
+    true: tuple[Policy, ...] = ()
+
+    def is_sure_of(self, rule: Policy) -> bool:
+        return rule.condition is None or any(rule is each for each in self.true)
 
     def for_run(self, via: Sequence[str], lifts: bool) -> "Rules":
         """With the restrictions on the skills in `via`. Unless `lifts`, no approval is lifted."""
@@ -57,13 +64,13 @@ class Rules:
         )
         return replace(self, policies=policies, via=tuple(via))
 
-    @property
+    @cached_property
     def principals(self) -> set[str]:
         """Everyone whom a policy names."""
         approvers = [s.everyone for rule in self.policies for s in stages_of(rule.approval)]
         return self.runners.union(*approvers)
 
-    @property
+    @cached_property
     def runners(self) -> set[str]:
         """Everyone whom a `run_by` names."""
         return {name for rule in self.policies for name in listed(rule.run_by)}
@@ -76,4 +83,4 @@ class Rules:
         """Changes with anything that can change who is asked, or where. It holds no secret."""
         deciding = self.policies, self.roster, self.admins, self.destinations, self.tokens
         admitting = sorted(self.allow_external), self.guests_are_outsiders
-        return hashlib.sha256(repr((deciding, admitting)).encode()).hexdigest()
+        return hashlib.sha256(repr((deciding, admitting, self.lookups)).encode()).hexdigest()

@@ -28,13 +28,15 @@ class Tally:
     escalated: Sequence[Approval] = ()
     #: Whom a token started the run for. They are barred like a requester, and gain nothing.
     on_behalf_of: Person | None = None
+    #: The person behind that token, who is barred in the same way.
+    owner: Person | None = None
 
     @property
     def selves(self) -> list[Person]:
         """Whose own request this is."""
         if self.requester.surface != API:
             return [self.requester]
-        return [self.on_behalf_of] if self.on_behalf_of else []
+        return [person for person in (self.owner, self.on_behalf_of) if person]
 
     def count(self, voters: Sequence[Person]) -> tuple[list[Need], int]:
         """What is still needed, and how many places the votes have filled.
@@ -132,13 +134,13 @@ class Tally:
         return None
 
     def _pool(self, stage: Approval) -> set[str] | None:
-        """The people who could vote, or None if only a platform knows."""
+        """The people who could vote, or None if only a platform or a lookup knows."""
         # A waiting run can name someone who has since been taken out of the configuration.
         members = self.roster.expand(filter(self.roster.is_known, stage.everyone))
-        if ANYONE in members or any(map(is_slack_group, members)):
+        if members & {ANYONE, *self.roster.lookups} or any(map(is_slack_group, members)):
             return None
-        if self.on_behalf_of and not stage.allow_self:
-            members -= self.roster.aliases(self.on_behalf_of)
+        if self.requester.surface == API and not stage.allow_self:
+            members = members.difference(*map(self.roster.aliases, self.selves))
         others = members - self.roster.aliases(self.requester) - {REQUESTER}
         return others | ({REQUESTER} if stage.allow_self and others != members else set())
 

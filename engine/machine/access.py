@@ -43,11 +43,21 @@ def _why_not_admitted(person: Person, rules: Rules) -> str | None:
 
 
 def why_not_run(
-    person: Person, chain: Sequence[str], rules: Rules, tool: Tool | None = None
+    person: Person,
+    chain: Sequence[str],
+    rules: Rules,
+    tool: Tool | None = None,
+    owner: Person | None = None,
 ) -> str | None:
+    """`owner` is the person behind a token, whose `run_by` it has."""
     token = rules.token_of(person)
-    if person.surface == API and not (token and matches(chain[0], token.skills)):
-        return f"This token may not start {chain[0]}. Its operator can add that to its skills."
+    if person.surface == API and not (token and token.grants(chain[0])):
+        verb, key = ("call", "tools") if chain[0].startswith("#") else ("start", "skills")
+        name = chain[0].removeprefix("#")
+        return f"This token may not {verb} {name}. Its operator can add that to its {key}."
+    if owner and token and owner.name != token.owner:
+        return f"This token no longer belongs to {owner.name}. Start again."
+    person = owner or person
     for principals in gate.run_by(chain, rules, tool):
         if not rules.roster.includes(principals, person, person):
             what = f"call {tool.name}" if tool else f"run {chain[-1]}"
@@ -126,7 +136,7 @@ def may_vote(
         if question.poll is None:
             return roster.same(person, run.requester)
         needs = question.poll.needs
-    tally = Tally((), run.requester, roster, on_behalf_of=run.on_behalf_of)
+    tally = Tally((), run.requester, roster, (), run.on_behalf_of, run.owner)
     return any(tally.qualifies(need, person, by_name=by_name) for need in needs)
 
 
@@ -156,7 +166,7 @@ def check_may_answer(
     if not may_vote(run, question, person, roster, needs, by_name=not _is_posted_in(run, place)):
         if may_vote(run, question, person, roster, needs):
             raise Refused("This can be answered only in the conversation where it was asked.")
-        whose = run.on_behalf_of or run.requester
+        whose = run.on_behalf_of or run.acting
         who = listing(list(dict.fromkeys(describe(need, whose) for need in needs)))
         own = "You cannot approve your own request. " if is_requester else ""
         raise Refused(f"{own}Only {who} may vote on this.")

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from engine.conversation import Activity, Attachment, Entry, Summary
 from engine.credits import Price
-from engine.machine.questions.model import Question
+from engine.machine.questions.model import Question, Standing
 from engine.machine.run import Ending, Failure
 from engine.models.types import ModelRequest, Offer
 from engine.people import Person, Place
@@ -58,11 +58,25 @@ class PrepareCall(BaseModel):
     blind: bool = False
 
 
+class Inquiry(BaseModel):
+    """What a worker finds out for the gate: these lookups, and this scope's standing approvals."""
+
+    lookups: list[str] = Field(default_factory=list)
+    scope: str | None = None
+
+
+class Consult(BaseModel):
+    kind: Literal["consult"] = "consult"
+    id: int
+    inquiry: Inquiry
+
+
 class CallTool(BaseModel):
     kind: Literal["tool"] = "tool"
     id: int
     call: Call
     timeout: float | None = None
+    inquiry: Inquiry = Field(default_factory=Inquiry)
 
 
 class Purchase(BaseModel):
@@ -170,6 +184,15 @@ class Written(BaseModel):
     file: WrittenFile | None = None
 
 
+class Covered(BaseModel):
+    """A call is sent under standing approvals. For the thread, unless it has a `place`."""
+
+    kind: Literal["covered"] = "covered"
+    call: Call
+    standing: list[Standing]
+    place: Place | None = None
+
+
 class Outcome(BaseModel):
     """How an approved call went, for each copy of these questions' cards outside the thread."""
 
@@ -216,6 +239,7 @@ Notice = Annotated[
     | AtWork
     | Doing
     | Written
+    | Covered
     | Outcome
     | Dispatch
     | Farewell,
@@ -257,5 +281,22 @@ class Transcribe(BaseModel):
     summary: Summary | None = None
 
 
-Work = CallModel | SearchOffer | StartSkill | PrepareCall | CallTool | Purchase | Retrieve | Proceed
-Effect = Work | Post | Edit | Record | Transcribe
+class Keep(BaseModel):
+    """A standing approval begins, or ends before its time."""
+
+    standing: Standing
+    ends: bool = False
+
+
+Work = (
+    CallModel
+    | Consult
+    | SearchOffer
+    | StartSkill
+    | PrepareCall
+    | CallTool
+    | Purchase
+    | Retrieve
+    | Proceed
+)
+Effect = Work | Post | Edit | Record | Transcribe | Keep

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from engine.conversation import Entry, Summary, Turn
 from engine.credits import Price
+from engine.machine.questions.model import Standing
 from engine.machine.run import GoAhead
 from engine.models.types import Completion, Offer, Spend
 from engine.people import Person, Place
@@ -37,6 +38,8 @@ class Started:
     #: The message that it is started on.
     message: str | None = None
     on_behalf_of: Person | None = None
+    owner: Person | None = None
+    is_direct: bool = False
     #: What the requester must pay first.
     owed: Sequence[Price] = ()
     #: What started it, if no person or program did.
@@ -146,6 +149,40 @@ class CallPrepared:
 
 
 @dataclass(frozen=True)
+class Findings:
+    """The answer to an `Inquiry`."""
+
+    found: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    standing: list[Standing] | None = None
+
+
+@dataclass(frozen=True)
+class Consulted:
+    effect: int
+    findings: Findings
+    people: People = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class StandingEnded:
+    person: Person
+    question: int
+
+
+@dataclass(frozen=True)
+class AccountNeeded:
+    """A model cannot be told of its tools until the requester has signed in to this server."""
+
+    effect: int
+    server: str
+
+
+@dataclass(frozen=True)
+class SignedIn:
+    server: str
+
+
+@dataclass(frozen=True)
 class CallStarting:
     """A worker asks whether it may send. `Run.may_send` then has the answer."""
 
@@ -153,6 +190,7 @@ class CallStarting:
     token: str
     read_only: bool
     people: People = field(default_factory=dict)
+    findings: Findings = field(default_factory=Findings)
 
 
 Why = Literal["absent", "invalid", "outdated"]
@@ -166,6 +204,8 @@ class CallRefused:
     token: str
     message: str
     why: Why
+    #: The server that the requester must sign in to, if that is all that is wrong.
+    sign_in: str | None = None
 
 
 @dataclass(frozen=True)
@@ -250,6 +290,10 @@ Event = (
     | SummedUp
     | Served
     | CallPrepared
+    | Consulted
+    | StandingEnded
+    | AccountNeeded
+    | SignedIn
     | CallStarting
     | CallRefused
     | CallReturned

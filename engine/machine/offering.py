@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from engine import limits
+from engine.approvals.judging import is_always_denied
 from engine.conversation import Attachment
 from engine.machine import access
 from engine.machine.steps import built_ins
@@ -16,7 +17,7 @@ from engine.skills.conversational import binding
 from engine.skills.input_schema import input_schema
 from engine.skills.model import Skill
 from engine.skills.terms import is_listed, is_pattern
-from engine.tools.types import NoSuchTool, Tool
+from engine.tools.types import NoSuchTool, SignInNeeded, Tool
 
 #: What a model is told of a skill that it has started.
 STARTED = (
@@ -120,7 +121,7 @@ async def _tools(tx: Transition, sources: Sources, absent: list[str]) -> Iterabl
     for wanted, optional in dict(map(tx.skill.tool_for, tx.step.tools)).items():
         try:
             tools = await meant_by(wanted, sources)
-        except NoSuchTool as error:
+        except (NoSuchTool, SignInNeeded) as error:
             if not (optional or is_pattern(wanted)):
                 raise
             absent.append(f"The model goes without {wanted}. {error}")
@@ -128,7 +129,8 @@ async def _tools(tx: Transition, sources: Sources, absent: list[str]) -> Iterabl
         # A tool that another run's step names is offered, and fails the run if it is refused.
         is_sifted = tx.turn or is_pattern(wanted)
         found |= {tool.name: tool for tool in tools if not is_sifted or _may_call(tx, tool)}
-    return found.values()
+    chain, rules = tx.chain, tx.rules
+    return [t for t in found.values() if not is_always_denied(t.name, t.read_only, chain, rules)]
 
 
 async def meant_by(name: str, sources: Sources) -> list[Tool]:
@@ -141,7 +143,7 @@ async def meant_by(name: str, sources: Sources) -> list[Tool]:
 
 
 def _may_call(tx: Transition, tool: Tool) -> bool:
-    is_barred = access.why_not_run(tx.run.requester, tx.chain, tx.rules, tool)
+    is_barred = access.why_not_run(tx.run.requester, tx.chain, tx.rules, tool, tx.run.owner)
     return not is_barred and tx.is_permitted("tools", *names_of(tx, tool))
 
 

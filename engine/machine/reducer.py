@@ -26,7 +26,7 @@ from engine.machine import (
 )
 from engine.machine.effects import Effect, Remark, RunCard
 from engine.machine.parts import copy_of
-from engine.machine.questions import approval, asking, polls, recount
+from engine.machine.questions import approval, asking, consulting, polls, recount, sign_in, standing
 from engine.machine.questions.model import Kind, Question
 from engine.machine.run import Ending, Run
 from engine.machine.stepping import drive
@@ -56,7 +56,9 @@ def start(
         raise Refused(only_by_message(skill.id))
     chosen = event.chosen
     via = binding(skill, chosen.via)
-    if reason := access.why_not_run(requester, [skill.id], rules.for_run(via, lifts=True)):
+    if reason := access.why_not_run(
+        requester, [skill.id], rules.for_run(via, lifts=True), owner=event.owner
+    ):
         raise Refused(reason)
     for wanted in skill.memory:
         if reason := gate.why_not_read(wanted.collection, [skill.id], rules):
@@ -74,6 +76,8 @@ def start(
         title=skill.name,
         requester=requester,
         on_behalf_of=on_behalf_of,
+        owner=event.owner,
+        is_direct=event.is_direct,
         account=rules.roster.account(requester),
         owed=list(event.owed),
         occasion=occasion,
@@ -91,6 +95,7 @@ def start(
     )
     tx = Transition(skill, run, now, rules)
     behalf: dict[str, Any] = {"on_behalf_of": on_behalf_of.id} if on_behalf_of else {}
+    behalf |= {"owner": event.owner.name} if event.owner else {}
     why: dict[str, Any] = {"occasion": occasion} if occasion else {}
     why |= {"chosen_by": chosen.via[-1]} if chosen.go_ahead != "given" else {}
     tx.record("started", by=[requester], inputs=dict(tx.frame.inputs), **behalf, **why)
@@ -147,6 +152,14 @@ def _apply(tx: Transition, event: events.Event) -> None:
             built_ins.served(tx, event)
         case events.CallPrepared():
             calls.prepared(tx, event)
+        case events.Consulted():
+            consulting.consulted(tx, event)
+        case events.StandingEnded():
+            standing.end(tx, event)
+        case events.AccountNeeded():
+            sign_in.for_model(tx, event)
+        case events.SignedIn():
+            sign_in.signed_in(tx, event)
         case events.CallStarting():
             calls.starting(tx, event)
         case events.CallRefused():
@@ -213,6 +226,8 @@ def _placed(tx: Transition, event: events.Placed) -> None:
         tx.post(Remark(text="This run had to leave the thread where it started.", alert=True))
     if not run.thread:
         turns.placed(tx, event)
+    # The only other conversation that a run moves to.
+    run.is_direct |= event.place.conversation_key != run.place.conversation_key
     run.place, run.thread, run.link = event.place, event.thread, event.link
     tx.record("placed", thread=event.thread.model_dump())
     chat_inputs.supply(tx, event.context.texts)

@@ -4,10 +4,11 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from engine.approvals.rules import API
 from engine.conversation import Attachment, Turn
 from engine.credits import Price
 from engine.machine.parts import Part, copy_of
-from engine.machine.questions.model import Question, Vote
+from engine.machine.questions.model import Question, Standing, Vote
 from engine.models.types import BuiltIn, Offer
 from engine.people import Person, Place
 from engine.skills.terms import Approval
@@ -35,6 +36,11 @@ class Ballot(BaseModel):
     escalated: list[Approval] = Field(default_factory=list)
     #: When each stage that is being asked runs out of time.
     deadlines: list[tuple[float, Approval]] = Field(default_factory=list)
+    #: By lookup: whom it gave.
+    found: dict[str, list[str]] = Field(default_factory=dict)
+    #: The standing approvals that there were for the call, once a worker has looked.
+    standing: list[Standing] = Field(default_factory=list)
+    is_consulted: bool = False
 
     def voters(self, choice: int = 0) -> list[Person]:
         return [vote.person for vote in self.votes if vote.choice == choice]
@@ -62,7 +68,9 @@ class PendingCall(BaseModel):
     unknown: str | None = None
     result: ToolResult | None = None
     #: Why the result is an error that the tool never saw.
-    unsent: Literal["absent", "invalid", "failed", "rejected"] | None = None
+    unsent: Literal["absent", "invalid", "failed", "rejected", "denied"] | None = None
+    #: Whether it has been sent before, so that no standing approval covers it.
+    was_sent: bool = False
 
     @property
     def by_model(self) -> bool:
@@ -257,12 +265,16 @@ class Run(BaseModel):
     #: Whose use and balance it counts as.
     account: str
     on_behalf_of: Person | None = None
+    #: The person behind the token that started it.
+    owner: Person | None = None
     #: Where the run card is, or is about to be.
     place: Place
     #: Where everything else goes. No step starts until it is known.
     thread: Place | None = None
     link: str | None = None
     private: bool = False
+    #: Whether its place is the requester's direct chat.
+    is_direct: bool = False
     #: What started it, if no person or program did: a schedule, and whether it is late.
     occasion: str | None = None
     #: Until it is placed: the inputs to read from the chat, with their sources.
@@ -314,7 +326,12 @@ class Run(BaseModel):
     notes: list[str] = Field(default_factory=list)
     usage: Usage = Field(default_factory=Usage)
 
+    #: By number: the questions whose votes also approved for a while, until someone ends that.
+    standing_cards: dict[int, Part[Question]] = Field(default_factory=dict)
+
     data: Part[Any] = None
+    #: The tool's own result, if the run is a call through the gateway.
+    relayed: Part[ToolResult] | None = None
     failure: Failure | None = None
     closing: Closing | None = None
     ended: Ending | None = None
@@ -323,6 +340,16 @@ class Run(BaseModel):
     @property
     def summary(self) -> str | None:
         return self.frames[0].summary
+
+    @property
+    def acting(self) -> Person:
+        """Whose rights, lookups and accounts it has."""
+        return self.owner or self.requester
+
+    @property
+    def is_relayed(self) -> bool:
+        """Whether it is an outside agent's call through the gateway."""
+        return self.requester.surface == API and self.skill.startswith("#")
 
     @property
     def pending_call(self) -> PendingCall | None:

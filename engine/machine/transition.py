@@ -18,6 +18,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from engine import limits
+from engine.approvals.judging import Judged
 from engine.approvals.rules import API, Rules
 from engine.conversation import Entry, Turn
 from engine.machine.effects import (
@@ -70,6 +71,8 @@ class Transition:
         self.effects: list[Effect] = []
         #: The units of work that this event has taken.
         self.spent = 0
+        #: The latest calls whose conditions were judged, each with what that rested on.
+        self.judged: list[tuple[tuple[object, ...], Judged]] = []
 
     @property
     def is_spent(self) -> bool:

@@ -14,7 +14,11 @@ async def needs_go_ahead(skill: Skill, rules: Rules, sources: Sources) -> bool:
     if skill.prices or any(sink.startswith("destination") or is_template(sink) for sink in sinks):
         return True
     for use in uses_of(skill, skill.called):
-        lifting = [r for r in rules.policies if r.approval == "none" and r.grants(use.chain)]
+        lifting = [
+            rule
+            for rule in rules.policies
+            if rule.standing or (rule.approval == "none" and rule.grants(use.chain))
+        ]
         try:
             tools = await meant_by(use.name, sources) if lifting else []
         except ToolError:

@@ -53,6 +53,10 @@ class Toolbox:
     async def __aexit__(self, *_: object) -> None:
         await asyncio.gather(*(provider.close() for provider in self._providers))
 
+    def of(self, account: str | None) -> "Toolbox":
+        """The tools as one person has them. None stands for a token or a schedule with no owner."""
+        return self
+
     async def find(self, name: str, wait: float | None = None) -> Tool:
         """By full name, or by bare name if that is unique. TimeoutError if `wait` runs out."""
         async with asyncio.timeout(wait):

@@ -15,6 +15,8 @@ class Tool(BaseModel):
     parameters: dict[str, Any]
     #: By the operator's declaration alone.
     read_only: bool = False
+    #: The server's name, if each call uses the requester's own account there.
+    personal: str | None = None
 
 
 class FileChange(BaseModel):
@@ -60,6 +62,8 @@ class ToolResult(BaseModel):
     file: WrittenFile | None = None
     #: The value was too long to keep, and is now the start of its text.
     is_cut: bool = False
+    #: An MCP server's own reply, without secrets. Only a call through the gateway keeps it.
+    reply: dict[str, Any] | None = None
 
 
 class ToolError(Exception):
@@ -68,6 +72,14 @@ class ToolError(Exception):
 
 class NoSuchTool(ToolError):
     """There is no such tool, or its server cannot be reached."""
+
+
+class SignInNeeded(ToolError):
+    """The person has no working account with this server."""
+
+    def __init__(self, server: str) -> None:
+        super().__init__(f'"{server}" needs a sign-in with your own account.')
+        self.server = server
 
 
 class Outdated(ToolError):

@@ -12,13 +12,13 @@ from pydantic import TypeAdapter
 from redis.asyncio import Redis
 
 from engine.approvals.rules import TERMINAL
-from engine.machine.effects import Edit, Effect, Post, Record, RunCard, Transcribe, Work
+from engine.machine.effects import Edit, Effect, Keep, Post, Record, RunCard, Transcribe, Work
 from engine.machine.questions.model import Settlement
 from engine.machine.records import RECORDS
 from engine.machine.run import Run
 from engine.refusal import Refused
 from engine.skills.model import Skill
-from state import conversations, keys, ledger, lines, metrics, transcripts
+from state import conversations, keys, ledger, lines, metrics, standing, transcripts
 from state.commit import jobs
 from state.commit.change import Change, Claim, Stored
 from state.commit.committer import Committer, Conflict
@@ -137,7 +137,9 @@ class Store:
         """Commit the run, its effects and `change` together, or raise `Conflict`."""
         apart = parts.write(change, run, before.parts if before else ())
         for effect in effects:
-            if not isinstance(effect, Transcribe):
+            if isinstance(effect, Keep):
+                standing.write(change, effect, self.retention)
+            elif not isinstance(effect, Transcribe):
                 _queue(change, run, effect)
             elif run.transcript:
                 transcripts.write(change, run.transcript, effect, time.time(), self.retention)

@@ -23,12 +23,13 @@ class OnOffer:
     """The deployment's tools and skills, as `offering` wants them."""
 
     _relay: Relay
+    _run: Run
 
     async def find(self, name: str) -> Tool:
-        return await self._relay.toolbox.find(name)
+        return await self._relay.tools_of(self._run).find(name)
 
     async def tools(self) -> list[Tool]:
-        return await self._relay.toolbox.tools()
+        return await self._relay.tools_of(self._run).tools()
 
     async def skills(self) -> list[Skill]:
         return [loaded.skill for loaded in await self._relay.skills() if loaded.skill]
@@ -42,7 +43,7 @@ async def standing(relay: Relay, run: Run) -> Transition:
 async def search_offer(relay: Relay, run: Run, work: SearchOffer) -> events.Event:
     tx = await standing(relay, run)
     try:
-        choices = await offering.choices_for(tx, OnOffer(relay))
+        choices = await offering.choices_for(tx, OnOffer(relay, run))
     except ToolError as error:
         return _refused(relay, work.id, error)
     offer = tx.visit.offer
@@ -66,7 +67,7 @@ async def _start(relay: Relay, tx: Transition, work: StartSkill) -> Run:
     skill = equipped(await relay.skill(work.skill), relay.rules.assistant)
     if reason := offering.why_not_start(tx, skill):
         raise Refused(reason)
-    is_owed = await needs_go_ahead(skill, relay.rules, OnOffer(relay))
+    is_owed = await needs_go_ahead(skill, relay.rules, OnOffer(relay, run))
     chosen = events.Chosen(
         via=[*run.via, run.skill],
         go_ahead="owed" if is_owed else "unasked",
@@ -85,6 +86,7 @@ async def _start(relay: Relay, tx: Transition, work: StartSkill) -> Run:
         message=run.message or turn.message,
         turn=turn.handed_over(run.id, run.skill, run.thread, run.link, words),
         chosen=chosen,
+        is_direct=run.is_direct,
     )
 
 

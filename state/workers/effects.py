@@ -3,15 +3,18 @@
 import asyncio
 import itertools
 from contextlib import suppress
+from dataclasses import replace
 
 import structlog
 from redis.exceptions import RedisError
 
+from engine.approvals.lookups import NobodyFound
 from engine.directory import LookupFailed
 from engine.machine import events
 from engine.machine.effects import (
     CallModel,
     CallTool,
+    Consult,
     PrepareCall,
     Proceed,
     Purchase,
@@ -29,7 +32,8 @@ from state.commit.jobs import TIMER, Job
 from state.relay import Applied, Relay
 from state.runs.store import NoSuchRun, work_in
 from state.timings import Timings
-from state.workers import choices, voters
+from state.workers import choices
+from state.workers.inquiries import inquire
 from state.workers.model_calls import call_model
 from state.workers.stopping import outlasting
 from state.workers.tool_calls import Report, ToolWork
@@ -120,20 +124,34 @@ class EffectWorker:
             }
             return events.Retrieved(work.id, self._relay.secrets.scrub(found))
         if isinstance(work, PrepareCall):
-            return await self._tools.prepare(work)
-        return await self._call_tool(run, work, report)
+            return await self._tools.prepare(work, self._relay.tools_of(run))
+        return await self._at_the_gate(run, work, report)
 
-    async def _call_tool(self, run: Run, work: CallTool, report: Report) -> events.Event:
+    async def _at_the_gate(
+        self, run: Run, work: Consult | CallTool, report: Report
+    ) -> events.Event:
         for attempt in itertools.count():
             try:
-                people = await voters.look_up(self._relay, run)
+                findings, people = await inquire(self._relay, self._tools, run, work.inquiry)
                 break
+            except NobodyFound as error:
+                return events.WorkFailed(work.id, self._relay.secrets.scrub(str(error)), final=True)
             except LookupFailed as error:
                 if attempt == _LOOK_UP_PAUSES or not error.is_transient:
                     text = f"Its people could not be checked, so it was not sent. {error}"
                     return events.WorkFailed(work.id, text, final=True)
                 await asyncio.sleep(self._timings.backoff * 2**attempt)
-        return await self._tools.call(work, people, report)
+        if isinstance(work, Consult):
+            return events.Consulted(work.id, findings, people)
+        return await self._tools.call(work, self._relay.tools_of(run), people, findings, report)
+
+    async def _still_standing(self, event: events.Event) -> events.Event:
+        """Reaching a server, or Redis, can take long enough for someone to press End it."""
+        if not (isinstance(event, events.CallStarting) and event.findings.standing):
+            return event
+        stored = await self._relay.standing(event.findings.standing[0].scope)
+        still = [each for each in event.findings.standing if each in stored]
+        return replace(event, findings=replace(event.findings, standing=still))
 
     async def _report(
         self,
@@ -144,6 +162,7 @@ class EffectWorker:
     ) -> Applied:
         for _ in range(_WRITE_ATTEMPTS if also and also.even_if_full else _COMMIT_ATTEMPTS):
             with suppress(RedisError):
+                event = await self._still_standing(event)
                 return await self._relay.apply(job.run, event, also, loaded=loaded)
             await asyncio.sleep(self._timings.backoff)
         raise RedisError("The result could not be stored.")

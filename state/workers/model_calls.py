@@ -12,7 +12,7 @@ from engine.machine.run import Run
 from engine.models import attachments
 from engine.models.attachments import Opened
 from engine.models.types import ModelError, Offer
-from engine.tools.types import ToolError
+from engine.tools.types import SignInNeeded, ToolError
 from state import metrics
 from state.relay import Relay
 from state.workers.choices import OnOffer, standing
@@ -29,6 +29,8 @@ _Files = Mapping[int, Sequence[Opened]]
 async def call_model(relay: Relay, run: Run, work: CallModel) -> events.Event:
     try:
         return await _answer(relay, run, work)
+    except SignInNeeded as error:
+        return events.AccountNeeded(work.id, error.server)
     except (ModelError, ToolError) as error:
         spend = error.spend if isinstance(error, ModelError) else None
         return events.WorkFailed(work.id, relay.secrets.scrub(str(error)), spend)
@@ -44,7 +46,7 @@ async def _answer(relay: Relay, run: Run, work: CallModel) -> events.Event:
     offer = work.offer or Offer()
     if not work.offer and (work.tools or run.turn):
         earlier = history.attachments if history else ()
-        offer = await offer_for(await standing(relay, run), OnOffer(relay), earlier)
+        offer = await offer_for(await standing(relay, run), OnOffer(relay, run), earlier)
     files: _Files = {
         at: await _open(relay, run, work, each) for at, each in work.attachments.items()
     }

@@ -4,14 +4,23 @@ import asyncio
 import secrets
 import time
 from collections.abc import Awaitable, Callable
+from typing import Any
 
 from engine.durations import describe
+from engine.limits import shortened
 from engine.machine import events
 from engine.machine.effects import CallTool, PrepareCall
 from engine.machine.run import Run
 from engine.secrets import Secrets
 from engine.tools.toolbox import Toolbox
-from engine.tools.types import Call, NoSuchTool, OutcomeUnknown, Outdated, ToolError, ToolResult
+from engine.tools.types import (
+    NoSuchTool,
+    OutcomeUnknown,
+    Outdated,
+    SignInNeeded,
+    ToolError,
+    ToolResult,
+)
 from state.commit.jobs import spawn
 
 #: How many more time-outs to listen for the result of a write that has timed out.
@@ -28,9 +37,22 @@ class ToolWork:
         self._secrets = secrets
         self._listening: set[asyncio.Task[None]] = set()
 
-    async def prepare(self, work: PrepareCall) -> events.Event:
+    async def read(self, name: str, arguments: Any) -> Any:
+        """For a lookup of the operator's, which no run's gate is asked about."""
+        call = await self._toolbox.prepare(name, arguments)
+        if not call.tool.read_only or call.tool.personal:
+            raise ToolError(f"{name} must be read-only, and use no person's own account.")
         try:
-            call = await self._toolbox.prepare(work.name, work.arguments, blind=work.blind)
+            result = await asyncio.wait_for(self._toolbox.send(call), self._toolbox.timeout)
+        except (OutcomeUnknown, TimeoutError) as error:
+            raise ToolError(f"{name} gave no result. {error}") from None
+        if result.is_error:
+            raise ToolError(f"{name} said: {shortened(result.text, 300)}")
+        return result.value
+
+    async def prepare(self, work: PrepareCall, toolbox: Toolbox) -> events.Event:
+        try:
+            call = await toolbox.prepare(work.name, work.arguments, blind=work.blind)
         except ToolError as error:
             return self._refused(work.id, error)
         if self._secrets.scrub(call.arguments) != call.arguments:
@@ -40,14 +62,21 @@ class ToolWork:
             call.change.diff = self._secrets.scrub(call.change.diff)
         return events.CallPrepared(work.id, call)
 
-    async def call(self, work: CallTool, people: events.People, report: Report) -> events.Event:
-        toolbox, token = self._toolbox, secrets.token_hex(8)
+    async def call(
+        self,
+        work: CallTool,
+        toolbox: Toolbox,
+        people: events.People,
+        findings: events.Findings,
+        report: Report,
+    ) -> events.Event:
+        token = secrets.token_hex(8)
         try:
             tool = await toolbox.find(work.call.tool.name)
             await toolbox.ready(work.call)
         except ToolError as error:
             return self._refused(work.id, error)
-        starting = events.CallStarting(work.id, token, tool.read_only, people)
+        starting = events.CallStarting(work.id, token, tool.read_only, people, findings)
         run = await self._ask_gate(starting, report)
         if not run.may_send(work.id, token):
             return events.WorkFailed(work.id, "The call may not be sent.")
@@ -56,7 +85,7 @@ class ToolWork:
             text = f"{tool.name} was not sent: the process that was about to send it was held up."
             return events.CallRefused(work.id, token, text, "outdated")
         timeout = work.timeout or toolbox.timeout
-        task = asyncio.create_task(self._send(work.id, work.call, token))
+        task = asyncio.create_task(self._send(toolbox, work, token, run.is_relayed))
         try:
             await asyncio.wait([task], timeout=timeout)
         except asyncio.CancelledError:
@@ -82,14 +111,17 @@ class ToolWork:
             if starting.effect not in run.sendings or time.time() - asked < self._fresh:
                 return run
 
-    async def _send(self, effect: int, call: Call, token: str) -> events.Event:
+    async def _send(
+        self, toolbox: Toolbox, work: CallTool, token: str, is_relayed: bool
+    ) -> events.Event:
+        effect = work.id
         try:
-            result = await self._toolbox.send(call)
+            result = await toolbox.send(work.call)
         except ToolError as error:
             return self._refused(effect, error, token)
         except OutcomeUnknown as error:
             return events.WorkFailed(effect, self._secrets.scrub(str(error)))
-        scrubbed = self._secrets.scrub(result.model_dump())
+        scrubbed = self._secrets.scrub(result.model_dump(exclude=None if is_relayed else {"reply"}))
         return events.CallReturned(effect, ToolResult.model_validate(scrubbed))
 
     async def _listen(self, task: asyncio.Task[events.Event], report: Report) -> None:
@@ -100,6 +132,8 @@ class ToolWork:
 
     def _refused(self, effect: int, error: ToolError, token: str = "") -> events.CallRefused:
         message = self._secrets.scrub(str(error))
+        if isinstance(error, SignInNeeded):
+            return events.CallRefused(effect, token, message, "absent", error.server)
         if isinstance(error, Outdated):
             return events.CallRefused(effect, token, message, "outdated")
         why: events.Why = "absent" if isinstance(error, NoSuchTool) else "invalid"

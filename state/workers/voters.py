@@ -6,22 +6,26 @@ from collections.abc import Iterable
 
 from engine.machine.events import People
 from engine.machine.run import Run
+from engine.people import Person
 from state.relay import Relay
 
 #: How old an answer may be for the later calls of one card, which spares the platform's limits.
 _SHARED_SECONDS = 10
 
 
-async def look_up(relay: Relay, run: Run, also: Iterable[str] = ()) -> People:
+async def look_up(
+    relay: Relay, run: Run, also: Iterable[str] = (), others: Iterable[Person] = ()
+) -> People:
     """The voters and the requester, where a directory can matter. Raises `LookupFailed`.
 
-    `also` are principals to resolve besides those that the run has asked.
+    `also` are principals to resolve besides those that the run has asked, and `others` are
+    the voters of standing approvals.
     """
     votes, runners = run.ballot.votes, relay.rules.runners
     principals = {*run.approvers, *runners, *also}
-    people = {vote.person.key: vote.person for vote in votes}
+    people = {person.key: person for person in (*others, *(vote.person for vote in votes))}
     if runners:
-        people[run.requester.key] = run.requester
+        people[run.acting.key] = run.acting
     elif not (principals or relay.rules.guests_are_outsiders):
         people.pop(run.requester.key, None)
     max_age = min([_SHARED_SECONDS, *(time.time() - vote.at for vote in votes if vote.at)])

@@ -16,6 +16,7 @@ from bots.slack.modals import Origin
 from bots.teams.directory import Address
 from engine.conversation import Entry
 from engine.machine.effects import Edit, Post, Record, Work
+from engine.machine.questions.model import Standing
 from engine.machine.run import Run
 from engine.skills.model import Skill
 from state.workers.scheduler import _Mark
@@ -29,6 +30,7 @@ STORED = {
     "edit": Edit,
     "record": Record,
     "entry": Entry,
+    "standing": Standing,
     "copy": Shown,
     "progress": Progress,
     "schedule": _Mark,

@@ -3,11 +3,18 @@
 from typing import Any
 
 from engine.machine.events import Answered
-from engine.machine.questions import edits, outcomes, polls, recount, shared_card
+from engine.machine.questions import (
+    edits,
+    outcomes,
+    polls,
+    recount,
+    shared_card,
+    standing,
+    verdicts,
+)
 from engine.machine.questions.asking import ask
 from engine.machine.questions.model import Choice, Question, Settlement, Vote
 from engine.machine.transition import RunFailure, Transition
-from engine.people import Person
 from engine.skills.inputs import read_form
 from engine.skills.model import MAX_INPUTS, Input
 
@@ -24,8 +31,13 @@ def ask_to_approve(tx: Transition, settled: Settlement | None = None) -> None:
         if reason := shared_card.too_long_to_show(pending.call):
             raise RunFailure(reason)
         shown = {"call": pending.call, "editors": [*pending.editors], **shared_card.further(tx)}
+        shown["doubts"] = list(verdicts.on(tx, pending.call).doubts)
     choices = [
         Choice(label="Approve", verb="approve", tone="primary"),
+        *(
+            Choice(label=f"Approve for {_in_words(seconds)}", verb="approve", stands=seconds)
+            for seconds in standing.durations(tx)
+        ),
         Choice(label="Reject", verb="reject", tone="danger"),
     ]
     names = edits.editable(tx)
@@ -35,7 +47,7 @@ def ask_to_approve(tx: Transition, settled: Settlement | None = None) -> None:
         fields = [Input(name=name, required=False) for name in names[:MAX_INPUTS] if name]
         choices.append(Choice(label="Edit", verb="edit", fields=fields))
     route = polls.on_reject(tx)
-    if (route and route.goto_step) or (pending and pending.by_model):
+    if (route and route.goto_step) or (pending and pending.by_model) or tx.run.is_relayed:
         choices.append(Choice(label="Revise", verb="reject", fields=[_REASON]))
     text = tx.step.description or tx.step.name or ""
     ask(tx, "approval", text, choices, settled=settled, **shown)
@@ -50,7 +62,7 @@ def show_if_approved(tx: Transition) -> None:
 def take(tx: Transition, question: Question, answer: Answered) -> None:
     pending, choice = tx.pending_call, question.choices[answer.choice]
     if choice.verb == "approve":
-        _approve(tx, question, answer.person)
+        _approve(tx, question, answer)
     elif choice.verb == "split":
         shared_card.split(tx, answer.person)
     elif choice.verb == "edit" and pending:
@@ -64,11 +76,13 @@ def take(tx: Transition, question: Question, answer: Answered) -> None:
     outcomes.follow(tx, question)
 
 
-def _approve(tx: Transition, question: Question, person: Person) -> None:
+def _approve(tx: Transition, question: Question, answer: Answered) -> None:
+    person, stands = answer.person, question.choices[answer.choice].stands
     has_lapsed = recount.drop_lapsed_votes(tx)
-    needs = polls.cast(tx, Vote(person=person, at=tx.now), after_lapse=has_lapsed)
+    needs = polls.cast(tx, Vote(person=person, at=tx.now, stands=stands), after_lapse=has_lapsed)
     shared_card.copy_votes(tx, question)
     if not needs:
+        standing.grant(tx, question, answer.place)
         tx.close_question(_approved(tx))
     elif polls.were_asked(question, needs):
         tx.record("voted", by=[person], **(question.call.exactly() if question.call else {}))
@@ -76,6 +90,13 @@ def _approve(tx: Transition, question: Question, person: Person) -> None:
     else:
         voters = tx.run.ballot.voters()
         tx.close_question(Settlement(how="voted", by=voters))
+
+
+def _in_words(seconds: float) -> str:
+    for unit, size in (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1)):
+        if seconds % size == 0:
+            return f"{seconds // size:g} {unit}{'s' * (seconds != size)}"
+    return f"{seconds:g} seconds"
 
 
 def _approved(tx: Transition) -> Settlement:

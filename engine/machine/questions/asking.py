@@ -6,8 +6,8 @@ from typing import Any, get_args
 from engine.machine import chat_inputs
 from engine.machine.effects import QuestionCard
 from engine.machine.events import Answered
-from engine.machine.questions import heading, outcomes, polls
-from engine.machine.questions.model import Choice, Kind, Question, Settlement
+from engine.machine.questions import consulting, heading, outcomes, polls
+from engine.machine.questions.model import POLLED, Choice, Kind, Question, Settlement
 from engine.machine.transition import Transition
 from engine.refusal import Refused
 from engine.skills.inputs import limits_items, read_form
@@ -29,7 +29,9 @@ class FormNeeded(Refused):
 
 def ask(tx: Transition, kind: Kind, text: str, choices: list[Choice], **shown: Any) -> None:
     """With `settled` among what is shown, the card is only for the record, and nothing waits."""
-    run = tx.run
+    run, is_polled = tx.run, kind in POLLED
+    if is_polled and not shown.get("settled") and consulting.comes_first(tx):
+        return
     steps = tx.steps[: None if tx.step_id else -1]
     impacts = [step.impact_level for step in steps if step.impact_level]
     question = Question(
@@ -45,7 +47,7 @@ def ask(tx: Transition, kind: Kind, text: str, choices: list[Choice], **shown: A
     )
     if kind in ("inputs", "price"):
         question.is_open_to_tokens = True
-    elif kind != "start":
+    elif is_polled:
         polls.open_poll(tx, question)
         question.heading = heading.of(tx, question)
     run.questions = question.number

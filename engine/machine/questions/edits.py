@@ -6,7 +6,7 @@ from typing import Any
 
 from engine.approvals import gate
 from engine.machine.events import Answered
-from engine.machine.questions import polls
+from engine.machine.questions import polls, verdicts
 from engine.machine.questions.model import Choice, Settlement, Vote
 from engine.machine.run import PendingCall
 from engine.machine.transition import Transition
@@ -23,7 +23,7 @@ def editable(tx: Transition) -> list[str]:
         return gate.editable(needed, [RESULT], True)
     if not (pending and pending.call):
         return []
-    by_default = pending.by_model or tx.step.run_mode == "propose"
+    by_default = pending.by_model or tx.run.is_relayed or tx.step.run_mode == "propose"
     return gate.editable(needed, list(pending.call.arguments), by_default)
 
 
@@ -39,6 +39,9 @@ def edit_call(tx: Transition, pending: PendingCall, choice: Choice, answer: Answ
     except Misfit as misfit:
         errors = misfit.errors.items()
         raise InvalidValues({n if n in offered else offered[0]: e for n, e in errors}) from None
+    if reason := verdicts.on(tx, call.model_copy(update={"arguments": arguments})).denial:
+        changed = (name for name in offered if arguments.get(name) != call.arguments.get(name))
+        raise InvalidValues({next(changed, offered[0]): reason})
     tx.close_question(Settlement(how="edited", by=[answer.person]), edited=arguments)
     pending.arguments, pending.before_edit, pending.call = arguments, call, None
     pending.ballot.votes, pending.ballot.deadlines = [Vote(person=answer.person, at=tx.now)], []

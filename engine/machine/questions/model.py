@@ -11,7 +11,9 @@ from engine.skills.model import Input
 from engine.skills.terms import Approval
 from engine.tools.types import Call
 
-Kind = Literal["inputs", "confirmation", "approval", "outcome", "price", "start"]
+Kind = Literal["inputs", "confirmation", "approval", "outcome", "price", "start", "sign_in"]
+#: The kinds that are settled by votes. The others are the requester's alone.
+POLLED = ("confirmation", "approval", "outcome")
 Verb = Literal["choose", "approve", "reject", "edit", "split", "happened", "again", "stop"]
 
 
@@ -48,6 +50,8 @@ class Choice(BaseModel):
     fields: list[Input] = Field(default_factory=list)
     #: What the choice stands for, when it supplies an input.
     values: dict[str, str] = Field(default_factory=dict)
+    #: For how many seconds it also approves further such calls.
+    stands: float | None = None
 
     def shown(self, typed: Mapping[str, str]) -> dict[str, str | None]:
         """The form's fields that were filled in. A secret one has None in place of its value."""
@@ -66,6 +70,26 @@ class Vote(BaseModel):
     at: float | None = None
     #: The option's form, as typed.
     values: dict[str, str] | None = None
+    #: For how many seconds they have also approved further such calls.
+    stands: float | None = None
+
+
+class Standing(BaseModel):
+    """One rule, met for a while."""
+
+    #: Digests of which calls it is for, and of the rule.
+    scope: str
+    rule: str
+    condition: str | None = None
+    voters: list[Person]
+    until: float
+    #: The card that it was given on, and where its last vote was cast.
+    run: str
+    question: int
+    place: Place
+
+    def cited(self) -> dict[str, Any]:
+        return self.model_dump(include={"run", "question", "rule", "until"})
 
 
 class Poll(BaseModel):
@@ -117,6 +141,13 @@ class Question(BaseModel):
     proposal: str | None = None
     #: What a skill that a model has chosen would start with.
     inputs: dict[str, Any] = Field(default_factory=dict)
+    #: The server that the requester is to sign in to.
+    server: str | None = None
+    #: A sentence for each condition that could not be judged.
+    doubts: list[str] = Field(default_factory=list)
+    #: What its votes have also approved for a while, and who has ended that.
+    standing: list[Standing] = Field(default_factory=list)
+    standing_ended_by: Person | None = None
     impact: str | None = None
     poll: Poll | None = None
     #: False if it has an `approval`, or is one.
@@ -135,7 +166,8 @@ class Question(BaseModel):
     @property
     def is_in_play(self) -> bool:
         """Whether its card can still change, or get a reply."""
-        return not self.settled or self.awaits_outcome
+        is_standing = bool(self.standing and not self.standing_ended_by)
+        return not self.settled or self.awaits_outcome or is_standing
 
     @property
     def awaits_outcome(self) -> bool:

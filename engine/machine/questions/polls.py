@@ -24,9 +24,8 @@ RULES_CHANGED = "The rules have changed, so it is asked again."
 def tally(tx: Transition) -> Tally:
     """What is required now, by the rules in force."""
     run = tx.run
-    return Tally(
-        required(tx), run.requester, tx.rules.roster, tx.run.ballot.escalated, run.on_behalf_of
-    )
+    roster, escalated = tx.rules.roster, run.ballot.escalated
+    return Tally(required(tx), run.requester, roster, escalated, run.on_behalf_of, run.owner)
 
 
 def needs(tx: Transition, choice: int | None = None) -> list[Need]:

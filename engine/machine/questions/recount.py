@@ -4,8 +4,8 @@ from engine.approvals import gate
 from engine.machine import access
 from engine.machine.effects import Remark
 from engine.machine.events import People
-from engine.machine.questions import polls
-from engine.machine.questions.model import Question, Vote
+from engine.machine.questions import polls, verdicts
+from engine.machine.questions.model import POLLED, Question, Vote
 from engine.machine.transition import RunFailure, Transition
 
 
@@ -41,18 +41,28 @@ def check_requester(tx: Transition, people: People | None = None) -> None:
     run, pending = tx.run, tx.pending_call
     if not (pending and pending.call):
         return
-    now = (people or {}).get(run.requester.key, run.requester)
-    run.requester = now or run.requester
+    now = (people or {}).get(run.acting.key, run.acting)
+    if run.owner:
+        run.owner = now or run.owner
+    else:
+        run.requester = now or run.requester
     if now is None and gate.run_by(tx.chain, tx.rules, pending.call.tool):
-        raise RunFailure(f"{run.requester.name}, who started it, is no longer in the directory.")
-    if reason := access.why_not_run(run.requester, tx.chain, tx.rules, pending.call.tool):
+        raise RunFailure(f"{run.acting.name}, who started it, is no longer in the directory.")
+    if reason := access.why_not_run(
+        run.requester, tx.chain, tx.rules, pending.call.tool, run.owner
+    ):
         raise RunFailure(reason)
 
 
 def follow_rules(tx: Transition, question: Question, people: People) -> None:
     """Withdraw a question that would now be asked otherwise, so that it is asked anew."""
+    if question.kind not in POLLED:
+        return
     if question.kind == "approval":
         check_requester(tx, people)
+        if reason := verdicts.denial(tx, tx.pending_call):
+            tx.stop_waiting(reason)
+            return
     # A write that needs no vote any more still waits for one: nobody has asked for it since.
     if not polls.tally(tx).requirements:
         return

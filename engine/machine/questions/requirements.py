@@ -9,6 +9,7 @@ from typing import Any
 
 from engine.approvals import gate
 from engine.approvals.rules import API
+from engine.machine.questions import standing, terms, verdicts
 from engine.machine.transition import RunFailure, Transition
 from engine.mentions import principals_in
 from engine.people import Person
@@ -38,9 +39,13 @@ def required(tx: Transition) -> list[Requirement]:
     elif visit.done:
         needed = gate.for_proposal(step, lambda: own(tx), rules)
     elif pending and pending.call:
-        needed = gate.for_call(pending.call.tool, tx.steps, tx.chain, own(tx), rules, token)
+        tool, rules = pending.call.tool, verdicts.on(tx, pending.call).rules
+        needed = gate.for_call(tool, tx.steps, tx.chain, own(tx), rules, token, standing.met(tx))
+        # Other people's words steer the model there, and they read what it makes of the result.
+        if tool.personal and tool.read_only and pending.by_model and not tx.run.is_direct:
+            needed.append(gate.DEFAULT)
         if pending.unknown:
-            return _with_stand_ins(tx, [_for_outcome(needed)])
+            return terms.resolved(tx, [_for_outcome(needed)])
     else:
         return []
     editors = pending.editors if pending else visit.editors
@@ -50,14 +55,15 @@ def required(tx: Transition) -> list[Requirement]:
         needed.append((second,) if tx.run.requester.surface == API else gate.DEFAULT)
     elif editors and gate.DEFAULT not in needed and not _are_trusted(tx, editors):
         needed.append(gate.DEFAULT)
-    return _with_stand_ins(tx, needed)
+    return terms.resolved(tx, needed)
 
 
 def _are_trusted(tx: Transition, editors: Sequence[Person]) -> bool:
     """Whether each is the requester, or someone whom the operator names for this call or result."""
     # A restriction on a skill that led here makes nobody trusted.
-    rules = tx.rules.for_run((), lifts=True)
     requester, pending = tx.run.requester, tx.pending_call
+    rules = verdicts.on(tx, pending.call).rules if pending and pending.call else tx.rules
+    rules = rules.for_run((), lifts=True)
     tool = pending.call.tool if pending and pending.call else None
     if tool:
         operators = gate.for_call(tool, tx.steps, tx.chain, (), rules)
@@ -67,27 +73,8 @@ def _are_trusted(tx: Transition, editors: Sequence[Person]) -> bool:
     named = [REQUESTER, *listed(token.approvers if token else None)]
     named += [name for stages in operators for stage in stages for name in stage.everyone]
     named += [name for names in gate.run_by(tx.chain, rules, tool) for name in names]
+    named += [one for name in named for one in tx.run.ballot.found.get(name, ())]
     return all(rules.roster.includes(named, editor, requester) for editor in editors)
-
-
-def _with_stand_ins(tx: Transition, needed: list[Requirement]) -> list[Requirement]:
-    """A token never votes. Its approvers stand in for it, where it says."""
-    requester = tx.run.requester
-    if requester.surface != API:
-        return needed
-    token = tx.rules.token_of(requester)
-    stand_ins, to = (listed(token.approvers), token.to) if token else ((), None)
-
-    def replaced(stage: Approval) -> Approval:
-        names = [n for name in stage.first for n in (stand_ins if name == REQUESTER else [name])]
-        if not names:
-            raise RunFailure(
-                f'It needs a person\'s approval, and the token "{requester.id}" has no approvers. '
-                "Give it approvers and to under api_tokens."
-            )
-        return stage.model_copy(update={"approvers": tuple(names), "to": stage.to or to})
-
-    return [tuple(map(replaced, stages)) for stages in needed]
 
 
 def _for_outcome(needed: Sequence[Requirement]) -> Requirement:

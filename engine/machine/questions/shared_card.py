@@ -6,7 +6,7 @@ Sharing a card only copies its votes to those calls. Each still passes the gate 
 from typing import Any
 
 from engine import limits
-from engine.machine.questions import polls, requirements
+from engine.machine.questions import polls, requirements, verdicts
 from engine.machine.questions.model import Question, Settlement
 from engine.machine.run import Visit
 from engine.machine.transition import RunFailure, Transition
@@ -39,7 +39,9 @@ def is_possible(tx: Transition) -> bool:
         return False
     if first.unknown or first.effects or first.editors:
         return False
-    return bool(polls.needs(tx)) and _same_terms(tx, 1) is not None
+    return (
+        not verdicts.denial(tx, first) and bool(polls.needs(tx)) and _same_terms(tx, 1) is not None
+    )
 
 
 def has_room(visit: Visit) -> bool:
@@ -74,6 +76,7 @@ def further(tx: Transition) -> dict[str, Any]:
     for ahead, later in enumerate(more[: limits.CALLS_PER_CARD - 1], 1):
         if (
             later.call is None
+            or not verdicts.are_alike(tx, first.call, later.call)
             or (calls and tx.is_spent)
             or (stages := _same_terms(tx, ahead)) is None
         ):

@@ -13,7 +13,17 @@ from uuid import NAMESPACE_OID, uuid5
 
 from engine.machine import access, clean_up, events, turns
 from engine.machine.effects import CallTool, PrepareCall, Remark, Written
-from engine.machine.questions import approval, outcomes, polls, recount, shared_card
+from engine.machine.questions import (
+    approval,
+    consulting,
+    outcomes,
+    polls,
+    recount,
+    shared_card,
+    sign_in,
+    standing,
+    verdicts,
+)
 from engine.machine.questions.asking import ask
 from engine.machine.questions.model import Choice, Question, Settlement
 from engine.machine.run import Ballot, PendingCall, Sending
@@ -41,10 +51,15 @@ def move(tx: Transition, pending: PendingCall) -> None:
         brief = Call(tool=call.tool, arguments={"…": "too long to show"})
         shown = brief if shared_card.too_long_to_show(call) else call
         ask(tx, "outcome", pending.unknown, _OUTCOMES, call=shown)
+    elif reason := verdicts.denial(tx, pending):
+        tx.record("denied", reason=reason, **call.exactly())
+        outcomes.tell_unsent(tx, reason)
+        pending.unsent, pending.result = "denied", ToolResult(text=reason, is_error=True)
     elif not _passes_gate(tx):
         approval.ask_to_approve(tx)
     else:
-        voters = pending.ballot.voters()
+        covering = [voter for each in standing.met(tx).values() for voter in each.voters]
+        voters = pending.ballot.voters() or covering
         if voters or not pending.by_model:
             polls.decide(tx, "approved" if voters else "not_needed", voters)
         pending.effects.append(tx.next_id())
@@ -52,7 +67,10 @@ def move(tx: Transition, pending: PendingCall) -> None:
             pending.original = pending.effects[-1]
         tx.work(
             CallTool(
-                id=pending.effects[-1], call=_keyed(tx, pending, call), timeout=tx.step.timeout
+                id=pending.effects[-1],
+                call=_keyed(tx, pending, call),
+                timeout=tx.step.timeout,
+                inquiry=consulting.before_sending(tx),
             )
         )
 
@@ -72,7 +90,7 @@ def _passes_gate(tx: Transition, people: events.People | None = None) -> bool:
     """Whether the call has the votes that it needs now. Fails the run if none could be enough."""
     recount.check_requester(tx, people)
     recount.drop_lapsed_votes(tx, people)
-    return not polls.needs(tx)
+    return not (verdicts.denial(tx, tx.pending_call) or polls.needs(tx))
 
 
 def prepared(tx: Transition, event: events.CallPrepared) -> None:
@@ -109,6 +127,7 @@ def starting(tx: Transition, event: events.CallStarting) -> None:
     call = pending.call
     # The operator may have changed their mind while the run waited.
     call.tool.read_only = call.tool.read_only and event.read_only
+    consulting.refresh(tx, event)
     if not _passes_gate(tx, event.people):
         tx.accept(event.effect)
         pending.effects.remove(event.effect)
@@ -120,7 +139,10 @@ def starting(tx: Transition, event: events.CallStarting) -> None:
             step=tx.step.id,
             repeats=None if first == event.effect else first,
         )
-        tx.record("write_started", by=pending.ballot.voters(), **call.exactly())
+        covering = standing.announce(tx, pending)
+        detail = call.exactly() | ({"standing": covering} if covering else {})
+        tx.record("write_started", by=pending.ballot.voters(), **detail)
+        pending.was_sent = True
 
 
 def _has_other_sender(tx: Transition, event: events.CallStarting | events.CallRefused) -> bool:
@@ -148,6 +170,12 @@ def refused(tx: Transition, event: events.CallRefused) -> None:
             text = f"The sending of {sending.tool} whose outcome was unknown never went out."
             tx.post(Remark(text=text, alert=True))
     if not (tx.accept(event.effect) and pending) or pending.result:
+        return
+    if sending and sending.repeats is None:
+        pending.was_sent = False
+    if event.sign_in:
+        pending.effects = [effect for effect in pending.effects if effect != event.effect]
+        sign_in.wait_for(tx, event.sign_in)
         return
     if not tx.visit.focus:
         tx.record("not_sent", why=event.why, message=event.message)

@@ -14,7 +14,9 @@ def move(tx: Transition, visit: Visit) -> None:
     skill = tx.root.called[step.ref or ""]
     tx.check_permitted("skills", skill.id, step.ref or "")
     # A refusal is not the step's failure, which `on_error` could move past.
-    if reason := access.why_not_run(run.requester, [*tx.chain, skill.id], tx.rules):
+    if reason := access.why_not_run(
+        run.requester, [*tx.chain, skill.id], tx.rules, owner=run.owner
+    ):
         raise RunFailure(reason)
     try:
         given = tx.evaluate(step.inputs, "inputs") | chat_inputs.for_child(tx, skill)

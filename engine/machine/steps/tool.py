@@ -70,6 +70,8 @@ def _prepare_ahead(tx: Transition, visit: Visit) -> None:
 
 def _take_result(tx: Transition, visit: Visit, result: ToolResult) -> None:
     pending, (_, optional) = visit.calls[0], _tool(tx)
+    if tx.run.is_relayed:
+        tx.run.relayed = result
     if optional and pending.unsent == "absent" and not visit.finished:
         tx.post(Remark(text=f'Step "{tx.step.id}" is skipped. {result.text}'))
         flow.leave_step(tx, "skipped", way="next", reason=result.text)
@@ -85,11 +87,11 @@ def _take_result(tx: Transition, visit: Visit, result: ToolResult) -> None:
 def _failure(tx: Transition, visit: Visit, pending: PendingCall, reason: str) -> StepFailure:
     """Leaves the call ready for a retry. Its votes stand only if it was never sent."""
     if pending.unsent:
-        pending.result = pending.unsent = None
+        is_denied, pending.result, pending.unsent = pending.unsent == "denied", None, None
         pending.effects = [effect for effect in pending.effects if effect in tx.run.sendings]
-        return StepFailure(reason)
+        return StepFailure(reason, repeatable=not is_denied)
     visit.calls[0] = PendingCall(name=pending.name, arguments=pending.arguments)
-    visit.calls[0].editors = pending.editors
+    visit.calls[0].editors, visit.calls[0].was_sent = pending.editors, pending.was_sent
     is_read = pending.call is None or pending.call.tool.read_only
     return StepFailure(f"The tool {pending.name} said: {reason}", repeatable=is_read)
 

@@ -1,0 +1,59 @@
+"""The rules as they stand for one exact call, once their conditions are judged."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from engine.approvals.conditions import Facts, Unjudgeable
+from engine.approvals.policies import Policy
+from engine.approvals.rules import Rules
+from engine.people import Person
+from engine.tools.types import Call
+
+
+@dataclass(frozen=True)
+class Judged:
+    #: Without the rules whose condition is false.
+    rules: Rules
+    #: Those whose condition is true.
+    true: tuple[Policy, ...] = ()
+    #: A sentence for each condition that gave neither.
+    doubts: tuple[str, ...] = ()
+    #: Why the call may not be made, whoever approves.
+    denial: str | None = None
+
+
+def judge(call: Call, chain: Sequence[str], requester: Person, rules: Rules) -> Judged:
+    tool, skills, facts = call.tool, [*rules.via, *chain], None
+    kept: list[Policy] = []
+    true, doubts, denials = list[Policy](), list[str](), list[tuple[bool, str]]()
+    for rule in rules.policies:
+        if not (rule.condition or rule.deny):
+            kept.append(rule)
+            continue
+        if not (rule.names(tool.name, tool.read_only) and rule.restricts(skills)):
+            continue
+        doubt = ""
+        if rule.condition:
+            facts = facts or Facts(call, chain[-1], requester)
+            try:
+                if not facts.holds(rule.condition):
+                    continue
+                true.append(rule)
+            except Unjudgeable as why:
+                doubt = f"The condition {rule.condition} could not be judged: {why}."
+                doubts.append(doubt)
+        kept.append(rule)
+        if rule.deny:
+            denials.append(
+                (bool(doubt), f"A policy denies {tool.name}: {rule.deny} {doubt}".strip())
+            )
+    judged = replace(rules, policies=tuple(kept), true=tuple(true))
+    return Judged(judged, tuple(true), tuple(doubts), min(denials)[1] if denials else None)
+
+
+def is_always_denied(name: str, read_only: bool, chain: Sequence[str], rules: Rules) -> bool:
+    return any(
+        rule.deny and not rule.condition and rule.covers(name, read_only)
+        for rule in rules.policies
+        if rule.restricts([*rules.via, *chain])
+    )

@@ -1,0 +1,41 @@
+"""Standing approvals, which outlive the run that was approved."""
+
+from typing import cast
+
+from pydantic import TypeAdapter
+from redis.asyncio import Redis
+
+from engine.machine.effects import Keep
+from engine.machine.questions.model import Standing
+from state import keys
+from state.commit.change import Change
+from state.runs.formats import Shape, stamped
+
+_STANDING = Shape("standing", TypeAdapter(Standing))
+
+
+def write(change: Change, effect: Keep, retention: float) -> None:
+    standing = effect.standing
+    # A field for each card, so that ending one never ends another.
+    key, field = (
+        keys.standing(standing.scope),
+        f"{standing.run}:{standing.question}:{standing.rule}",
+    )
+    if effect.ends:
+        change.add("HDEL", key, field)
+    else:
+        change.add("HSET", key, field, stamped(standing.model_dump_json()))
+        # Not past the run's own time, or End it would have no run to go to.
+        change.add("PEXPIRE", key, int(retention * 1000))
+
+
+async def read(redis: Redis, scope: str, now: float) -> list[Standing]:
+    """Those that have time left, and whose run is still there. The longest is last."""
+    key, found = keys.standing(scope), []
+    for field, text in cast(dict[str, str], await redis.hgetall(key)).items():
+        each = _STANDING.read(text)
+        if each.until > now and await redis.exists(keys.run(each.run)):
+            found.append(each)
+        else:
+            await redis.hdel(key, field)
+    return sorted(found, key=lambda each: each.until)
