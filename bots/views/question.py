@@ -12,8 +12,10 @@ from bots.views.blocks import (
     Inline,
     Link,
     Markdown,
+    Mention,
     Moment,
     Mono,
+    Paragraph,
     Strong,
     Tone,
     View,
@@ -40,6 +42,8 @@ _NOTE_LINES, _NOTE_CHARACTERS = 10, 1000
 def question_card(
     run: Run, question: Question, called: Sequence[Person] = (), roster: Roster = standing.NO_ROSTER
 ) -> View:
+    if question.kind == "sign_in":
+        return _sign_in(run, question)
     if question.number == 1 and all(person.key != run.requester.key for person in called):
         called = [*called, run.requester]
     is_decision, settled = question.kind in _DECISIONS, question.settled
@@ -74,6 +78,20 @@ def question_card(
     )
     tone: Tone = "warning" if question.kind == "outcome" else "waiting"
     return View(title, tuple(body), tuple(footer), buttons, tone=tone)
+
+
+def _sign_in(run: Run, question: Question) -> View:
+    """Everyone in the thread can see it, so the link is given only to whoever presses."""
+    person, server, settled = run.acting, question.server, question.settled
+    title, label = f"{run.title}: Sign in to {server}", aside(*_label(run, question))
+    who = person.name if settled else Mention(person)
+    need = f" {'needed' if settled else 'needs'} to sign in to {server}, so that this acts as them."
+    body = (Heading(f"Sign in to {server}"), Paragraph((who, need), changing=True), label)
+    if settled:
+        return View(title, body, (aside(settled.describe()),))
+    footer = (aside("The link is private · open until ", Moment(question.expires_at)),)
+    button = Button("Sign in", Action("signin", run.id, question.number), "primary")
+    return View(title, body, footer, (button,), tone="waiting")
 
 
 def _start(question: Question) -> list[Block]:

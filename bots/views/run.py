@@ -159,6 +159,8 @@ def _state(skill: Skill, run: Run, roster: Roster) -> tuple[Inline, ...]:
         return (Strong(_ending(run.ended) + step),)
     if run.question and run.question.kind == "inputs":
         return (Strong("Waiting"), f" for inputs from {run.requester.name}")
+    if run.question and run.question.kind == "sign_in":
+        return (Strong("Waiting"), f" for {run.acting.name} to sign in to {run.question.server}")
     if run.question:
         what = "approval" if run.question.kind == "approval" else "an answer"
         poll = run.question.poll
