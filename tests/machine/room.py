@@ -55,6 +55,9 @@ class Room:
     def seat_of(self, run):
         return next(seat for seat in self.seats.values() if seat.run.id == run.id)
 
+    def tools_of(self, run):
+        return self
+
     async def tools(self):
         return list(self._tools.values())
 
