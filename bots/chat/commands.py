@@ -80,6 +80,7 @@ _COMMANDS: dict[str, Callable[[Commands, str], Awaitable[View | None]]] = {
     "runs": Commands.runs,
     "inbox": Commands.inbox,
     "whoami": Commands.whoami,
+    "signout": Commands.signout,
     "usage": Commands.usage,
     "where": Commands.where,
     "remember": Commands.remember,
@@ -91,4 +92,4 @@ _COMMANDS: dict[str, Callable[[Commands, str], Awaitable[View | None]]] = {
 }
 NAMES = tuple(_COMMANDS)
 #: A skill may have had one of these as its id before there was such a command.
-_YIELDING = ("mute", "unmute")
+_YIELDING = ("mute", "unmute", "signout")

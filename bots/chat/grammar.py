@@ -24,7 +24,7 @@ async def is_command(commands: Commands, text: str, is_follow_up: bool) -> bool:
     if text.lstrip().lower().startswith("/skill") and not is_follow_up:
         return True
     if not word or word.startswith("#"):
-        return not is_follow_up and (not word or await _is_tool(relay, word[1:]))
+        return not is_follow_up and (not word or await _is_tool(commands, word[1:]))
     if name not in NAMES or await commands.yields(name):
         return not is_follow_up and await _starts(relay, word, rest)
     if not rest:
@@ -38,7 +38,11 @@ async def is_command(commands: Commands, text: str, is_follow_up: bool) -> bool:
         case "list":
             return await commands.lists(rest)
         case "tools":
-            return any(rest.lower() in tool.name.lower() for tool in await relay.toolbox.tools())
+            if commands.server_named(rest):
+                return True
+            return any(rest.lower() in tool.name.lower() for tool in await commands.usable_tools())
+        case "signout":
+            return bool(commands.server_named(rest))
         case "status" | "retry" | "cancel":
             is_forced = name == "cancel" and rest.lower().split()[-1] == "force"
             if is_forced and not more:
@@ -91,10 +95,14 @@ async def _starts(relay: Relay, ref: str, arguments: str) -> bool:
     return True
 
 
-async def _is_tool(relay: Relay, name: str) -> bool:
+async def _is_tool(commands: Commands, name: str) -> bool:
     """A channel's name, a ticket's number and a hashtag start with # too."""
+    relay = commands.relay
+    # Such a server may list its tools only after a sign-in.
+    if name.startswith(tuple(f"{server}_" for server in relay.accounts.servers)):
+        return True
     meant = {name, *(f"{server}_{name}" for server in relay.rules.servers)}
-    return any(tool.name in meant for tool in await relay.toolbox.tools())
+    return any(tool.name in meant for tool in await (await commands.toolbox()).tools())
 
 
 async def _is_run(relay: Relay, word: str) -> bool:

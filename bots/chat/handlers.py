@@ -16,7 +16,7 @@ from bots.chat.pictures import Pictures
 from bots.chat.request import NotConfirmed, Request
 from bots.links import Links
 from bots.surface import SendError, ShowsPictures, Surface, patiently
-from bots.views import listings, skills
+from bots.views import accounts, listings, skills
 from bots.views.blocks import Action, Form, View
 from bots.views.question import question_form
 from bots.views.run import draw
@@ -61,7 +61,10 @@ class Chat:
         self._sending: set[asyncio.Task[None]] = set()
 
     async def command(self, request: Request, text: str) -> View | None:
-        return await self._handle(request, lambda commands: commands.dispatch(text), True)
+        async def act(commands: Commands) -> View | None:
+            return await commands.take_code(text) or await commands.dispatch(text)
+
+        return await self._handle(request, act, True)
 
     async def overhear(self, thread: Place, sender: str, message: str) -> Floor | None:
         """For every message in a thread that is not addressed to the bot, other bots' included.
@@ -170,6 +173,12 @@ class Chat:
             if values is None:
                 return skills.SEARCH_FORM
             return await commands.skills(" ".join(values.values()))
+        if action.verb == accounts.SIGN_IN:
+            return await commands.sign_in(action)
+        if action.verb == accounts.CONNECT:
+            return await commands.connect(action.target)
+        if action.verb == accounts.CODE:
+            return await commands.enter_code(action, values)
         if action.verb == "show":
             return await commands.show(action.target)
         if action.verb == "graph":

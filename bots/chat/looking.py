@@ -1,8 +1,9 @@
 """Commands that only show something."""
 
-from bots.chat.context import Context
+from bots.chat.calling import Calling
 from bots.chat.usage import usage_view
 from bots.views import listings
+from bots.views.accounts import with_accounts
 from bots.views.blocks import View
 from bots.views.skills import matching, skill_list
 from engine.refusal import Refused
@@ -13,7 +14,7 @@ _SAID_BEFORE = {"all", "both", "each", "everyone", "everything", "it", "mine", "
 _SAID_BEFORE |= {"again", "some", "that", "them", "these", "this", "those"}
 
 
-class Looking(Context):
+class Looking(Calling):
     async def skills(self, rest: str, page: int = 0) -> View:
         return skill_list(await self.relay.skills(), self.prefix, rest, page)
 
@@ -41,9 +42,12 @@ class Looking(Context):
         return None
 
     async def tools(self, rest: str) -> View:
-        toolbox = self.relay.toolbox
-        tools = [tool for tool in await toolbox.tools() if rest.lower() in tool.name.lower()]
-        return listings.tool_list(tools, self.relay.secrets.scrub(toolbox.troubles()))
+        tools = [tool for tool in await self.usable_tools() if rest.lower() in tool.name.lower()]
+        held = await self.connected()
+        lacking = [server for server in self.relay.accounts.servers if server not in held]
+        troubles = {s: t for s, t in (await self.toolbox()).troubles().items() if s not in lacking}
+        listed = listings.tool_list(tools, self.relay.secrets.scrub(troubles))
+        return with_accounts(listed, lacking, held)
 
     async def models(self, rest: str) -> View:
         return listings.model_list(self.relay.models.settings)
@@ -53,7 +57,12 @@ class Looking(Context):
         return listings.run_list("Runs here", runs, "Nothing has run in this conversation.")
 
     async def inbox(self, rest: str) -> View:
-        return listings.inbox(await self.relay.inbox(self.request.person))
+        runs = await self.relay.inbox(self.request.person)
+        if self.relay.accounts.servers:
+            # Their tokens' runs are among these.
+            runs += await self.sign_ins.waiting(await self.account())
+        newest = sorted({run.id: run for run in runs}.values(), key=lambda run: -run.started_at)
+        return listings.inbox(newest)
 
     async def home(self) -> View:
         aliases = self.relay.rules.roster.aliases(self.request.person)
@@ -65,7 +74,8 @@ class Looking(Context):
     async def whoami(self, rest: str) -> View:
         roster = self.relay.rules.roster
         person = await self.relay.identities.complete(self.request.person, roster.groups)
-        return listings.whoami(person, roster)
+        servers = self.relay.accounts.servers
+        return with_accounts(listings.whoami(person, roster), servers, await self.connected())
 
     async def usage(self, rest: str) -> View:
         return await usage_view(self.relay, self.request.person, self.request.place)

@@ -23,6 +23,8 @@ async def route(commands: Commands, text: str, floor: Floor | None) -> View | No
     relay, request = commands.relay, commands.request
     said, floor = request.said, floor or Floor()
     assert said
+    if connected := await commands.take_code(text):
+        return connected
     is_follow_up = not said.is_addressed
     if is_follow_up and (floor.is_muted or said.mentions_others):
         return None

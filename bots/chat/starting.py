@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from bots.chat.context import Context
+from bots.chat.calling import Calling
 from bots.views import listings
 from bots.views.blocks import View, aside
 from engine.conversation import Turn
@@ -15,13 +15,14 @@ from engine.refusal import Refused
 from engine.skills import one_call
 from engine.skills.arguments import parse_arguments
 from engine.skills.model import Skill
+from engine.tools.types import SignInNeeded
 from state.conversations import Floor
 
 _NOT_USED = "I did not use the forwarded message: that command has no input left for it."
 _NO_FILES = "I did not read the attached files: a command takes none. Paste the text instead."
 
 
-class Starting(Context):
+class Starting(Calling):
     async def start(self, skill: Skill, arguments: str = "") -> View | None:
         if skill.conversational:
             return await self.converse(skill, arguments)
@@ -43,8 +44,13 @@ class Starting(Context):
         return self._noting_files(listings.message(" ".join(notes)) if notes else None)
 
     async def call(self, name: str, arguments: str) -> View | None:
-        tool = await self.relay.callable_tool(name, self.request.person)
+        try:
+            tool = await self.callable_tool(name)
+        except SignInNeeded as need:
+            why = f"#{name} needs your own {need.server} account. Afterwards, send it again."
+            return await self.connect(need.server, why)
         given = parse_arguments(one_call.inputs_of(tool), arguments)
+        await self.check_not_denied(tool, given)
         await self._start(one_call.skill_for(tool, given), given)
         return self._noting_files(listings.message(_NOT_USED) if self.request.forwarded else None)
 

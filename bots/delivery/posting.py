@@ -8,6 +8,7 @@ import structlog
 
 from bots.delivery import audience
 from bots.delivery.audience import Target
+from bots.delivery.inviting import Inviter
 from bots.delivery.placing import Placer
 from bots.delivery.progress import PATIENCE_ELSEWHERE, Progress
 from bots.delivery.sending import (
@@ -39,7 +40,7 @@ from state.runs.mailbox import HANDLE, PROGRESS, Mailbox
 log = structlog.get_logger()
 
 
-class Poster(Placer):
+class Poster(Placer, Inviter):
     async def post(self, box: Mailbox, post: Post) -> None:
         notice = post.notice
         if isinstance(notice, Doing):
@@ -71,6 +72,10 @@ class Poster(Placer):
                 return
         elif isinstance(notice, RunCard | QuestionCard):
             await self._report(box, notice, progress, context)
+        if isinstance(notice, QuestionCard) and notice.question.kind == "sign_in":
+            if box.run.turn:
+                await box.make_way(self.relay.lines)
+            await self.invite(box, notice.question, progress)
         if (card := _to_be_edited(notice)) and progress.shown:
             notes = {card: write_copies(progress.shown)}
         done_with = [HANDLE] if progress.shown or isinstance(notice, Farewell) else []

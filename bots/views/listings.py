@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from bots.views.accounts import SIGN_IN
 from bots.views.blocks import (
     Action,
     Block,
@@ -46,7 +47,8 @@ _HELP = {
     "remember COLLECTION TEXT": "add a note to a memory collection",
     "inbox": "what waits for you",
     "usage": "your use, balance and budgets",
-    "whoami": "your ids, for the configuration",
+    "whoami": "your ids, for the configuration, and your accounts",
+    "signout SERVER": "forget your account with a tool server",
     "where": "this conversation's id",
     "runs": "this conversation's runs",
     "status [RUN]": "where a run stands",
@@ -162,15 +164,21 @@ def _run_name(run: Run) -> tuple[Inline, ...]:
 
 def _awaited(run: Run, question: Question) -> Paragraph:
     own = {"inputs": "Give its inputs", "price": "Agree to its price", "start": "Let it run"}
-    what = own.get(question.kind)
+    what = (own | {"sign_in": f"Sign in to {question.server}"}).get(question.kind)
     what = what or ("Answer its question" if question.kind == "confirmation" else heading(question))
     asked = f"\n{what}\nAsked by {run.requester.name} · open until "
     return say(*_run_name(run), asked, Moment(question.expires_at))
 
 
+def _opener(run: Run, question: Question) -> Button:
+    if question.kind == "sign_in":
+        return Button("Sign in", Action(SIGN_IN, run.id, question.number))
+    return Button("Open", Action("show", run.id))
+
+
 def inbox(runs: Sequence[Run]) -> View:
     rows: list[Block] = [
-        Row(_awaited(run, run.question), Button("Open", Action("show", run.id)))
+        Row(_awaited(run, run.question), _opener(run, run.question))
         for run in runs[:MOST_LISTED]
         if run.question
     ]

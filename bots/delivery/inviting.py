@@ -1,0 +1,63 @@
+"""Sending a sign-in link to the one person whose account a run waits for."""
+
+import structlog
+
+from bots.delivery.progress import PATIENCE_ELSEWHERE, Progress, Trying
+from bots.delivery.sending import faults_rejected
+from bots.surface import SendError, Unreachable
+from bots.views.accounts import invitation
+from engine.machine import events
+from engine.machine.questions.model import Question
+from engine.machine.run import Run
+from engine.people import Person
+from state.runs.mailbox import PROGRESS, Mailbox
+from state.sign_ins import SignIns
+
+log = structlog.get_logger()
+
+#: Kept with the cards: the last question that needed no link.
+_RESUMED = "resumed"
+
+
+class Inviter(Trying):
+    async def invite(self, box: Mailbox, question: Question, progress: Progress) -> None:
+        """After the thread's note. Each attempt makes its own link, so that none is stored."""
+        run, sign_ins = await self.relay.read(box.run.id), SignIns(self.relay)
+        server, account = question.server, self.relay.account_of(run.acting)
+        if not (server and account and run.question and run.question.number == question.number):
+            return
+        await box.note(PROGRESS, progress.stored)
+        await sign_ins.enlist(run, account)
+        # Not twice in a row, or an account that is connected but of no use would make it spin.
+        is_repeat = box.cards.get(_RESUMED) == str(question.number - 1)
+        if not is_repeat and server in await self.relay.accounts.connected(account):
+            await box.note(_RESUMED, str(question.number))
+            await self.relay.apply(run.id, events.SignedIn(server))
+            return
+        try:
+            with faults_rejected(run):
+                await self._send_link(run, server, await sign_ins.link(account, server))
+        except SendError as error:
+            await self._try_again_later(box, progress, error, PATIENCE_ELSEWHERE)
+            # The run waits on: its note and their inbox each have a button for a link.
+            log.warning("sign-in link given up", run_id=run.id, reason=self._reason(error))
+
+    async def _send_link(self, run: Run, server: str, url: str) -> None:
+        whose = f", which the token {run.requester.id} started," if run.owner else ""
+        view = invitation(server, url, f"{run.title}{whose} needs your own {server} account.")
+        if run.thread and not (run.owner or run.occasion):
+            await self.surface(run.thread).send_private(run.thread, run.requester, view, None)
+            return
+        person = await self._owner(run)
+        surface = self.surfaces[person.surface]
+        await surface.send_private(await surface.direct(person), person, view, None)
+
+    async def _owner(self, run: Run) -> Person:
+        """On the platform of the run's requester or owner, or else on any that has them."""
+        acting = run.acting
+        if acting.surface in self.surfaces:
+            return acting
+        principals = self.relay.rules.roster.aliases(acting)
+        for person in await self.relay.identities.people(principals, self.surfaces):
+            return person
+        raise Unreachable(f"{acting.name} was not found in chat.")
