@@ -63,11 +63,14 @@ def message(text: str) -> View:
 
 
 def help_view(prefix: str) -> View:
-    lines = [say(Mono(prefix + usage), f" — {does}") for usage, does in _HELP.items()]
+    # One paragraph, or Slack would need two messages for it.
+    parts = [
+        part for how, does in _HELP.items() for part in ("\n", Mono(prefix + how), f" — {does}")
+    ]
     # Only where a command needs a prefix does it need a mention in a thread.
     how = "mention me with the command and " if prefix else ""
     hint = aside(f"In a run's thread, {how}leave RUN out.")
-    return View("Commands", (Heading("Commands"), *lines, hint))
+    return View("Commands", (Heading("Commands"), say(*parts[1:]), hint))
 
 
 def skill_info(skill: Skill, assistant: Assistant | None = None) -> View:
