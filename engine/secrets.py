@@ -28,16 +28,21 @@ def is_secret_name(name: str) -> bool:
 
 
 class Secrets:
-    def __init__(self, values: Iterable[str | None] = ()) -> None:
-        secrets = {value.strip() for value in values if value}
-        spellings = {
-            spelling
-            for secret in secrets
-            if len(secret) >= MIN_LENGTH
-            for spelling in (secret, quote(secret, safe=""), json.dumps(secret)[1:-1])
-        }
+    def __init__(self, values: Iterable[str | None] = (), *, room: int = 0) -> None:
+        """`room` is how many spellings it keeps of the secrets that `add` is given later."""
+        self._lasting, self._room = set(_spelt(values)), room
+        self._passing: dict[str, None] = {}
+        self.add(())
+
+    def add(self, values: Iterable[str | None]) -> None:
+        """Secrets that come and go, such as tokens. The oldest make room."""
+        for spelling in _spelt(values):
+            self._passing.pop(spelling, None)
+            self._passing[spelling] = None
+        while len(self._passing) > self._room:
+            del self._passing[next(iter(self._passing))]
         # Longest first, so that a secret which contains another is hidden whole.
-        self._spellings = sorted(spellings, key=len, reverse=True)
+        self._spellings = sorted({*self._lasting, *self._passing}, key=len, reverse=True)
 
     def scrub(self, value: T) -> T:
         """`value`, text or nested JSON, with every secret replaced."""
@@ -56,6 +61,16 @@ class Secrets:
         if isinstance(value, tuple):
             return tuple(self._scrub(item) for item in value)
         return value
+
+
+def _spelt(values: Iterable[str | None]) -> Iterator[str]:
+    for value in values:
+        if len(secret := (value or "").strip()) >= MIN_LENGTH:
+            yield from (secret, quote(secret, safe=""), json.dumps(secret)[1:-1])
+
+
+#: The OAuth tokens that this process has used lately, for the log: libraries quote servers there.
+TOKENS = Secrets(room=4_000)
 
 
 def secrets_in_url(url: str) -> Iterator[str]:

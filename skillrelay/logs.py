@@ -10,7 +10,7 @@ from typing import Any
 import structlog
 from structlog.typing import EventDict, Processor, WrappedLogger
 
-from engine.secrets import Secrets
+from engine.secrets import TOKENS, Secrets
 
 # These report every task, request or frame, with prompts and people's text in it.
 _CHATTY = ["docket", "aiohttp.access", "asyncio", "httpx", "httpx2", "httpcore", "httpcore2", "mcp"]
@@ -70,7 +70,7 @@ def configure_logs(
 
     def scrubbed(logger: WrappedLogger, method: str, event: EventDict) -> str:
         # Before rendering, which escapes text; and after, for tracebacks and objects' reprs.
-        return secrets.scrub(str(render(logger, method, secrets.scrub(event))))
+        return TOKENS.scrub(secrets.scrub(str(render(logger, method, secrets.scrub(event)))))
 
     common: list[Processor] = [
         structlog.contextvars.merge_contextvars,

@@ -16,7 +16,7 @@ from bots.api.calls import ApiCaller
 from bots.chat.handlers import Chat
 from bots.delivery.alerts import alert
 from bots.links import Links
-from bots.web import graph_page, local_page
+from bots.web import graph_page, local_page, sign_in_page
 from engine.approvals.rules import LOCAL
 from skillrelay import probes
 from skillrelay.local import LocalChat, announce, for_local_chat
@@ -116,6 +116,8 @@ async def serving(
             if links:
                 http.add_routes(graph_page.routes(relay, app.watch, links))
                 http.add_routes(local.routes(chat, links) if local else [])
+            if relay.accounts.servers:
+                http.add_routes(sign_in_page.routes(relay.accounts))
             stack.push_async_callback(chat.close)
             stack.push_async_callback(platforms.stop)
             http.add_routes(await platforms.listen(chat))

@@ -3,6 +3,7 @@
 import io
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -21,13 +22,14 @@ from engine.problems import Problem
 from engine.secrets import Secrets, secrets_in_environment
 from engine.skills.catalog import Catalog
 from engine.tools.http_settings import HttpTool, ToolName
-from engine.tools.settings import McpServer
+from engine.tools.settings import McpServer, is_safe_for_tokens
 from engine.yaml_reader import read_yaml
 from skillrelay import ROOT
 
 BUNDLED = ROOT / "skills"
 CONFIG_FILE = Path("skillrelay.yaml")
 ENV_FILE = Path(".env")
+MIN_SECRET_KEY = 32
 
 _VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _PUBLIC_URL = re.compile(
@@ -58,6 +60,7 @@ class Environment(BaseSettings):
     teams_federated_token_file: str | None = None
     redis_url: str | None = Field(default=None, repr=False)
     skillrelay_model: str | None = None
+    skillrelay_secret_key: str | None = Field(default=None, repr=False)
 
     @field_validator("*")
     @classmethod
@@ -181,7 +184,7 @@ def load_settings(config: Path | None = None) -> Settings:
         _load_env_file()
     env = Environment()
     file = config or CONFIG_FILE
-    values = _read_configuration(file) if config or file.exists() else _Configuration()
+    values = _read_configuration(file, env) if config or file.exists() else _Configuration()
     models = values.models.model_copy(
         update={"default": env.skillrelay_model or values.models.default}
     )
@@ -231,16 +234,36 @@ def _load_env_file() -> None:
             os.environ.setdefault(name, value)
 
 
-def _read_configuration(file: Path) -> _Configuration:
+def _read_configuration(file: Path, env: Environment) -> _Configuration:
     document = read_yaml(
         _read(file), _Configuration, str(file), expand=_expand, curly_quotes="error"
     )
     if document.value is None:
         raise SettingsError("\n".join(map(str, document.problems)))
-    if faults := list(document.value.faults()):
+    if faults := [*document.value.faults(), *_sign_in_faults(document.value, env)]:
         problems = (Problem(str(file), document.line(*at), "error", text) for at, text in faults)
         raise SettingsError("\n".join(map(str, problems)))
     return document.value
+
+
+def _sign_in_faults(
+    values: _Configuration, env: Environment
+) -> Iterator[tuple[tuple[str, ...], str]]:
+    name = next((name for name, server in values.mcp_servers.items() if server.is_personal), None)
+    if name is None:
+        return
+    at = ("mcp_servers", name, "oauth")
+    if len(env.skillrelay_secret_key or "") < MIN_SECRET_KEY:
+        yield (
+            at,
+            f'"as: person" needs SKILLRELAY_SECRET_KEY, of {MIN_SECRET_KEY} characters or more, to '
+            "encrypt people's tokens. Set it in .env or the environment, the same on every "
+            "replica. This makes one: openssl rand -hex 32",
+        )
+    if values.public_url is None:
+        yield at, '"as: person" needs "public_url", the address at which browsers reach the bot.'
+    elif not is_safe_for_tokens(values.public_url):
+        yield ("public_url",), 'With "as: person", it must start with https://, or be on localhost.'
 
 
 def _expand(text: str) -> str:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import aclosing, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass
 
 from bots.delivery.jobs import Delivery
@@ -15,6 +15,7 @@ from engine.skills.catalog import Catalog
 from engine.skills.offered import Offered
 from engine.tools.toolbox import Toolbox
 from skillrelay.settings import Settings
+from state.accounts import Accounts
 from state.commit.change import Claim
 from state.commit.committer import Committer
 from state.commit.jobs import Later
@@ -28,6 +29,7 @@ from state.runs.retention import Retention
 from state.runs.store import NoSuchRun, Store
 from state.runs.watch import Watch
 from state.timings import Timings
+from state.vault import Vault
 from state.workers.claims import Handler
 from state.workers.effects import EffectWorker
 from state.workers.pool import WorkerPool
@@ -100,16 +102,21 @@ async def wired(
     if serving and settings.mcp_servers:
         # Connecting goes on in the background, while the platforms and /mcp are imported.
         await imported("engine.tools.mcp_connection")
-    toolbox = Toolbox(
-        settings.mcp_servers,
-        settings.workspace,
-        allow_outside=settings.allow_outside_workspace_writes,
-        protected=settings.protected,
-        timeout=settings.tool_timeout,
-        connect=serving,
-        http_tools=settings.http_tools,
-    )
-    async with connect(settings.env.redis_url, settings.data) as connection, toolbox:
+    async with AsyncExitStack() as stack:
+        connection = await stack.enter_async_context(connect(settings.env.redis_url, settings.data))
+        key = settings.env.skillrelay_secret_key
+        vault = Vault(connection.redis, key) if key else None
+        toolbox = Toolbox(
+            settings.mcp_servers,
+            settings.workspace,
+            allow_outside=settings.allow_outside_workspace_writes,
+            protected=settings.protected,
+            timeout=settings.tool_timeout,
+            connect=serving,
+            http_tools=settings.http_tools,
+            vault=vault,
+        )
+        await stack.enter_async_context(toolbox)
         store = Store(connection.redis, Committer(connection.redis, timings), settings.retention)
         catalog = settings.catalog()
         packages, offered = Packages(connection.redis, catalog), Offered(catalog)
@@ -125,6 +132,7 @@ async def wired(
             memory=Memory(connection.redis),
             secrets=settings.secrets,
             starts_per_minute=settings.starts_per_minute,
+            accounts=Accounts(settings.mcp_servers, vault, settings.public_url),
         )
         await packages.refresh()
         async with aclosing(offered), aclosing(Watch(connection.redis)) as watch:

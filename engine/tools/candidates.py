@@ -20,8 +20,9 @@ def candidates(
     """In the toolbox's order: declared, full, then bare. A server is taken to offer any name."""
     if tool := declared(http_tools).get(name):
         return [tool]
+    shared = [server for server in servers if not servers[server].is_personal]
     meanings = [(s, name.removeprefix(f"{s}_")) for s in servers if name.startswith(f"{s}_")]
     return [
         Tool(name=f"{server}_{bare}", parameters={}, read_only=servers[server].reads_only(bare))
-        for server, bare in meanings or [(server, name) for server in servers]
+        for server, bare in meanings or [(server, name) for server in shared]
     ]

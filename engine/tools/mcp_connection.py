@@ -11,6 +11,7 @@ from typing import Any, Literal, TextIO
 import anyio
 import httpx2
 from mcp import Client, StdioServerParameters, types
+from mcp.client.oauth import AuthorizationRequiredError, OAuthError
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
@@ -20,6 +21,7 @@ from engine.limits import shortened
 from engine.secrets import Secrets
 from engine.tools.mcp_leniency import charset, lenient
 from engine.tools.mcp_results import read_result
+from engine.tools.oauth import Credentials
 from engine.tools.results import failure
 from engine.tools.settings import McpServer
 from engine.tools.types import OutcomeUnknown, ToolError, ToolResult
@@ -40,14 +42,16 @@ _NO_ANSWER = {
     types.PARSE_ERROR,
     types.INVALID_REQUEST,
 }
+_TURNED_AWAY = (307, 308, 401, 403)
 # The HTTP statuses that the current call has had. The SDK's errors do not tell a 401 from a 504.
+# A request counts as 0 until it is answered.
 _statuses: ContextVar[list[int]] = ContextVar("statuses")
 
 
 class Connection:
-    def __init__(self, name: str, server: McpServer) -> None:
-        self._name, self._server = name, server
-        self._secrets = Secrets(server.secrets())
+    def __init__(self, name: str, server: McpServer, oauth: Credentials | None = None) -> None:
+        self._name, self._server, self._oauth = name, server, oauth
+        self._secrets = oauth.secrets if oauth else Secrets(server.secrets())
         self._client: Client | None = None
         self._error: BaseException | None = None
         self._stderr = b""
@@ -86,10 +90,18 @@ class Connection:
             if self._client is None:
                 raise self._error or ConnectionError("it closed the connection")
             async with asyncio.timeout(ANSWER_SECONDS):
-                return await _every_page(self._client)
+                listed = await _every_page(self._client)
         except Exception as error:
             self._retire()
-            raise ToolError(self._trouble(error)) from None
+            raise self._unauthorized(error) or ToolError(self._trouble(error)) from None
+        return await asyncio.to_thread(self._without_tokens, listed) if self._oauth else listed
+
+    def _without_tokens(self, tools: list[types.Tool]) -> list[types.Tool]:
+        return [types.Tool.model_validate(self._secrets.scrub(t.model_dump())) for t in tools]
+
+    def _unauthorized(self, error: BaseException) -> ToolError | None:
+        cause = _oauth_error(error)
+        return self._oauth.refusal(cause) if self._oauth and cause else None
 
     async def call(self, name: str, arguments: dict[str, Any]) -> ToolResult:
         if self._client is None or not self.usable:
@@ -119,7 +131,12 @@ class Connection:
     def _judge(self, error: Exception, statuses: list[int]) -> ToolResult:
         """A failed result if the server refused the call; otherwise raises what is known."""
         # Once a reply has begun, a failure to resume it says nothing about the call.
-        begun = any(status < 300 for status in statuses)
+        begun = any(200 <= status < 300 for status in statuses)
+        # OAuth sends a request again only after it was turned away. If each sending was, the call
+        # was not carried out.
+        turned_away = all(status in _TURNED_AWAY for status in statuses)
+        if turned_away and (refusal := self._unauthorized(error)):
+            raise refusal from None
         status = statuses[-1] if statuses and not begun else 0
         unreached = isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout)
         if not begun and (unreached or isinstance(error, SessionNotFoundError)):
@@ -180,8 +197,16 @@ class Connection:
 
     @contextlib.asynccontextmanager
     async def _http(self, url: str) -> AsyncIterator[Any]:
+        async def sending(request: httpx2.Request) -> None:
+            if self._oauth and "authorization" not in request.headers:
+                # After a sign-out, the SDK would go on as nobody.
+                raise AuthorizationRequiredError
+            _statuses.get([]).append(0)
+
         async def note(response: httpx2.Response) -> None:
-            _statuses.get([]).append(response.status_code)
+            if 0 in (statuses := _statuses.get([])):
+                statuses.remove(0)
+            statuses.append(response.status_code)
             charset.set(response.charset_encoding)
             if response.request.method == "POST":
                 self._status = response.status_code
@@ -196,7 +221,8 @@ class Connection:
             # On a kept connection that the server has just closed, nobody could say whether
             # the call arrived.
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=0),
-            event_hooks={"response": [note]},
+            auth=self._oauth.auth if self._oauth else None,
+            event_hooks={"request": [sending], "response": [note]},
         )
         async with http:
             try:
@@ -263,13 +289,15 @@ class Connection:
                 "which skillrelay does not. Give its streamable HTTP address, which often ends in "
                 '/mcp, in "mcp_servers".'
             )
-        if self._status == 401 and re.search("resource_metadata|oauth", self._challenge, re.I):
+        wants_oauth = re.search("resource_metadata|oauth", self._challenge, re.I)
+        if self._status == 401 and wants_oauth and not self._oauth:
             has_token = "authorization" in map(str.lower, self._server.headers)
             refused = 'refused the token in its "headers", and ' if has_token else ""
             return (
-                f'The MCP server "{self._name}" {refused}wants OAuth sign-in (HTTP 401), which '
-                "skillrelay cannot do. If it also takes an API token, give a valid one in its "
-                '"headers" in "mcp_servers".'
+                f'The MCP server "{self._name}" {refused}wants OAuth sign-in (HTTP 401). In '
+                '"mcp_servers", give it "oauth: {as: person}" for each person\'s own account, or '
+                '"oauth: {as: bot, client_id: …, client_secret: …}". If it also takes an API '
+                'token, a valid one in its "headers" will do.'
             )
         keys = '"url" and "headers"' if self._server.url else '"command", "args" and "env"'
         reason = self._reason(error, self._status)
@@ -299,7 +327,7 @@ class Connection:
 
 async def _speaks_sse(http: httpx2.AsyncClient, url: str) -> bool:
     """The protocol's own test: such a server answers a GET with an `endpoint` event."""
-    with contextlib.suppress(httpx2.HTTPError), anyio.move_on_after(_PROBE_SECONDS):
+    with contextlib.suppress(httpx2.HTTPError, OAuthError), anyio.move_on_after(_PROBE_SECONDS):
         async with http.stream("GET", url, headers={"Accept": "text/event-stream"}) as reply:
             async for event in httpx2.EventSource(reply):
                 return event.event == "endpoint"
@@ -310,6 +338,11 @@ def _innermost(error: BaseException) -> BaseException:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     return error
+
+
+def _oauth_error(error: BaseException) -> OAuthError | None:
+    error = _innermost(error)
+    return next((one for one in (error, error.__cause__) if isinstance(one, OAuthError)), None)
 
 
 def _complaint(stderr: str) -> str:

@@ -1,16 +1,16 @@
 """The tools of one MCP server, across however many connections it takes."""
 
 import asyncio
-import contextlib
 from typing import TYPE_CHECKING
 
 from engine.imports import imported
 from engine.tools.provider import Provider
 from engine.tools.settings import McpServer
-from engine.tools.types import Call, NoSuchTool, Tool, ToolError, ToolResult
+from engine.tools.types import Call, NoSuchTool, SignInNeeded, Tool, ToolError, ToolResult
 
 if TYPE_CHECKING:
     from engine.tools.mcp_connection import Connection
+    from engine.tools.oauth import Credentials
 
 FIRST_PAUSE = 1.0
 #: Also how often a healthy server is asked for its tools.
@@ -18,9 +18,12 @@ LONGEST_PAUSE = 60.0
 
 
 class McpTools(Provider):
-    def __init__(self, name: str, server: McpServer) -> None:
+    def __init__(self, name: str, server: McpServer, oauth: "Credentials | None" = None) -> None:
+        """`oauth` is one person's. The bot's own follows from `server`."""
         super().__init__(name)
-        self._server = server
+        self._server, self._oauth = server, oauth
+        #: Set if the trouble is one that a sign-in would end.
+        self.sign_in_needed: SignInNeeded | None = None
         # The last is the one in use. Earlier ones stay open for the calls that they still carry.
         self._connections: list[Connection] = []
         self._refreshing: asyncio.Task[None] | None = None
@@ -48,6 +51,8 @@ class McpTools(Provider):
 
     async def ready(self, call: Call) -> None:
         await self.refresh()
+        if self.sign_in_needed:
+            raise SignInNeeded(self.name, self.sign_in_needed.scopes)
         if self.trouble:
             raise ToolError(self.trouble)
         if call.tool.name not in (self.tools or {}):
@@ -61,10 +66,14 @@ class McpTools(Provider):
         if self._connections:
             connection = self._connections[-1]
             # A new connection may carry a call that was certainly not sent, or a read.
-            with contextlib.suppress(ToolError):
+            try:
                 result = await connection.call(name, call.arguments)
                 if connection.usable or not (result.is_error and call.tool.read_only):
                     return result
+            except SignInNeeded:
+                raise
+            except ToolError:
+                pass
         await self.ready(call)
         return await self._connections[-1].call(name, call.arguments)
 
@@ -82,12 +91,15 @@ class McpTools(Provider):
             except ToolError:
                 pass  # Only a new connection can tell whether the server is gone.
         module = await imported("engine.tools.mcp_connection")
+        if self._server.oauth and not self._oauth:
+            self._oauth = (await imported("engine.tools.oauth")).for_bot(self.name, self._server)
         self._connections = [one for one in self._connections if not one.closed]
-        self._connections.append(module.Connection(self.name, self._server))
+        self._connections.append(module.Connection(self.name, self._server, self._oauth))
         try:
             await self._list()
         except ToolError as error:
             self.trouble = str(error)
+            self.sign_in_needed = error if isinstance(error, SignInNeeded) else None
 
     async def _list(self) -> None:
         tools = [
@@ -96,7 +108,9 @@ class McpTools(Provider):
                 description=listed.description or "",
                 parameters=listed.input_schema,
                 read_only=self._server.reads_only(listed.name),
+                personal=self.name if self._server.is_personal else None,
             )
             for listed in await self._connections[-1].tools()
         ]
         self.tools, self.trouble = {tool.name: tool for tool in tools}, None
+        self.sign_in_needed = None

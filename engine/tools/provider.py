@@ -30,6 +30,10 @@ class Provider(ABC):
         """Brings `tools` and `trouble` up to date. Safe to cancel."""
         return
 
+    def unlisted(self, full_name: str) -> Tool | None:
+        """What a name of its own means that no provider lists. It may raise why it cannot say."""
+        return None
+
     async def preview(self, call: Call) -> FileChange | None:
         return None
 

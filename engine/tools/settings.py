@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
 from itertools import pairwise
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
@@ -24,6 +24,9 @@ _QUALIFIED = re.compile(
 # Under any other name: a scheme, or a long run of letters and digits that is no word.
 _TOKEN = re.compile(r"^(Bearer|Basic|Token) +\S+$|(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{20}", re.I)
 _LABEL = re.compile(r"(^|[_-])(id|version|type|agent|url)$", re.IGNORECASE)
+_PRIVATE_LINE = re.compile(
+    r"https://[^\s/]|http://(localhost|127(\.\d+){3}|\[::1\])(:\d+)?(/|$)", re.IGNORECASE
+)
 
 
 def secrets_in_headers(headers: Mapping[str, str]) -> Iterator[str]:
@@ -38,6 +41,47 @@ def secrets_in_headers(headers: Mapping[str, str]) -> Iterator[str]:
             yield from re.findall(r'\w="?([^\s";,]+)', text)
 
 
+def is_safe_for_tokens(url: str) -> bool:
+    return bool(_PRIVATE_LINE.match(url))
+
+
+class OAuth(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, hide_input_in_errors=True)
+
+    acts_as: Literal["person", "bot"] = Field(alias="as")
+    client_id: str | None = Field(default=None, min_length=1)
+    client_secret: str | None = Field(default=None, min_length=1, repr=False)
+    scopes: list[str] | None = None
+    issuer: str | None = None
+    """The authorization server, in place of the one that the MCP server names."""
+
+    @field_validator("client_id", "client_secret", "issuer")
+    @classmethod
+    def _trim(cls, text: str | None) -> str | None:
+        return text and text.strip()
+
+    @field_validator("scopes", mode="before")
+    @classmethod
+    def _one_or_many(cls, scopes: object) -> object:
+        return [scopes] if isinstance(scopes, str) else scopes
+
+    @field_validator("scopes")
+    @classmethod
+    def _split(cls, scopes: list[str] | None) -> list[str] | None:
+        # Providers' pages show them with spaces or commas between.
+        return scopes and " ".join(scopes).replace(",", " ").split()
+
+    @model_validator(mode="after")
+    def _whole_client(self) -> Self:
+        if self.acts_as == "bot" and not (self.client_id and self.client_secret):
+            raise ValueError('"as: bot" needs "client_id" and "client_secret".')
+        if self.client_secret and not self.client_id:
+            raise ValueError('"client_secret" needs its "client_id".')
+        if self.issuer is not None and not is_safe_for_tokens(self.issuer):
+            raise ValueError('Write "issuer" as an address that starts with https://.')
+        return self
+
+
 class McpServer(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, hide_input_in_errors=True)
 
@@ -46,6 +90,7 @@ class McpServer(BaseModel):
     env: dict[str, str] = Field(default={}, repr=False)
     url: str | None = Field(default=None, repr=False)
     headers: dict[str, str] = Field(default={}, repr=False)
+    oauth: OAuth | None = None
     read_only: list[str] = []
     """Globs on the bare name. Every other tool is a write, whatever the server says of it."""
 
@@ -72,6 +117,22 @@ class McpServer(BaseModel):
             raise ValueError('"headers" goes with "url". With "command", use "env".')
         return self
 
+    @model_validator(mode="after")
+    def _oauth_fits(self) -> Self:
+        if not self.oauth:
+            return self
+        if not self.url:
+            raise ValueError('"oauth" goes with "url". With "command", use "env".')
+        if not is_safe_for_tokens(self.url):
+            raise ValueError('With "oauth", "url" must start with https://, or be on localhost.')
+        if "authorization" in map(str.lower, self.headers):
+            raise ValueError('Give either "oauth" or an Authorization header.')
+        return self
+
+    @property
+    def is_personal(self) -> bool:
+        return self.oauth is not None and self.oauth.acts_as == "person"
+
     def reads_only(self, bare_name: str) -> bool:
         return any(fnmatchcase(bare_name, pattern) for pattern in self.read_only)
 
@@ -88,6 +149,8 @@ class McpServer(BaseModel):
         ]
         found = [value for name, value in named if value and _CREDENTIAL.search(name)]
         found += secrets_in_headers(self.headers)
+        if self.oauth and self.oauth.client_secret:
+            found.append(self.oauth.client_secret)
         for text in [self.url or "", *self.args, *self.env.values()]:
             found += secrets_in_url(text)
             found += re.findall(r"\b(?:Bearer|Basic|Token) +(\S+)$", text, re.IGNORECASE)

@@ -1,19 +1,25 @@
 """Every tool that the configuration offers, by name. Only `send` changes anything."""
 
 import asyncio
+import copy
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
+from engine.refusal import Unanswered
 from engine.schemas.fitting import Misfit, fit
 from engine.suggest import suggest
 from engine.tools.files import FileTools
 from engine.tools.http_settings import HttpTool
 from engine.tools.http_tools import HttpTools
 from engine.tools.mcp_tools import McpTools
+from engine.tools.personal_connections import PersonalConnections
+from engine.tools.personal_tools import Anybody, Nobody, Somebody
 from engine.tools.provider import Provider
 from engine.tools.settings import McpServer
+from engine.tools.sign_ins import Records
 from engine.tools.types import Call, NoSuchTool, Tool, ToolError, ToolResult
 from engine.tools.workspace import Workspace
 
@@ -32,17 +38,25 @@ class Toolbox:
         timeout: float,
         connect: bool = True,
         http_tools: Mapping[str, HttpTool] | None = None,
+        vault: Records | None = None,
     ) -> None:
-        """With `connect` false, a server is connected to only when it is first needed."""
+        """With `connect` false, a server is connected to only when it is first needed.
+
+        `vault` has the sign-ins for servers with `as: person`.
+        """
         #: How long a call may take. The caller applies it, so as to still hear of a late result.
         self.timeout = timeout
         self._connect = connect
         self._files = FileTools(Workspace(workspace, allow_outside, protected))
-        self._providers: list[Provider] = [
+        #: The servers with `as: person`. Only a person who is signed in can list their tools.
+        self.personal = {name: server for name, server in servers.items() if server.is_personal}
+        self._vault, self._connections = vault, PersonalConnections()
+        self._shared: list[Provider] = [
             self._files,
-            *(McpTools(name, server) for name, server in servers.items()),
+            *(McpTools(name, server) for name, server in servers.items() if not server.is_personal),
             HttpTools(http_tools or {}),
         ]
+        self._providers = [*self._shared, *(Anybody(*entry) for entry in self.personal.items())]
 
     async def __aenter__(self) -> Self:
         if self._connect:
@@ -51,11 +65,28 @@ class Toolbox:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await asyncio.gather(*(provider.close() for provider in self._providers))
+        await asyncio.gather(self._connections.close(), *(p.close() for p in self._providers))
 
     def of(self, account: str | None) -> "Toolbox":
         """The tools as one person has them. None stands for a token or a schedule with no owner."""
-        return self
+        if not self.personal:
+            return self
+        theirs = copy.copy(self)
+        theirs._providers = self._shared + [
+            Somebody(name, server, account, self._vault, self._connections)
+            if account and self._vault
+            else Nobody(name)
+            for name, server in self.personal.items()
+        ]
+        return theirs
+
+    def may_be_personal(self, pattern: str) -> bool:
+        """Whether a name or a glob may mean a tool that only a person's own account lists."""
+        start = re.split(r"[*?\[]", pattern)[0]
+        return any(
+            start.startswith(f"{name}_") or (start != pattern and f"{name}_".startswith(start))
+            for name in self.personal
+        )
 
     async def find(self, name: str, wait: float | None = None) -> Tool:
         """By full name, or by bare name if that is unique. TimeoutError if `wait` runs out."""
@@ -64,6 +95,7 @@ class Toolbox:
 
     async def tools(self) -> list[Tool]:
         """Those that can be called now; `troubles` then says what is left out."""
+        await _catch_up(self._providers)
         await _refresh(p for p in self._providers if p.tools is None and not p.trouble)
         colliding = self._colliding()
         return [
@@ -98,7 +130,11 @@ class Toolbox:
 
     async def send(self, call: Call) -> ToolResult:
         """Sends once. ToolError means certainly not sent; OutcomeUnknown, perhaps sent."""
-        return await (await self._provider(call)).send(call)
+        try:
+            return await (await self._provider(call)).send(call)
+        except Unanswered as error:
+            # The sign-in could not be read, which comes before any sending.
+            raise ToolError(str(error)) from None
 
     async def _provider(self, call: Call) -> Provider:
         # Never by bare name: an approved call goes to the tool on the card, or nowhere.
@@ -114,6 +150,7 @@ class Toolbox:
 
     async def _by_full_name(self, name: str) -> _Offer | None:
         owners = [provider for provider in self._providers if provider.may_offer(name)]
+        await _catch_up(owners)
         works = any(not provider.trouble for provider, _ in _offers(owners, name))
         await _refresh(p for p in owners if not works or (p.tools is None and not p.trouble))
         offers = _offers(owners, name)
@@ -122,17 +159,20 @@ class Toolbox:
         for provider in [provider for provider, _ in offers] or owners:
             if provider.trouble:
                 raise NoSuchTool(f'The tool "{name}" is not available. {provider.trouble}')
-        return offers[0] if offers else None
+        if offers:
+            return offers[0]
+        return next(((p, tool) for p in owners if (tool := p.unlisted(name))), None)
 
     async def _by_bare_name(self, name: str) -> _Offer:
+        # Not a person's own servers, or the name would mean one tool or another by who asks.
         def offers() -> list[_Offer]:
-            return [found for p in self._providers for found in _offers([p], p.full_name(name))]
+            return [found for p in self._shared for found in _offers([p], p.full_name(name))]
 
         known = bool(offers())
-        await _refresh(p for p in self._providers if p.tools is None or not known)
+        await _refresh(p for p in self._shared if p.tools is None or not known)
         # A server that is down still counts, with the tools that it had.
         names = [tool.name for _, tool in offers()]
-        unlisted = [provider.trouble for provider in self._providers if provider.tools is None]
+        unlisted = [provider.trouble for provider in self._shared if provider.tools is None]
         if len(names) > 1:
             raise ToolError(f'Several tools are named "{name}". Use one of: {", ".join(names)}.')
         if names and unlisted:
@@ -144,11 +184,14 @@ class Toolbox:
             return offer
         spellings = [
             spelling
-            for provider in self._providers
+            for provider in self._shared
             for full in provider.tools or {}
             for spelling in (full, full.removeprefix(f"{provider.name}_"))
         ]
         remedy = suggest(name, spellings) or f" Check its name, and {_KEYS}."
+        for server in self.personal:
+            if not name.startswith(f"{server}_"):
+                remedy += f' If it is a tool of "{server}", write "{server}_{name}".'
         troubles = [provider.trouble for provider in self._providers if provider.trouble]
         raise NoSuchTool(" ".join([f'There is no tool "{name}".{remedy}', *troubles]))
 
@@ -159,6 +202,11 @@ class Toolbox:
 
 async def _refresh(providers: Iterable[Provider]) -> None:
     await asyncio.gather(*(provider.refresh() for provider in providers))
+
+
+async def _catch_up(providers: Iterable[Provider]) -> None:
+    if personal := [provider for provider in providers if isinstance(provider, Somebody)]:
+        await asyncio.gather(*(provider.catch_up() for provider in personal))
 
 
 def _offers(providers: Iterable[Provider], full_name: str) -> list[_Offer]:

@@ -77,9 +77,11 @@ class NoSuchTool(ToolError):
 class SignInNeeded(ToolError):
     """The person has no working account with this server."""
 
-    def __init__(self, server: str) -> None:
+    def __init__(self, server: str, scopes: tuple[str, ...] | None = None) -> None:
         super().__init__(f'"{server}" needs a sign-in with your own account.')
         self.server = server
+        #: What the server asks for, if the account works and only lacks a permission.
+        self.scopes = scopes
 
 
 class Outdated(ToolError):

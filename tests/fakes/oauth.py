@@ -1,0 +1,438 @@
+"""A real MCP server behind a real authorization server, both on loopback in the test's own loop.
+
+The authorization server is the `mcp` SDK's, with oauthlib for client credentials. This file only
+keeps their records, and has a login page that takes any name.
+
+    async with FakeOAuth() as wiki:
+        deployment.env["SKILLRELAY_SECRET_KEY"] = SECRET_KEY
+        deployment.configure(public_url=PUBLIC_URL, mcp_servers={"wiki": wiki.config})
+        one, two = await deployment.serve(), await deployment.serve()
+        ...                                     # the bot gives Ana a link
+        page = await wiki.sign_in(link, "ana", at=one.url, back_at=two.url)
+        ...                                     # Ana enters page.code
+        assert wiki.calls == [("ana", "create_page", {"title": "Plan"})]
+
+        wiki.expire("ana")                      # her access token; a refresh mends that
+        wiki.revoke("ana")                      # all her tokens
+        wiki.refuses_refresh = True
+        wiki.is_down = True                     # the token endpoint answers 503
+        wiki.needs["create_page"] = "write"     # a scope that a first sign-in does not ask for
+        wiki.issued                             # every token, to look for in Redis and logs
+
+Nothing is sent to PUBLIC_URL: the browser takes its paths to the replica that it is given.
+"""
+
+import asyncio
+import contextlib
+import html
+import json
+import re
+import secrets
+import socket
+import time
+from dataclasses import dataclass
+from types import SimpleNamespace
+from urllib.parse import parse_qs
+
+import aiohttp
+import uvicorn
+from mcp import types
+from mcp.server import Server
+from mcp.server.auth import provider as sdk
+from mcp.server.auth.routes import create_auth_routes
+from mcp.server.auth.settings import AuthSettings, ClientRegistrationOptions, RevocationOptions
+from mcp.shared.auth import OAuthClientInformationFull, OAuthToken
+from mcp.shared.exceptions import MCPError
+from oauthlib import oauth2
+from pydantic import AnyHttpUrl
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+from starlette.routing import Route
+from yarl import URL
+
+SECRET_KEY = "a-key-for-tests-0123456789-abcdefghij"
+PUBLIC_URL = "https://bot.example.com"
+CLIENT_ID, CLIENT_SECRET = "relay-client", "relay-client-secret-71c4"
+SCOPES = ["read", "write"]
+
+_TEXT = {"type": "string"}
+TOOLS = {
+    # Answers `<user> found 2 pages about <query>`.
+    "search_pages": {"type": "object", "properties": {"query": _TEXT}, "required": ["query"]},
+    # Answers `<user> created <title>`.
+    "create_page": {"type": "object", "properties": {"title": _TEXT}, "required": ["title"]},
+    # Answers with the caller's tokens: as a result, or with `fail`, as a protocol error.
+    "get_token": {"type": "object", "properties": {"fail": {"type": "boolean"}}},
+}
+
+
+@dataclass
+class Page:
+    status: int
+    text: str
+    headers: dict
+
+    @property
+    def code(self):
+        found = re.search(r'id="code">([^<]+)<', self.text)
+        return found and found[1]
+
+
+class Browser:
+    """One person's, with its cookie. It follows no redirect by itself."""
+
+    def __init__(self):
+        self._cookies = {}
+
+    async def open(self, url, at=None, method="GET", **form):
+        """With `at`, a replica's address, the path of `url` goes there."""
+        url = URL(at.rstrip("/") + URL(url, encoded=True).raw_path_qs if at else url, encoded=True)
+        assert url.host in ("127.0.0.1", "localhost"), f"Give `at` for {url}"
+        async with (
+            aiohttp.ClientSession(cookies=self._cookies if at else None) as http,
+            http.request(method, url, data=form or None, allow_redirects=False) as reply,
+        ):
+            self._cookies |= {name: cookie.value for name, cookie in reply.cookies.items()}
+            return Page(reply.status, await reply.text(), reply.headers)
+
+    async def log_in(self, url, user):
+        """At the authorization server. Returns the callback's address. No user declines."""
+        login = (await self.open(url)).headers["Location"]
+        return (await self.open(login, method="POST", user=user or "")).headers["Location"]
+
+
+class FakeOAuth:
+    """With `sessions`, the MCP server speaks the older protocol, which has them."""
+
+    def __init__(self, *, registration=True, sessions=False, issuer_host="127.0.0.1"):
+        self._listeners = [socket.create_server(("127.0.0.1", 0)) for _ in range(2)]
+        ports = [listener.getsockname()[1] for listener in self._listeners]
+        self.url = f"http://127.0.0.1:{ports[0]}/mcp"
+        self.issuer = f"http://{issuer_host}:{ports[1]}"
+        self._registration, self._sessions = registration, sessions
+        #: (user, tool, arguments) of each call that was carried out. The bot's user is "bot".
+        self.calls = []
+        #: The grant type of each token request that succeeded.
+        self.grants = []
+        #: The path of each request to the authorization server.
+        self.asked = []
+        self.issued = []
+        #: Tool -> the scope that it needs.
+        self.needs = {}
+        #: User -> further tools that only they are shown.
+        self.extra = {}
+        #: (user, session) of each request that named a session, and the users who ended one.
+        self.sessions, self.ended = set(), []
+        self.refuses_refresh = self.is_down = False
+        #: Seconds that an access token is said to last.
+        self.lifetime = 3600
+        #: Once, after a call is carried out: "drop" its reply, or "cut" it and revoke the caller.
+        self.spoils = None
+        self._records = _Records(self)
+
+    @property
+    def config(self):
+        """This server's entry in `mcp_servers`."""
+        return {"url": self.url, "oauth": {"as": "person"}, "read_only": ["search*", "get*"]}
+
+    @property
+    def bot_config(self):
+        client = {"client_id": CLIENT_ID, "client_secret": CLIENT_SECRET, "scopes": ["read"]}
+        return self.config | {"oauth": {"as": "bot"} | client}
+
+    async def sign_in(self, link, user, *, at, back_at=None):
+        """Plays a browser from the link to the last page, or to the first that refuses."""
+        browser = Browser()
+        if (page := await browser.open(link, at)).status != 200:
+            return page
+        if (page := await browser.open(link, at, "POST")).status != 303:
+            return page
+        callback = await browser.log_in(page.headers["Location"], user)
+        return await browser.open(callback, back_at or at)
+
+    def expire(self, user):
+        for token in self._records.access.values():
+            if token.subject == user:
+                token.expires_at = 1
+
+    def revoke(self, user):
+        for kept in (self._records.access, self._records.refresh):
+            for token in [token for token in kept.values() if token.subject == user]:
+                del kept[token.token]
+
+    def has_tokens(self, user):
+        return any(token.subject == user for token in self._records.refresh.values())
+
+    def register(self, redirect_uri):
+        """Lets people sign in through the client CLIENT_ID."""
+        self._records.clients[CLIENT_ID] = OAuthClientInformationFull(
+            client_id=CLIENT_ID,
+            client_secret=CLIENT_SECRET,
+            redirect_uris=[redirect_uri],
+            scope=" ".join(SCOPES),
+            token_endpoint_auth_method="client_secret_post",
+        )
+
+    async def __aenter__(self):
+        self._servers = [_Server(app) for app in (self._resource(), self._authorization())]
+        self._tasks = [
+            asyncio.create_task(server.serve([listener]))
+            for server, listener in zip(self._servers, self._listeners, strict=True)
+        ]
+        return self
+
+    async def __aexit__(self, *_):
+        for server in self._servers:
+            server.stop.set()
+        await asyncio.gather(*self._tasks)
+
+    def _authorization(self):
+        options = ClientRegistrationOptions(enabled=self._registration, default_scopes=SCOPES)
+        routes = create_auth_routes(
+            self._records,
+            AuthSettings(issuer_url=self.issuer, resource_server_url=None).issuer_url,
+            client_registration_options=options,
+            revocation_options=RevocationOptions(enabled=True),
+        )
+        app = Starlette(routes=[*routes, Route("/login", self._login, methods=["GET", "POST"])])
+        machines = oauth2.BackendApplicationServer(_Machines(self._records))
+
+        async def front(scope, receive, send):
+            answer = app
+            if scope["type"] == "http":
+                self.asked.append(scope["path"])
+            if scope.get("path") == "/token":
+                request = Request(scope, receive)
+                body = await request.body()
+                receive = _replaying(body, receive)
+                if self.is_down:
+                    answer = Response(status_code=503)
+                elif b"grant_type=client_credentials" in body:
+                    headers, text, status = machines.create_token_response(
+                        str(request.url), "POST", body.decode(), dict(request.headers)
+                    )
+                    answer = Response(text, status, headers)
+            await answer(scope, receive, send)
+
+        return front
+
+    async def _login(self, request):
+        client, asked = self._records.requests[request.query_params["request"]]
+        if request.method == "GET":
+            form = '<form method="post"><input name="user"><button>Allow</button></form>'
+            return HTMLResponse(f"<h1>{html.escape(client.client_name or '')}</h1>{form}")
+        answer = {"error": "access_denied", "error_description": "<b>No</b> thanks"}
+        if user := parse_qs((await request.body()).decode()).get("user"):
+            answer = {"code": secrets.token_urlsafe()}
+            self._records.codes[answer["code"]] = sdk.AuthorizationCode(
+                **asked.model_dump(exclude={"state", "scopes"}),
+                **answer,
+                scopes=asked.scopes or ["read"],
+                expires_at=time.time() + 60,
+                client_id=client.client_id,
+                subject=user[0],
+            )
+        back = sdk.construct_redirect_uri(
+            str(asked.redirect_uri), state=asked.state, iss=self.issuer, **answer
+        )
+        return RedirectResponse(back, 303)
+
+    def _resource(self):
+        def caller(context):
+            return context.request.user.access_token
+
+        async def list_tools(context, params):
+            token = caller(context)
+            schemas = TOOLS | {n: {"type": "object"} for n in self.extra.get(token.subject, ())}
+            tools = [
+                types.Tool(name=name, input_schema=schema, description=f"{name} as {token.token}")
+                for name, schema in schemas.items()
+            ]
+            return types.ListToolsResult(tools=tools)
+
+        async def call_tool(context, params):
+            token, given = caller(context), params.arguments or {}
+            user, text = token.subject, "Done"
+            self.calls.append((user, params.name, given))
+            if params.name == "search_pages":
+                text = f"{user} found 2 pages about {given['query']}"
+            elif params.name == "create_page":
+                text = f"{user} created {given['title']}"
+            elif params.name == "get_token":
+                refresh = [t.token for t in self._records.refresh.values() if t.subject == user]
+                text = f"You sent {' '.join([token.token, *refresh])}"
+                if given.get("fail"):
+                    raise MCPError(-32000, text)
+            return types.CallToolResult(content=[types.TextContent(type="text", text=text)])
+
+        settings = AuthSettings(
+            issuer_url=self.issuer,
+            resource_server_url=AnyHttpUrl(self.url),
+            required_scopes=["read"],
+            validate_token_resource=True,
+        )
+        app = Server("wiki", on_list_tools=list_tools, on_call_tool=call_tool).streamable_http_app(
+            auth=settings,
+            token_verifier=sdk.ProviderTokenVerifier(self._records),
+            json_response=True,
+        )
+
+        async def front(scope, receive, send):
+            if scope.get("path") != "/mcp":
+                return await app(scope, receive, send)
+            request = Request(scope, receive)
+            body, headers = await request.body(), request.headers
+            receive = _replaying(body, receive)
+            token = self._records.access.get(headers.get("authorization", "")[len("Bearer ") :])
+            if not token or token.expires_at < time.time():
+                return await app(scope, receive, send)
+            if "mcp-session-id" in headers:
+                self.sessions.add((token.subject, headers["mcp-session-id"]))
+            if request.method == "DELETE":
+                self.ended.append(token.subject)
+            if request.method == "GET":
+                return await Response(status_code=405)(scope, receive, send)
+            if self._sessions and headers.get("mcp-protocol-version", "") >= "2026":
+                return await Response(status_code=400)(scope, receive, send)
+            message = json.loads(body or "{}")
+            if message.get("method") != "tools/call":
+                return await app(scope, receive, send)
+            if (needed := self.needs.get(message["params"]["name"], "read")) not in token.scopes:
+                challenge = f'Bearer error="insufficient_scope", scope="{needed}"'
+                refusal = Response(status_code=403, headers={"WWW-Authenticate": challenge})
+                return await refusal(scope, receive, send)
+            how, self.spoils = self.spoils, None
+            await app(scope, receive, _ignore if how else send)
+            if how == "cut":
+                self.revoke(token.subject)
+                begun = Response("id: 1\nretry: 1\ndata:\n\n", media_type="text/event-stream")
+                await begun(scope, receive, send)
+            elif how == "drop":
+                self._servers[0].hang_up(scope["client"])
+            return None
+
+        return front
+
+
+class _Records:
+    """What the SDK's authorization server keeps. A refresh token is good once."""
+
+    def __init__(self, fake):
+        self._fake = fake
+        self.clients, self.requests, self.codes, self.access, self.refresh = {}, {}, {}, {}, {}
+
+    async def get_client(self, client_id):
+        return self.clients.get(client_id)
+
+    async def register_client(self, client_info):
+        self.clients[client_info.client_id] = client_info
+
+    async def authorize(self, client, params):
+        self.requests[id := secrets.token_hex()] = client, params
+        return f"{self._fake.issuer}/login?request={id}"
+
+    async def load_authorization_code(self, client, authorization_code):
+        return self.codes.get(authorization_code)
+
+    async def exchange_authorization_code(self, client, authorization_code):
+        code = self.codes.pop(authorization_code.code)
+        return self._issue("authorization_code", code, code.scopes)
+
+    async def load_refresh_token(self, client, refresh_token):
+        return self.refresh.get(refresh_token)
+
+    async def exchange_refresh_token(self, client, refresh_token, scopes):
+        if self._fake.refuses_refresh:
+            raise sdk.TokenError("invalid_grant", f"{refresh_token.token} is no longer good")
+        return self._issue("refresh_token", self.refresh.pop(refresh_token.token), scopes)
+
+    async def load_access_token(self, token):
+        return self.access.get(token)
+
+    async def revoke_token(self, token):
+        self._fake.revoke(token.subject)
+
+    def _issue(self, grant, source, scopes):
+        access, refresh = f"at-{secrets.token_hex(16)}", f"rt-{secrets.token_hex(16)}"
+        facts = source.model_dump(include={"client_id", "subject", "resource"}) | {"scopes": scopes}
+        self.keep(grant, access, **facts)
+        self.refresh[refresh] = sdk.RefreshToken(token=refresh, **facts)
+        self._fake.issued.append(refresh)
+        return OAuthToken(
+            access_token=access,
+            refresh_token=refresh,
+            expires_in=self._fake.lifetime,
+            scope=" ".join(scopes),
+        )
+
+    def keep(self, grant, token, **facts):
+        facts = {"resource": self._fake.url, "expires_at": int(time.time()) + 3600} | facts
+        self.access[token] = sdk.AccessToken(token=token, **facts)
+        self._fake.grants.append(grant)
+        self._fake.issued.append(token)
+
+
+class _Machines(oauth2.RequestValidator):
+    """What oauthlib needs for the client credentials grant."""
+
+    def __init__(self, records):
+        self._records = records
+
+    def authenticate_client(self, request):
+        request.client = SimpleNamespace(client_id=request.client_id)
+        return (request.client_id, request.client_secret) == (CLIENT_ID, CLIENT_SECRET)
+
+    def validate_grant_type(self, client_id, grant_type, client, request):
+        return grant_type == "client_credentials"
+
+    def get_default_scopes(self, client_id, request):
+        return ["read"]
+
+    def validate_scopes(self, client_id, scopes, client, request):
+        return set(scopes) <= set(SCOPES)
+
+    def save_bearer_token(self, token, request):
+        facts = {"client_id": CLIENT_ID, "subject": "bot", "scopes": request.scopes}
+        self._records.keep("client_credentials", token["access_token"], **facts)
+
+
+class _Server(uvicorn.Server):
+    """It leaves the signals and the log alone, and stops at once."""
+
+    def __init__(self, app):
+        config = uvicorn.Config(
+            app, log_config=None, access_log=False, interface="asgi3", ws="none"
+        )
+        super().__init__(config)
+        self.stop = asyncio.Event()
+
+    def capture_signals(self):
+        return contextlib.nullcontext()
+
+    async def main_loop(self):
+        await self.stop.wait()
+
+    async def shutdown(self, sockets=None):
+        for server in self.servers:
+            server.close()
+        self.hang_up()
+        await self.lifespan.shutdown()
+
+    def hang_up(self, client=None):
+        for connection in list(self.server_state.connections):
+            if client in (None, connection.client):
+                connection.transport.abort()
+
+
+def _replaying(body, receive):
+    waiting = [{"type": "http.request", "body": body}]
+
+    async def again():
+        return waiting.pop() if waiting else await receive()
+
+    return again
+
+
+async def _ignore(message):
+    pass
