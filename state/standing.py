@@ -1,5 +1,6 @@
 """Standing approvals, which outlive the run that was approved."""
 
+import time
 from typing import cast
 
 from pydantic import TypeAdapter
@@ -12,6 +13,8 @@ from state.commit.change import Change
 from state.runs.formats import Shape, stamped
 
 _STANDING = Shape("standing", TypeAdapter(Standing))
+#: Sorted set: the runs that have given one, by when the last of theirs runs out.
+_GIVERS = keys.standing("runs")
 
 
 def write(change: Change, effect: Keep, retention: float) -> None:
@@ -27,6 +30,14 @@ def write(change: Change, effect: Keep, retention: float) -> None:
         change.add("HSET", key, field, stamped(standing.model_dump_json()))
         # Not past the run's own time, or End it would have no run to go to.
         change.add("PEXPIRE", key, int(retention * 1000))
+        change.add("ZREMRANGEBYSCORE", _GIVERS, "-inf", time.time())
+        change.add("ZADD", _GIVERS, "GT", standing.until, standing.run)
+        change.add("PEXPIRE", _GIVERS, int(retention * 1000))
+
+
+async def givers(redis: Redis, now: float) -> list[str]:
+    """The ids of the runs whose cards may show one that has time left."""
+    return cast(list[str], await redis.zrangebyscore(_GIVERS, now, "+inf"))
 
 
 async def read(redis: Redis, scope: str, now: float) -> list[Standing]:

@@ -36,7 +36,7 @@ def for_call(
     sure = list(filter(rules.is_sure_of, covering))
     lifted = any(rule.approval == "none" and rule.grants(chain) for rule in sure)
     by_default = not (_of_rules(sure, chain) or lifted or tool.read_only)
-    covering = [rule for rule in covering if not (met and rule.digest in met)]
+    covering = [rule for rule in covering if not (met and rule.standing and rule.digest in met)]
     found = _of_rules(covering, chain)
     # Otherwise a skill could name its own author, and write on their word alone.
     is_listed = own and all(rules.roster.is_listed(p) for stage in own for p in stage.everyone)

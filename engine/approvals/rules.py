@@ -52,7 +52,16 @@ class Rules:
     true: tuple[Policy, ...] = ()
 
     def is_sure_of(self, rule: Policy) -> bool:
-        return rule.condition is None or any(rule is each for each in self.true)
+        return rule.condition is None or id(rule) in self._true
+
+    @cached_property
+    def _true(self) -> set[int]:
+        return set(map(id, self.true))
+
+    @cached_property
+    def standing(self) -> set[str]:
+        """The digests of the rules that can be met for a while."""
+        return {rule.digest for rule in self.policies if rule.standing}
 
     def for_run(self, via: Sequence[str], lifts: bool) -> "Rules":
         """With the restrictions on the skills in `via`. Unless `lifts`, no approval is lifted."""

@@ -215,7 +215,7 @@ def _shares_world(run: Run, person: Person) -> bool:
 def is_party(run: Run, person: Person, rules: Rules) -> bool:
     if person.surface in OWN_RUNS_ONLY or not _shares_world(run, person):
         return person.key == run.requester.key
-    return rules.roster.includes([REQUESTER, *run.approvers, *rules.admins], person, run.requester)
+    return rules.roster.includes([REQUESTER, *run.approvers, *rules.admins], person, run.acting)
 
 
 def _is_posted_in(run: Run, place: Place) -> bool:

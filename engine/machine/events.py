@@ -170,6 +170,13 @@ class StandingEnded:
 
 
 @dataclass(frozen=True)
+class StandingLapsed:
+    """Another run has found that an approval which was given in this one no longer holds."""
+
+    standing: Standing
+
+
+@dataclass(frozen=True)
 class AccountNeeded:
     """A model cannot be told of its tools until the requester has signed in to this server."""
 
@@ -292,6 +299,7 @@ Event = (
     | CallPrepared
     | Consulted
     | StandingEnded
+    | StandingLapsed
     | AccountNeeded
     | SignedIn
     | CallStarting

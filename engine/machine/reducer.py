@@ -156,6 +156,8 @@ def _apply(tx: Transition, event: events.Event) -> None:
             consulting.consulted(tx, event)
         case events.StandingEnded():
             standing.end(tx, event)
+        case events.StandingLapsed():
+            standing.show_lapse(tx, event.standing)
         case events.AccountNeeded():
             sign_in.for_model(tx, event)
         case events.SignedIn():
@@ -175,6 +177,7 @@ def _apply(tx: Transition, event: events.Event) -> None:
         case events.Tick():
             _tick(tx)
         case events.RulesChanged():
+            standing.follow_rules(tx)
             if question := tx.run.question:
                 recount.follow_rules(tx, question, event.people)
         case events.Cancelled():
@@ -329,6 +332,7 @@ def _retried(tx: Transition, event: events.Retried) -> None:
     if (told := ending.farewell(run, is_retried=True)).number and run.thread:
         tx.edit(told)
     tx.reopen()
+    run.relayed = None
     if run.closing:
         clean_up.reopen(tx, run.closing)
     clean_up.forget_votes(run.frames)

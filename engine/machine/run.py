@@ -40,6 +40,7 @@ class Ballot(BaseModel):
     found: dict[str, list[str]] = Field(default_factory=dict)
     #: The standing approvals that there were for the call, once a worker has looked.
     standing: list[Standing] = Field(default_factory=list)
+    #: Whether a worker has found those out since the last card, and since the last try to send.
     is_consulted: bool = False
 
     def voters(self, choice: int = 0) -> list[Person]:
@@ -69,8 +70,8 @@ class PendingCall(BaseModel):
     result: ToolResult | None = None
     #: Why the result is an error that the tool never saw.
     unsent: Literal["absent", "invalid", "failed", "rejected", "denied"] | None = None
-    #: Whether it has been sent before, so that no standing approval covers it.
-    was_sent: bool = False
+    #: How often it has been sent. A standing approval covers only the first time.
+    sent: int = 0
 
     @property
     def by_model(self) -> bool:
@@ -369,7 +370,7 @@ class Run(BaseModel):
 
     def deadlines(self) -> dict[int, float]:
         """By frame. None can pass while a write is under way or its outcome is in question."""
-        if self.awaiting in self.sendings or (self.question and self.question.kind == "outcome"):
+        if self.awaiting in self.sendings or (self.pending_call and self.pending_call.unknown):
             return {}
         visits = enumerate(frame.visit for frame in self.frames)
         return {depth: visit.deadline for depth, visit in visits if visit and visit.deadline}

@@ -3,7 +3,6 @@
 import asyncio
 import itertools
 from contextlib import suppress
-from dataclasses import replace
 
 import structlog
 from redis.exceptions import RedisError
@@ -33,7 +32,7 @@ from state.relay import Applied, Relay
 from state.runs.store import NoSuchRun, work_in
 from state.timings import Timings
 from state.workers import choices
-from state.workers.inquiries import inquire
+from state.workers.inquiries import inquire, show_lapses, still_standing
 from state.workers.model_calls import call_model
 from state.workers.stopping import outlasting
 from state.workers.tool_calls import Report, ToolWork
@@ -145,14 +144,6 @@ class EffectWorker:
             return events.Consulted(work.id, findings, people)
         return await self._tools.call(work, self._relay.tools_of(run), people, findings, report)
 
-    async def _still_standing(self, event: events.Event) -> events.Event:
-        """Reaching a server, or Redis, can take long enough for someone to press End it."""
-        if not (isinstance(event, events.CallStarting) and event.findings.standing):
-            return event
-        stored = await self._relay.standing(event.findings.standing[0].scope)
-        still = [each for each in event.findings.standing if each in stored]
-        return replace(event, findings=replace(event.findings, standing=still))
-
     async def _report(
         self,
         job: Job,
@@ -162,7 +153,9 @@ class EffectWorker:
     ) -> Applied:
         for _ in range(_WRITE_ATTEMPTS if also and also.even_if_full else _COMMIT_ATTEMPTS):
             with suppress(RedisError):
-                event = await self._still_standing(event)
-                return await self._relay.apply(job.run, event, also, loaded=loaded)
+                event = await still_standing(self._relay, event)
+                applied = await self._relay.apply(job.run, event, also, loaded=loaded)
+                await show_lapses(self._relay, event, applied.run)
+                return applied
             await asyncio.sleep(self._timings.backoff)
         raise RedisError("The result could not be stored.")

@@ -1,11 +1,20 @@
 """Finding out for the gate whom its lookups give, and which standing approvals there are."""
 
+import time
+from contextlib import suppress
+from dataclasses import replace
+
+from redis.exceptions import RedisError
+
 from engine.approvals.lookups import NobodyFound
+from engine.approvals.rules import API
 from engine.machine.effects import Inquiry
-from engine.machine.events import Findings, People
+from engine.machine.events import CallStarting, Consulted, Event, Findings, People, StandingLapsed
 from engine.machine.run import Run
 from engine.tools.types import ToolError
+from state import keys
 from state.relay import Relay
+from state.runs.store import NoSuchRun
 from state.workers import voters
 from state.workers.tool_calls import ToolWork
 
@@ -18,6 +27,8 @@ async def inquire(
     for name in inquiry.lookups:
         if lookup := relay.rules.lookups.get(name):
             try:
+                if run.acting.surface == API:
+                    raise NobodyFound(f'Give the token "{run.acting.id}" an owner.')
                 result = await tools.read(lookup.tool, lookup.arguments(run.acting))
                 found[name] = lookup.principals(run.acting, result, relay.rules.roster)
             except (NobodyFound, ToolError) as error:
@@ -27,3 +38,24 @@ async def inquire(
     named = [name for names in found.values() for name in names]
     named += relay.rules.principals if others else ()
     return Findings(found, standing), await voters.look_up(relay, run, named, others)
+
+
+async def still_standing(relay: Relay, event: Event) -> Event:
+    """Reaching a server, or Redis, can take long enough for someone to press End it."""
+    if not (isinstance(event, CallStarting) and event.findings.standing):
+        return event
+    stored = await relay.standing(event.findings.standing[0].scope)
+    still = [each for each in event.findings.standing if each in stored]
+    return replace(event, findings=replace(event.findings, standing=still))
+
+
+async def show_lapses(relay: Relay, event: Event, run: Run) -> None:
+    """After the event: tell the card of each approval that it has ended, in that card's run."""
+    found = event.findings.standing if isinstance(event, Consulted | CallStarting) else None
+    held = [each.cited() for each in run.ballot.standing]
+    for each in found or ():
+        # It has ended whether or not its card learns of that.
+        with suppress(NoSuchRun, RedisError, keys.NewerFormat):
+            is_in_doubt = each.cited() not in held and each.until > time.time()
+            if is_in_doubt and each not in await relay.standing(each.scope):
+                await relay.apply(each.run, StandingLapsed(each))

@@ -17,7 +17,7 @@ from redis.exceptions import RedisError
 from engine.approvals.rules import KEPT_APART
 from engine.directory import LookupFailed
 from engine.machine import events, reducer
-from state import keys
+from state import keys, standing
 from state.commit.jobs import TIMER, Job, not_cancelled
 from state.relay import Relay
 from state.runs.store import NoSuchRun
@@ -70,10 +70,8 @@ async def _review_all(relay: Relay, redis: Redis, counts: dict[str, str], lease:
     if not await redis.set(keys.REVIEWING, "", nx=True, px=lease):
         return
     is_whole = True
-    # Every open question has a timer, for its expiry.
-    async for member, _ in redis.zscan_iter(keys.DUE, f"*:{TIMER}", _BATCH):
+    async for run_id in _concerned(redis):
         await redis.pexpire(keys.REVIEWING, lease)
-        run_id = Job.parse(cast(str, member)).run
         try:
             with suppress(NoSuchRun, keys.NewerFormat):
                 await _review(relay, run_id)
@@ -90,9 +88,17 @@ async def _review_all(relay: Relay, redis: Redis, counts: dict[str, str], lease:
         await redis.delete(keys.REVIEWING)
 
 
+async def _concerned(redis: Redis) -> AsyncIterator[str]:
+    for run_id in await standing.givers(redis, time.time()):
+        yield run_id
+    # Every open question has a timer, for its expiry.
+    async for member, _ in redis.zscan_iter(keys.DUE, f"*:{TIMER}", _BATCH):
+        yield Job.parse(cast(str, member)).run
+
+
 async def _review(relay: Relay, run_id: str) -> None:
     run = await relay.read(run_id)
-    if run.question is None or run.requester.surface in KEPT_APART:
+    if not (run.question or run.standing_cards) or run.requester.surface in KEPT_APART:
         return
     # Most runs are not affected, and cost no look-up.
     skill, rules = await relay.skill_of(run), relay.rules

@@ -34,10 +34,7 @@ def ask_to_approve(tx: Transition, settled: Settlement | None = None) -> None:
         shown["doubts"] = list(verdicts.on(tx, pending.call).doubts)
     choices = [
         Choice(label="Approve", verb="approve", tone="primary"),
-        *(
-            Choice(label=f"Approve for {_in_words(seconds)}", verb="approve", stands=seconds)
-            for seconds in standing.durations(tx)
-        ),
+        *standing.choices(tx),
         Choice(label="Reject", verb="reject", tone="danger"),
     ]
     names = edits.editable(tx)
@@ -77,9 +74,9 @@ def take(tx: Transition, question: Question, answer: Answered) -> None:
 
 
 def _approve(tx: Transition, question: Question, answer: Answered) -> None:
-    person, stands = answer.person, question.choices[answer.choice].stands
+    person, meets = answer.person, question.choices[answer.choice].meets
     has_lapsed = recount.drop_lapsed_votes(tx)
-    needs = polls.cast(tx, Vote(person=person, at=tx.now, stands=stands), after_lapse=has_lapsed)
+    needs = polls.cast(tx, Vote(person=person, at=tx.now, meets=meets), after_lapse=has_lapsed)
     shared_card.copy_votes(tx, question)
     if not needs:
         standing.grant(tx, question, answer.place)
@@ -90,13 +87,6 @@ def _approve(tx: Transition, question: Question, answer: Answered) -> None:
     else:
         voters = tx.run.ballot.voters()
         tx.close_question(Settlement(how="voted", by=voters))
-
-
-def _in_words(seconds: float) -> str:
-    for unit, size in (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1)):
-        if seconds % size == 0:
-            return f"{seconds // size:g} {unit}{'s' * (seconds != size)}"
-    return f"{seconds:g} seconds"
 
 
 def _approved(tx: Transition) -> Settlement:

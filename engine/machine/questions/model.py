@@ -52,6 +52,9 @@ class Choice(BaseModel):
     values: dict[str, str] = Field(default_factory=dict)
     #: For how many seconds it also approves further such calls.
     stands: float | None = None
+    #: The digests of the rules that it would meet so, and the `if` of each, where it has one.
+    meets: list[str] = Field(default_factory=list)
+    conditions: list[str | None] = Field(default_factory=list)
 
     def shown(self, typed: Mapping[str, str]) -> dict[str, str | None]:
         """The form's fields that were filled in. A secret one has None in place of its value."""
@@ -70,8 +73,8 @@ class Vote(BaseModel):
     at: float | None = None
     #: The option's form, as typed.
     values: dict[str, str] | None = None
-    #: For how many seconds they have also approved further such calls.
-    stands: float | None = None
+    #: The digests of the rules under which they have also approved further such calls.
+    meets: list[str] = Field(default_factory=list)
 
 
 class Standing(BaseModel):
@@ -80,10 +83,11 @@ class Standing(BaseModel):
     #: Digests of which calls it is for, and of the rule.
     scope: str
     rule: str
+    tool: str
     condition: str | None = None
     voters: list[Person]
     until: float
-    #: The card that it was given on, and where its last vote was cast.
+    #: The card that it was given on, and a place where its voters had that card.
     run: str
     question: int
     place: Place
@@ -148,6 +152,8 @@ class Question(BaseModel):
     #: What its votes have also approved for a while, and who has ended that.
     standing: list[Standing] = Field(default_factory=list)
     standing_ended_by: Person | None = None
+    #: Whether some of it has ended, and left `standing`, as its rule or its voters changed.
+    standing_lapsed: bool = False
     impact: str | None = None
     poll: Poll | None = None
     #: False if it has an `approval`, or is one.

@@ -62,7 +62,8 @@ def _is_open_to_all(question: Question, current: Sequence[Need]) -> bool:
 
 def _members(tx: Transition, asked: Sequence[Need]) -> str:
     members = tx.rules.roster.expand(name for need in asked for name in need.terms.everyone)
-    return hashlib.blake2b(repr(sorted(members)).encode(), digest_size=6).hexdigest()
+    lookups = [tx.rules.lookups.get(name) for name in sorted(tx.run.ballot.found)]
+    return hashlib.blake2b(repr([*sorted(members), *lookups]).encode(), digest_size=6).hexdigest()
 
 
 def open_poll(tx: Transition, question: Question) -> None:

@@ -4,7 +4,7 @@ from engine.approvals import gate
 from engine.machine import access
 from engine.machine.effects import Remark
 from engine.machine.events import People
-from engine.machine.questions import polls, verdicts
+from engine.machine.questions import polls, standing, verdicts
 from engine.machine.questions.model import POLLED, Question, Vote
 from engine.machine.transition import RunFailure, Transition
 
@@ -66,7 +66,10 @@ def follow_rules(tx: Transition, question: Question, people: People) -> None:
     # A write that needs no vote any more still waits for one: nobody has asked for it since.
     if not polls.tally(tx).requirements:
         return
-    if drop_lapsed_votes(tx, people) or not polls.is_current(tx, question):
+    has_lapsed = drop_lapsed_votes(tx, people)
+    if has_lapsed or not (
+        polls.is_current(tx, question) and standing.is_offer_current(tx, question)
+    ):
         if not polls.needs(tx):
             # For the same reason, votes that have only now become enough settle nothing.
             tx.run.ballot.votes = []

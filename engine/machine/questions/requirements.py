@@ -5,6 +5,7 @@ proposed result counts. A confirmation is answered under requirements too.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from engine.approvals import gate
@@ -66,7 +67,9 @@ def _are_trusted(tx: Transition, editors: Sequence[Person]) -> bool:
     rules = rules.for_run((), lifts=True)
     tool = pending.call.tool if pending and pending.call else None
     if tool:
-        operators = gate.for_call(tool, tx.steps, tx.chain, (), rules)
+        # A condition that is in doubt makes nobody trusted either.
+        sure = replace(rules, policies=tuple(filter(rules.is_sure_of, rules.policies)))
+        operators = gate.for_call(tool, tx.steps, tx.chain, (), sure)
     else:
         operators = gate.for_proposal(tx.step, tuple, rules)
     token = rules.token_of(requester)

@@ -102,6 +102,8 @@ def copy_votes(tx: Transition, question: Question) -> None:
         later.ballot = tx.run.ballot.model_copy(deep=True)
         # If it comes to a card of its own, that card's time starts when it is posted.
         later.ballot.deadlines = []
+        for vote in later.ballot.votes:
+            vote.meets = []
 
 
 def split(tx: Transition, person: Person) -> None:

@@ -139,10 +139,10 @@ def starting(tx: Transition, event: events.CallStarting) -> None:
             step=tx.step.id,
             repeats=None if first == event.effect else first,
         )
-        covering = standing.announce(tx, pending)
-        detail = call.exactly() | ({"standing": covering} if covering else {})
+        standing.announce(tx, pending)
+        detail = call.exactly() | standing.cited(tx)
         tx.record("write_started", by=pending.ballot.voters(), **detail)
-        pending.was_sent = True
+        pending.sent += 1
 
 
 def _has_other_sender(tx: Transition, event: events.CallStarting | events.CallRefused) -> bool:
@@ -171,8 +171,8 @@ def refused(tx: Transition, event: events.CallRefused) -> None:
             tx.post(Remark(text=text, alert=True))
     if not (tx.accept(event.effect) and pending) or pending.result:
         return
-    if sending and sending.repeats is None:
-        pending.was_sent = False
+    if sending and pending.sent:
+        pending.sent -= 1
     if event.sign_in:
         pending.effects = [effect for effect in pending.effects if effect != event.effect]
         sign_in.wait_for(tx, event.sign_in)
@@ -210,6 +210,8 @@ def returned(tx: Transition, event: events.CallReturned) -> None:
         outcome["value"] = result.value
     if sending:
         tx.record("write_finished", sending.step, tool=sending.tool, **outcome)
+        if run.is_relayed and run.ended:
+            run.relayed = result
         if run.turn and (run.ended or not pending):
             turns.note_late_result(tx, sending.tool, result)
         if not result.is_error:
@@ -224,7 +226,7 @@ def returned(tx: Transition, event: events.CallReturned) -> None:
             why = "" if run.turn else f" {result.text}"  # A turn's results are its sender's alone.
             tx.post(Remark(text=f"The write {sending.tool} failed.{why}", alert=True))
     elif run.awaiting == event.effect and pending and pending.call:
-        tx.record("read", **pending.call.exactly(), **outcome)
+        tx.record("read", **pending.call.exactly(), **outcome, **standing.cited(tx))
     else:
         return
     was_awaited = tx.accept(event.effect)

@@ -91,7 +91,7 @@ def _failure(tx: Transition, visit: Visit, pending: PendingCall, reason: str) ->
         pending.effects = [effect for effect in pending.effects if effect in tx.run.sendings]
         return StepFailure(reason, repeatable=not is_denied)
     visit.calls[0] = PendingCall(name=pending.name, arguments=pending.arguments)
-    visit.calls[0].editors, visit.calls[0].was_sent = pending.editors, pending.was_sent
+    visit.calls[0].editors, visit.calls[0].sent = pending.editors, pending.sent
     is_read = pending.call is None or pending.call.tool.read_only
     return StepFailure(f"The tool {pending.name} said: {reason}", repeatable=is_read)
 
