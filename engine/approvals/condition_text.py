@@ -9,6 +9,20 @@ _STRING = re.compile(
 )
 #: In `_outline`, a string is its position between quotes.
 _KEY = r"\s*(?:\.\s*([A-Za-z_]\w*)\b(?!\s*\()|\[\s*'(\d+)'\s*\])"
+_KINDS = r"(?P<text>'\d+')|(?P<truth>true|false)|(?P<number>\d[\w.]*)"
+_LITERAL = r"(?:'\d+'|true\b|false\b|-?\d[\w.]*)"
+_ARGUMENT = rf"params(?P<keys>(?:{_KEY})+)"
+#: Nothing that binds tighter than a comparison is on either side.
+_BEFORE, _AFTER = r"(?:^|[(&|?:,])\s*", r"(?=\s*(?:$|[)&|?:,]))"
+_EQUALITIES = [
+    (_BEFORE + form + _AFTER, more)
+    for form, more in (
+        (rf"{_ARGUMENT}\s*[=!]=\s*(?P<literals>{_LITERAL})", ()),
+        (rf"(?P<literals>{_LITERAL})\s*[=!]=\s*{_ARGUMENT}", ()),
+        (rf"{_ARGUMENT}\s+in\s*\[(?P<literals>(?:\s*{_LITERAL}\s*,?)++)\s*\]", ()),
+        (rf"(?P<literals>{_LITERAL})\s*in\s+{_ARGUMENT}", ("*",)),
+    )
+]
 _SLIPS = {
     r"\{\{|\{%": "It is no template: leave out {{ and }}",
     r"[“”„‘’‚«»]": "Use straight quotes, not curly ones",
@@ -47,6 +61,21 @@ def reads(source: str, variable: str) -> list[tuple[str, ...]]:
     ]
     tested = re.findall(rf"'(\d+)'\s*in\s+{variable}\b(?!\s*[.\[])", outline)
     return list(dict.fromkeys([*found, *((strings[int(n)][1:-1],) for n in tested)]))
+
+
+def compared(source: str) -> dict[tuple[str, ...], set[str]]:
+    """By the keys below params: the kinds of literal that it tests them for equality with.
+
+    The key "*" stands for each item of a list.
+    """
+    outline, strings = _outline(source)
+    found: dict[tuple[str, ...], set[str]] = {}
+    for form, more in _EQUALITIES:
+        for test in re.finditer(form, outline):
+            keys = [name or strings[int(n)][1:-1] for name, n in re.findall(_KEY, test["keys"])]
+            kinds = {literal.lastgroup or "" for literal in re.finditer(_KINDS, test["literals"])}
+            found.setdefault((*keys, *more), set()).update(kinds)
+    return found
 
 
 def patterns(source: str) -> list[str]:

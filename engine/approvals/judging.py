@@ -34,11 +34,16 @@ def judge(call: Call, chain: Sequence[str], requester: Person, rules: Rules) -> 
             continue
         doubt = ""
         if rule.condition:
-            facts = facts or Facts(call, chain[-1], requester)
+            facts = facts or Facts(call, requester)
             try:
-                if not facts.holds(rule.condition):
+                # As with `skills`: a grant needs every skill, and a restriction any one of them.
+                answers = [facts.holds(rule.condition, skill) for skill in chain]
+                if all(answers) if rule.approval == "none" else any(answers):
+                    true.append(rule)
+                elif rule.approval == "none" or not any(
+                    facts.holds(rule.condition, skill) for skill in rules.via
+                ):
                     continue
-                true.append(rule)
             except Unjudgeable as why:
                 doubt = f"The condition {rule.condition} could not be judged: {why}."
                 doubts.append(doubt)

@@ -71,6 +71,9 @@ def report_failure(tx: Transition, failure: Failure, *, is_clean_up: bool = Fals
     run, name = tx.run, tx.rules.notify_failures
     if not name or run.requester.surface in KEPT_APART:
         return
+    if run.is_relayed and not (run.questions or (tx.pending_call and tx.pending_call.sent)):
+        # The agent is told of its failed reads and denied calls, which can be thousands.
+        return
     what = "The clean-up of" if is_clean_up else "A run of"
     text = f"{what} {run.skill} failed (run {run.id}, started by {run.requester.name})."
     if (is_clean_up or run.occasion or not tx.is_attended) and not run.private:

@@ -2,12 +2,14 @@
 
 import pytest
 
+from engine.approvals.judging import judge
 from engine.approvals.policies import Policy
 from engine.approvals.roster import Roster
 from engine.approvals.rules import Rules
 from engine.machine import events
 from engine.machine.effects import Consult, Keep
 from engine.refusal import InvalidValues
+from engine.tools.types import Call, Tool
 from tests.machine.bench import ANA, BO, Bench, skill_of, tool
 
 
@@ -55,7 +57,70 @@ def test_a_standing_approval_covers_the_next_call_until_it_is_ended():
         second.send(events.Consulted(second.work.id, events.Findings(standing=[given])))
         findings = events.Findings(standing=still)
         second.send(events.CallStarting(effect := second.work.id, "t", False, findings=findings))
-        assert second.run.may_send(effect, "t") == is_sent == (second.run.question is None)
+        assert second.run.may_send(effect, "t") == is_sent
 
     ended = first.settle().send(events.StandingEnded(ANA, 1))
     assert Keep(standing=given, ends=True) in ended
+
+
+ADDRESS = {"type": "object", "properties": {"city": {}, "next": {"$ref": "#/$defs/a~1b"}}}
+LOOSE = {
+    "$ref": "#/$defs/call",
+    "$defs": {
+        "a/b": ADDRESS,
+        "call": {
+            "properties": {
+                "n": {},
+                "data": {"type": "object"},
+                "to": {"anyOf": [{"$ref": "#/$defs/a~1b"}, {"items": ADDRESS}]},
+                "by_name": {"additionalProperties": ADDRESS},
+                "far": {"$ref": "#anchor"},
+            }
+        },
+    },
+}
+
+
+def verdict(condition, arguments, chain=("demo",), via=(), **rule):
+    under = rules({"if": condition, **(rule or {"approval": {}})}, via=via)
+    call = Call(tool=Tool(name="put", parameters=LOOSE), arguments=arguments)
+    judged = judge(call, chain, ANA, under)
+    return "doubt" if judged.doubts else bool(judged.rules.policies)
+
+
+@pytest.mark.parametrize(
+    ("condition", "arguments", "wanted"),
+    [
+        ("params.n == 5", {"n": 5.0}, True),
+        ("params.n == 5", {"n": None}, False),
+        ("params.n == 5", {"n": "5"}, "doubt"),
+        ("true && ('5' != params['n'])", {"n": 5}, "doubt"),
+        ("params.n == true", {"n": "true"}, "doubt"),
+        ("params.n == 'billing'", {"n": ["billing"]}, "doubt"),
+        ("params.n in [5, -6.5]", {"n": "5"}, "doubt"),
+        ("5 in params.n", {"n": [4, "5"]}, "doubt"),
+        ("'5' in params.n", {"n": {"5": 1}}, True),
+        ("params.n == 5 || params.n == '5'", {"n": "6"}, False),
+        ("int(params.n) == 5", {"n": "5"}, True),
+        ("params.n == 'abc'.size()", {"n": 3}, True),
+        ("params.n == 'params.n == 5'", {"n": "5"}, False),
+        ("params.n > 5", {"n": 2**70}, "doubt"),
+        ("params.n == 'a'", {"n": "a\0b"}, "doubt"),
+        ("!has(params.n)", {"to": {"next": {"city": "Oslo"}}, "data": {"any": {"key": 1}}}, True),
+        ("!has(params.n)", {"m": 1}, "doubt"),
+        ("!has(params.n)", {"to": {"next": {"town": "Oslo"}}}, "doubt"),
+        ("!has(params.n)", {"to": [{"town": "Oslo"}]}, "doubt"),
+        ("!has(params.n)", {"by_name": {"home": {"city": "Oslo"}}}, True),
+        ("!has(params.n)", {"by_name": {"home": {"town": "Oslo"}}}, "doubt"),
+        ("!has(params.n)", {"far": {"town": "Oslo"}}, "doubt"),
+    ],
+)
+def test_a_condition_is_in_doubt_about_what_it_was_not_written_for(condition, arguments, wanted):
+    assert verdict(condition, arguments) == wanted
+
+
+def test_calling_another_skill_neither_borrows_a_grant_nor_sheds_a_restriction():
+    assert verdict("skill == 'kid'", {}, ["kid"], approval="none")
+    assert not verdict("skill == 'kid'", {}, ["demo", "kid"], approval="none")
+    assert verdict("skill == 'demo'", {}, ["demo", "kid"], deny="No.")
+    assert verdict("skill == 'demo'", {}, ["kid"], via=("demo",), deny="No.")

@@ -42,6 +42,9 @@ def _tool(tx: Transition) -> tuple[str, bool]:
 
 
 def _call(tx: Transition, position: int) -> PendingCall:
+    if tx.run.is_relayed:
+        # No template, which would respell numbers and has limits of its own.
+        return PendingCall(name=_tool(tx)[0], arguments=tx.frame.inputs["arguments"])
     names = {"item": tx.visit.items[position]} if tx.visit.items else {}
     return PendingCall(name=_tool(tx)[0], arguments=tx.evaluate(tx.step.params, "params", **names))
 
