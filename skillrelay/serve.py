@@ -24,6 +24,7 @@ from skillrelay.platforms import connected
 from skillrelay.settings import Settings
 from skillrelay.wiring import App, wired
 from state.connection import durability_warnings
+from state.sign_ins import resuming
 from state.timings import Timings
 from state.workers.rule_changes import following_rules
 from state.workers.scheduler import Clock, Scheduler
@@ -97,6 +98,7 @@ async def serving(
             if relay.models.unavailable(None) is None:
                 await relay.models.warm()
             await stack.enter_async_context(pool.working(app.retention))
+            await stack.enter_async_context(resuming(relay, app.timings))
             if not local:
                 tell = partial(alert, surfaces)
                 scheduler = Scheduler(
