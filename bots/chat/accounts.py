@@ -82,10 +82,16 @@ class SigningIn(Context):
         except Delayed:
             raise
         except Refused as refusal:
-            # The first answer to this form may have been lost.
-            if action.target in await self.relay.accounts.connected(account):
-                return await self.connect(action.target)
+            if await self._is_done(account, action.target):  # The first reply was lost.
+                return accounts.connected(action.target, 0)
             return accounts.code_form(action, code, str(refusal))
+
+    async def _is_done(self, account: str, server: str) -> bool:
+        """A run can wait for a wider scope than a connected account has."""
+        waiting = await self.sign_ins.waiting(account)
+        if any(run.question and run.question.server == server for run in waiting):
+            return False
+        return server in await self.relay.accounts.connected(account)
 
     async def take_code(self, text: str) -> View | None:
         """None unless the words are a code, from someone who has lately had a link."""

@@ -17,21 +17,22 @@ _OWN_WAIT = 1.5
 
 
 class Calling(SigningIn):
-    async def usable_tools(self) -> list[Tool]:
+    def usable(self, tools: list[Tool], word: str) -> list[Tool]:
         """Without those that a policy denies to every skill and every call."""
-        rules, tools = self.relay.rules, await (await self.toolbox()).tools()
+        rules, tools = self.relay.rules, [t for t in tools if word.lower() in t.name.lower()]
         return [t for t in tools if not is_always_denied(t.name, t.read_only, [""], rules)]
 
     async def callable_tool(self, name: str) -> Tool:
         """One that the person may call on its own, with no skill. May raise `SignInNeeded`."""
         relay, person, toolbox = self.relay, self.request.person, await self.toolbox()
         is_own = name.startswith(tuple(f"{server}_" for server in relay.accounts.servers))
-        tool = None
+        tool, need = None, None
         try:
             tool = await toolbox.find(name, wait=_OWN_WAIT if is_own else _TOOL_WAIT)
+        except SignInNeeded as error:
+            # Nobody is sent to sign in for a call that would then be refused.
+            tool, need = Tool(name=name, parameters={}), error
         except (ToolError, TimeoutError) as error:
-            if isinstance(error, SignInNeeded):
-                raise
             if is_own and isinstance(error, TimeoutError):
                 raise Refused(f"The server of #{name} is slow to connect. Try again.") from None
         # The gate would refuse these too, but only by failing a run in front of everyone.
@@ -47,6 +48,8 @@ class Calling(SigningIn):
             person = await relay.identities.complete(person, relay.rules.principals)
             if reason := access.why_not_run(person, chain, relay.rules, tool):
                 raise Refused(reason)
+        if need:
+            raise need
         return tool
 
     async def check_not_denied(self, tool: Tool, given: Mapping[str, Any]) -> None:

@@ -40,7 +40,7 @@ async def is_command(commands: Commands, text: str, is_follow_up: bool) -> bool:
         case "tools":
             if commands.server_named(rest):
                 return True
-            return any(rest.lower() in tool.name.lower() for tool in await commands.usable_tools())
+            return bool(commands.usable(await (await commands.toolbox()).tools(), rest))
         case "signout":
             return bool(commands.server_named(rest))
         case "status" | "retry" | "cancel":

@@ -42,11 +42,10 @@ class Looking(Calling):
         return None
 
     async def tools(self, rest: str) -> View:
-        tools = [tool for tool in await self.usable_tools() if rest.lower() in tool.name.lower()]
-        held = await self.connected()
+        toolbox = await self.toolbox()
+        tools, held = self.usable(await toolbox.tools(), rest), await self.connected()
         lacking = [server for server in self.relay.accounts.servers if server not in held]
-        troubles = {s: t for s, t in (await self.toolbox()).troubles().items() if s not in lacking}
-        listed = listings.tool_list(tools, self.relay.secrets.scrub(troubles))
+        listed = listings.tool_list(tools, self.relay.secrets.scrub(toolbox.troubles()))
         return with_accounts(listed, lacking, held)
 
     async def models(self, rest: str) -> View:
