@@ -17,7 +17,7 @@ from redis.exceptions import RedisError
 from engine.machine import events
 from engine.machine.run import Run
 from engine.people import Person
-from engine.refusal import Refused
+from engine.refusal import Refused, Unanswered
 from state import keys
 from state.commit.jobs import not_cancelled
 from state.relay import Relay
@@ -84,8 +84,9 @@ class SignIns:
         await self._redis.zadd(_CONFIRMING, {member: time.time()})
         try:
             connected = await self._accounts.confirm(account, code)
-        except Refused:
-            await self._redis.zrem(_CONFIRMING, member)
+        except Refused as refusal:
+            if not isinstance(refusal, Unanswered):  # That may have connected it.
+                await self._redis.zrem(_CONFIRMING, member)
             raise
         resumed = await self.resume(account)
         await self._redis.zrem(_CONFIRMING, member)
@@ -126,7 +127,7 @@ async def _keep_up(relay: Relay, timings: Timings) -> None:
     while relay.accounts.servers and not_cancelled():
         try:
             await SignIns(relay).catch_up()
-        except RedisError as error:
+        except (RedisError, Unanswered) as error:
             log.warning("sign-ins left for later", reason=str(error))
         except Exception:
             log.exception("sign-ins failed and will be tried again")

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from bots.chat.context import Context
 from bots.views import accounts, listings
 from bots.views.blocks import Action, Form, View
-from engine.refusal import Delayed, Refused
+from engine.refusal import Refused, Unanswered
 from engine.suggest import suggest_or_list
 from engine.tools.toolbox import Toolbox
 from state.sign_ins import SignIns
@@ -79,7 +79,7 @@ class SigningIn(Context):
         code, account = values.get(accounts.CODE, ""), await self.account()
         try:
             return accounts.connected(*await self.sign_ins.confirm(account, code))
-        except Delayed:
+        except Unanswered:
             raise
         except Refused as refusal:
             if await self._is_done(account, action.target):  # The first reply was lost.

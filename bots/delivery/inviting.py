@@ -10,6 +10,8 @@ from engine.machine import events
 from engine.machine.questions.model import Question
 from engine.machine.run import Run
 from engine.people import Person
+from engine.refusal import Refused, Unanswered
+from state.commit.jobs import Later
 from state.runs.mailbox import PROGRESS, Mailbox
 from state.sign_ins import SignIns
 
@@ -22,25 +24,32 @@ _RESUMED = "resumed"
 class Inviter(Trying):
     async def invite(self, box: Mailbox, question: Question, progress: Progress) -> None:
         """After the thread's note. Each attempt makes its own link, so that none is stored."""
+        try:
+            await self._invite(box, question, progress)
+        except Unanswered:
+            raise Later(self.timings.backoff) from None
+        except (SendError, Refused) as error:
+            if isinstance(error, SendError):
+                await self._try_again_later(box, progress, error, PATIENCE_ELSEWHERE)
+            # The run waits on: its note and their inbox each have a button for a link.
+            log.warning("sign-in link given up", run_id=box.run.id, reason=repr(error))
+
+    async def _invite(self, box: Mailbox, question: Question, progress: Progress) -> None:
         run, sign_ins = await self.relay.read(box.run.id), SignIns(self.relay)
         server, account = question.server, self.relay.account_of(run.acting)
         if not (server and account and run.question and run.question.number == question.number):
             return
         await box.note(PROGRESS, progress.stored)
         await sign_ins.enlist(run, account)
-        # Not twice in a row, or an account that is connected but of no use would make it spin.
+        # Not twice in a row, or an account that lacks a scope would make the run spin.
         is_repeat = box.cards.get(_RESUMED) == str(question.number - 1)
         if not is_repeat and server in await self.relay.accounts.connected(account):
             await box.note(_RESUMED, str(question.number))
             await self.relay.apply(run.id, events.SignedIn(server))
             return
-        try:
-            with faults_rejected(run):
-                await self._send_link(run, server, await sign_ins.link(account, server))
-        except SendError as error:
-            await self._try_again_later(box, progress, error, PATIENCE_ELSEWHERE)
-            # The run waits on: its note and their inbox each have a button for a link.
-            log.warning("sign-in link given up", run_id=run.id, reason=self._reason(error))
+        url = await sign_ins.link(account, server)
+        with faults_rejected(run):
+            await self._send_link(run, server, url)
 
     async def _send_link(self, run: Run, server: str, url: str) -> None:
         whose = f", which the token {run.requester.id} started," if run.owner else ""

@@ -48,7 +48,8 @@ async def test_two_people_sign_in_on_two_replicas_and_each_call_is_their_own(
         assert "wiki account is not connected" in (await chat.ask("whoami")).words
     assert not link_of(await team.cy.slack.ask(f"status {hers.run_id}")) and not wiki.calls
 
-    assert "Sign in to wiki" in (inbox := await ana.chat.ask("inbox")).words
+    inbox = await ana.chat.ask("inbox")
+    assert "Sign in to wiki" in inbox.words and not link_of(inbox)
     await ana.person.press(inbox, "Sign in")
     await ana.sign_in(one)
     assert await bo.enter(invitation, await bo.code_from(invitation, two, one)) is None
