@@ -42,6 +42,10 @@ _STARTED_THERE = listings.message("It starts where you asked for this card.")
 _IN_OUR_CHAT = listings.message("You wrote to me privately, so I answer in our chat.")
 
 
+class _Done(str):
+    """Words that say that a form was taken, so that there is no draft to keep."""
+
+
 @dataclass(frozen=True)
 class Receiver:
     _verifier: Verifier
@@ -219,7 +223,7 @@ class Receiver:
         match await self._press(activity, action, values):
             case Form() as form:
                 return forms.dialog(form)
-            case str(words) if values and any(values.values()):
+            case str(words) if values and any(values.values()) and not isinstance(words, _Done):
                 return forms.dialog(forms.draft(action, values, words))
             case str(words):
                 return forms.notice(words)
@@ -246,7 +250,7 @@ class Receiver:
         if not isinstance(reply, View) or action.verb == skills.TURN_PAGE:
             return reply
         if (words := render.words(reply)) and len(words) <= _MAX_NOTE:
-            return words
+            return _Done(words) if reply.tone == "good" else words
         self._chat.send_private(request, reply)
         return "My reply is on its way."
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
-from bots.views.blocks import Action, Block, Button, Form, Link, Mono, Row, View, aside, say
+from bots.views.blocks import Action, Block, Button, Form, Link, Row, View, aside, say
 from engine.skills.model import Input
 
 #: The verbs of a waiting run's button, of a server's, and of the form.
@@ -39,6 +39,6 @@ def with_accounts(view: View, servers: Iterable[str], held: Collection[str]) -> 
 
 def _line(server: str, is_held: bool) -> Block:
     if is_held:
-        return say("Your ", Mono(server), " account is connected.")
-    text = say("Your ", Mono(server), " account is not connected.")
+        return say(f"Your {server} account is connected.")
+    text = say(f"Your {server} account is not connected.")
     return Row(text, Button("Sign in", Action(CONNECT, server)))

@@ -1,6 +1,7 @@
 """A team whose wiki is used with each person's own account."""
 
 import pytest
+
 from tests.fakes.oauth import PUBLIC_URL, SECRET_KEY, FakeOAuth
 
 FIND = {"id": "find", "type": "tool", "tool": "wiki_search_pages", "params": {"query": "plans"}}
