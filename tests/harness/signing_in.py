@@ -76,4 +76,5 @@ async def everything_in(redis):
         "stream": redis.xrange,
         "none": redis.exists,
     }
-    return repr([(key, await readers[await redis.type(key)](key)) for key in await redis.keys()])
+    kinds = {key: (await redis.type(key)).decode() for key in await redis.keys()}
+    return repr([(key, await readers[kind](key)) for key, kind in kinds.items()])

@@ -170,3 +170,17 @@ async def test_a_typed_call_is_the_persons_own_and_a_denied_one_is_refused_priva
     await (await ana.chat.start("signout")).ends("completed")
     await (await ana.chat.start("#wiki_search_pages query=x")).ends("completed")
     assert wiki.calls == [("ana", "search_pages", {"query": "x"})]
+
+
+async def test_a_call_that_needs_a_wider_scope_asks_again_and_keeps_its_approval(team, wiki):
+    wiki.needs["create_page"] = "write"
+    replica = await team.serve()
+    ana = Signer(team.ana.slack, wiki, "ana")
+    thread = await ana.chat.start("write")
+    await ana.sign_in(replica)
+    await thread.choose("Approve")
+    invitation = await ana.invitation()
+    assert "not the code" in await ana.enter(invitation, "BCDF-GHJK")
+    await ana.person.command(await ana.code_from(invitation, replica))
+    await thread.ends("completed")
+    assert who_did(wiki, "create_page") == ["ana"]
