@@ -1,6 +1,7 @@
 """Delivery's part in a turn: its place in line, the thread's status, and what the thread holds."""
 
 import asyncio
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -19,6 +20,7 @@ from state.runs.store import NoSuchRun
 
 #: The longest that a turn waits to show its status.
 _STATUS_SECONDS = 2
+_MENTION = re.compile(r"@\S+")
 _MOVED = listings.message("I answer in our direct messages.")
 _UNREAD = "You cannot read this thread's other messages. If they matter, ask to have them pasted."
 
@@ -132,9 +134,12 @@ class Turns(Sender):
         return said.is_ours or bool(sender and access.is_admitted(sender, self.relay.rules))
 
     def _entry(self, said: Said) -> Entry:
+        accounts, text = self.relay.accounts, said.text
+        if accounts.servers and accounts.is_code(_MENTION.sub("", text)):
+            text = "(a sign-in code)"
         return Entry(
             kind="words",
-            text=self.relay.secrets.scrub(said.text),
+            text=self.relay.secrets.scrub(text),
             name=said.author,
             person=said.sender.key if said.sender and not said.is_ours else "",
             message=said.id,

@@ -23,7 +23,7 @@ async def test_only_a_need_asks_for_a_sign_in_and_only_a_channels_read_for_appro
     model.script(tool_calls(("wiki_sign_in", {})), SEARCH)
     await talk.say("ana", "what are our plans?")
     code = await signer.code_from(await signer.invitation(), replica)
-    await ana.person.dm(f"`{code.lower()}`")
+    await talk.say("ana", f"`{code.lower()}`")
     card = await talk.shows("wiki_search_pages")
     assert "wiki_search_pages" in offered(model.requests[-1]) and not wiki.calls
     await bo.reply_to(bo.person.press(card, "Approve"))
@@ -34,7 +34,8 @@ async def test_only_a_need_asks_for_a_sign_in_and_only_a_channels_read_for_appro
     model.script(SEARCH)
     await ana.person.dm("and now?")
     await ana.until(lambda: any("ana found 2 pages" in m.words for m in ana.person.private))
-    assert code.lower() not in str(model.requests).lower()
 
     await answered(talk, "ana", "signout of everything, how?")
+    await answered(talk, "bo", "what did I miss?")
+    assert code.lower() not in str(model.requests).lower()
     assert "forgotten" in (await told(talk, "ana", "signout wiki")).words
