@@ -82,16 +82,10 @@ class SigningIn(Context):
         except Unanswered:
             raise
         except Refused as refusal:
-            if await self._is_done(account, action.target):  # The first reply was lost.
-                return accounts.connected(action.target, 0)
+            # The reply to an earlier sending of this form may have been lost.
+            if action.target in await self.connected():
+                return await self.connect(action.target)
             return accounts.code_form(action, code, str(refusal))
-
-    async def _is_done(self, account: str, server: str) -> bool:
-        """A run can wait for a wider scope than a connected account has."""
-        waiting = await self.sign_ins.waiting(account)
-        if any(run.question and run.question.server == server for run in waiting):
-            return False
-        return server in await self.relay.accounts.connected(account)
 
     async def take_code(self, text: str) -> View | None:
         """None unless the words are a code, from someone who has lately had a link."""

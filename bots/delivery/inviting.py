@@ -17,9 +17,6 @@ from state.sign_ins import SignIns
 
 log = structlog.get_logger()
 
-#: Kept with the cards: the last question that needed no link.
-_RESUMED = "resumed"
-
 
 class Inviter(Trying):
     async def invite(self, box: Mailbox, question: Question, progress: Progress) -> None:
@@ -41,10 +38,7 @@ class Inviter(Trying):
             return
         await box.note(PROGRESS, progress.stored)
         await sign_ins.enlist(run, account)
-        # Not twice in a row, or an account that lacks a scope would make the run spin.
-        is_repeat = box.cards.get(_RESUMED) == str(question.number - 1)
-        if not is_repeat and server in await self.relay.accounts.connected(account):
-            await box.note(_RESUMED, str(question.number))
+        if server in await self.relay.accounts.connected(account):
             await self.relay.apply(run.id, events.SignedIn(server))
             return
         url = await sign_ins.link(account, server)

@@ -18,7 +18,6 @@ async def test_the_notes_button_gives_a_link_and_a_form_for_its_code(bare):
         button = await chat.action(run, "Sign in")
         assert LINK not in str(await chat.act("approver-1", action=button))
         assert LINK not in str(await chat.state(run, "approver-1"))
-        print(await chat.state())
         reply = (await chat.act(action=button))["reply"]
         link = re.search(rf"{LINK}[\w-]+", str(reply))[0]
         page = await wiki.sign_in(link, "ana", at=chat.replica.url)

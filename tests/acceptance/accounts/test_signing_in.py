@@ -121,7 +121,7 @@ async def test_one_code_wakes_a_tokens_and_a_schedules_run_though_its_request_di
     ana, ci = Signer(team.ana.slack, wiki, "ana"), Caller(web)
     clock = Clock(deployment, "2027-01-04T08:00Z")
     async with clock.replica("worker"):
-        assert "owner" in (await Caller(web, "stray").start("find", status=403))["error"]
+        assert "owner" in (await Caller(web, "stray").start("find", status=422))["error"]
         team.slack.fail("chat.postMessage", "ratelimited", when=lambda call: LINK in str(call))
         run = await ci.start("find")
         first = await ana.invitation()
