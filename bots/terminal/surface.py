@@ -35,9 +35,10 @@ class Terminal(PlainSurface):
             yield
 
     def show(self, view: View) -> None:
-        """Only a question's footer is printed: another would go stale. `Asker` lists options."""
-        is_question = any(button.action.verb == "answer" for button in view.buttons)
-        blocks = (*view.body, *view.footer) if is_question else view.body
+        """A run card's footer is not printed, as it would go stale. `Asker` lists options."""
+        verbs = {button.action.verb for button in view.buttons}
+        is_question = "answer" in verbs
+        blocks = (*view.body, *view.footer) if verbs & {"answer", "end"} else view.body
         match blocks:
             # A plain question's small print tells runs apart in a shared thread. Here there is one.
             case (Paragraph((*_, Mono()), quiet=True), Markdown() as text) if is_question:
@@ -58,7 +59,9 @@ class Terminal(PlainSurface):
 
     async def post(self, place: Place, view: View, key: str) -> Posted:
         self.show(view)
-        return Posted(place=place, id=key, thread=place)
+        # Each run has its own thread, since nothing here could end an approval that outlived it.
+        thread = place.model_copy(update={"thread": place.thread or key.partition(":")[0]})
+        return Posted(place=place, id=key, thread=thread)
 
     async def edit(self, posted: Posted, view: View) -> None:
         for line in view.footer:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from bots.views import call, standing
+from bots.views import call, for_a_while, standing
 from bots.views.blocks import (
     Action,
     Block,
@@ -14,7 +14,6 @@ from bots.views.blocks import (
     Markdown,
     Mention,
     Moment,
-    Mono,
     Paragraph,
     Strong,
     Tone,
@@ -43,12 +42,13 @@ def question_card(
     run: Run, question: Question, called: Sequence[Person] = (), roster: Roster = standing.NO_ROSTER
 ) -> View:
     if question.kind == "sign_in":
-        return _sign_in(run, question)
+        return _sign_in(run, question, roster)
     if question.number == 1 and all(person.key != run.requester.key for person in called):
         called = [*called, run.requester]
     is_decision, settled = question.kind in _DECISIONS, question.settled
     if is_decision:
-        title, body = f"{run.title}: {heading(question)}", _decision(run, question, called, roster)
+        whose = run.requester.name if run.is_relayed else run.title
+        title, body = f"{whose}: {heading(question)}", _decision(run, question, called, roster)
     else:
         lead = [*standing.mentions(called), " · "] if called else []
         title = f"{run.title} has a question"
@@ -61,8 +61,10 @@ def question_card(
         footer = standing.votes(run, question) if settled.how == "expired" else []
         footer += [] if is_decision else [aside(settled.describe())]
         footer += standing.values(run, question, question.answers)
-        return View(title, tuple(body), tuple(footer), tone=_TONES.get(settled.how, "plain"))
-    footer = standing.votes(run, question)
+        footer += for_a_while.given(run, question)
+        ends = for_a_while.end_buttons(question)
+        return View(title, tuple(body), tuple(footer), ends, tone=_TONES.get(settled.how, "plain"))
+    footer = [*for_a_while.offers(run, question), *standing.votes(run, question)]
     footer += [] if is_decision else standing.terms(run, question, roster)
     buttons = tuple(
         Button(
@@ -80,11 +82,11 @@ def question_card(
     return View(title, tuple(body), tuple(footer), buttons, tone=tone)
 
 
-def _sign_in(run: Run, question: Question) -> View:
+def _sign_in(run: Run, question: Question, roster: Roster) -> View:
     """Everyone in the thread can see it, so the link is given only to whoever presses."""
     person, server, settled = run.acting, question.server, question.settled
     title, label = f"{run.title}: Sign in to {server}", aside(*_label(run, question))
-    who = person.name if settled else Mention(person)
+    who = standing.name_of(person, roster) if settled or run.owner else Mention(person)
     need = f" {'needed' if settled else 'needs'} to sign in to {server}, so that this acts as them."
     body = (Heading(f"Sign in to {server}"), Paragraph((who, need), changing=True), label)
     if settled:
@@ -145,7 +147,7 @@ def _decision(
         body.append(aside(visible(question.text.strip()), " · ", *label))
     else:
         body.append(aside(*label))
-    body += [*_warning(question), *_notes(question)]
+    body += [*_warning(question), *standing.account(run, question.call, roster), *_notes(question)]
     calls = [question.call, *question.more_calls] if question.call else []
     for number, each in enumerate(calls, 1):
         body += call.exactly(each, named, f"Call {number} of {len(calls)}" if calls[1:] else None)
@@ -155,18 +157,15 @@ def _decision(
 
 
 def _label(run: Run, question: Question) -> list[Inline]:
-    """Several runs can share a thread, so each question says whose it is."""
     is_slight = question.impact and question.impact not in _GRAVE
-    return [
-        f"{run.title} · ",
-        Mono(run.id),
-        *([f" · {question.impact} impact"] if is_slight else []),
-    ]
+    return [*standing.label(run), *([f" · {question.impact} impact"] if is_slight else [])]
 
 
 def _warning(question: Question) -> list[Block]:
-    impact = question.impact
-    return [say(Strong(f"⚠ {impact.capitalize()} impact"))] if impact and impact in _GRAVE else []
+    impact = question.impact or ""
+    grave = [say(Strong(f"⚠ {impact.capitalize()} impact"))] if impact in _GRAVE else []
+    # A doubt can quote an argument, which is anyone's text.
+    return [*grave, *(say("⚠ ", standing.indented(doubt)) for doubt in question.doubts)]
 
 
 def _notes(question: Question) -> list[Block]:

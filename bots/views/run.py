@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import assert_never
 
-from bots.views import standing
+from bots.views import for_a_while, standing
 from bots.views.blocks import (
     Action,
     Block,
@@ -22,7 +22,6 @@ from bots.views.blocks import (
     say,
     unfolded,
 )
-from bots.views.call import exactly
 from bots.views.markdown import gist
 from bots.views.question import question_card, reminder
 from engine.approvals.roster import Roster
@@ -97,7 +96,7 @@ def draw(
             )
             return View(f"{run.title}: written", (say("✓ ", *done),), file=notice.file)
         case Covered():
-            return View(run.title, tuple(exactly(notice.call)))
+            return for_a_while.covered(run, notice, roster)
         case Outcome():
             return View(run.title, (say(notice.text),))
         case Dispatch(is_summary=True):
@@ -160,7 +159,8 @@ def _state(skill: Skill, run: Run, roster: Roster) -> tuple[Inline, ...]:
     if run.question and run.question.kind == "inputs":
         return (Strong("Waiting"), f" for inputs from {run.requester.name}")
     if run.question and run.question.kind == "sign_in":
-        return (Strong("Waiting"), f" for {run.acting.name} to sign in to {run.question.server}")
+        who = standing.name_of(run.acting, roster)
+        return (Strong("Waiting"), f" for {who} to sign in to {run.question.server}")
     if run.question:
         what = "approval" if run.question.kind == "approval" else "an answer"
         poll = run.question.poll

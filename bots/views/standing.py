@@ -2,16 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 
-from bots.views.blocks import Inline, Mention, Moment, Paragraph, Strong, aside, say
+from bots.views.blocks import Inline, Mention, Moment, Mono, Paragraph, Strong, aside, say
 from bots.views.call import visible
 from engine.approvals.roster import Roster, normal
-from engine.approvals.tally import Need
+from engine.approvals.tally import Need, Tally
 from engine.limits import shortened
 from engine.machine import access
-from engine.machine.questions.model import Question, Settlement
+from engine.machine.questions.model import Question, Settlement, Vote
 from engine.machine.run import Run
 from engine.people import Person, listing
 from engine.skills.terms import REQUESTER
+from engine.tools.types import Call
 
 #: Characters of a form's values that fit in a card's footer: in all, and at least for each.
 _VALUES_SHOWN, _LEAST_SHOWN = 1000, 20
@@ -38,13 +39,40 @@ def indented(text: str) -> str:
     return visible(text).replace("\n", "\n    ")
 
 
+def label(run: Run) -> list[Inline]:
+    """Several runs can share a thread, so each card says whose it is."""
+    return ["Through the gateway · " if run.is_relayed else f"{run.title} · ", Mono(run.id)]
+
+
+def behind(run: Run, roster: Roster) -> str:
+    """What follows a token's name: whose it is, and for whom it asks."""
+    owner = f" ({name_of(run.owner, roster)}’s token)" if run.owner else ""
+    return owner + (f" for {run.on_behalf_of.name}" if run.on_behalf_of else "")
+
+
+def name_of(person: Person, roster: Roster) -> str:
+    return _spelt(person.name, roster)
+
+
+def _spelt(name: str, roster: Roster) -> str:
+    """`people` has no full names, only the operator's short ones."""
+    return name.capitalize() if name in roster.people else name
+
+
+def account(run: Run, call: Call | None, roster: Roster) -> list[Paragraph]:
+    if not (call and call.tool.personal):
+        return []
+    whose = name_of(run.acting, roster)
+    return [say(Strong(f"Acts as {whose}"), f", with their own {call.tool.personal} account")]
+
+
 def byline(
     run: Run, question: Question, called: Sequence[Person], roster: Roster
 ) -> list[Paragraph]:
     """For an approval. Whoever is `called` is mentioned where they are named, or else below."""
     poll, names = question.poll, _Names(run, roster, [] if question.settled else called)
     parts: list[Inline] = ["Asked by ", names.requester()]
-    parts += [f" for {run.on_behalf_of.name}"] if run.on_behalf_of else []
+    parts += filter(None, [behind(run, roster)])
     if editors := dict.fromkeys(person.name for person in question.editors):
         parts.append(f" · edited by {listing(list(editors))}")
     if poll and not question.settled:
@@ -75,10 +103,16 @@ def votes(run: Run, question: Question) -> list[Paragraph]:
     """Who has chosen what, and with which values."""
     lines, poll = [], question.poll
     for position, choice in enumerate(question.choices):
-        if poll and (names := [vote.person.name for vote in poll.votes if vote.choice == position]):
+        if poll and (names := [v.person.name for v in poll.votes if _at(question, v) == position]):
             lines.append(say(f"✓ {choice.label}: {listing(names)}"))
             lines += values(run, question, choice.shown(poll.values_for(position)))
     return lines
+
+
+def _at(question: Question, vote: Vote) -> int:
+    """The button that cast it. Approving for a while counts as the first, Approve."""
+    lasting = (at for at, choice in enumerate(question.choices) if choice.stands == vote.stands)
+    return next(lasting, vote.choice) if vote.stands else vote.choice
 
 
 def values(run: Run, question: Question, typed: Mapping[str, str | None]) -> list[Paragraph]:
@@ -113,11 +147,16 @@ class _Names:
             for position, name in enumerate(names):
                 last = " and " if quorum > 1 else " or "
                 parts += [("" if not position else ", " if names[position + 1 :] else last), name]
-            whose = self._run.on_behalf_of or self._run.requester
-            notes = [] if need.terms.allow_self else [f"not {whose.name}"]
+            notes = [] if need.terms.allow_self else self._barred()
             notes += [f"{len(voters)} so far"] if voters else []
             parts += [f" ({'; '.join(notes)})"] if notes else []
         return [part for part in parts if part != ""]
+
+    def _barred(self) -> list[str]:
+        run, roster = self._run, self._roster
+        selves = Tally((), run.requester, roster, (), run.on_behalf_of, run.owner).selves
+        names = {roster.account(person): name_of(person, roster) for person in selves}
+        return [f"not {' or '.join(names.values())}"] if names else []
 
     def _principal(self, name: str, voters: Sequence[Person]) -> Inline:
         if name == REQUESTER:
@@ -125,8 +164,7 @@ class _Names:
         found = [p for p in (*self.left, *voters) if normal(name) in self._roster.aliases(p)]
         if found:
             return self._take(found[0])
-        # `people` has no full names, only the operator's short ones.
-        return name.capitalize() if name in self._roster.people else name
+        return _spelt(name, self._roster)
 
     def _take(self, person: Person) -> Inline:
         called = next((each for each in self.left if each.key == person.key), None)

@@ -63,6 +63,11 @@ def of_change(change: Change) -> Json:
     if isinstance(change, Noted):
         record = change.record
         shown = record.model_dump(mode="json", exclude={"by": True, "detail": _UNSHOWN_DETAILS})
+        detail = shown["detail"]
+        if record.what == "looked_up":
+            detail["found"] = {name: len(people) for name, people in detail["found"].items()}
+        for covering in detail.get("standing", ()):
+            del covering["by"]
         by = [person.name for person in record.by]
-        described["record"] = {"what": record.what, "detail": shown["detail"], "by": by}
+        described["record"] = {"what": record.what, "detail": detail, "by": by}
     return described

@@ -124,6 +124,7 @@ class Reader:
             "status": run.status,
             "asks": run.question and run.question.kind,
             "awaited": [person.brief() for person in self._awaited(run)],
+            "absent": self._strangers(run),
             "paused_until": run.sleep_until,
             "model_at_work": run.awaiting in run.model_calls,
         }
@@ -136,11 +137,20 @@ class Reader:
         is_local = run.requester.surface == LOCAL
         return is_local and access.may_see(run, self.person, self.place(run), self.relay.rules)
 
+    def _strangers(self, run: Run) -> list[str]:
+        """Whom the open question's lookups gave, and the local chat does not have."""
+        roster = self.relay.rules.roster
+        found = [name for names in run.ballot.found.values() for name in names if run.question]
+        here = (roster.aliases(person) for person in self.surface.people.values())
+        return sorted(roster.expand(set(found) - roster.groups.keys()).difference(*here))
+
     def _awaited(self, run: Run) -> list[Person]:
         """As in `inbox`, a question that is open to anyone waits first of all for its requester."""
         question, roster = run.question, self.relay.rules.roster
         if question is None:
             return []
+        for principal in self._strangers(run):
+            self.surface.welcome(principal)
         able = [
             p for p in self.surface.people.values() if access.is_awaited(run, question, p, roster)
         ]

@@ -43,7 +43,7 @@ class LocalSurface(PlainSurface):
 
     def __init__(self, redis: Redis, people: Mapping[str, Person]) -> None:
         self._redis = redis
-        self.people = people
+        self.people = dict(people)
         self.files = LocalFiles(redis)
         self._changed = asyncio.Event()
 
@@ -108,7 +108,12 @@ class LocalSurface(PlainSurface):
         await self.changed()
 
     async def by_id(self, id: str, max_age: float = CACHE_SECONDS) -> Person | None:
-        return self.people.get(id)
+        return self.people.get(id) or _known_by(id)
+
+    def welcome(self, address: str) -> None:
+        """Someone whom a lookup gave, so that the person at the keyboard can act as them."""
+        if person := _known_by(address):
+            self.people.setdefault(person.id, person)
 
     async def by_email(self, email: str) -> Person | None:
         return next((p for p in self.people.values() if p.email == email), None)
@@ -151,6 +156,11 @@ class LocalSurface(PlainSurface):
         ids = sorted(cast(list[str], await self._redis.hkeys(keys.LOCAL_MESSAGES)), key=int)
         if surplus := ids[:-MESSAGES_KEPT]:
             await self._redis.hdel(keys.LOCAL_MESSAGES, *surplus)
+
+
+def _known_by(address: str) -> Person | None:
+    email = address.lower()
+    return Person(surface=LOCAL, id=email, name=email, email=email) if "@" in email else None
 
 
 def conversation_of(message: Json) -> str:

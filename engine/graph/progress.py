@@ -71,6 +71,8 @@ class Progress:
         self._open: set[_Call] = set()
         #: By step and tool: the visit that last started that write.
         self._writes: dict[tuple[str | None, str], tuple[int, str, int]] = {}
+        #: By run and question: the visit whose card also approved for a while.
+        self._approvals: dict[tuple[str, int], tuple[int, str, int]] = {}
         self._activity: State = "active"
         self._ending: str | None = None
         self._changes: list[Change] = []
@@ -98,6 +100,8 @@ class Progress:
         if what in _WRITE_OUTCOMES and (sender := self._writes.get((record.step, detail["tool"]))):
             # It can come after the run has left the visit, or the skill, that sent the write.
             self._changes.append(Noted(*sender, record))
+        elif what == "standing_ended" and (given := self._approvals.get(_card_of(record))):
+            self._changes.append(Noted(*given, record))
         elif what == "ended":
             self._end(record)
         elif what == "retried":
@@ -150,6 +154,8 @@ class Progress:
             call.answer = record.detail.get("label")
         elif record.what == "write_started":
             self._writes[record.step, record.detail["tool"]] = (call.id, node, call.visits[node])
+        elif record.what == "standing_began":
+            self._approvals[_card_of(record)] = (call.id, node, call.visits[node])
         self._note(call, node, record)
 
     def _new_call(self, id: int, ref: str | None, caller: tuple[_Call, str] | None) -> _Call:
@@ -265,6 +271,10 @@ class Progress:
     def _go(self, call: _Call, leg: Leg | None) -> None:
         if leg:
             self._changes.append(Taken(call.id, leg.edge.id, leg.label))
+
+
+def _card_of(record: Record) -> tuple[str, int]:
+    return record.detail["run"], record.detail["question"]
 
 
 def _way_in_format_1(call: _Call, record: Record) -> int | str | None:

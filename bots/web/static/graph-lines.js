@@ -8,9 +8,10 @@ const act = (title, text) => ({ title, text, gist: title });
 const vote = (d, who) => act(`${who} ${d.label ? `chose “${d.label}”` : "approved"}`, json(d.fields));
 const result = (d) => ({ title: d.is_error ? "Tool error" : "Result", text: d.result, failed: d.is_error });
 const call = (title, d) => ({ title, note: d.tool, text: json(d.arguments), gist: d.tool });
+const until = (d) => `until ${calendar.format(d.until * 1000)}`;
 const example = ({ role, content }) => ({ title: "Example", note: role, text: content });
 
-const ASKED = { approval: "Approval asked for", start: "Go-ahead asked for" };
+const ASKED = { approval: "Approval asked for", start: "Go-ahead asked for", sign_in: "Sign-in asked for" };
 
 const ENDED = {
   completed: () => act("The run completed"),
@@ -55,13 +56,21 @@ const LINES = {
   edited: (d, who) => act(`Edited by ${who}`, json(d.edited)),
   expired: ENDED.expired,
   vote_lapsed: (d, who) => ({ title: `The vote of ${who} no longer counts`, text: d.reason }),
-  withdrawn: (d) => ({ title: "The question was withdrawn", text: d.reason }),
+  withdrawn: (d) => ({ title: "The question was closed", text: d.reason }),
   reminded: () => ({ title: "A reminder was sent" }),
   escalated: () => ({ title: "More people were asked" }),
   read: (d) => [call("Tool call", d), result(d)],
   served: (d) => [call("Built-in call", d), result(d)],
   handed_over: (d) => ({ title: `Handed over to ${d.skill}`, note: `run ${d.run}`, gist: `Handed over to ${d.skill}` }),
-  write_started: (d) => call("Write", d),
+  denied: (d) => [call("Call, not sent", d), failure("Denied", d.reason)],
+  looked_up: (d) => Object.entries(d.found).map(([name, count]) => (
+    { title: `Looked up “${name}”`, note: count === 1 ? "1 approver" : `${count} approvers` })),
+  standing_began: (d, who) => ({ title: `${who} approved further calls ${until(d)}`, note: d.tool }),
+  standing_ended: (d, who) => ({ title: `The approval ${until(d)} ${who ? `was ended by ${who}` : "has ended"}`, text: d.reason }),
+  write_started: (d) => [
+    ...(d.standing ?? []).map((each) => ({ title: `Approved in advance, ${until(each)}`, note: `in run ${each.run}` })),
+    call("Write", d),
+  ],
   write_finished: result,
   write_unknown: (d) => failure("Outcome unknown", d.reason),
   not_sent: (d) => failure("The call was not sent", d.message),

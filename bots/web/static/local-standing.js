@@ -10,6 +10,9 @@ function state(run, person, actAs, name) {
     return el("p", { className: "working" }, name ? `Working on ${name}…` : run.model_at_work ? "A model is at work…" : "Working…");
   }
   if (run.paused_until) return el("p", {}, name ? `${name} is paused until ` : "Paused until ", time(run.paused_until), ".");
+  if (!run.awaited.length && run.absent.length) {
+    return el("p", {}, `${name || "This"} waits for ${run.absent.join(", ")}, from a lookup. To act as them, add them under people.`);
+  }
   if (!run.awaited.length || waitsFor(run, person)) return name && el("p", {}, `${name} waits for ${run.awaited.length ? "you" : "someone who is not here"}.`);
   return [
     el("p", {}, name ? `${name} waits. Act as` : "This waits for someone else. Act as"),
