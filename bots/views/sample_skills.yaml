@@ -86,3 +86,20 @@ helpdesk:
   conversational: true
   inputs: [{ name: words }]
   steps: [{ id: reply, type: llm, message: "{{ inputs.words }}" }]
+
+credit:
+  name: Credit
+  description: Credits the orders that came late.
+  steps:
+    - { id: first, type: tool, tool: shop_credit, params: { order: 1182, amount: 20 } }
+    - { id: second, type: tool, tool: shop_credit, params: { order: 1190, amount: 35 } }
+
+voucher:
+  name: Voucher
+  description: Credits an order with a voucher.
+  steps: [{ id: give, type: tool, tool: shop_credit, params: { order: 1182, voucher: WINTER } }]
+
+page:
+  name: Page
+  description: Adds a page to the wiki.
+  steps: [{ id: add, type: tool, tool: wiki_addPage, params: { title: On-call rota } }]

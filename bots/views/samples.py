@@ -2,44 +2,32 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
 
 import yaml
 
 from bots.views import listings
 from bots.views.blocks import Form, View
-from bots.views.question import question_form
-from bots.views.run import draw
+from bots.views.sample_play import RUNBOOK, Play
 from bots.views.skills import skill_list
-from engine.approvals.roster import Accounts, Roster
+from engine.approvals.policies import Policy, Token
 from engine.approvals.rules import Rules
-from engine.machine import events, reducer
+from engine.machine import events
 from engine.machine.effects import (
     AtWork,
-    CallTool,
-    Edit,
+    Covered,
     Farewell,
-    Notice,
     Nudge,
-    Post,
-    PrepareCall,
-    QuestionCard,
     Result,
     RunCard,
     Written,
 )
-from engine.models.types import Completion
-from engine.people import Person, Place
+from engine.people import Person
 from engine.skills.loader import Loaded
 from engine.skills.model import Skill
-from engine.tools.diff import unified
-from engine.tools.types import CREATE_FILE, Call, FileChange, Tool, ToolResult, WrittenFile
+from engine.skills.one_call import skill_for
+from engine.tools.types import Tool
 
-#: 2026-03-02 12:00 UTC.
-_START = 1_772_452_800.0
 _NAMES = {"sam": "Sam Ortiz", "rhea": "Rhea Kapoor", "omar": "Omar Haddad", "lin": "Lin Wei"}
-_RUNBOOK = "# Restarts\n\nTell #ops first.\nDrain the node.\nWait 5 minutes.\nRestart it.\n"
-_FILES = {"runbooks/restart.md": _RUNBOOK}
 _RELEASE = {
     "version": "2.4",
     "changes": "Search finds archived orders\nExports no longer time out",
@@ -74,8 +62,8 @@ def samples(surface: str, prefix: str = "/skill ") -> dict[str, View | Form]:
         for alias, name in _NAMES.items()
     }
 
-    def play(skill: str, **inputs: str) -> _Play:
-        return _Play(skills[skill], inputs, people, prefix)
+    def play(skill: str, **inputs: str) -> Play:
+        return Play(skills[skill], inputs, people, prefix)
 
     found: dict[str, View | Form] = {}
 
@@ -99,7 +87,7 @@ def samples(surface: str, prefix: str = "/skill ") -> dict[str, View | Form]:
     short = play("notes", path="notes/ideas.md", text="# Ideas\n\n- Ask before restarts.\n")
     found["approval of a new file"] = short.card()
     found["file written"] = short.choose("Approve").send_call().latest(Written)
-    changed = _RUNBOOK.replace("5 minutes", "until its jobs have ended")
+    changed = RUNBOOK.replace("5 minutes", "until its jobs have ended")
     found["approval of a diff"] = play("notes", path="runbooks/restart.md", text=changed).card()
     rows = "".join(f"{n},2026-03-02,order {1000 + n},{n * 7 % 300}.00 EUR\n" for n in range(500))
     found["approval of 500 lines"] = play("notes", path="exports/orders.csv", text=rows).card()
@@ -130,9 +118,11 @@ def samples(surface: str, prefix: str = "/skill ") -> dict[str, View | Form]:
 
     turn = play("helpdesk", words="What is in 2.4?")
     found["reply of a turn"] = turn.reply(_NOTES).latest(Result)
-    chosen = _Play(skills["release"], {}, people, prefix, events.Chosen(("helpdesk",), "owed"))
+    chosen = Play(skills["release"], {}, people, prefix, events.Chosen(("helpdesk",), "owed"))
     found["skill that a model chose"] = chosen.choose("Fill in", values=_RELEASE).card()
     found["skill that a model chose, started"] = chosen.choose("Run").settled()
+
+    found |= _under_rules(skills, people, prefix)
 
     loaded = [
         Loaded(id=id, folder=Path(id), skill=skill, problems=[]) for id, skill in skills.items()
@@ -144,116 +134,34 @@ def samples(surface: str, prefix: str = "/skill ") -> dict[str, View | Form]:
     return found
 
 
-class _Play:
-    """One run, with this in place of its workers."""
+def _under_rules(
+    skills: Mapping[str, Skill], people: Mapping[str, Person], prefix: str
+) -> dict[str, View]:
+    two = {"approvers": ["rhea", "omar"], "quorum": 2, "standing": "1h"}
+    small = {"tools": ["shop_credit"], "if": "params.amount < 50", "approval": two}
+    other = {"tools": ["wiki_*"], "approval": {"approvers": ["lin"], "allow_self": False}}
+    policies = tuple(map(Policy.model_validate, (small, other)))
 
-    def __init__(
-        self,
-        skill: Skill,
-        inputs: Mapping[str, str],
-        people: Mapping[str, Person],
-        prefix: str,
-        chosen: events.Chosen | None = None,
-    ) -> None:
-        self._skill, self._people, self._prefix, self._now = skill, people, prefix, _START
-        requester = people["sam"]
-        linked = {alias: Accounts(email=person.email) for alias, person in people.items()}
-        self._rules = Rules(roster=Roster(people=linked))
-        self._place = Place(surface=requester.surface, conversation="sample", thread="1")
-        started = events.Started(
-            run_id=f"{skill.id}q7k2m4x6w3ab"[:12],
-            inputs=inputs,
-            requester=requester,
-            place=self._place,
-            chosen=chosen or events.Chosen(),
-        )
-        self.run, effects = reducer.start(skill, started, self._now, self._rules)
-        self._effects = list(effects)
-        self.send(events.Placed(self._place, self._place))
+    def play(skill: Skill, tokens: Mapping[str, Token], **inputs: str) -> Play:
+        return Play(skill, inputs, people, prefix, rules=Rules(policies=policies, tokens=tokens))
 
-    def send(self, event: events.Event) -> Self:
-        self.run, effects = reducer.advance(self._skill, self.run, event, self._now, self._rules)
-        self._effects += effects
-        if isinstance(work := self._work, PrepareCall):
-            self.send(events.CallPrepared(work.id, _prepared(work.name, work.arguments)))
-        return self
+    found: dict[str, View] = {}
+    credit, hour = play(skills["credit"], {}), "Approve for 1 hour"
+    found["approval for a while"] = credit.choose(hour, "rhea").card("omar")
+    found["approval for a while, given"] = credit.choose(hour, "omar").settled()
+    found["call approved in advance"] = credit.send_call().latest(Covered)
+    credit.send(events.StandingEnded(people["rhea"], 1))
+    found["approval for a while, ended"] = credit.settled()
+    found["approval that could not be judged"] = play(skills["voucher"], {}).card("rhea", "omar")
 
-    @property
-    def _work(self) -> object:
-        awaited = self.run.awaiting
-        return next((e for e in self._effects if awaited and getattr(e, "id", 0) == awaited), None)
+    page = play(skills["page"], {})
+    found["approval with a personal account"] = page.card("lin")
+    found["sign-in"] = page.choose("Approve", "lin").lack_account("wiki").card()
+    found["run card, waiting for a sign-in"] = page.show(RunCard())
+    found["sign-in, done"] = page.send(events.SignedIn("wiki")).settled()
 
-    def choose(self, label: str, by: str = "sam", values: Mapping[str, str] | None = None) -> Self:
-        number, position = self.run.questions, self._position(label)
-        return self.send(events.Answered(self._people[by], self._place, number, position, values))
-
-    def cancel(self, by: str) -> Self:
-        return self.send(events.Cancelled(self._people[by]))
-
-    def wait(self, seconds: float) -> Self:
-        self._now += seconds
-        return self.send(events.Tick())
-
-    def reply(self, text: str) -> Self:
-        completion = Completion(text=text, model="sample")
-        return self.send(events.ModelReplied(self.run.awaiting or 0, completion))
-
-    def fail(self, message: str) -> Self:
-        return self.send(events.WorkFailed(self.run.awaiting or 0, message))
-
-    def send_call(self, lost: bool = False) -> Self:
-        """Every call that is approved."""
-        while isinstance(work := self._work, CallTool):
-            self.send(events.CallStarting(work.id, "sample", False))
-            if lost:
-                return self.fail("The server closed the connection before it answered.")
-            file, given = None, work.call.arguments
-            if work.call.change:
-                file = WrittenFile(name=given["filePath"], content=given["content"])
-            self.send(events.CallReturned(work.id, ToolResult(text="Done.", file=file)))
-        return self
-
-    def show(self, notice: Notice, *called: str) -> View:
-        people = [self._people[alias] for alias in called]
-        roster = self._rules.roster
-        return draw(self._skill, self.run, notice, self._prefix, people, graph=True, roster=roster)
-
-    def latest(self, kind: type[Notice], *called: str) -> View:
-        posted = (effect.notice for effect in reversed(self._effects) if isinstance(effect, Post))
-        return self.show(next(notice for notice in posted if isinstance(notice, kind)), *called)
-
-    def card(self, *called: str) -> View:
-        assert self.run.question
-        return self.show(QuestionCard(question=self.run.question), *called)
-
-    def settled(self) -> View:
-        edited = (effect.card for effect in reversed(self._effects) if isinstance(effect, Edit))
-        return self.show(next(card for card in edited if isinstance(card, QuestionCard)))
-
-    def form(
-        self,
-        label: str,
-        typed: Mapping[str, str] | None = None,
-        errors: Mapping[str, str] | None = None,
-    ) -> Form:
-        assert self.run.question
-        return question_form(self.run, self.run.question, self._position(label), typed, errors)
-
-    def _position(self, label: str) -> int:
-        assert self.run.question
-        return [choice.label for choice in self.run.question.choices].index(label)
-
-
-def _prepared(name: str, arguments: dict[str, Any]) -> Call:
-    call = Call(tool=Tool(name=name, parameters={}), arguments=arguments)
-    if name == CREATE_FILE:
-        path = arguments["filePath"]
-        old = _FILES.get(path)
-        diff, whole = unified(old or "", arguments["content"])
-        call.change = FileChange(
-            summary=f"{'Overwrites' if old else 'Creates'} {path}.",
-            diff=diff,
-            covers=["content"] if whole else [],
-            basis=old and "sample",
-        )
-    return call
+    tool = Tool(name="wiki_archivePage", parameters={"properties": {"page": {}}})
+    token = Token(token="never accepted anywhere", tools=(tool.name,), owner="sam", approvers="lin")
+    relayed = play(skill_for(tool, ["page"]), {"laptop-agent": token}, page="Old rota")
+    found["approval through the gateway"] = relayed.card("lin")
+    return found

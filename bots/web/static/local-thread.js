@@ -54,7 +54,7 @@ function drawCard(message, acts, isOneOfMany) {
   if (cards.has(id)) card.ariaLive = "off";
   card.ariaLabel = view.title;
   card.className = `card ${view.tone ?? "plain"}`;
-  card.classList.toggle("asks", view.buttons.some(({ action }) => /^(answer|retry):/.test(action)));
+  card.classList.toggle("asks", view.buttons.some(({ action }) => /^(answer|retry|signin):/.test(action)));
   const opened = [...card.querySelectorAll("details")].map((fold) => fold.open);
   const offersGraph = graph && isOneOfMany;
   redraw(card, [view, offersGraph], () => [...contents(view),
