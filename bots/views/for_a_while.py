@@ -27,6 +27,8 @@ from engine.machine.run import Run
 from engine.people import listing
 from engine.tools.types import Call
 
+_LAPSED = "An approval for a while that was given here has ended: its rule or its voters changed."
+
 
 def offers(run: Run, question: Question) -> list[Paragraph]:
     """What each such button of an open card would cover."""
@@ -47,6 +49,9 @@ def offers(run: Run, question: Question) -> list[Paragraph]:
 def given(run: Run, question: Question) -> list[Paragraph]:
     """For a settled card. It stays true once the time is up, when nothing edits the card."""
     ended_by, made = question.standing_ended_by, question.call
+    lapsed = [say(_LAPSED)] if question.standing_lapsed else []
+    if lapsed and not question.standing:
+        return lapsed
     if not (question.standing and made):
         is_approved = question.settled and question.settled.how == "approved"
         was_offered = any(choice.stands for choice in question.choices)
@@ -54,7 +59,7 @@ def given(run: Run, question: Question) -> list[Paragraph]:
     if ended_by:
         calls = _calls(run, made, [each.condition for each in question.standing])
         return [say(Strong(f"Ended by {ended_by.name}."), " It no longer covers ", *calls)]
-    return [
+    return lapsed + [
         say(*_by_until(each), " for ", *_calls(run, made, [each.condition]))
         for each in question.standing
     ]

@@ -111,8 +111,8 @@ def votes(run: Run, question: Question) -> list[Paragraph]:
 
 def _at(question: Question, vote: Vote) -> int:
     """The button that cast it. Approving for a while counts as the first, Approve."""
-    lasting = (at for at, choice in enumerate(question.choices) if choice.stands == vote.stands)
-    return next(lasting, vote.choice) if vote.stands else vote.choice
+    lasting = (at for at, choice in enumerate(question.choices) if choice.meets == vote.meets)
+    return next(lasting, vote.choice) if vote.meets else vote.choice
 
 
 def values(run: Run, question: Question, typed: Mapping[str, str | None]) -> list[Paragraph]:

@@ -146,7 +146,7 @@ async def test_a_quorum_approves_one_thread_for_a_while_until_someone_ends_it(
 @pytest.mark.parametrize("surface", ["slack", "teams"])
 async def test_it_covers_a_later_run_in_the_thread_whose_notice_can_end_it(team, surface):
     team.needs(approvers=["bo"], standing="1h")
-    await team.serve()
+    bot = await team.serve()
     ana = getattr(team.ana, surface)
     thread = await ana.start("grant")
     card = await thread.shows("with any arguments")
@@ -160,4 +160,14 @@ async def test_it_covers_a_later_run_in_the_thread_whose_notice_can_end_it(team,
     await team.ana.press(notice, "End it")
     await team.shown("Ended by Ana", card)
     again = await ana.run_from(thread.mention("grant"))
-    assert HOUR in (await again.question()).labels
+    card = await again.shows("with any arguments")
+    await team.bo.press(card, HOUR)
+    await team.shown("Approved by Bo until", card)
+
+    await again.ends("completed")
+    await bot.stop()
+    team.needs(approvers=["cy"], standing="1h")
+    await team.deployment.serve()
+    last = await ana.run_from(thread.mention("grant"))
+    await team.shown("has ended: its rule or its voters changed", card)
+    assert card.labels == [] and HOUR in (await last.question()).labels

@@ -1,6 +1,5 @@
 """Lookups, denials and approvals for a while, in the local chat, its graph and the terminal."""
 
-import aiohttp
 import pytest
 from playwright.async_api import expect
 
