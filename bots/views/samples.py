@@ -23,9 +23,7 @@ from engine.machine.effects import (
 )
 from engine.people import Person
 from engine.skills.loader import Loaded
-from engine.skills.model import Skill
-from engine.skills.one_call import skill_for
-from engine.tools.types import Tool
+from engine.skills.model import Input, Skill, Step
 
 _NAMES = {"sam": "Sam Ortiz", "rhea": "Rhea Kapoor", "omar": "Omar Haddad", "lin": "Lin Wei"}
 _RELEASE = {
@@ -160,8 +158,10 @@ def _under_rules(
     found["run card, waiting for a sign-in"] = page.show(RunCard())
     found["sign-in, done"] = page.send(events.SignedIn("wiki")).settled()
 
-    tool = Tool(name="wiki_archivePage", parameters={"properties": {"page": {}}})
-    token = Token(token="never accepted anywhere", tools=(tool.name,), owner="sam", approvers="lin")
-    relayed = play(skill_for(tool, ["page"]), {"laptop-agent": token}, page="Old rota")
+    tool = "wiki_archivePage"
+    step, inputs = Step(id="call", type="tool", tool=tool), Input(name="arguments", type="object")
+    one_call = Skill(id=f"#{tool}", name=f"#{tool}", inputs=(inputs,), steps=(step,))
+    token = Token(token="never accepted anywhere", tools=(tool,), owner="sam", approvers="lin")
+    relayed = play(one_call, {"laptop-agent": token}, arguments='{"page": "Old rota"}')
     found["approval through the gateway"] = relayed.card("lin")
     return found
