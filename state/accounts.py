@@ -8,7 +8,6 @@ import asyncio
 import secrets
 import unicodedata
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 
 from pydantic import BaseModel
@@ -28,7 +27,7 @@ CODE_SECONDS = 600
 GUESSES = 5
 # RFC 8628's letters, which spell no words and look like no digits.
 _LETTERS, _CODE_LENGTH = "BCDFGHJKLMNPQRSTVWXZ", 8
-_REVOKE_SECONDS = 5
+_REVOKE_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -73,6 +72,7 @@ class Accounts:
         self.servers = tuple(self._servers)
         self.public_url = public_url or ""
         self._given_vault = vault
+        self._revoking: set[asyncio.Task[None]] = set()
 
     async def link(self, account: str, server: str) -> str:
         """The address of a sign-in, under `public_url`. It is good once, and for ten minutes."""
@@ -165,13 +165,17 @@ class Accounts:
     async def sign_out(self, account: str, server: str) -> bool:
         """Whether there was an account to forget."""
         settings, slot = self._server(server), Slot.of(self._vault, account, server)
-        if not (sign_in := await slot.get()):
+        if not (sign_in := await slot.update(lambda _: None)):
             return False
-        oauth = await imported("engine.tools.oauth")
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_REVOKE_SECONDS):
-                await oauth.revoke(settings, sign_in, slot)
-        await slot.update(lambda kept: None if kept and kept.id == sign_in.id else kept)
+
+        async def revoke() -> None:
+            await (await imported("engine.tools.oauth")).revoke(settings, sign_in)
+
+        # A chat waits for the answer, so a slow server is left to finish without it.
+        task = asyncio.create_task(revoke())
+        self._revoking.add(task)
+        task.add_done_callback(self._revoking.discard)
+        await asyncio.wait([task], timeout=_REVOKE_SECONDS)
         return True
 
     @property

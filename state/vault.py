@@ -32,6 +32,10 @@ return count
 """
 
 
+class OutOfReach(Unanswered, RedisError):
+    """A person is told so, and a worker repeats its job, as after any fault of Redis."""
+
+
 class Vault:
     """A record opens only under its own name and this secret. Any other counts as absent."""
 
@@ -92,4 +96,4 @@ def _reaching() -> Iterator[None]:
     try:
         yield
     except RedisError as error:
-        raise Unanswered("Accounts cannot be read or changed just now. Try again.") from error
+        raise OutOfReach("Accounts cannot be read or changed just now. Try again.") from error

@@ -1,9 +1,9 @@
 """The SDK's OAuth client, set up for the bot or for one sign-in, and its errors in our words."""
 
 import re
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
+import structlog
 from mcp.client import oauth as sdk
 
 from engine.limits import shortened
@@ -13,6 +13,8 @@ from engine.tools.oauth_addresses import guarded_clients
 from engine.tools.settings import McpServer, OAuth
 from engine.tools.sign_ins import SignIn, Slot
 from engine.tools.types import SignInNeeded, ToolError
+
+log = structlog.get_logger()
 
 CLIENT_NAME = "skillrelay"
 MAX_REASON = 300
@@ -93,10 +95,13 @@ async def finish(
         raise Refused(_explained(sign_in.server, error, own.secrets)) from None
 
 
-async def revoke(server: McpServer, sign_in: SignIn, slot: Slot) -> None:
-    """Takes the tokens out of `slot`, and asks the authorization server to end them."""
-    with suppress(sdk.OAuthError):
-        await for_person(server, sign_in, slot).auth.delete_tokens()
+async def revoke(server: McpServer, sign_in: SignIn) -> None:
+    """Asks the authorization server to end tokens that have been forgotten here."""
+    if sign_in.tokens and (tokens := sdk.StoredTokens.model_validate_json(sign_in.tokens).tokens):
+        try:
+            await sdk.OAuthSteps().revoke(_context(server, sign_in.issuer), tokens)
+        except sdk.OAuthError as error:
+            log.warning("tokens were not revoked", server=sign_in.server, reason=str(error))
 
 
 def _oauth(server: McpServer) -> OAuth:
@@ -114,13 +119,16 @@ def _settings(server: McpServer, issuer: str | None) -> sdk.ServerSettings:
 
 
 async def _discover(server: McpServer) -> sdk.Discovery:
+    return await sdk.OAuthSteps().discover(_context(server, None))
+
+
+def _context(server: McpServer, issuer: str | None) -> sdk.StepContext:
     url = server.url or ""
-    context = sdk.StepContext(
+    return sdk.StepContext(
         server_url=url,
-        settings=_settings(server, None),
+        settings=_settings(server, issuer),
         http_client_factory=guarded_clients(url, _oauth(server).issuer),
     )
-    return await sdk.OAuthSteps().discover(context)
 
 
 def _credentials(

@@ -263,7 +263,7 @@ class FakeOAuth:
                 refresh = [t.token for t in self._records.refresh.values() if t.subject == user]
                 text = f"You sent {' '.join([token.token, *refresh])}"
                 if given.get("fail"):
-                    raise MCPError(-32000, text)
+                    raise MCPError(-32602, text)
             return types.CallToolResult(content=[types.TextContent(type="text", text=text)])
 
         settings = AuthSettings(
