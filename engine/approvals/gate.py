@@ -32,25 +32,39 @@ def for_call(
     concerned = step.facts.is_call or not tool.read_only
     own = own if concerned else ()
     impacts = [s.impact_level for s in ([step] if tool.read_only else steps) if concerned]
-    covering = [r for r in rules.policies if r.covers(tool.name, tool.read_only, impacts)]
-    sure = list(filter(rules.is_sure_of, covering))
-    lifted = any(rule.approval == "none" and rule.grants(chain) for rule in sure)
-    by_default = not (_of_rules(sure, chain) or lifted or tool.read_only)
-    covering = [rule for rule in covering if not (met and rule.standing and rule.digest in met)]
-    found = _of_rules(covering, chain)
+    by_default, theirs, inherited = rules.remembered(
+        (tool.name, tool.read_only, tuple(impacts), tuple(chain), frozenset(met)),
+        lambda: _operators(tool, impacts, chain, rules, met),
+    )
+    found = list(theirs)
     # Otherwise a skill could name its own author, and write on their word alone.
     is_listed = own and all(rules.roster.is_listed(p) for stage in own for p in stage.everyone)
     if by_default and not is_listed:
         found.append(DEFAULT)
     demanded = step.facts.is_call and (step.needs_approval or step.run_mode == "propose")
     needed = _with_own(found, own, step, rules, demanded) if concerned else found
-    inherited = _inherited(covering, chain, rules)
     needed += _with_own(inherited, (), step, rules, False) if concerned else inherited
     # The operator has said who may make this call, so a skill's approvers cannot stand in for them.
     if by_default and is_listed and (run_by(chain, rules, tool) or (token and token.approvers)):
         bars_self = token and not all(stage.allow_self for stages in needed for stage in stages)
         return [(Approval(allow_self=not bars_self),), *needed]
     return needed
+
+
+def _operators(
+    tool: Tool,
+    impacts: Sequence[str | None],
+    chain: Sequence[str],
+    rules: Rules,
+    met: Collection[str],
+) -> tuple[bool, list[Requirement], list[Requirement]]:
+    """Whether the default applies, what the rules require, and what is inherited."""
+    covering = [r for r in rules.policies if r.covers(tool.name, tool.read_only, impacts)]
+    sure = list(filter(rules.is_sure_of, covering))
+    lifted = any(rule.approval == "none" and rule.grants(chain) for rule in sure)
+    by_default = not (_of_rules(sure, chain) or lifted or tool.read_only)
+    unmet = [rule for rule in covering if not (met and rule.standing and rule.digest in met)]
+    return by_default, _of_rules(unmet, chain), _inherited(unmet, chain, rules)
 
 
 def for_start(
@@ -78,7 +92,9 @@ def for_proposal(step: Step, own: Callable[[], Requirement], rules: Rules) -> li
 
 
 def _of_rules(matching: Sequence[Policy], chain: Sequence[str]) -> list[Requirement]:
-    return [stages for r in matching if (stages := stages_of(r.approval)) and r.restricts(chain)]
+    """Rules on the same terms are met by the same votes, so they count as one."""
+    found = (stages for r in matching if (stages := stages_of(r.approval)) and r.restricts(chain))
+    return list(dict.fromkeys(found))
 
 
 def _inherited(matching: Sequence[Policy], chain: Sequence[str], rules: Rules) -> list[Requirement]:

@@ -1,7 +1,10 @@
 """The rules as they stand for one exact call, once their conditions are judged."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+
+from pydantic_core import to_json
 
 from engine.approvals.conditions import Facts, Unjudgeable
 from engine.approvals.policies import Policy
@@ -23,6 +26,15 @@ class Judged:
 
 
 def judge(call: Call, chain: Sequence[str], requester: Person, rules: Rules) -> Judged:
+    if not rules.reads_calls:
+        return Judged(rules)
+    tool = call.tool
+    facts = [tool.name, tool.read_only, tool.parameters, call.arguments, chain, requester]
+    key = hashlib.blake2b(to_json(facts)).digest()
+    return rules.remembered(key, lambda: _judged(call, chain, requester, rules))
+
+
+def _judged(call: Call, chain: Sequence[str], requester: Person, rules: Rules) -> Judged:
     tool, skills, facts = call.tool, [*rules.via, *chain], None
     kept: list[Policy] = []
     true, doubts, denials = list[Policy](), list[str](), list[tuple[bool, str]]()

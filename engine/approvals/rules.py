@@ -1,9 +1,10 @@
 """The operator's rules in force. The machine is given them, and reads no configuration."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TypeVar, cast
 
 from engine import limits
 from engine.approvals.lookups import Lookup
@@ -23,6 +24,9 @@ API = "api"
 KEPT_APART = frozenset({TERMINAL, LOCAL})
 #: Whoever acts on these is in no group and has no role, and is a party only to their own runs.
 OWN_RUNS_ONLY = frozenset({API, TERMINAL})
+
+_REMEMBERED = 256
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,23 @@ class Rules:
 
     def is_sure_of(self, rule: Policy) -> bool:
         return rule.condition is None or id(rule) in self._true
+
+    def remembered(self, key: Hashable, work_out: Callable[[], _T]) -> _T:
+        """For what follows from these rules and `key` alone. Each event of a call asks anew."""
+        known = self._known
+        if key not in known:
+            if len(known) >= _REMEMBERED:
+                del known[next(iter(known))]
+            known[key] = work_out()
+        return cast(_T, known[key])
+
+    @cached_property
+    def _known(self) -> dict[Hashable, object]:
+        return {}
+
+    @cached_property
+    def reads_calls(self) -> bool:
+        return any(rule.condition or rule.deny for rule in self.policies)
 
     @cached_property
     def _true(self) -> set[int]:

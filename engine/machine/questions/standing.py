@@ -133,7 +133,9 @@ def grant(tx: Transition, question: Question, place: Place) -> None:
     if not any(vote.meets for vote in box.votes):
         return
     # `inbox` shows a private copy of a card in any conversation, whose members have not seen it.
-    place = next(iter(question.poll.to.values() if question.poll else ()), place)
+    sent_to = list(question.poll.to.values() if question.poll else ())
+    if sent_to and all(each.conversation_key != place.conversation_key for each in sent_to):
+        place = sent_to[0]
     for rule in {rule.digest: rule for rule in _unmet(tx)}.values():
         stage = terms.resolved(tx, [stages_of(rule.approval)])[0][0]
         counting = Tally(
