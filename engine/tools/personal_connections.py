@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -20,7 +19,7 @@ class Open:
     sign_in: str
     tools: McpTools
     #: By the monotonic clock.
-    listed_at: float = -math.inf
+    listed_at: float | None = None
     users: int = 0
     idle: asyncio.TimerHandle | None = None
 

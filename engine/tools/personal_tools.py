@@ -1,5 +1,7 @@
 """A server with `as: person`, as it is to one person, to a run with no person, and in general."""
 
+import asyncio
+import contextlib
 import time
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
@@ -13,6 +15,9 @@ from engine.tools.sign_ins import Records, SignIn, Slot
 from engine.tools.types import Call, NoSuchTool, SignInNeeded, Tool, ToolError, ToolResult
 
 T = TypeVar("T")
+
+#: How long a server that has answered before may hold up a look at the tools, as for a "hello".
+_PATIENCE = 2.0
 
 
 def stand_in(server: str) -> Tool:
@@ -83,10 +88,10 @@ class Somebody(Provider):
         self._is_signed_in = False
 
     async def catch_up(self) -> None:
-        await self._list(unless_within=LONGEST_PAUSE)
+        await self._list(is_needed=False)
 
     async def refresh(self) -> None:
-        await self._list(unless_within=0)
+        await self._list(is_needed=True)
 
     def unlisted(self, full_name: str) -> Tool | None:
         if full_name == self._stand_in.name:
@@ -112,11 +117,15 @@ class Somebody(Provider):
         text = f"The person is signed in to {self.name}, and their account is connected."
         return ToolResult(text=text, value=text)
 
-    async def _list(self, unless_within: float) -> None:
+    async def _list(self, is_needed: bool) -> None:
         async def listed(own: Open) -> McpTools:
-            if time.monotonic() - own.listed_at >= unless_within:
+            if is_needed or own.listed_at is None:
                 await own.tools.refresh()
                 own.listed_at = time.monotonic()
+            elif time.monotonic() - own.listed_at >= LONGEST_PAUSE:
+                own.listed_at = time.monotonic()
+                with contextlib.suppress(TimeoutError):  # The listing goes on without us.
+                    await asyncio.wait_for(own.tools.refresh(), _PATIENCE)
             if needed := own.tools.sign_in_needed:
                 raise SignInNeeded(self.name, needed.scopes)
             return own.tools

@@ -21,7 +21,7 @@ from redis.exceptions import RedisError
 from bots.web import assets, sign_in_page
 from engine.refusal import Refused, TooMany
 from engine.secrets import Secrets
-from engine.tools import oauth_addresses, personal_connections
+from engine.tools import oauth_addresses, personal_connections, personal_tools
 from engine.tools.settings import McpServer
 from engine.tools.toolbox import Toolbox
 from engine.tools.types import OutcomeUnknown, SignInNeeded, ToolError
@@ -48,6 +48,9 @@ class Replica:
     async def names(self, account):
         tools = await self.box.of(account).tools()
         return {tool.name for tool in tools if not tool.name.startswith("skiller_")}
+
+    async def has(self, account, name):
+        return name in await self.names(account)
 
     async def last_page(self, wiki, account, user=None):
         link = await self.accounts.link(account, "wiki")
@@ -78,7 +81,9 @@ async def replica(redis, tmp_path, wiki):
         yield start
 
 
-async def test_each_person_signs_in_on_any_replica_and_has_their_own_tools(wiki, replica):
+async def test_each_person_signs_in_on_any_replica_and_has_their_own_tools(
+    wiki, replica, monkeypatch
+):
     one, two = await replica(), await replica()
     wiki.extra["bo"] = ["purge"]
     assert await one.names("ana") == {"wiki_sign_in"}
@@ -98,6 +103,9 @@ async def test_each_person_signs_in_on_any_replica_and_has_their_own_tools(wiki,
     assert "is connected" in (await two.call("ana", "wiki_sign_in")).text
     assert await one.names("ana") == {"wiki_search_pages", "wiki_create_page", "wiki_get_token"}
     assert await one.names("bo") - await one.names("ana") == {"wiki_purge"}
+    wiki.extra["bo"] = ["archive"]
+    monkeypatch.setattr(personal_tools, "LONGEST_PAUSE", 0)
+    await eventually(lambda: one.has("bo", "wiki_archive"))
     tool = await one.box.of("ana").find("wiki_search_pages")
     assert (tool.personal, tool.read_only) == ("wiki", True)
     callers = [(at, who) for at in (one, two) for who in ("ana", "bo")]
