@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperArgument, TyperOption
 
-from skillrelay.commands import audit, credits, listing, mcp, memory, packages, runs, serve
+from skillrelay.commands import audit, credits, explain, listing, mcp, memory, packages, runs, serve
 from skillrelay.commands.authoring import export, graph, skills, testing
 from skillrelay.commands.setup import doctor, init, manifest
 
@@ -64,7 +64,7 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
         skills.schema,
     ],
     "Share skills": [packages.inspect, packages.publish, packages.install, packages.uninstall],
-    "Set up": [init.init, doctor.doctor, manifest.manifest],
+    "Set up": [init.init, doctor.doctor, explain.explain, manifest.manifest],
     "Records": [listing.runs, audit.audit, credits.usage],
 }
 for _panel, _commands in _PANELS.items():

@@ -1,19 +1,25 @@
 """The configuration's sections on people and places, and the mistakes that they can hold."""
 
 from collections.abc import Iterator
-from typing import Self
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from engine.approvals import condition_text
+from engine.approvals.conditions import Facts, Unjudgeable
 from engine.approvals.lookups import Lookup
 from engine.approvals.policies import Policy, Token
 from engine.approvals.roster import Accounts, Roster, is_slack_group
 from engine.credits import Budget
-from engine.people import Place
+from engine.people import Person, Place
 from engine.schedules import Schedule
 from engine.skills.terms import ANYONE, DM, REQUESTER, listed, stages_of
 from engine.suggest import suggest, suggest_or_list
+from engine.templates import TemplateError, variables
+from engine.tools.types import Call, Tool
 from engine.yaml_reader import Fault, KeyPath
+
+_OF_THE_REQUESTER = ("id", "name", "email")
 
 
 class Destination(BaseModel):
@@ -57,13 +63,17 @@ class Governance(BaseModel):
         yield from ((("people",), fault) for fault in self.roster.faults())
         if DM in self.destinations:
             yield ("destinations", DM), f'"{DM}" means direct messages. Choose another name.'
+        for name, lookup in self.lookups.items():
+            yield from self._unfit_lookup(name, lookup)
         yield from self._unknown(("admins",), self.admins, special=False)
         for name, members in self.groups.items():
             yield from self._unknown(("groups", name), members, special=False)
         yield from self._unknown_place(("notify_failures",), self.notify_failures)
         for name, token in self.api_tokens.items():
             here = ("api_tokens", name)
-            yield from self._unknown(here, listed(token.approvers), special=False)
+            yield from self._unknown(here, listed(token.approvers), special=False, votes=True)
+            if token.owner is not None:
+                yield from self._not_one_person((*here, "owner"), token.owner)
             yield from self._unknown_place(here, token.to, DM)
             if sum(other.token == token.token for other in self.api_tokens.values()) > 1:
                 yield here, "Two entries have the same token. Give each its own."
@@ -76,16 +86,31 @@ class Governance(BaseModel):
             at = ("policies", position)
             yield from self._unknown((*at, "run_by"), listed(policy.run_by))
             yield from self._unknown((*at, "remember"), listed(policy.remember))
+            if policy.condition:
+                yield from (((*at, "if"), fault) for fault in _unfit_condition(policy.condition))
             for stage in stages_of(policy.approval):
-                yield from self._unknown((*at, "approval"), stage.everyone)
+                yield from self._unknown((*at, "approval"), stage.everyone, votes=True)
                 yield from self._unknown_place((*at, "approval"), stage.to, DM)
+
+    def _unfit_lookup(self, name: str, lookup: Lookup) -> Iterator[Fault]:
+        at = ("lookups", name)
+        if name in self.people or name in self.groups:
+            kind = "person" if name in self.people else "group"
+            yield at, f'"{name}" is both a lookup and a {kind}. Rename one.'
+        elif Roster().is_known(name):
+            yield at, f'"{name}" cannot name a lookup. Choose another name.'
+        yield from _unfit_templates((*at, "params"), lookup.params, ["run"])
+        yield from _unfit_templates((*at, "value"), lookup.value, ["result", "run"])
+
+    def _not_one_person(self, at: KeyPath, owner: str) -> list[Fault]:
+        if owner in self.groups or is_slack_group(owner):
+            return [(at, f'"{owner}" is a group. Name the one person whom its runs act as.')]
+        return list(self._unknown(at, (owner,), special=False))
 
     def _unfit_owner(self, at: KeyPath, schedule: Schedule) -> Iterator[Fault]:
         owner = schedule.owner
-        if unknown := list(self._unknown(at, (owner,), special=False)):
-            yield from unknown
-        elif owner in self.groups or is_slack_group(owner):
-            yield at, f'"{owner}" is a group. Name the one person whom its runs act as.'
+        if faults := self._not_one_person(at, owner):
+            yield from faults
         elif destination := self.destinations.get(schedule.to):
             surface = destination.place.surface
             (name,) = self.roster.expand([owner])
@@ -95,13 +120,16 @@ class Governance(BaseModel):
                 yield at, f'"{owner}" has no account where "{schedule.to}" is. {remedy}'
 
     def _unknown(
-        self, at: KeyPath, principals: tuple[str, ...], *, special: bool = True
+        self, at: KeyPath, principals: tuple[str, ...], *, special: bool = True, votes: bool = False
     ) -> Iterator[Fault]:
+        """`votes` is for approvers, among whom alone a lookup may stand."""
         for name in principals:
             if not special and name in (REQUESTER, ANYONE):
                 yield at, f'"{name}" cannot be used here. Name people or groups.'
+            elif name in self.lookups and not (votes or name in self.people or name in self.groups):
+                yield at, f'"{name}" is a lookup, which stands only in approvers. Name people here.'
             elif not self.roster.is_known(name):
-                hint = suggest(name, [*self.people, *self.groups])
+                hint = suggest(name, [*self.people, *self.groups, *(self.lookups if votes else ())])
                 hint = hint or " Add it, or write an e-mail address, slack:ID or teams:ID."
                 yield at, f'"{name}" is not in people or groups.{hint}'
 
@@ -109,3 +137,37 @@ class Governance(BaseModel):
         known = [*self.destinations, *also]
         if name is not None and name not in known:
             yield at, f'There is no destination "{name}".{suggest_or_list(name, known)}'
+
+
+def _unfit_condition(source: str) -> Iterator[str]:
+    """What compiles, and still cannot be meant."""
+    if condition_text.is_constant(source):
+        yield (
+            '"if" reads nothing of the call. For a rule on every call, remove "if"; to turn a rule '
+            "off, remove the rule. Otherwise compare an argument, as in params.amount < 100."
+        )
+    for pattern in condition_text.patterns(source):
+        call = Call(tool=Tool(name="", parameters={}), arguments={})
+        try:
+            Facts(call, "", Person(surface="", id="", name="")).holds(f"tool.matches({pattern})")
+        except Unjudgeable:
+            yield f'"if": {pattern} is no pattern in RE2, which has no look-around. For * write .*'
+
+
+def _unfit_templates(at: KeyPath, value: Any, names: list[str]) -> Iterator[Fault]:
+    if isinstance(value, dict | list):
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _unfit_templates((*at, key), inner, names)
+    try:
+        paths = [read.path for read in variables(value)] if isinstance(value, str) else []
+    except TemplateError as error:
+        yield at, str(error)
+        return
+    known = [("run", "requester", field) for field in _OF_THE_REQUESTER]
+    for path in paths:
+        if path[0] not in names or (
+            path[0] == "run" and all(path[:3] != each[: len(path)] for each in known)
+        ):
+            choices = [*names[:-1], *map(".".join, known)]
+            read = ".".join(map(str, path))
+            yield at, f'A lookup cannot read "{read}" here.{suggest_or_list(read, choices)}'

@@ -25,7 +25,7 @@ from engine.yaml_reader import Document, Fault
 from engine.yaml_tree import parse
 
 # A requester in no group takes nobody's place, so what fails for them fails for everyone.
-_STRANGER = Person(surface="", id="", name="")
+STRANGER = Person(surface="", id="", name="")
 
 
 def review_skill(
@@ -133,7 +133,7 @@ def _approval_faults(
                     countable = False
                 elif not roster.is_known(name):
                     countable = False
-                    hint = suggest(name, [*roster.people, *roster.groups])
+                    hint = suggest(name, [*roster.people, *roster.groups, *roster.lookups])
                     hint = hint or " Add it to the configuration."
                     yield (*at, key), f'The approver "{name}" is not in people or groups.{hint}'
     if not countable:
@@ -176,7 +176,7 @@ def _spelt_out(stage: Approval) -> Approval:
 
 
 def _unreachable(needed: Sequence[Requirement], rules: Rules) -> str | None:
-    return Tally(needed, _STRANGER, rules.roster).unreachable()
+    return Tally(needed, STRANGER, rules.roster).unreachable()
 
 
 def located(file: Path, faults: Sequence[Fault]) -> list[Problem]:

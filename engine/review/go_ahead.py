@@ -2,7 +2,7 @@
 
 from engine.approvals.rules import Rules
 from engine.machine.offering import Sources, meant_by
-from engine.review.writes import uses_of
+from engine.review.rehearsal import uses_of
 from engine.skills.checks.references import is_template
 from engine.skills.model import Skill
 from engine.tools.types import Tool, ToolError
@@ -13,7 +13,7 @@ async def needs_go_ahead(skill: Skill, rules: Rules, sources: Sources) -> bool:
     sinks = [(each.output.to or "").strip() for each in skill.with_called]
     if skill.prices or any(sink.startswith("destination") or is_template(sink) for sink in sinks):
         return True
-    for use in uses_of(skill, skill.called):
+    for use in uses_of(skill):
         lifting = [
             rule
             for rule in rules.policies

@@ -1,12 +1,15 @@
 """Each write that a skill can make, and what the gate will ask for it. No server is contacted."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 
 from engine.approvals import gate
 from engine.approvals.rules import Rules
 from engine.durations import describe
-from engine.machine.transition import SINK
+from engine.machine.questions import requirements, verdicts
+from engine.approvals.judging import is_always_denied
+from engine.review.rehearsal import Use, as_asked, at_the_gate, uses_of
+from engine.review.wording import either, in_words
 from engine.problems import Problem
 from engine.review.findings import own_approval
 from engine.review.patterns import may_match, parts_of
@@ -18,20 +21,10 @@ from engine.skills.terms import REQUESTER, Approval, is_pattern
 from engine.tools.candidates import candidates
 from engine.tools.http_settings import HttpTool
 from engine.tools.settings import McpServer
-from engine.tools.types import Tool
+from engine.tools.types import Call, Tool
 from engine.yaml_reader import KeyPath
 
 _OWN = "Such a skill keeps its own approvals, and the restrictions on this one bind it too."
-
-
-@dataclass(frozen=True)
-class Use:
-    """A tool as a step names it, with the steps and skills that lead there from the root."""
-
-    at: KeyPath
-    steps: tuple[Step, ...]
-    chain: tuple[str, ...]
-    name: str
 
 
 def writes_of(
@@ -46,7 +39,7 @@ def writes_of(
     skill, http_tools = equipped(loaded.skill, rules.assistant), http_tools or {}
     rules = rules.for_run(binding(skill, ()), lifts=True)
     found: list[tuple[KeyPath, str | None]] = []
-    for use in uses_of(skill, skill.called):
+    for use in uses_of(skill):
         if is_pattern(use.name):
             owner = next(each for each in skill.with_called if each.id == use.chain[-1])
             found += [
@@ -87,19 +80,6 @@ def _by_pattern(
                 yield _describe(use, rules, [each])
 
 
-def uses_of(skill: Skill, called: Mapping[str, Skill]) -> Iterator[Use]:
-    for position, step in enumerate(skill.steps):
-        at = ("steps", position)
-        named = [step.tool] if step.tool else step.tools
-        for name in dict.fromkeys(skill.tool_for(reference)[0] for reference in named):
-            yield Use(at, (step,), (skill.id,), name)
-        for use in uses_of(called[step.ref], called) if step.ref else ():
-            yield Use(at, (step, *use.steps), (skill.id, *use.chain), use.name)
-    sink = skill.output.to or ""
-    if skill.output.summary and (sink.startswith("file:") or is_template(sink)):
-        yield Use(("output", "to"), (SINK,), (skill.id,), SINK.tool or "")
-
-
 def _describe(use: Use, rules: Rules, tools: Sequence[Tool]) -> str | None:
     path = "/".join(step.id for step in use.steps)
     within = f" (in {use.chain[-1]})" if use.chain[1:] else ""
@@ -119,29 +99,42 @@ def _describe(use: Use, rules: Rules, tools: Sequence[Tool]) -> str | None:
 def _needs(tool: Tool, use: Use, rules: Rules) -> str:
     if tool.read_only:
         return "is read-only."
+    skills = [*rules.via, *use.chain]
+    concerned = (r for r in rules.policies if r.names(tool.name, False) and r.restricts(skills))
+    conditions = dict.fromkeys(rule.condition for rule in concerned if rule.condition)
+    usual = _outcome(tool, use, _supposing(None, rules))
+    if is_always_denied(tool.name, False, use.chain, rules):
+        return usual
+    sentences = [usual]
+    if conditions:
+        sentences = [
+            "depends on the call.",
+            *(
+                f"If {' '.join(each.split())}, it {_outcome(tool, use, _supposing(each, rules))}"
+                for each in conditions
+            ),
+            f"Otherwise it {usual}",
+            "All that hold apply, and one that cannot be judged restricts and never grants.",
+        ]
+    # The gate counts a template as an outsider, so it has named the most that can be asked.
     own = own_approval(use.steps[-1])
-    needed = gate.for_call(tool, use.steps, use.chain, own, rules)
-    terms = "; and of ".join(dict.fromkeys(", then ".join(map(_terms, s)) for s in needed))
-    sentences = [f"needs the approval of {terms}." if needed else "needs NO approval."]
-    # The gate counts a template as an outsider, so `needed` is the most that can be asked.
     templated = any(is_template(name) for stage in own for name in stage.everyone)
     if templated and not gate.run_by(use.chain, rules, tool):
         sentences.append("If the template names only people and groups, it may be enough alone.")
     allowed = gate.run_by(use.chain, rules) + gate.run_by(use.chain, rules, tool)
-    sentences += [f"Only {_either(names)} may run it." for names in allowed]
+    sentences += [f"Only {either(names)} may run it." for names in allowed]
     return " ".join(sentences)
 
 
-def _terms(stage: Approval) -> str:
-    who = _either(stage.first)
-    notes = [] if stage.allow_self else ["not the requester"]
-    if stage.escalate:
-        more = stage.everyone[len(stage.first) :]
-        notes.append(f"after {describe(stage.escalate.after)} also {_either(more)}")
-    if stage.quorum > 1:
-        who = f"{stage.quorum} of {who}"
-    return f"{who} ({', '.join(notes)})" if notes else who
+def _supposing(condition: str | None, rules: Rules) -> Rules:
+    """The rules for a call of which this condition is true, and every other false."""
+    kept = (rule for rule in rules.policies if rule.condition in (None, condition))
+    return replace(rules, policies=tuple(r.model_copy(update={"condition": None}) for r in kept))
 
 
-def _either(names: Sequence[str]) -> str:
-    return " or ".join("the requester" if name == REQUESTER else name for name in names)
+def _outcome(tool: Tool, use: Use, rules: Rules) -> str:
+    tx = at_the_gate(use, Call(tool=tool, arguments={}), rules)
+    if denial := verdicts.denial(tx, tx.pending_call):
+        return f"is never sent. {denial}{'' if denial.endswith(('.', '!', '?')) else '.'}"
+    needed = as_asked(tx, requirements.required(tx))
+    return f"needs the approval of {in_words(needed)}." if needed else "needs NO approval."

@@ -30,4 +30,6 @@ class _AsWritten(GenerateJsonSchema):
 
 def json_schema() -> dict[str, Any]:
     schema = Skill.model_json_schema(schema_generator=_AsWritten)
+    # Only a policy may have it.
+    del schema["$defs"]["Approval"]["properties"]["standing"]
     return {"$schema": _AsWritten.schema_dialect, **schema}

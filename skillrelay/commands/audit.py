@@ -120,11 +120,21 @@ def _line(entry: Entry) -> str:
     when = moment(entry["at"])
     where = "/".join(filter(None, (entry["skill"], entry.get("step"))))
     people = ", ".join(f"{person['name']} ({_principal(person)})" for person in entry["by"])
-    detail = entry["detail"] and json.dumps(entry["detail"], ensure_ascii=False)
+    detail = entry["detail"] and json.dumps(_dated(entry["detail"]), ensure_ascii=False)
     columns = (when, entry["run_id"], where, entry["what"], people and f"by {people}", detail)
     # Nobody's text may steer the terminal, hide itself or start a line that looks like an entry.
     line = "  ".join(filter(None, columns))
     return "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in line)
+
+
+def _dated(detail: Entry) -> Entry:
+    """With the end of each standing approval as a time that people read."""
+    dated = dict(detail)
+    if "until" in detail and "rule" in detail:
+        dated["until"] = moment(detail["until"])
+    if "standing" in detail:
+        dated["standing"] = [*map(_dated, detail["standing"])]
+    return dated
 
 
 def _principal(person: Entry) -> str:

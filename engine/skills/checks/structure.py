@@ -179,6 +179,9 @@ def _check_tool_name(name: str, at: KeyPath, report: Report) -> None:
 def _check_approval(skill: Skill, step: Step, stage: Approval, at: KeyPath, report: Report) -> None:
     if stage.on_reject:
         check_target(skill, stage.on_reject.goto_step, (*at, "on_reject"), report)
+    if stage.standing:
+        message = '"standing" is for the operator to give. Move it to a policy in skillrelay.yaml.'
+        report.error((*at, "standing"), message)
     # A model's own calls may have any arguments.
     for i, name in enumerate(() if step.tools else stage.editable or ()):
         if step.proposes_result and name != "result":

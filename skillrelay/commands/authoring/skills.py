@@ -64,7 +64,9 @@ def check(
     """Validate skills, and list their writes with the approval each needs. Exits 1 on an error."""
     from dataclasses import asdict
 
-    from engine.review.findings import review_hand_overs, review_policies
+    from engine.review.findings import located, review_hand_overs, review_policies
+    from engine.review.known_tools import KnownTools
+    from engine.review.rules import rule_doubts, rule_faults
     from engine.review.writes import writes_of
     from skillrelay.settings import CONFIG_FILE
 
@@ -76,8 +78,10 @@ def check(
         hands_over = any(step.skills for one in checked if one.skill for step in one.skill.steps)
         wanted = hands_over or settings.assistant or settings.schedules
         on_offer = catalog_for(settings, needed=False).all() if wanted else []
+        known = KnownTools.declared(settings.mcp_servers, settings.http_tools)
+        faults, doubts = rule_faults(rules, known), rule_doubts(rules, known, settings.retention)
         of_configuration = {
-            "policies": review_policies(file, rules),
+            "policies": review_policies(file, rules) + located(file, [*faults, *doubts]),
             **_review_starters(file, settings, on_offer),
         }
     ids = [one.id for one in (*checked, *on_offer)]

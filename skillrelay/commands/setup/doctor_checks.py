@@ -23,6 +23,8 @@ from engine.skills.catalog import Catalog
 from engine.skills.conversational import only_by_message
 from engine.skills.inputs import prepare
 from engine.tools.types import ToolError
+from engine.review.rules import rule_doubts
+from skillrelay import review
 from skillrelay.commands.start import QUIET
 from skillrelay.logs import configure_logs
 from skillrelay.settings import BUNDLED, CONFIG_FILE, Settings, SettingsError, load_settings
@@ -134,7 +136,7 @@ async def _tools(settings: Settings) -> AsyncIterator[Finding]:
 
 async def _toolbox(relay: Relay, settings: Settings) -> AsyncIterator[Finding]:
     tools = await relay.toolbox.tools()
-    troubles = relay.toolbox.troubles()
+    troubles, known = relay.toolbox.troubles(), await review.known_tools(relay, settings)
     for server in ("skiller", *settings.mcp_servers):
         own = [
             tool
@@ -144,6 +146,8 @@ async def _toolbox(relay: Relay, settings: Settings) -> AsyncIterator[Finding]:
         reads = sum(tool.read_only for tool in own)
         if server in troubles:
             yield Finding(False, troubles[server])
+        elif server in known.unlisted:
+            yield Finding(True, f"{server} uses each person's own account, so it is not tried")
         else:
             yield Finding(True, f"{server} offers {len(own)}, of which {reads} declared read-only")
     if settings.http_tools:
@@ -153,15 +157,19 @@ async def _toolbox(relay: Relay, settings: Settings) -> AsyncIterator[Finding]:
             try:
                 await relay.toolbox.find(name)
             except ToolError as error:
-                yield Finding(False, f"The skill {loaded.id} cannot start. {error}")
-    for warning in await relay.policy_warnings():
+                if not any(tool.personal for tool in known.named(name)):
+                    yield Finding(False, f"The skill {loaded.id} cannot start. {error}")
+    for warning in await review.of_rules(relay, known):
         yield Finding(False, warning)
+    for _, doubt in rule_doubts(relay.rules, known, settings.retention):
+        yield Finding(None, doubt)
 
 
 async def _assistant(settings: Settings) -> AsyncIterator[Finding]:
     if settings.assistant:
         async with wired(settings) as app:
-            warnings = await app.relay.assistant_warnings()
+            known = await review.known_tools(app.relay, settings)
+            warnings = await review.of_assistant(app.relay, known)
         for warning in warnings:
             yield Finding(False, warning)
         if not warnings:

@@ -1,6 +1,7 @@
 """The init command: from nothing to a bot in a Slack workspace or in Teams."""
 
 import os
+import secrets
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 
     from skillrelay.commands.setup.env_file import EnvFile
 
+_SECRET_KEY = "SKILLRELAY_SECRET_KEY"
 _CONFIGURATION = """\
 # Words that are no command go to the model, with their thread and its files.
 # To give it tools: assistant: {tools: ["tracker_*"]}. To turn it off, remove the key.
@@ -42,6 +44,7 @@ def init(
             guide.assistant(config or CONFIG_FILE)
             (guide.teams if teams else guide.slack)()
             guide.model()
+            guide.secret_key()
         except EOFError:
             refuse("Set-up was not finished. Any answers so far are in .env. Run init again.")
     guide.step("4. Check everything")
@@ -132,6 +135,15 @@ class _Guide:
             self._ask(variables[0], variables[0])
         elif name:
             self._out.print("If it needs a key or an address, put litellm's variables in .env.")
+
+    def secret_key(self) -> None:
+        """Never a second one: what the first has encrypted would be lost."""
+        if not self._current(_SECRET_KEY):
+            self._file.set(_SECRET_KEY, secrets.token_hex(32))
+            self._out.print(
+                f"\nSaved a random {_SECRET_KEY} in .env. It encrypts people's sign-ins to tool "
+                "servers, so keep it, and give every replica the same one."
+            )
 
     def _current(self, variable: str) -> str:
         return os.environ.get(variable) or self._file.get(variable)
