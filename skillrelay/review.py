@@ -22,7 +22,10 @@ async def known_tools(relay: Relay, settings: Settings) -> KnownTools:
 
 async def of_rules(relay: Relay, known: KnownTools) -> list[str]:
     policies = relay.rules.policies
-    patterns = ["*", *(name for rule in policies for name in (*(rule.tools or ()), *rule.excepting))]
+    patterns = [
+        "*",
+        *(name for rule in policies for name in (*(rule.tools or ()), *rule.excepting)),
+    ]
     patterns += [name[1:] for rule in policies for name in rule.skills or () if name[:1] == "#"]
     tools = list({tool.name for pattern in set(patterns) for tool in known.matching(pattern)})
     skills = [loaded.id for loaded in await relay.skills()] + [f"#{name}" for name in tools]

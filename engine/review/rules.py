@@ -100,9 +100,13 @@ def _condition_faults(policy: Policy, known: KnownTools) -> Iterator[str]:
     tools = [tool for tool in matching if policy.names(tool.name, tool.read_only)]
     # Among several tools, a condition may well be about an argument that only some have.
     for path in condition_text.reads(source, "params") if tools else ():
-        lacks = [_lacking(path, tool.parameters) if tool in known.listed else None for tool in tools]
+        lacks = [
+            _lacking(path, tool.parameters) if tool in known.listed else None for tool in tools
+        ]
         if all(lacks) and (first := lacks[0]):
-            who = f"{tools[0].name} does not declare" if len(tools) == 1 else "none of its tools has"
+            who = (
+                f"{tools[0].name} does not declare" if len(tools) == 1 else "none of its tools has"
+            )
             yield f"reads params.{'.'.join(path)}, which {who}.{suggest_or_list(*first)}"
 
 

@@ -4,20 +4,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from engine.approvals import gate
-from engine.approvals.rules import Rules
-from engine.durations import describe
-from engine.machine.questions import requirements, verdicts
 from engine.approvals.judging import is_always_denied
-from engine.review.rehearsal import Use, as_asked, at_the_gate, uses_of
-from engine.review.wording import either, in_words
+from engine.approvals.rules import Rules
+from engine.machine.questions import requirements, verdicts
 from engine.problems import Problem
 from engine.review.findings import own_approval
 from engine.review.patterns import may_match, parts_of
+from engine.review.rehearsal import Use, as_asked, at_the_gate, uses_of
+from engine.review.wording import either, in_words
 from engine.skills.checks.references import is_template
 from engine.skills.conversational import binding, equipped
 from engine.skills.loader import Loaded
 from engine.skills.model import Skill, Step
-from engine.skills.terms import REQUESTER, Approval, is_pattern
+from engine.skills.terms import is_pattern
 from engine.tools.candidates import candidates
 from engine.tools.http_settings import HttpTool
 from engine.tools.settings import McpServer

@@ -18,12 +18,12 @@ from engine.models.client import Models
 from engine.models.offer import definition
 from engine.models.types import ModelError, ModelRequest
 from engine.refusal import Refused
+from engine.review.rules import rule_doubts
 from engine.schedules import Schedule
 from engine.skills.catalog import Catalog
 from engine.skills.conversational import only_by_message
 from engine.skills.inputs import prepare
 from engine.tools.types import ToolError
-from engine.review.rules import rule_doubts
 from skillrelay import review
 from skillrelay.commands.start import QUIET
 from skillrelay.logs import configure_logs
