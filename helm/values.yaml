@@ -10,6 +10,8 @@ image:
 
 # Required: the name of a Secret whose keys become every replica's environment.
 existingSecret: ""
+# Makes a SKILLRELAY_SECRET_KEY once, for when that Secret has none.
+generateSecretKey: true
 # Variables that are not secret, as NAME: value.
 env: {}
 

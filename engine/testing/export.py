@@ -20,6 +20,7 @@ from engine.testing.writing import to_yaml
 from engine.tools.files import FILE_TOOLS
 
 _Keys = dict[str, Any]
+_NOBODY = re.compile(r'The lookup "(.*?)" found no approver\. (.*)', re.DOTALL)
 
 
 def export(skill: Skill, run: Run, records: Sequence[Record], rules: Rules) -> str:
@@ -31,6 +32,8 @@ def export(skill: Skill, run: Run, records: Sequence[Record], rules: Rules) -> s
         raise Refused("That run has not been paid for, so it has taken no step. Export another.")
     if run.go_ahead == "owed":
         raise Refused("Nobody has pressed Run, so that run has taken no step. Export another.")
+    if reason := _beyond_a_test(run, records):
+        raise Refused(reason)
     # A test has no skill before it, so its policies are those that the hand-over left.
     rules = rules.for_run(run.via, lifts=run.go_ahead == "given")
     cast = _Cast(run.requester, rules)
@@ -41,6 +44,8 @@ def export(skill: Skill, run: Run, records: Sequence[Record], rules: Rules) -> s
         "id": run.id,
         "requester": cast.name(run.requester),
         "on_behalf_of": run.on_behalf_of and cast.name(run.on_behalf_of),
+        "owner": run.owner and cast.name(run.owner),
+        "direct": run.is_direct or None,
         "surface": run.place.surface,
         "conversation": run.place.conversation,
         "link": run.link,
@@ -53,7 +58,7 @@ def export(skill: Skill, run: Run, records: Sequence[Record], rules: Rules) -> s
     policies = [
         policy.model_dump(mode="json", by_alias=True, exclude_defaults=True, exclude={"remember"})
         for policy in rules.policies
-        if policy.restricts(chain) and (policy.approval is not None or policy.run_by is not None)
+        if policy.restricts(chain) and (policy.approval or policy.deny or policy.run_by)
     ]
     people = cast.people()
     expect = {"status": run.status, "path": path_of(records), "writes": writes_of(records)}
@@ -71,6 +76,7 @@ def export(skill: Skill, run: Run, records: Sequence[Record], rules: Rules) -> s
         "people": people,
         "admins": rules.admins,
         "policies": policies,
+        "lookups": _lookups(transcript.lookups),
         "toolbox": transcript.toolbox,
         "skills": list(dict.fromkeys(each["skill"] for each in started)),
     }
@@ -79,6 +85,34 @@ def export(skill: Skill, run: Run, records: Sequence[Record], rules: Rules) -> s
     kept = {key: value for key, value in test.items() if value or key == "admins"}
     notes = [f"Run {run.id} of {skill.id} {skill.version}.", *left_out(run)]
     return "".join(f"# {note}\n" for note in notes) + to_yaml(kept)
+
+
+def _beyond_a_test(run: Run, records: Sequence[Record]) -> str | None:
+    is_signing_in = run.question is not None and run.question.kind == "sign_in"
+    if is_signing_in:
+        return "That run waits for a sign-in, which a test never asks for. Export it afterwards."
+    for record in records:
+        if record.what == "asked":
+            is_signing_in = record.detail["kind"] == "sign_in"
+        elif record.what == "withdrawn" and "signed in" in record.detail.get("reason", ""):
+            is_signing_in = False
+        elif is_signing_in and record.what in ("expired", "closing", "ended"):
+            return "That run ended for want of a sign-in, which a test never asks for. Export another."
+        for covering in record.detail.get("standing", ()) if record.what == "write_started" else ():
+            if covering["run"] != run.id:
+                return (
+                    f"A write of that run was approved for a while in the run {covering['run']}, "
+                    "which is no part of its test. Export that one."
+                )
+    return None
+
+
+def _lookups(findings: dict[str, list[_Keys]]) -> _Keys:
+    """Just the names, for one that always gave the same."""
+    return {
+        name: each[0]["gives"] if len(each) == 1 and "gives" in each[0] else each
+        for name, each in findings.items()
+    }
 
 
 def left_out(run: Run) -> list[str]:
@@ -155,6 +189,10 @@ class _Cast:
             name: person.model_dump(include={"id", "name", "email", "surface"}, exclude_none=True)
             for name, person in self._named.items()
         }
+        for name, person in self._named.items():
+            if person.outside:
+                # No rule trusts it, and a test has no outsiders.
+                found[name].pop("email", None)
         token = self._rules.tokens.get(self._requester.id)
         if self._requester.surface == API and token and token.approvers:
             found[self.name(self._requester)]["approvers"] = listed(token.approvers)
@@ -190,6 +228,10 @@ class _Transcript:
         self.answers: list[_Keys] = []
         self.memory: list[_Keys] = []
         self.toolbox: _Keys = {}
+        self.lookups: dict[str, list[_Keys]] = {}
+        #: The time of the latest entry, which is as far as a replay's clock has come.
+        self._clock: _Keys = {}
+        self._ended: tuple[float, int] | None = None
         self._spend: _Keys = {}
         self._prompt: str | None = None
         self._question: str | None = None
@@ -198,7 +240,16 @@ class _Transcript:
 
     def add(self, record: Record) -> None:
         detail = record.detail
+        if record.what == "ended" and (failed := _NOBODY.search(detail.get("message") or "")):
+            self._finding(failed[1], fail=failed[2])
         match record.what:
+            case "looked_up":
+                for name, people in detail["found"].items():
+                    self._finding(name, gives=people)
+            # One press ends a card's approvals, and each has its record.
+            case "standing_ended" if record.by and self._ended != (record.at, detail["question"]):
+                self._ended = record.at, detail["question"]
+                self._answer(record, do="end", question=None)
             case "prompt":
                 self._prompt = detail["text"]
             case "retrieved":
@@ -211,7 +262,8 @@ class _Transcript:
                 self._question = detail["text"] if detail["kind"] == "confirmation" else None
             case "prepared" if all(tool.name != detail["name"] for tool in FILE_TOOLS):
                 facts = {"read_only": detail["read_only"], "schema": detail["parameters"]}
-                self.toolbox[detail["name"]] = facts
+                personal = {"personal": True} if detail.get("personal") else {}
+                self.toolbox[detail["name"]] = facts | personal
             case "prepared" if self._is_turn:
                 self.toolbox[detail["name"]] = {}
             case "reply":
@@ -257,7 +309,13 @@ class _Transcript:
 
     def _entry(self, record: Record, keys: _Keys) -> _Keys:
         ms = int(record.at * 1000) - self._started
-        return _present(keys | {"at": f"{ms / 1000:.3f}s" if ms > 0 else None})
+        self._clock = {"at": f"{ms / 1000:.3f}s"} if ms > 0 else {}
+        return _present(keys | self._clock)
+
+    def _finding(self, lookup: str, **keys: Any) -> None:
+        earlier = self.lookups.setdefault(lookup, [])
+        if not (earlier and keys.items() <= earlier[-1].items()):
+            earlier.append(keys | self._clock if earlier else keys)
 
     def _reply(self, record: Record, **keys: Any) -> None:
         entry = self._entry(record, {"prompt": self._prompt, **keys, **self._spend})

@@ -1,12 +1,13 @@
 """The keys of a skill's test file. docs/testing-skills.md describes them."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from engine.approvals.policies import Policy
 from engine.durations import Duration
 from engine.skills.model import Input
+from engine.skills.terms import Principals, listed
 from engine.templates import TemplateError, condition_variables
 
 
@@ -73,11 +74,22 @@ class Answer(Entry):
     by: str | None = None
     question: str | None = None
     refused: str | None = None
-    do: Literal["expire", "cancel", "retry"] | None = None
+    do: Literal["expire", "cancel", "retry", "end"] | None = None
 
     @model_validator(mode="after")
     def _is_one_thing(self) -> Self:
         return self._one_of("choose" if self.fields is None else "fields", "do")
+
+
+class Finding(Entry):
+    """What a lookup gives, from its time on."""
+
+    gives: Principals | None = None
+    fail: str | None = None
+
+    @model_validator(mode="after")
+    def _is_one_thing(self) -> Self:
+        return self._one_of("gives", "fail")
 
 
 class Passage(_Keys):
@@ -144,6 +156,10 @@ class Circumstances(_Keys):
     id: str = "test"
     requester: str = "me"
     on_behalf_of: str | None = None
+    #: The person behind a token.
+    owner: str | None = None
+    #: Whether the conversation is the requester's direct chat.
+    direct: bool = False
     surface: str = "slack"
     conversation: str = "general"
     link: str | None = None
@@ -156,6 +172,8 @@ class Circumstances(_Keys):
 class ToolFacts(_Keys):
     description: str = ""
     read_only: bool = False
+    #: Whether it uses the requester's own account.
+    personal: bool = False
     json_schema: dict[str, Any] = Field(default={"type": "object"}, alias="schema")
 
 
@@ -214,6 +232,7 @@ class SkillTest(_Keys):
     groups: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     admins: tuple[str, ...] = ("admins",)
     policies: tuple[Policy, ...] = ()
+    lookups: dict[str, Annotated[tuple[Finding | str, ...], Field(min_length=1)] | str] = {}
     toolbox: dict[str, ToolFacts] = Field(default_factory=dict)
     skills: tuple[str, ...] | dict[str, SkillFacts] = ()
 
@@ -228,6 +247,20 @@ class SkillTest(_Keys):
         if not (self.messages or "expect" in keys):
             raise ValueError('"expect" is missing. Add it')
         return self
+
+    def findings(self, lookup: str) -> list[Finding]:
+        """Bare names together are one finding, which holds from the start."""
+        given = self.lookups[lookup]
+        entries = (given,) if isinstance(given, str) else given
+        names = tuple(entry for entry in entries if isinstance(entry, str))
+        timed = [entry for entry in entries if isinstance(entry, Finding)]
+        return [Finding(gives=names), *timed] if names else timed
+
+    @property
+    def looked_up(self) -> list[str]:
+        """Everyone whom a lookup gives."""
+        findings = (finding for lookup in self.lookups for finding in self.findings(lookup))
+        return [name for finding in findings for name in listed(finding.gives)]
 
     @property
     def suits_a_real_model(self) -> bool:

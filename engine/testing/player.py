@@ -3,13 +3,16 @@
 import json
 from collections.abc import Awaitable, Callable, Sequence
 
+from engine.approvals.lookups import NobodyFound
 from engine.conversation import Attachment, Turn
 from engine.machine import events, reducer
 from engine.machine.effects import (
     CallModel,
     CallTool,
+    Consult,
     Effect,
     Farewell,
+    Keep,
     Post,
     PrepareCall,
     Proceed,
@@ -30,7 +33,7 @@ from engine.schemas.fitting import Misfit, fit
 from engine.skills.conversational import equipped
 from engine.skills.model import Skill
 from engine.suggest import suggest_or_list
-from engine.testing import choices
+from engine.testing import choices, inquiries
 from engine.testing.differences import Observed, difference, differences
 from engine.testing.model import Answer, Entry, Outcome, Passage, Reply, SkillTest
 from engine.testing.script import Mismatch, Script
@@ -41,6 +44,7 @@ from engine.yaml_reader import KeyPath
 
 #: Answers a model call in place of the test's replies.
 Model = Callable[[CallModel, Offer], Awaitable[events.Event]]
+_INTERRUPTIONS = ("cancel", "end")
 
 
 class Player:
@@ -55,6 +59,7 @@ class Player:
         self._world, self._script = World(skill, test), Script(test)
         self._skill, self._test = equipped(skill, self._world.rules.assistant), test
         self._thread, self._files, self._observed = thread or Thread(), files, Observed()
+        self._world.thread = self._thread.place = self._thread.place or self._world.thread
         #: Scripted calls of what was not offered. A test may mean them, so they only explain.
         self._strays: list[Mismatch] = []
         # Mid-millisecond, so that no rounding moves a timestamp.
@@ -85,6 +90,8 @@ class Player:
             requester=world.requester,
             place=world.place,
             on_behalf_of=world.people.get(given.on_behalf_of or ""),
+            owner=world.owner,
+            is_direct=given.direct,
             turn=self._turn() if self._skill.conversational else None,
         )
         try:
@@ -122,6 +129,8 @@ class Player:
             match effect:
                 case Record():
                     self.records.append(effect)
+                case Keep():
+                    inquiries.keep(self._thread, effect)
                 case Transcribe():
                     self._thread.transcribe(effect.entries)
                 case Post(notice=Result(text=text) | Farewell(summary=str(text))):
@@ -147,6 +156,9 @@ class Player:
             self._send(events.Proceeded(work.id))
         elif isinstance(work, Retrieve):
             self._retrieve(work)
+        elif isinstance(work, Consult):
+            if findings := self._inquire(work):
+                self._send(events.Consulted(work.id, findings))
         elif isinstance(work, PrepareCall):
             self._prepare(work)
         elif isinstance(work, CallTool):
@@ -162,16 +174,16 @@ class Player:
     def _is_time_for(self, answer: Answer) -> bool:
         run = self._run
         if run.ended:
-            return answer.do == "retry"
-        if run.question or answer.do != "cancel" or not answer.at:
-            return run.question is not None
-        # Only a cancel that has a time can interrupt a delay, a model or a tool.
+            return answer.do in ("retry", "end")
+        if run.question or answer.do not in _INTERRUPTIONS or not answer.at:
+            return run.question is not None or answer.do == "end"
+        # Only one that has a time can interrupt a delay, a model or a tool.
         if run.sleep_until:
             return self._start + answer.at < run.sleep_until
         work = self._work.get(run.awaiting or 0)
         queue = "replies" if isinstance(work, CallModel) else "tools"
         coming = self._script.peek(queue, self._step)
-        if isinstance(work, Retrieve | Proceed | SearchOffer | StartSkill) or (
+        if isinstance(work, Retrieve | Proceed | SearchOffer | StartSkill | Consult) or (
             isinstance(coming, Outcome) and coming.is_of_a_sending
         ):
             # Those take no time, and `_call` lets a cancel in once the call has started.
@@ -275,22 +287,29 @@ class Player:
         # A call that is prepared ahead of its turn must not take an earlier one's outcome.
         if not (visit and visit.focus) and self._refuses(work):
             return
-        tool = self._world.tool(work.name)
         try:
-            call = Call(tool=tool, arguments=fit(work.arguments, tool.parameters))
+            call = self._world.call(work.name, work.arguments)
         except Misfit as error:
             self._send(events.CallRefused(work.id, "", str(error), "invalid"))
             return
-        if tool.name == REPLACE_IN_FILE:
+        if call.tool.name == REPLACE_IN_FILE:
             # As with a real file, whoever edits such a call must then approve what it changes.
             call.change = FileChange(summary="", diff="")
         self._send(events.CallPrepared(work.id, call))
 
+    def _inquire(self, work: Consult | CallTool) -> events.Findings | None:
+        """None if a lookup fails. If so, the run has been told."""
+        try:
+            return inquiries.answer(work.inquiry, self._test, self._thread, self._start, self.now)
+        except NobodyFound as error:
+            self._send(events.WorkFailed(work.id, str(error), final=True))
+            return None
+
     def _call(self, work: CallTool) -> None:
-        if self._refuses(work):
+        if not (findings := self._inquire(work)) or self._refuses(work):
             return
         step, call = self._step, work.call
-        self._send(events.CallStarting(work.id, "test", call.tool.read_only))
+        self._send(events.CallStarting(work.id, "test", call.tool.read_only, findings=findings))
         if not self._run.may_send(work.id, "test"):
             return
         outcome = self._script.peek("tools", step)
@@ -303,7 +322,7 @@ class Player:
             raise Mismatch(("tools", step), message)
         answer = self._script.peek("answers")
         is_earlier = answer and answer.at and outcome.at and answer.at < outcome.at
-        if isinstance(answer, Answer) and answer.do == "cancel" and is_earlier:
+        if isinstance(answer, Answer) and answer.do in _INTERRUPTIONS and is_earlier:
             self._answer(answer, self._script.take("answers"))
         self._wait_for(outcome)
         if outcome.lost is not None:
@@ -341,6 +360,10 @@ class Player:
 
     def _deed(self, answer: Answer, where: KeyPath) -> events.Event:
         person = self._world.people[answer.by or self._test.run.requester]
+        if answer.do == "end":
+            if not self._run.standing_cards:
+                raise Mismatch(where, "This run has given no standing approval that could be ended.")
+            return events.StandingEnded(person, max(self._run.standing_cards))
         if answer.do:
             return events.Cancelled(person) if answer.do == "cancel" else events.Retried(person)
         question = self._run.question

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Mapping
 from engine import limits
 from engine.conversation import Attachment, Entry, Summary
 from engine.machine.effects import CallModel
+from engine.machine.questions.model import Standing
 from engine.machine.run import Run
 from engine.models import attachments
 from engine.models.history import History
 from engine.models.messages import Message
-from engine.people import Person
+from engine.people import Person, Place
 
 
 class Thread:
@@ -23,6 +24,10 @@ class Thread:
         self.opener: Person | None = None
         #: What was written since the last turn, and not to the bot.
         self.overheard: list[Entry] = []
+        #: The first run's, which the later ones share.
+        self.place: Place | None = None
+        #: The standing approvals that have been given here, and not ended.
+        self.standing: list[Standing] = []
 
     def attach(self, files: Mapping[str, bytes]) -> list[Attachment]:
         new = {

@@ -9,12 +9,13 @@ from engine.approvals.roster import Roster, normal
 from engine.approvals.rules import Rules
 from engine.conversation import Assistant
 from engine.people import Person, Place
+from engine.schemas.fitting import fit
 from engine.skills.inputs import prepare
 from engine.skills.model import Skill
 from engine.skills.terms import ANYONE, REQUESTER, is_pattern, stages_of
 from engine.testing.model import SkillFacts, SkillTest, Someone, ToolFacts
 from engine.tools.files import FILE_TOOLS
-from engine.tools.types import Tool
+from engine.tools.types import Call, Tool
 
 #: In every group, for the members whom a test has no use for. To the machine it is a platform's
 #: group, whose size it cannot know, so a test need not name a whole quorum to reject a request.
@@ -53,10 +54,13 @@ class World:
         self.place = Place(surface=run.surface, conversation=run.conversation)
         self.thread = self.place.model_copy(update={"thread": run.id})
         members = [m for group in test.groups.values() for m in group if not Roster().is_known(m)]
-        names = [run.requester, run.on_behalf_of, *test.people, *(a.by for a in test.answers)]
+        members += [name for name in test.looked_up if not Roster().is_known(name)]
+        names = [run.requester, run.on_behalf_of, run.owner, *test.people]
+        names += [answer.by for answer in test.answers]
         names += [member for member in members if member not in test.groups]
         self.people = {name: self._person(name) for name in names if name}
         self.requester = self.people[run.requester]
+        self.owner = self.people.get(run.owner or "")
         self.rules = self._rules(skill)
         self._tools = {tool.name: tool for tool in FILE_TOOLS} | {
             name: Tool(
@@ -64,6 +68,7 @@ class World:
                 description=facts.description,
                 parameters=facts.json_schema,
                 read_only=facts.read_only,
+                personal=name.partition("_")[0] if facts.personal else None,
             )
             for name, facts in test.toolbox.items()
             if facts.model_fields_set or all(tool.name != name for tool in FILE_TOOLS)
@@ -89,10 +94,18 @@ class World:
             s for a in [*approvals, *(p.approval for p in test.policies)] for s in stages_of(a)
         ]
         stand_ins = (test.people.get(test.run.requester) or Someone()).approvers
-        token = Token(token="-" * 16, skills=("*",), approvers=stand_ins or None)
+        token = Token(
+            token="-" * 16,
+            skills=("*",),
+            tools=("*",),
+            owner=self.owner and self.owner.name,
+            approvers=stand_ins or None,
+        )
         return Rules(
             policies=(*test.policies, Policy(memory=("*",))),
-            roster=_OpenRoster(groups=groups, everyone=frozenset(keys.values())),
+            roster=_OpenRoster(
+                groups=groups, lookups=tuple(test.lookups), everyone=frozenset(keys.values())
+            ),
             admins=test.admins,
             destinations={stage.to: self.place for stage in stages if stage.to},
             tokens={self.requester.id: token},
@@ -121,6 +134,17 @@ class World:
         facts = self._skills[skill]
         if facts.inputs is not None and not facts.conversational:
             prepare(facts.inputs, given)
+
+    def call(self, name: str, arguments: Any) -> Call:
+        """Raises `Misfit`."""
+        tool = self.tool(name)
+        fitted, facts = fit(arguments, tool.parameters), self._test.toolbox.get(tool.name)
+        has_schema = tool in FILE_TOOLS or (facts and "json_schema" in facts.model_fields_set)
+        if not has_schema and any(rule.condition for rule in self._test.policies):
+            # Or no condition could be judged, since the tool would declare none of them.
+            schema = tool.parameters | {"properties": {key: {} for key in fitted}}
+            tool = tool.model_copy(update={"parameters": schema})
+        return Call(tool=tool, arguments=fitted)
 
     def tool(self, name: str) -> Tool:
         """By full or bare name. One that the test does not describe writes, and takes anything."""

@@ -71,3 +71,8 @@ capabilities: {drop: [ALL]}
 {{- define "skillrelay.skillsMap" -}}
 skills-{{ toJson .Values.skills | sha256sum | trunc 10 }}
 {{- end }}
+
+{{/* Also when the value is absent, as it is in an upgrade with --reuse-values. */}}
+{{- define "skillrelay.generatesKey" -}}
+{{ if ne (toString .Values.generateSecretKey) "false" }}true{{ end }}
+{{- end }}

@@ -59,6 +59,10 @@ spec:
           ports:
             - {name: http, containerPort: 3000}
           envFrom:
+            {{- if include "skillrelay.generatesKey" $ }}
+            # The later one wins, so a key in existingSecret takes this one's place.
+            - secretRef: {name: {{ $name }}-secret-key}
+            {{- end }}
             - secretRef: {name: {{ quote $.Values.existingSecret }}}
           env:
             {{- if $.Values.redis.external }}

@@ -21,7 +21,7 @@ spec:
       http:
         # Not "/": /metrics and the probes ask for no credentials.
         paths:
-          {{- range list "/slack" "/api" "/mcp" "/runs" "/static" }}
+          {{- range list "/slack" "/api" "/mcp" "/oauth" "/runs" "/static" }}
           - path: {{ . }}
             pathType: Prefix
             backend:

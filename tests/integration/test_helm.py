@@ -1,5 +1,6 @@
 """The chart as Helm renders it, read by Kubernetes' schemas, our settings and a real Redis."""
 
+import base64
 import json
 import os
 import subprocess
@@ -176,8 +177,23 @@ def test_the_ingress_passes_the_public_routes_and_not_the_metrics():
     (rule,) = render(MOST)["Ingress", "web"]["spec"]["rules"]
     prefixes = tuple(each["path"].rstrip("/") + "/" for each in rule["http"]["paths"])
     public = [EVENTS_PATH, MESSAGES_PATH, "/api/runs", "/mcp", "/runs/1/events", "/static/a.js"]
+    public += ["/oauth/sign-in/1", "/oauth/1/callback"]
     private = ["/metrics", "/healthz", "/readyz"]
     assert [path for path in public + private if f"{path}/".startswith(prefixes)] == public
+
+
+@pytest.mark.parametrize("role", ["web", "worker"])
+def test_a_secret_key_is_generated_and_yields_to_the_operators_own(role):
+    def sources(values):
+        [container] = pod(render(values), role)["containers"]
+        return [each["secretRef"]["name"] for each in container["envFrom"]]
+
+    one, other = (render(values)["Secret", "secret-key"] for values in ({}, MOST))
+    assert len(base64.b64decode(one["data"]["SKILLRELAY_SECRET_KEY"])) >= 32
+    assert one["data"] != other["data"]
+    assert sources({}) == [one["metadata"]["name"], "bot"]
+    assert sources({"generateSecretKey": False}) == ["bot"]
+    assert ("Secret", "secret-key") not in render({"generateSecretKey": False})
 
 
 def test_socket_mode_never_opens_an_eleventh_connection():

@@ -12,6 +12,9 @@ import pytest
 import yaml
 from dotenv import dotenv_values
 
+from bots.terminal.drawing import console
+from skillrelay.commands.setup.env_file import EnvFile
+from skillrelay.commands.setup.init import _Guide
 from tests.fakes.model import KEY
 from tests.fakes.providers import Ollama
 from tests.fakes.slack import CHANNEL
@@ -226,6 +229,17 @@ async def test_init_takes_a_newcomer_to_a_healthy_bot(tty, deployment, slack, mo
     kept = f"# mine\nOTHER='a b'\n\nSLACK_BOT_TOKEN={tokens['SLACK_BOT_TOKEN']}\nLAST=1\n"
     assert file.read_text().startswith(kept)
     assert file.stat().st_mode & 0o777 == 0o600
+    key = saved["SKILLRELAY_SECRET_KEY"]
+    assert len(key) >= 32 and key not in screen.text
+
+
+@pytest.mark.parametrize("where", ["file", "shell"])
+def test_init_never_replaces_the_secret_key(tmp_path, monkeypatch, where):
+    file, key = tmp_path / ".env", "the-first-key-" * 3
+    file.write_text(before := f"SKILLRELAY_SECRET_KEY={key if where == 'file' else ''}\n")
+    monkeypatch.setenv("SKILLRELAY_SECRET_KEY", key if where == "shell" else "")
+    _Guide(console(), EnvFile(file)).secret_key()
+    assert file.read_text() == before
 
 
 async def test_leaving_init_half_way_keeps_the_answers(tty, deployment):
