@@ -97,7 +97,9 @@ def _beyond_a_test(run: Run, records: Sequence[Record]) -> str | None:
         elif record.what == "withdrawn" and "signed in" in record.detail.get("reason", ""):
             is_signing_in = False
         elif is_signing_in and record.what in ("expired", "closing", "ended"):
-            return "That run ended for want of a sign-in, which a test never asks for. Export another."
+            return (
+                "That run ended for want of a sign-in, which a test never asks for. Export another."
+            )
         for covering in record.detail.get("standing", ()) if record.what == "write_started" else ():
             if covering["run"] != run.id:
                 return (

@@ -29,7 +29,7 @@ from engine.machine.questions.model import Question
 from engine.machine.transition import Transition
 from engine.models.types import Completion, Offer, Spend, ToolCall
 from engine.refusal import Refused
-from engine.schemas.fitting import Misfit, fit
+from engine.schemas.fitting import Misfit
 from engine.skills.conversational import equipped
 from engine.skills.model import Skill
 from engine.suggest import suggest_or_list
@@ -39,7 +39,7 @@ from engine.testing.model import Answer, Entry, Outcome, Passage, Reply, SkillTe
 from engine.testing.script import Mismatch, Script
 from engine.testing.thread import Thread
 from engine.testing.world import World
-from engine.tools.types import CREATE_FILE, REPLACE_IN_FILE, Call, FileChange, ToolResult
+from engine.tools.types import CREATE_FILE, REPLACE_IN_FILE, FileChange, ToolResult
 from engine.yaml_reader import KeyPath
 
 #: Answers a model call in place of the test's replies.
@@ -362,7 +362,9 @@ class Player:
         person = self._world.people[answer.by or self._test.run.requester]
         if answer.do == "end":
             if not self._run.standing_cards:
-                raise Mismatch(where, "This run has given no standing approval that could be ended.")
+                raise Mismatch(
+                    where, "This run has given no standing approval that could be ended."
+                )
             return events.StandingEnded(person, max(self._run.standing_cards))
         if answer.do:
             return events.Cancelled(person) if answer.do == "cancel" else events.Retried(person)

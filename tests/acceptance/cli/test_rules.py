@@ -73,13 +73,20 @@ async def test_explain_says_what_the_gate_would_do_and_sends_no_write(cli, deplo
     assert [rule["holds"] for rule in small["rules"]] == [True, False, False]
 
     first, second = await explained("amount=100", "--as", "ana", "--skill", "refund")
-    assert (first["step"], second["step"], first["lookups"]) == ("first", "second", {"manager": ["bo"]})
+    assert (first["step"], second["step"], first["lookups"]) == (
+        "first",
+        "second",
+        {"manager": ["bo"]},
+    )
     [[stage]] = first["approvals"]
     assert (stage["approvers"], stage["standing"]) == (["bo"], "3600s")
 
     assert (await explained("amount=100"))[0]["outcome"] == "unknown"
     assert "gave nobody" in (await explained("amount=100", "--as", "cy"))[0]["reason"]
-    assert "It is denied. A policy denies pay: Too much." in (await cli("explain", "pay", "amount=1001")).stdout
+    assert (
+        "It is denied. A policy denies pay: Too much."
+        in (await cli("explain", "pay", "amount=1001")).stdout
+    )
     [doubtful] = await explained()
     assert doubtful["outcome"] == "denied" and doubtful["rules"][0]["holds"] is None
 
@@ -99,10 +106,14 @@ async def test_explain_says_what_the_gate_would_do_and_sends_no_write(cli, deplo
     assert not paid
 
 
-async def test_check_lists_each_condition_and_standing_only_where_it_is_offered(cli, deployment, paid):
+async def test_check_lists_each_condition_and_standing_only_where_it_is_offered(
+    cli, deployment, paid
+):
     steps = [STEP | {"id": "plain"}, STEP | {"id": "grave", "impact_level": "high"}]
     deployment.skill("refund", REFUND | {"steps": steps})
-    plain, grave = (each["message"] for each in json.loads((await cli("check", "refund", "--json")).stdout))
+    plain, grave = (
+        each["message"] for each in json.loads((await cli("check", "refund", "--json")).stdout)
+    )
     assert "If params.amount < 100, it needs NO approval." in plain
     assert "approval of manager (who may approve for 1 hour)." in plain
     assert "If params.amount > 1000, it is never sent. A policy denies pay: Too much." in plain
@@ -197,7 +208,9 @@ async def test_real_runs_under_these_rules_are_exported_and_audited(cli, team, p
         await (await who.slack.start(f"refund {amount}")).ended()
 
     runs = json.loads((await cli("runs", "--json")).stdout)
-    for run, holds in zip(runs, ("do: end", "deny: Too much.", "fail: It gave nobody."), strict=True):
+    for run, holds in zip(
+        runs, ("do: end", "deny: Too much.", "fail: It gave nobody."), strict=True
+    ):
         done = await cli("export", run["run_id"])
         assert done.exit_code == 0 and holds in done.stdout, done.output
     log = (await cli("audit")).stdout
