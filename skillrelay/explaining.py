@@ -22,7 +22,7 @@ from engine.skills.inputs import convert
 from engine.skills.one_call import inputs_of, skill_for
 from engine.skills.terms import listed, stages_of
 from engine.suggest import suggest
-from engine.tools.types import Call
+from engine.tools.types import Call, SignInNeeded
 from skillrelay.commands.start import say
 from skillrelay.settings import Settings
 from skillrelay.wiring import wired
@@ -51,8 +51,14 @@ async def explain(
         relay = app.relay
         requester = STRANGER if who is None else await _person(relay, who)
         owner = await relay.owner_of(requester)
-        toolbox = relay.toolbox.of(relay.account_of(owner or requester) if who else None)
-        tool = await toolbox.find(name.removeprefix("#"))
+        account = relay.account_of(owner or requester) if who else None
+        toolbox = relay.toolbox.of(account) if account else relay.toolbox
+        try:
+            tool = await toolbox.find(name.removeprefix("#"))
+        except SignInNeeded as needed:
+            raise Refused(_unlisted(needed.server)) from None
+        if tool.personal and not account:
+            raise Refused(_unlisted(tool.personal))
         lists = {item.name: item for item in inputs_of(tool) if item.type == "array"}
         arguments = {k: convert(lists[k], v) if k in lists else v for k, v in given.items()}
         tools = ToolWork(relay.toolbox, relay.secrets, 0)
@@ -73,6 +79,13 @@ async def explain(
             found = await _with_lookups(tx, relay, tools)
             answers.append(Answer(skill.id, step, prepared.call, list(matches(tx)), found))
         return answers
+
+
+def _unlisted(server: str) -> str:
+    return (
+        f'"{server}" describes its tools only to someone who has signed in, and conditions need '
+        "that description. Give --as a person who has."
+    )
 
 
 async def _person(relay: Relay, who: str) -> Person:

@@ -4,6 +4,7 @@ from engine.approvals.policies import idle_patterns
 from engine.review.assistant import assistant_faults
 from engine.review.known_tools import KnownTools
 from engine.review.rules import rule_doubts, rule_faults
+from engine.tools.personal_tools import stand_in
 from skillrelay.settings import Settings
 from state.relay import Relay
 
@@ -17,7 +18,8 @@ async def warnings(relay: Relay, settings: Settings) -> list[str]:
 async def known_tools(relay: Relay, settings: Settings) -> KnownTools:
     """A server of personal accounts lists its tools only to someone who has signed in."""
     personal = {name: each for name, each in settings.mcp_servers.items() if each.is_personal}
-    return KnownTools(await relay.toolbox.tools(), personal)
+    stand_ins = [*map(stand_in, personal)]
+    return KnownTools([t for t in await relay.toolbox.tools() if t not in stand_ins], personal)
 
 
 async def of_rules(relay: Relay, known: KnownTools) -> list[str]:

@@ -18,7 +18,7 @@ from bots.delivery.alerts import alert
 from bots.links import Links
 from bots.web import graph_page, local_page, sign_in_page
 from engine.approvals.rules import LOCAL
-from skillrelay import probes
+from skillrelay import probes, review
 from skillrelay.local import LocalChat, announce, for_local_chat
 from skillrelay.platforms import connected
 from skillrelay.settings import Settings
@@ -149,7 +149,5 @@ async def _warn(app: App) -> None:
     for loaded in await app.relay.skills():
         for problem in loaded.problems:
             log.warning(str(problem))
-    for warning in await app.relay.policy_warnings():
-        log.warning(warning)
-    for warning in await app.relay.assistant_warnings() if app.settings.assistant else ():
+    for warning in await review.warnings(app.relay, app.settings):
         log.warning(warning)

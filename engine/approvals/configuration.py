@@ -149,7 +149,7 @@ def _unfit_condition(source: str) -> Iterator[str]:
     for pattern in condition_text.patterns(source):
         call = Call(tool=Tool(name="", parameters={}), arguments={})
         try:
-            Facts(call, "", Person(surface="", id="", name="")).holds(f"tool.matches({pattern})")
+            Facts(call, Person(surface="", id="", name="")).holds(f"tool.matches({pattern})", "")
         except Unjudgeable:
             yield f'"if": {pattern} is no pattern in RE2, which has no look-around. For * write .*'
 

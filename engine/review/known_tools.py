@@ -36,11 +36,12 @@ class KnownTools:
         return found
 
     def named(self, name: str) -> list[Tool]:
-        """By a full name, or else a bare one."""
+        """By a full name, or else a bare one, which no personal tool has."""
         if is_pattern(name):
             return []
         bare = [tool for tool in self.listed if tool.name.endswith(f"_{name}")]
-        return self.matching(name) or bare or [self._supposed(s, name) for s in self.unlisted]
+        shared = [server for server, each in self.unlisted.items() if not each.is_personal]
+        return self.matching(name) or bare or [self._supposed(server, name) for server in shared]
 
     def has(self, name: str) -> bool:
         return bool(self.matching(name) if is_pattern(name) else self.named(name))

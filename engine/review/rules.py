@@ -8,6 +8,7 @@ from engine.approvals.judging import is_always_denied
 from engine.approvals.lookups import Lookup
 from engine.approvals.policies import Policy, Token
 from engine.approvals.rules import Rules
+from engine.approvals.surprises import unforeseen
 from engine.durations import describe
 from engine.review.known_tools import KnownTools
 from engine.skills.one_call import skill_for
@@ -98,26 +99,15 @@ def _condition_faults(policy: Policy, known: KnownTools) -> Iterator[str]:
             yield f"reads requester.{field}, which does not exist.{hint}"
     matching = (tool for pattern in policy.tools or () for tool in known.matching(pattern))
     tools = [tool for tool in matching if policy.names(tool.name, tool.read_only)]
-    # Among several tools, a condition may well be about an argument that only some have.
-    for path in condition_text.reads(source, "params") if tools else ():
-        lacks = [
-            _lacking(path, tool.parameters) if tool in known.listed else None for tool in tools
-        ]
-        if all(lacks) and (first := lacks[0]):
-            who = (
-                f"{tools[0].name} does not declare" if len(tools) == 1 else "none of its tools has"
-            )
-            yield f"reads params.{'.'.join(path)}, which {who}.{suggest_or_list(*first)}"
-
-
-def _lacking(path: tuple[str, ...], schema: Any) -> tuple[str, list[str]] | None:
-    """The first key that the schema does not declare, with those that it does there."""
-    for depth, key in enumerate(path):
-        if not isinstance(schema, dict) or schema.keys() & {"$ref", "allOf", "anyOf", "oneOf"}:
-            return None
-        declared = schema.get("properties") or {}
-        if key not in declared:
-            # An argument that declares no keys at all is free data.
-            return (key, list(declared)) if declared or not depth else None
-        schema = declared[key]
-    return None
+    if not tools or any(tool not in known.listed for tool in tools):
+        return
+    declared = tools[0].parameters.get("properties", {})
+    who = f"{tools[0].name} does not declare" if len(tools) == 1 else "none of its tools declares"
+    for path in condition_text.reads(source, "params"):
+        arguments: Any = None
+        for key in reversed(path):
+            arguments = {key: arguments}
+        # Among several tools, a condition may well be about an argument that only some have.
+        if all(unforeseen(arguments, tool.parameters) for tool in tools):
+            hint = "" if path[0] in declared else suggest_or_list(path[0], declared)
+            yield f"reads params.{'.'.join(path)}, which {who}.{hint}"

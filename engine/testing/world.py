@@ -142,7 +142,7 @@ class World:
         has_schema = tool in FILE_TOOLS or (facts and "json_schema" in facts.model_fields_set)
         if not has_schema and any(rule.condition for rule in self._test.policies):
             # Or no condition could be judged, since the tool would declare none of them.
-            schema = tool.parameters | {"properties": {key: {} for key in fitted}}
+            schema: dict[str, Any] = tool.parameters | {"properties": {key: {} for key in fitted}}
             tool = tool.model_copy(update={"parameters": schema})
         return Call(tool=tool, arguments=fitted)
 

@@ -97,3 +97,12 @@ def test_the_chart_installs_and_upgrades_under_the_restricted_pod_standard(clust
     ]
     # The standard is really being applied.
     assert "PodSecurity" in kubectl("create", "deployment", "lax", "--image=lax").stderr
+
+
+def test_the_secret_key_outlives_upgrades_and_being_turned_off(cluster):
+    keys = set()
+    for values in ({}, {"config": {"retention": "1d"}}, {"generateSecretKey": False}, {}):
+        output(helm("upgrade", "--install", "bot", values=values))
+        path = "-o=jsonpath={.data.SKILLRELAY_SECRET_KEY}"
+        keys.add(output(kubectl("get", "secret", "bot-skillrelay-secret-key", path)))
+    assert len(keys) == 1 and all(keys)

@@ -1,6 +1,6 @@
 import pytest
 
-from skillrelay.settings import SettingsError, _read_configuration
+from skillrelay.settings import SettingsError, load_settings
 
 BOSS = (
     "lookups: {boss: {tool: hr, params: {a: ['{{ run.requester.email }}']}, "
@@ -50,8 +50,9 @@ def token(owner):
         (BOSS.replace("run.requester.email", "result"), 'cannot read "result"'),
     ],
 )
-def test_a_mistake_is_reported_with_its_file_and_line(tmp_path, text, cause):
+def test_a_mistake_is_reported_with_its_file_and_line(tmp_path, monkeypatch, text, cause):
+    monkeypatch.chdir(tmp_path)
     file = tmp_path / "skillrelay.yaml"
     file.write_text(f"people:\n  ana: {{slack: U1}}\n{text}\n")
     with pytest.raises(SettingsError, match=rf"skillrelay\.yaml:3\b.*{cause}"):
-        _read_configuration(file)
+        load_settings(file)

@@ -157,8 +157,7 @@ async def _toolbox(relay: Relay, settings: Settings) -> AsyncIterator[Finding]:
             try:
                 await relay.toolbox.find(name)
             except ToolError as error:
-                if not any(tool.personal for tool in known.named(name)):
-                    yield Finding(False, f"The skill {loaded.id} cannot start. {error}")
+                yield Finding(False, f"The skill {loaded.id} cannot start. {error}")
     for warning in await review.of_rules(relay, known):
         yield Finding(False, warning)
     for _, doubt in rule_doubts(relay.rules, known, settings.retention):

@@ -53,10 +53,9 @@ async def paid(deployment, team):
         url = str(server.make_url("/"))
         tools = {
             "hr": {"method": "GET", "url": url + "hr", "read_only": True}
-            | {"parameters": takes(who="string"), "query": {"who": "{{ who }}"}},
-            "pay": {"method": "POST", "url": url + "pay", "parameters": takes(amount="number")},
+            | {"schema": takes(who="string")},
+            "pay": {"method": "POST", "url": url + "pay", "schema": takes(amount="number")},
         }
-        tools = {name: keys | {"description": name} for name, keys in tools.items()}
         deployment.configure(http_tools=tools, policies=TIERS, lookups={"manager": MANAGER})
         deployment.skill("refund", REFUND)
         yield sent
@@ -202,10 +201,10 @@ async def test_real_runs_under_these_rules_are_exported_and_audited(cli, team, p
     card = await covered.question()
     await team.bo.press(card, "Approve for 1 hour")
     await team.ana.slack.until(lambda: len(paid) == 2 and "End it" in card.labels)
-    await covered.ended()
+    await covered.ends("completed")
     await team.bo.press(card, "End it")
     for who, amount in ((team.ana, 2000), (team.cy, 200)):
-        await (await who.slack.start(f"refund {amount}")).ended()
+        await (await who.slack.start(f"refund {amount}")).ends("failed")
 
     runs = json.loads((await cli("runs", "--json")).stdout)
     for run, holds in zip(
