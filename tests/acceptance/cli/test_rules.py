@@ -200,9 +200,9 @@ async def test_real_runs_under_these_rules_are_exported_and_audited(cli, team, p
     covered = await team.ana.slack.start("refund 200")
     card = await covered.question()
     await team.bo.press(card, "Approve for 1 hour")
-    await team.ana.slack.until(lambda: len(paid) == 2 and "End it" in card.labels)
     await covered.ends("completed")
-    await team.bo.press(card, "End it")
+    await team.bo.press(await covered.shows("Approved in advance"), "End it")
+    assert len(paid) == 2
     for who, amount in ((team.ana, 2000), (team.cy, 200)):
         await (await who.slack.start(f"refund {amount}")).ends("failed")
 
