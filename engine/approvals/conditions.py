@@ -59,8 +59,12 @@ class Facts:
         email = (
             {"email": requester.email.lower()} if requester.email and not requester.outside else {}
         )
-        self._arguments, who = call.arguments, {"id": requester.id} | email
-        self._values = {"tool": call.tool.name, "requester": who, "params": call.arguments}
+        self._arguments, self._requester = call.arguments, {"id": requester.id} | email
+        self._values = {
+            "tool": call.tool.name,
+            "requester": self._requester,
+            "params": call.arguments,
+        }
         self._by_skill: dict[str, Any] = {}
         self._fault = unforeseen(call.arguments, call.tool.parameters)
 
@@ -76,4 +80,8 @@ class Facts:
         if isinstance(value, bool):
             return value
         said = str(value).removeprefix("UNKNOWN: ").removeprefix("NOT_FOUND: ")
-        raise Unjudgeable(f"it gave {shortened(said, _REASON_CHARACTERS)}")
+        key = said.removeprefix("Key not found in map : ")
+        if key == '"email"' and "requester" in source and "email" not in self._requester:
+            raise Unjudgeable("the requester has no known e-mail address")
+        what = "it gave" if key == said else "the call has no"
+        raise Unjudgeable(f"{what} {shortened(key, _REASON_CHARACTERS)}")

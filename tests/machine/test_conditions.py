@@ -1,8 +1,11 @@
 """Rules that read the call, lookups, and approving for a while."""
 
+from dataclasses import replace
+
 import pytest
 
 from engine.approvals.judging import judge
+from engine.approvals.lookups import Lookup
 from engine.approvals.policies import Policy
 from engine.approvals.roster import Roster
 from engine.approvals.rules import Rules
@@ -10,7 +13,7 @@ from engine.machine import events
 from engine.machine.effects import Consult, Keep
 from engine.refusal import InvalidValues
 from engine.tools.types import Call, Tool
-from tests.machine.bench import ANA, BO, Bench, skill_of, tool
+from tests.machine.bench import ANA, BO, Bench, call, skill_of, tool
 
 
 def rules(*policies, **keys):
@@ -124,3 +127,86 @@ def test_calling_another_skill_neither_borrows_a_grant_nor_sheds_a_restriction()
     assert not verdict("skill == 'kid'", {}, ["demo", "kid"], approval="none")
     assert verdict("skill == 'demo'", {}, ["demo", "kid"], deny="No.")
     assert verdict("skill == 'demo'", {}, ["kid"], via=("demo",), deny="No.")
+
+
+@pytest.mark.parametrize(
+    ("condition", "why"),
+    [
+        ("params.n < 5", 'the call has no "n".'),
+        ("requester.email.endsWith('.org')", "the requester has no known e-mail address."),
+    ],
+)
+def test_a_doubt_names_what_is_missing(condition, why):
+    made = Call(tool=Tool(name="put", parameters=LOOSE), arguments={})
+    assert judge(made, ["demo"], ANA, rules({"if": condition, "deny": "No."})).denial.endswith(why)
+
+
+def consult(bench, **findings):
+    assert isinstance(bench.work, Consult)
+    bench.send(events.Consulted(bench.work.id, events.Findings(**findings)))
+
+
+def kept(bench):
+    return [effect.standing for effect in bench.effects if isinstance(effect, Keep)]
+
+
+def test_a_sign_in_does_not_make_a_second_sending_pass_for_the_first():
+    hourly = rules({"approval": {"standing": "1h"}})
+    first, second = refund(1, hourly), refund(2, hourly)
+    consult(first, standing=[])
+    first.choose("Approve for 1 hour")
+    consult(second, standing=kept(first))
+    findings = events.Findings(standing=kept(first))
+    second.send(events.CallStarting(second.work.id, "t", False, findings=findings))
+    second.finish(is_error=True)
+    second.send(events.Retried(ANA))
+    second.settle().choose("Approve")
+    assert second.begin()
+    second.send(events.CallRefused(second.work.id, "t", "Sign in.", "absent", "wiki"))
+
+    second.now += 2 * second.rules.question_timeout
+    second.send(events.SignedIn("wiki"))
+    assert second.labels == ["Approve", "Reject"]
+
+
+def test_a_vote_for_a_while_is_for_the_rule_that_its_card_offered():
+    narrow, wide = (
+        rules({"if": f"params.n < {n}", "approval": {"standing": "1h"}}) for n in (5, 9)
+    )
+    pressed, reviewed = refund(1, narrow), refund(1, narrow)
+    for bench in pressed, reviewed:
+        consult(bench, standing=[])
+        bench.rules = wide
+    pressed.choose("Approve for 1 hour")
+    assert pressed.settle().sent and not kept(pressed)
+
+    reviewed.send(events.RulesChanged())
+    consult(reviewed, standing=[])
+    reviewed.choose("Approve for 1 hour")
+    assert [each.condition for each in kept(reviewed)] == ["params.n < 9"]
+
+
+def test_a_lookup_that_the_operator_has_mended_is_asked_again_for_an_open_card():
+    wrong, right = (
+        replace(TIERS, lookups={"manager": Lookup(tool=name, value="{{ result }}")})
+        for name in ("get_deputy", "get_manager")
+    )
+    bench = refund(100, wrong)
+    consult(bench, found={"manager": ["slack:U9"]})
+    assert not bench.send(events.RulesChanged())
+    bench.rules = right
+    bench.send(events.RulesChanged())
+    consult(bench, found=FOUND.found)
+    assert bench.run.question.poll.approvers == [BO.key]
+
+
+def test_no_time_out_passes_over_an_unknown_outcome_while_its_approvers_are_looked_up():
+    kid = skill_of(tool("w", params={"n": 100}), id="kid")
+    bench = Bench(skill_of(call("k", timeout="90s"), called=[kid]), rules=TIERS).settle()
+    consult(bench, found=FOUND.found)
+    bench.choose("Approve", BO)
+    bench.send(events.CallStarting(bench.work.id, "t", False, findings=FOUND))
+    bench.fail()
+    bench.wait(100)
+    consult(bench, found=FOUND.found)
+    assert bench.run.question.kind == "outcome"

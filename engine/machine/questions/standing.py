@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from typing import Any
 
 from engine.approvals.policies import Policy
 from engine.approvals.rules import API
@@ -174,7 +175,7 @@ def announce(tx: Transition, pending: PendingCall) -> None:
         tx.post(Covered(call=pending.call, standing=covering, place=place))
 
 
-def cited(tx: Transition) -> dict[str, object]:
+def cited(tx: Transition) -> dict[str, Any]:
     """For the record of a call that is sent: the approvals that cover it, if any do."""
     found = [e.cited() | {"by": [voter.key for voter in e.voters]} for e in met(tx).values()]
     return {"standing": found} if found else {}
