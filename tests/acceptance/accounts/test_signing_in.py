@@ -85,6 +85,8 @@ async def test_two_people_sign_in_on_two_replicas_and_each_call_is_their_own(
 async def test_expiry_revocation_and_a_refused_refresh_lose_no_run_and_repeat_no_write(
     team, deployment, wiki
 ):
+    team.teams.targeting = "shown to all"
+    deployment.configure(people={"ana": {"email": "ana@example.com"}}, groups={})
     replica = await team.serve()
     ana = Signer(team.ana.teams, wiki, "ana")
     await ana.person.press(await ana.chat.ask("whoami"), "Sign in")
@@ -107,6 +109,20 @@ async def test_expiry_revocation_and_a_refused_refresh_lose_no_run_and_repeat_no
         await ana.sign_in(replica)
         await thread.ends("completed")
     assert who_did(wiki, "create_page") == ["ana"] * 3
+    assert {m.thread for m in team.teams.messages if link_of(m)} == {ana.person.chat}
+
+
+async def test_a_run_goes_on_whose_note_was_still_on_its_way_when_the_code_came(team, wiki):
+    replica = await team.serve()
+    ana = Signer(team.ana.slack, wiki, "ana")
+    await ana.person.press(await ana.chat.ask("tools"), "Sign in")
+    held = team.slack.fail("chat.postMessage", "hold", when=lambda call: "signin:" in str(call))
+    thread = await ana.chat.start("find")
+    await ana.chat.until(lambda: held.hits)
+    await ana.sign_in(replica)
+    held.release()
+    await thread.ends("completed")
+    assert len([m for m in ana.person.private if link_of(m)]) == 1
 
 
 async def test_one_code_wakes_a_tokens_and_a_schedules_run_though_its_request_dies(
@@ -122,10 +138,12 @@ async def test_one_code_wakes_a_tokens_and_a_schedules_run_though_its_request_di
     clock = Clock(deployment, "2027-01-04T08:00Z")
     async with clock.replica("worker"):
         assert "owner" in (await Caller(web, "stray").start("find", status=422))["error"]
-        team.slack.fail("chat.postMessage", "ratelimited", when=lambda call: LINK in str(call))
+        busy = team.slack.fail(
+            "chat.postMessage", "internal_error", when=lambda call: LINK in str(call)
+        )
         run = await ci.start("find")
         first = await ana.invitation()
-        assert run["status"] == "waiting" and LINK not in str(run)
+        assert busy.hits and run["status"] == "waiting" and LINK not in str(run)
         clock.set("2027-01-04T09:00Z")
         second = await ana.invitation()
         assert first.channel == second.channel == team.slack.dm(ana.person.id)
