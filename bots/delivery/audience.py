@@ -48,7 +48,7 @@ async def targets(sender: Sender, box: Mailbox, notice: Notice) -> list[Target]:
     if isinstance(notice, Dispatch):
         return [Target(place=notice.place, name=notice.to)]
     if isinstance(notice, Covered) and notice.place:
-        return [Target(place=notice.place, name="the standing approval's card")]
+        return await _told_of_cover(sender, notice, notice.place)
     if isinstance(notice, Outcome):
         copies = [copy for n in notice.questions for copy in read_copies(box.cards.get(card_of(n)))]
         return [
@@ -85,6 +85,19 @@ async def targets(sender: Sender, box: Mailbox, notice: Notice) -> list[Target]:
         if not found[1:]:
             raise Unreachable("No approver could be reached. Give the token a destination as to.")
         return found[1:]
+    return found
+
+
+async def _told_of_cover(sender: Sender, notice: Covered, voted_in: Place) -> list[Target]:
+    """A vote can be cast from `inbox` in any channel, whose readers must not see the call."""
+    named = {place.conversation_key for place in sender.relay.rules.destinations.values()}
+    if voted_in.conversation_key in named:
+        return [Target(place=voted_in, name="the standing approval's card")]
+    found = []
+    for voter in {v.key: v for each in notice.standing for v in each.voters}.values():
+        if surface := sender.surfaces.get(voter.surface):
+            with suppress(Unreachable):
+                found.append(Target(place=await surface.direct(voter), name=voter.name))
     return found
 
 
