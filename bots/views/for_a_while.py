@@ -60,7 +60,7 @@ def given(run: Run, question: Question) -> list[Paragraph]:
         calls = _calls(run, made, [each.condition for each in question.standing])
         return [say(Strong(f"Ended by {ended_by.name}."), " It no longer covers ", *calls)]
     return lapsed + [
-        say(*_by_until(each), " for ", *_calls(run, made, [each.condition]))
+        say(Strong("Also approved"), *_by_until(each), ": ", *_calls(run, made, [each.condition]))
         for each in question.standing
     ]
 
@@ -79,7 +79,11 @@ def covered(run: Run, notice: Covered, roster: Roster) -> View:
         *standing.account(run, notice.call, roster),
         *call.exactly(notice.call, named),
     ]
-    lines = {_end(each): say(*_by_until(each), *_origin(run, each)) for each in notice.standing}
+    # One card can have met several rules, and its button ends them all.
+    lines: dict[Button, Paragraph] = {}
+    for each in notice.standing:
+        before = (*lines[_end(each)].parts, "\n") if _end(each) in lines else ()
+        lines[_end(each)] = say(*before, "Approved", *_by_until(each), *_origin(run, each))
     title = f"{run.title}: approved in advance"
     if len(lines) > 1:
         return View(title, (*body, *(Row(line, button) for button, line in lines.items())))
@@ -92,7 +96,7 @@ def _end(given: Standing) -> Button:
 
 def _by_until(given: Standing) -> list[Inline]:
     names = listing([voter.name for voter in given.voters])
-    return [f"Approved by {names} until ", Moment(given.until)]
+    return [f" by {names} until ", Moment(given.until)]
 
 
 def _origin(run: Run, given: Standing) -> list[Inline]:

@@ -91,7 +91,7 @@ def _sign_in(run: Run, question: Question, roster: Roster) -> View:
     body = (Heading(f"Sign in to {server}"), Paragraph((who, need), changing=True), label)
     if settled:
         return View(title, body, (aside(settled.describe()),))
-    footer = (aside("The link is private · open until ", Moment(question.expires_at)),)
+    footer = (aside("Only they get the link · the run waits until ", Moment(question.expires_at)),)
     button = Button("Sign in", Action("signin", run.id, question.number), "primary")
     return View(title, body, footer, (button,), tone="waiting")
 

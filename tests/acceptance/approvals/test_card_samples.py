@@ -12,7 +12,7 @@ SAMPLES = samples("slack")
     ("name", "said"),
     [
         ("approval for a while", "The whole quorum must choose it.\n✓ Approve for 1 hour: Rhea"),
-        ("approval for a while, given", "Omar Haddad until 2026-03-02 13:00 UTC for further"),
+        ("approval for a while, given", "Omar Haddad until 2026-03-02 13:00 UTC: further"),
         ("approval that could not be judged", "⚠ The condition params.amount < 50 could not be"),
         ("approval with a personal account", "Acts as Sam Ortiz, with their own wiki account"),
         ("approval through the gateway", "laptop-agent (Sam’s token) · needs @Lin Wei (not Sam)"),

@@ -112,7 +112,7 @@ async def test_a_quorum_approves_one_thread_for_a_while_until_someone_ends_it(
     await team.shown(f"✓ {HOUR}: Bo", here, there)
     await team.cy.press(there, HOUR)
     await talk.shows("Dealt with One.")
-    await team.shown("Approved by Bo and Cy until", here, there)
+    await team.shown("Also approved by Bo and Cy until", here, there)
     assert here.labels == there.labels == ["End it"] and scope in here.words
 
     covered = await asks("Two", priority=3)
@@ -162,7 +162,7 @@ async def test_it_covers_a_later_run_in_the_thread_whose_notice_can_end_it(team,
     again = await ana.run_from(thread.mention("grant"))
     card = await again.shows("with any arguments")
     await team.bo.press(card, HOUR)
-    await team.shown("Approved by Bo until", card)
+    await team.shown("Also approved by Bo until", card)
 
     await again.ends("completed")
     await bot.stop()
@@ -171,3 +171,30 @@ async def test_it_covers_a_later_run_in_the_thread_whose_notice_can_end_it(team,
     last = await ana.run_from(thread.mention("grant"))
     await team.shown("has ended: its rule or its voters changed", card)
     assert card.labels == [] and HOUR in (await last.question()).labels
+
+
+async def test_a_call_under_two_approvals_names_both_and_each_ends_alone(team, deployment):
+    team.needs()
+    by = {"bo": "1h", "cy": "1d"}
+    approvals = [{"approvers": [name], "standing": time} for name, time in by.items()]
+    deployment.configure(policies=[{"tools": ["skiller_*"], "approval": a} for a in approvals])
+    await team.serve()
+    thread = await team.ana.slack.start("grant")
+    first = await thread.shows(HOUR)
+    await team.bo.press(first, HOUR)
+    await team.cy.press(first, "Approve")
+    await thread.ends("completed")
+
+    later = await team.ana.slack.run_from(thread.mention("grant"))
+    second = await later.shows("needs @U0CY")
+    assert HOUR not in second.labels
+    await team.cy.press(second, "Approve for 1 day")
+    await later.ends("completed")
+
+    last = await team.ana.slack.run_from(thread.mention("grant"))
+    notice = await last.shows("Approved in advance")
+    assert "by Bo until" in notice.words and "by Cy until" in notice.words
+    assert notice.labels == ["End it", "End it"]
+    await team.bo.press(first, "End it")
+    await team.shown("Ended by Bo", first)
+    assert second.labels == ["End it"]
