@@ -2,7 +2,6 @@
 
 import asyncio
 import copy
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -48,15 +47,14 @@ class Toolbox:
         self.timeout = timeout
         self._connect = connect
         self._files = FileTools(Workspace(workspace, allow_outside, protected))
-        #: The servers with `as: person`. Only a person who is signed in can list their tools.
-        self.personal = {name: server for name, server in servers.items() if server.is_personal}
+        self._personal = {name: server for name, server in servers.items() if server.is_personal}
         self._vault, self._connections = vault, PersonalConnections()
         self._shared: list[Provider] = [
             self._files,
             *(McpTools(name, server) for name, server in servers.items() if not server.is_personal),
             HttpTools(http_tools or {}),
         ]
-        self._providers = [*self._shared, *(Anybody(*entry) for entry in self.personal.items())]
+        self._providers = [*self._shared, *(Anybody(*entry) for entry in self._personal.items())]
 
     async def __aenter__(self) -> Self:
         if self._connect:
@@ -69,24 +67,16 @@ class Toolbox:
 
     def of(self, account: str | None) -> "Toolbox":
         """The tools as one person has them. None stands for a token or a schedule with no owner."""
-        if not self.personal:
+        if not self._personal:
             return self
         theirs = copy.copy(self)
         theirs._providers = self._shared + [
             Somebody(name, server, account, self._vault, self._connections)
             if account and self._vault
             else Nobody(name)
-            for name, server in self.personal.items()
+            for name, server in self._personal.items()
         ]
         return theirs
-
-    def may_be_personal(self, pattern: str) -> bool:
-        """Whether a name or a glob may mean a tool that only a person's own account lists."""
-        start = re.split(r"[*?\[]", pattern)[0]
-        return any(
-            start.startswith(f"{name}_") or (start != pattern and f"{name}_".startswith(start))
-            for name in self.personal
-        )
 
     async def find(self, name: str, wait: float | None = None) -> Tool:
         """By full name, or by bare name if that is unique. TimeoutError if `wait` runs out."""
@@ -189,7 +179,7 @@ class Toolbox:
             for spelling in (full, full.removeprefix(f"{provider.name}_"))
         ]
         remedy = suggest(name, spellings) or f" Check its name, and {_KEYS}."
-        for server in self.personal:
+        for server in self._personal:
             if not name.startswith(f"{server}_"):
                 remedy += f' If it is a tool of "{server}", write "{server}_{name}".'
         troubles = [provider.trouble for provider in self._providers if provider.trouble]
