@@ -30,7 +30,7 @@ from engine.tools.types import Call
 _LAPSED = "An approval for a while that was given here has ended: its rule or its voters changed."
 
 
-def offers(run: Run, question: Question) -> list[Paragraph]:
+def offers(run: Run, question: Question, roster: Roster) -> list[Paragraph]:
     """What each such button of an open card would cover."""
     needs = question.poll.asked if question.poll else []
     is_shared = any(need.terms.standing and need.terms.quorum > 1 for need in needs)
@@ -38,7 +38,7 @@ def offers(run: Run, question: Question) -> list[Paragraph]:
         say(
             Strong(choice.label),
             " also covers ",
-            *_calls(run, question.call, choice.conditions),
+            *_calls(run, roster, question.call, choice.conditions),
             " The whole quorum must choose it." if is_shared else "",
         )
         for choice in question.choices
@@ -46,7 +46,7 @@ def offers(run: Run, question: Question) -> list[Paragraph]:
     ]
 
 
-def given(run: Run, question: Question) -> list[Paragraph]:
+def given(run: Run, question: Question, roster: Roster) -> list[Paragraph]:
     """For a settled card. It stays true once the time is up, when nothing edits the card."""
     ended_by, made = question.standing_ended_by, question.call
     lapsed = [say(_LAPSED)] if question.standing_lapsed else []
@@ -57,10 +57,15 @@ def given(run: Run, question: Question) -> list[Paragraph]:
         was_offered = any(choice.stands for choice in question.choices)
         return [aside("Nothing further is covered.")] if is_approved and was_offered else []
     if ended_by:
-        calls = _calls(run, made, [each.condition for each in question.standing])
+        calls = _calls(run, roster, made, [each.condition for each in question.standing])
         return [say(Strong(f"Ended by {ended_by.name}."), " It no longer covers ", *calls)]
     return lapsed + [
-        say(Strong("Also approved"), *_by_until(each), ": ", *_calls(run, made, [each.condition]))
+        say(
+            Strong("Also approved"),
+            *_by_until(each),
+            ": ",
+            *_calls(run, roster, made, [each.condition]),
+        )
         for each in question.standing
     ]
 
@@ -103,11 +108,18 @@ def _origin(run: Run, given: Standing) -> list[Inline]:
     return ["."] if given.run == run.id else [", in run ", Mono(given.run), "."]
 
 
-def _calls(run: Run, made: Call, conditions: Sequence[str | None]) -> list[Inline]:
+def _calls(run: Run, roster: Roster, made: Call, conditions: Sequence[str | None]) -> list[Inline]:
     """The rest of a sentence."""
     which = _where(filter(None, conditions)) if all(conditions) else []
     tool = Mono(visible(made.tool.name))
-    return ["further ", tool, " calls ", *(which or ["with any arguments"]), ", ", *_whose(run)]
+    return [
+        "further ",
+        tool,
+        " calls ",
+        *(which or ["with any arguments"]),
+        ", ",
+        *_whose(run, roster),
+    ]
 
 
 def _where(conditions: Iterable[str]) -> list[Inline]:
@@ -115,11 +127,11 @@ def _where(conditions: Iterable[str]) -> list[Inline]:
     return ["where ", *[part for each in shown for part in (" or ", each)][1:]]
 
 
-def _whose(run: Run) -> list[Inline]:
+def _whose(run: Run, roster: Roster) -> list[Inline]:
     skill: list[Inline] = [] if run.skill.startswith("#") else [" through ", Mono(run.skill)]
     if run.requester.surface == TERMINAL:
         return ["in the rest of this run."]
     if run.requester.surface == API:
-        whom = f" for {run.on_behalf_of.name}" if run.on_behalf_of else ""
+        whom = f" for {standing.name_of(run.on_behalf_of, roster)}" if run.on_behalf_of else ""
         return [f"from the token {run.requester.name}{whom}", *skill, "."]
     return [f"from {run.requester.name}", *skill, " in the same thread."]

@@ -61,10 +61,10 @@ def question_card(
         footer = standing.votes(run, question) if settled.how == "expired" else []
         footer += [] if is_decision else [aside(settled.describe())]
         footer += standing.values(run, question, question.answers)
-        footer += for_a_while.given(run, question)
+        footer += for_a_while.given(run, question, roster)
         ends = for_a_while.end_buttons(question)
         return View(title, tuple(body), tuple(footer), ends, tone=_TONES.get(settled.how, "plain"))
-    footer = [*for_a_while.offers(run, question), *standing.votes(run, question)]
+    footer = [*for_a_while.offers(run, question, roster), *standing.votes(run, question)]
     footer += [] if is_decision else standing.terms(run, question, roster)
     buttons = tuple(
         Button(

@@ -47,7 +47,7 @@ def label(run: Run) -> list[Inline]:
 def behind(run: Run, roster: Roster) -> str:
     """What follows a token's name: whose it is, and for whom it asks."""
     owner = f" ({name_of(run.owner, roster)}’s token)" if run.owner else ""
-    return owner + (f" for {run.on_behalf_of.name}" if run.on_behalf_of else "")
+    return owner + (f" for {name_of(run.on_behalf_of, roster)}" if run.on_behalf_of else "")
 
 
 def name_of(person: Person, roster: Roster) -> str:

@@ -7,6 +7,7 @@ from tests.fakes.model import offered, text_of, tool_calls
 from tests.harness import team as teamwork
 from tests.harness import terminal
 from tests.harness.audit_log import entries
+from tests.harness.programs import Caller, token
 from tests.harness.talks.slack import SlackTalk
 from tests.harness.talks.teams import TeamsTalk
 
@@ -198,3 +199,23 @@ async def test_a_call_under_two_approvals_names_both_and_each_ends_alone(team, d
     await team.bo.press(first, "End it")
     await team.shown("Ended by Bo", first)
     assert second.labels == ["End it"]
+
+
+async def test_a_tokens_card_names_its_owner_and_its_covered_calls_are_posted(team, deployment):
+    team.needs(approvers=["sre"], allow_self=False, to="board", standing="1h")
+    deployment.configure(api_tokens=token("ci", owner="ana", approvers=["sre"]))
+    ci = Caller(await team.serve())
+    await ci.start("grant", on_behalf_of="bo")
+    card = await team.on_board()
+    assert "ci (Ana’s token) for Bo" in card.words and "(not Ana or Bo)" in card.words
+    assert "from the token ci for Bo through grant" in card.words
+    await team.cy.press(card, HOUR)
+    await team.shown("Also approved by Cy", card)
+
+    run = await ci.start("grant", on_behalf_of="bo")
+    assert (await ci.read(run, until="end", wait=30))["status"] == "completed"
+    [notice] = await team.ana.teams.until(
+        lambda: [m for m in team.teams.posted() if "Approved in advance" in m.words]
+    )
+    await team.ana.press(notice, "End it")
+    await team.shown("Ended by Ana", card)
