@@ -11,6 +11,8 @@ FORMAT = 2
 DUE = "sr:due"
 #: Sorted set: run id -> when it ended.
 ENDED = "sr:ended"
+#: The same for the calls through the gateway that are kept only for minutes.
+FLEETING = "sr:ended:fleeting"
 #: Set: the Slack groups that questions have waited for, so that `inbox` knows which to look up.
 WAITED_GROUPS = "sr:groups"
 #: Counter: the runs that wait for a person.
@@ -186,8 +188,18 @@ def account(name: str) -> str:
 
 
 def relayed(name: str) -> str:
-    """What lets a repeat of a call through the gateway join its run."""
+    """String: the run that a repeat of a call through the gateway joins."""
     return f"sr:relayed:1:{name}"
+
+
+def relayed_failure(name: str) -> str:
+    """String that expires: the run that last sent this write, if it did not succeed."""
+    return f"sr:relayed-failure:1:{name}"
+
+
+def cancelled(token: str, request: str) -> str:
+    """Number that expires: when an agent cancelled its MCP request with this id."""
+    return f"sr:cancelled:{token}:{request}"
 
 
 def memo(name: str) -> str:

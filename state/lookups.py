@@ -5,6 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import cast
 
+from redis.asyncio import Redis
+
 from engine.approvals.rules import Rules
 from engine.machine import access
 from engine.machine.effects import Record
@@ -26,6 +28,14 @@ class Lookups:
     _store: Store
     identities: Identities
     rules: Rules
+
+    @property
+    def store(self) -> Store:
+        return self._store
+
+    @property
+    def redis(self) -> Redis:
+        return self._store.redis
 
     async def has_handled(self, key: str) -> bool:
         """Whether a typed answer, a cancel or a retry with this key has been committed."""

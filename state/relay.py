@@ -19,7 +19,7 @@ from engine.machine.questions.asking import NotOpen
 from engine.machine.run import Run
 from engine.models.client import Models
 from engine.people import Person, Place
-from engine.refusal import Refused, TooMany
+from engine.refusal import Refused
 from engine.review.assistant import assistant_faults, is_among
 from engine.secrets import Secrets
 from engine.skills.conversational import equipped
@@ -29,7 +29,7 @@ from engine.skills.offered import Offered
 from engine.skills.terms import REQUESTER
 from engine.tools.toolbox import Toolbox
 from engine.tools.types import SignInNeeded, Tool, ToolError
-from state import keys
+from state import keys, starts
 from state.accounts import Accounts
 from state.attachments import Attachments
 from state.commit.change import Change, Stored
@@ -130,8 +130,8 @@ class Relay(Lookups):
         asks_model = any(step.facts.asks_model for each in skill.with_called for step in each.steps)
         if asks_model and (reason := await self.ledger.over_budget(run)):
             raise Refused(reason)
-        if not occasion:
-            await self._count_start(person)
+        if not (occasion or person.surface == TERMINAL):
+            await starts.count(self._store.redis, person, self.starts_per_minute)
         change = Change()
         if handle:
             mailbox.keep_handle(change, run_id, handle)
@@ -218,10 +218,16 @@ class Relay(Lookups):
         if not (token and token.owner):
             return None
         owner = await self.identities.named(token.owner)
+        if owner.surface == "email":
+            # Their sign-ins are kept under the account that they have in chat.
+            for found in await self.identities.people([token.owner], ["slack", "teams"]):
+                owner = found.model_copy(update={"name": token.owner})
         return await self.identities.complete(owner, self.rules.runners)
 
     def account_of(self, person: Person) -> str | None:
         """What their sign-ins are kept under. A token has none."""
+        if person.surface in KEPT_APART:
+            return person.key
         return None if person.surface == API else self.rules.roster.account(person)
 
     def tools_of(self, run: Run) -> Toolbox:
@@ -318,20 +324,6 @@ class Relay(Lookups):
             return
         except ToolError as error:
             raise Refused(self.secrets.scrub(f"{skill.name} cannot start. {error}")) from None
-
-    async def _count_start(self, person: Person) -> None:
-        if person.surface == TERMINAL:
-            return
-        key = keys.starts(person.key)
-        async with self._store.redis.pipeline() as pipe:
-            pipe.set(key, 0, ex=60, nx=True)
-            pipe.incr(key)
-            _, count = await pipe.execute()
-        if count > self.starts_per_minute:
-            raise TooMany(
-                f"You have started {self.starts_per_minute} runs within a minute, which is the "
-                "limit. Try again in a minute."
-            )
 
 
 def _marking(key: str | None) -> Change | None:

@@ -16,6 +16,7 @@ from redis.exceptions import RedisError
 
 from bots.surface import PlainSurface, Posted
 from bots.views.blocks import View
+from engine.approvals.policies import Token
 from engine.approvals.rules import API
 from engine.machine import access
 from engine.machine.envelope import envelope
@@ -26,13 +27,17 @@ from engine.refusal import InvalidValues, Refused, TooMany, Unanswered
 from engine.skills.inputs import prepare
 from engine.skills.model import Skill
 from engine.suggest import suggest_or_list
+from state.gateway import Gateway
 from state.keys import NewerFormat
 from state.relay import Relay
+from state.runs import relayed
 from state.runs.store import NoSuchRun
 from state.runs.watch import Closed, Watch
 
 Envelope = dict[str, Any]
 
+#: Seconds for which a read that this process performs is awaited without asking Redis.
+_NEARBY = 0.25
 _UNCONFIRMED = (
     "Redis does not answer, so this is not confirmed. Sending it again is safe, except for a "
     "start with no Idempotency-Key."
@@ -112,9 +117,20 @@ class ApiCaller:
     def place(self) -> Place:
         return Place(surface=API, conversation=self.name)
 
+    @property
+    def token(self) -> Token:
+        return self.relay.rules.tokens[self.name]
+
+    @property
+    def gateway(self) -> Gateway:
+        return Gateway(self.relay, self.person, self.place)
+
     async def skills(self) -> list[Skill]:
+        if not self.token.skills:
+            return []
+        owner = await self.relay.owner_of(self.person)
         listed = (each.skill for each in await self.relay.skills() if each.skill)
-        return [skill for skill in listed if not (skill.conversational or self._why_not(skill.id))]
+        return [s for s in listed if not (s.conversational or self._why_not(s.id, owner))]
 
     async def start(self, start: Start, wait: Wait, key: str | None = None) -> Envelope:
         run = await self.relay.start(
@@ -153,13 +169,15 @@ class ApiCaller:
             run = await self.relay.cancel(run_id, self.person, self.place)
         return await self._envelope(run, wait)
 
-    def _why_not(self, skill: str) -> str | None:
-        return access.why_not_run(self.person, [skill], self.relay.rules)
+    def _why_not(self, skill: str, owner: Person | None) -> str | None:
+        if skill.startswith("#"):
+            return f"This token may not start {skill}. A tool is called over MCP, by its name."
+        return access.why_not_run(self.person, [skill], self.relay.rules, owner=owner)
 
     async def _skill(self, ref: str) -> Skill:
         """No refusal tells of a skill outside the token's list, not even that it exists."""
         name = ref.partition("@")[0]
-        if reason := self._why_not(name):
+        if reason := self._why_not(name, await self.relay.owner_of(self.person)):
             raise Denied(HTTPStatus.FORBIDDEN, reason)
         try:
             return await self.relay.skill(ref)
@@ -181,14 +199,18 @@ class ApiCaller:
         return bool(inputs == started.detail["inputs"])
 
     async def _envelope(self, run: Run, wait: Wait) -> Envelope:
-        skill = await self.relay.skill_of(run)
+        return envelope(await self.relay.skill_of(run), await self.waited_for(run, wait))
+
+    async def waited_for(self, run: Run, wait: Wait) -> Run:
         # The call has gone through, so whatever cuts the wait short, the caller learns of its run.
         with suppress(TimeoutError, RedisError, Closed):
             async with asyncio.timeout(wait.wait) as limit:
+                if relayed.is_fleeting(run) and not run.ended and self.relay.store.works_on(run):
+                    run = await self.relay.store.next_saved(run.id, _NEARBY) or run
                 while not (wait.is_over(run) or limit.expired()):
                     await self.watch.records(run.id, (run.questions, run.records))
                     run = await self.relay.read(run.id)
-        return envelope(skill, run)
+        return run
 
 
 def authenticated(relay: Relay, watch: Watch, request: web.Request) -> ApiCaller:

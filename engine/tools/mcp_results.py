@@ -1,11 +1,17 @@
 """Turns an MCP tool's reply, of any legal or nearly legal shape, into a result."""
 
+import base64
 import json
+from contextlib import suppress
 from typing import Any
 
+from engine.replies import parse_reply
 from engine.secrets import Secrets
 from engine.tools.results import bounded, failure, success
 from engine.tools.types import ToolResult
+
+#: Characters of a server's own reply, as JSON, that the gateway passes on.
+REPLY_SIZE = 5_000_000
 
 _ENVELOPE = {"content", "structuredContent", "toolResult", "isError", "resultType", "_meta"}
 
@@ -16,7 +22,8 @@ def read_result(result: dict[str, Any], secrets: Secrets) -> ToolResult:
     # Before any cut, which could leave half of a secret that nothing would recognise.
     result = secrets.scrub(result)
     content = result.get("content") or []
-    text = "\n".join(map(_text, content if isinstance(content, list) else [content]))
+    parts = content if isinstance(content, list) else [content]
+    text = "\n".join(map(_text, parts))
     # "toolResult" is from before the protocol's first release.
     data = result.get("structuredContent", result.get("toolResult"))
     has_failed = str(result.get("isError")).lower() in ("true", "1")
@@ -26,8 +33,48 @@ def read_result(result: dict[str, Any], secrets: Secrets) -> ToolResult:
     source = text if data is None else _json(data)
     text = text if text.strip() else source
     if has_failed:
-        return failure(bounded(text.strip()) or "The tool failed and gave no reason.")
-    return success(text, source, secrets)
+        read = failure(bounded(text.strip()) or "The tool failed and gave no reason.")
+    else:
+        read = success(text, source, secrets)
+    read.reply = _reply(parts, data, read, secrets)
+    return read
+
+
+def _reply(parts: list[Any], data: Any, read: ToolResult, secrets: Secrets) -> dict[str, Any]:
+    """The content as the server gave it, if that is not too long."""
+    is_object = isinstance(data, dict)
+    content = [_without_secrets(part, secrets) for part in parts]
+    if data is not None and not is_object:
+        content.append(_json(data))  # Older clients take only an object as structured content.
+    elif not content and read.text:
+        content.append(read.text)
+    reply = {"content": content} | ({"structuredContent": data} if is_object else {})
+    if (size := len(_json(reply))) > REPLY_SIZE:
+        note = (
+            f"[The result has {size:,} characters, and the limit is {REPLY_SIZE:,}, so this is "
+            "only its text. Ask the tool for less at a time.]"
+        )
+        return {"content": [read.text, note]}
+    return reply
+
+
+def _without_secrets(part: Any, secrets: Secrets) -> Any:
+    """JSON inside a text, and base64, spell a secret in ways that cannot be looked for."""
+    match part:
+        case str(text) if "\\" in text:
+            value = parse_reply(text, reads_fields=False)
+            return text if (scrubbed := secrets.scrub(value)) == value else _json(scrubbed)
+        case {"text": str(text)}:
+            return {**part, "text": _without_secrets(text, secrets)}
+        case {"resource": dict(resource)}:
+            return {**part, "resource": _without_secrets(resource, secrets)}
+        case {"blob": str(blob)}:
+            with suppress(ValueError):
+                text = base64.b64decode(blob).decode(errors="surrogateescape")
+                if (scrubbed := secrets.scrub(text)) != text:
+                    clean = base64.b64encode(scrubbed.encode(errors="surrogateescape"))
+                    return {**part, "blob": clean.decode()}
+    return part
 
 
 def _text(part: Any) -> str:

@@ -62,12 +62,17 @@ class Change:
     even_if_full: bool = False
     #: A key without which a change to a run is a conflict.
     needs: str | None = None
+    #: Reads of counts, each with the most at which a change to a run is no conflict.
+    bounds: list[tuple[tuple[str, ...], int]] = field(default_factory=list)
 
     def add(self, *command: str | float) -> None:
         self.commands.append([str(word) for word in command])
 
     def add_if(self, read: list[str], value: str, *commands: list[str]) -> None:
         self.guarded.append((read, value, commands))
+
+    def require(self, *read: str, at_most: int) -> None:
+        self.bounds = [*self.bounds, (read, at_most)]
 
     def wake(self, job: Job, *, lazily: bool = False, unless_missing: str = "") -> None:
         self.wakes[job] = Wake(lazily, unless_missing)

@@ -80,6 +80,8 @@ class Committer:
         }
         if change.needs:
             body["needs"] = change.needs
+        if change.bounds:
+            body["bounds"] = change.bounds
         if change.even_if_full:
             body["even_if_full"] = True
         if (claim := change.finishes) and claim.found:

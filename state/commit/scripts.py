@@ -108,6 +108,9 @@ local function commit(change)
     if stored then
       if (stored[1] or '0') ~= change.version then return 0 end
       if change.needs and redis.call('EXISTS', change.needs) == 0 then return 0 end
+      for _, each in ipairs(change.bounds or {}) do
+        if tonumber(redis.call(unpack(each[1])) or 0) > each[2] then return 0 end
+      end
       redis.call('HSET', RUN .. change.run, 'version', change.version + 1, 'token', change.token)
     end
     run_all(change.commands)

@@ -7,6 +7,7 @@ from engine.people import Place
 from engine.skills.terms import ANYONE, REQUESTER
 from state import keys
 from state.commit.change import Change
+from state.runs import relayed
 
 _ABANDONED = 86400
 
@@ -28,6 +29,11 @@ def of_person(key: str) -> str:
     return keys.index(f"person:{normal(key)}")
 
 
+def cards_of(key: str) -> str:
+    """A token's calls through the gateway that wait for people."""
+    return keys.index(f"cards:{key}")
+
+
 def waiting_for(principal: str) -> str:
     return keys.index(f"waiting:{normal(principal)}")
 
@@ -42,12 +48,16 @@ def _awaited(run: Run) -> list[str]:
 
 def holding(run: Run) -> dict[str, float]:
     """Each index that lists the run, with its score there."""
+    if relayed.is_fleeting(run):
+        return {} if run.ended_at is None else {keys.FLEETING: run.ended_at}
     names = [in_conversation(run.place), of_person(run.requester.key)]
     # A turn can be stopped where it was asked, before it is placed.
     thread = run.thread or (run.turn.thread if run.turn else None)
     if thread and thread.thread:
         names.append(in_thread(thread))
     found = dict.fromkeys(names, run.started_at)
+    if relayed.holds_card(run):
+        found[cards_of(run.requester.key)] = run.started_at
     if run.turn:
         found = found if run.status == "failed" or not run.ended else {}
         found[turns_in(run.place)] = run.started_at

@@ -10,10 +10,12 @@ from pydantic import ValidationError
 from state import keys
 from state.commit.change import Change
 from state.commit.committer import Conflict
-from state.runs import audit, indexes
+from state.runs import audit, indexes, relayed
 from state.runs.store import NoSuchRun, Store
 
 _BATCH = 100
+#: An agent can make reads far faster than people start runs.
+_FLEETING_BATCH = 5000
 _PUT_OFF = 3600
 
 _RELEASE_SKILL = """
@@ -31,29 +33,31 @@ class Retention:
     async def apply(self, store: Store) -> None:
         """Each of its writes is one that a full Redis takes."""
         await audit.forget(store.redis, time.time() - self.audit)
-        await _forget_runs(store, time.time() - self.runs)
+        await _forget_runs(store, keys.ENDED, time.time() - self.runs, _BATCH)
+        ended_before = time.time() - min(self.runs, relayed.FLEETING)
+        await _forget_runs(store, keys.FLEETING, ended_before, _FLEETING_BATCH)
 
 
-async def _forget_runs(store: Store, ended_before: float) -> None:
-    old = await store.redis.zrangebyscore(keys.ENDED, "-inf", ended_before, 0, _BATCH)
+async def _forget_runs(store: Store, index: str, ended_before: float, most: int) -> None:
+    old = await store.redis.zrangebyscore(index, "-inf", ended_before, 0, most)
     for run_id in cast(list[str], old):
         try:
-            await _forget(store, run_id, ended_before)
+            await _forget(store, index, run_id, ended_before)
         except Conflict:
             continue
         except NoSuchRun:
-            await store.redis.zrem(keys.ENDED, run_id)
+            await store.redis.zrem(index, run_id)
         except (keys.NewerFormat, ValidationError):
             # Not this version's to remove, and it must not hold up the runs behind it.
             change = Change(even_if_full=True)
-            change.add("ZADD", keys.ENDED, "XX", ended_before + _PUT_OFF, run_id)
+            change.add("ZADD", index, "XX", ended_before + _PUT_OFF, run_id)
             await store.committer.commit(change)
 
 
-async def _forget(store: Store, run_id: str, ended_before: float) -> None:
+async def _forget(store: Store, index: str, run_id: str, ended_before: float) -> None:
     stored = await store.load(run_id)
     run = stored.run
-    if indexes.holding(run).get(keys.ENDED, math.inf) > ended_before:
+    if indexes.holding(run).get(index, math.inf) > ended_before:
         return
     change = Change(even_if_full=True)
     if run.turn:  # Its last posts may never have been made.

@@ -1,5 +1,6 @@
 """Runs in Redis: loading them, and saving one together with its effects."""
 
+import asyncio
 import time
 from collections import OrderedDict
 from collections.abc import Sequence
@@ -23,7 +24,7 @@ from state.commit import jobs
 from state.commit.change import Change, Claim, Stored
 from state.commit.committer import Committer, Conflict
 from state.commit.jobs import Job
-from state.runs import audit, formats, indexes, parts
+from state.runs import audit, formats, indexes, parts, relayed
 from state.runs.formats import Shape
 
 log = structlog.get_logger()
@@ -63,6 +64,7 @@ class Store:
         self.lines = lines.Lines(redis)
         self._skills: OrderedDict[str, Skill] = OrderedDict()
         self._pinned: set[str] = set()
+        self._awaited: dict[str, asyncio.Future[Run]] = {}
         self._parts = parts.Cache()
         self._load = redis.register_script(parts.LOAD)
 
@@ -71,6 +73,20 @@ class Store:
         fields = dict(await self._load([keys.run(run_id)], list(known)))
         record = (fields.get(name) for name in ("format", "version", "json"))
         return self._read(run_id, parts.Reader(known, fields), *record)
+
+    def works_on(self, run: Run) -> bool:
+        """Whether this process would perform the effect that the run awaits."""
+        workers = self.committer.workers
+        return bool(workers and workers.have_room_for(job_of(run, str(run.awaiting))))
+
+    async def next_saved(self, run_id: str, seconds: float) -> Run | None:
+        """The run as this process next commits it, if it does so in time."""
+        saved = self._awaited.setdefault(run_id, asyncio.get_running_loop().create_future())
+        try:
+            await asyncio.wait([saved], timeout=seconds)
+        finally:
+            self._awaited.pop(run_id, None)
+        return saved.result() if saved.done() else None
 
     async def stored_in(self, claim: Claim) -> Stored:
         """The run as it was when the claim's round began, or later if a part had to be fetched."""
@@ -137,6 +153,8 @@ class Store:
         """Commit the run, its effects and `change` together, or raise `Conflict`."""
         apart = parts.write(change, run, before.parts if before else ())
         for effect in effects:
+            if relayed.is_unseen(run, effect):
+                continue
             if isinstance(effect, Keep):
                 standing.write(change, effect, self.retention)
             elif not isinstance(effect, Transcribe):
@@ -150,10 +168,13 @@ class Store:
         else:
             change.add("ZADD", timer.due, run.wake_at, str(timer))
         indexes.update(change, before.run if before else None, run)
+        relayed.update(change, before.run if before else None, run)
         version = before.version if before else 0
         change.stores = stored = Stored(run, version + 1, apart)
         await self.committer.commit(change, run.id, version)
         self._parts.keep(run.id, apart)
+        if awaited := self._awaited.pop(run.id, None):
+            awaited.set_result(run)
         metrics.committed(before.run if before else None, run, effects)
         for effect in effects:
             if isinstance(effect, Record) and RECORDS[effect.what].logged:

@@ -14,6 +14,7 @@ from engine.machine.run import Run
 from engine.secrets import Secrets
 from engine.tools.toolbox import Toolbox
 from engine.tools.types import (
+    Call,
     NoSuchTool,
     OutcomeUnknown,
     Outdated,
@@ -27,6 +28,22 @@ from state.commit.jobs import spawn
 _LISTEN = 10
 
 Report = Callable[[events.Event], Awaitable[Run]]
+
+
+def check_no_secret(arguments: Any, secrets: Secrets) -> None:
+    if secrets.scrub(arguments) != arguments:
+        raise ToolError("Its arguments hold one of the configuration's secrets. Take it out.")
+
+
+async def prepared(
+    toolbox: Toolbox, secrets: Secrets, name: str, arguments: Any, *, blind: bool
+) -> Call:
+    """A call that may be stored and shown."""
+    call = await toolbox.prepare(name, arguments, blind=blind)
+    check_no_secret(call.arguments, secrets)
+    if call.change:
+        call.change.diff = secrets.scrub(call.change.diff)
+    return call
 
 
 class ToolWork:
@@ -52,14 +69,11 @@ class ToolWork:
 
     async def prepare(self, work: PrepareCall, toolbox: Toolbox) -> events.Event:
         try:
-            call = await toolbox.prepare(work.name, work.arguments, blind=work.blind)
+            call = await prepared(
+                toolbox, self._secrets, work.name, work.arguments, blind=work.blind
+            )
         except ToolError as error:
             return self._refused(work.id, error)
-        if self._secrets.scrub(call.arguments) != call.arguments:
-            error_text = "Its arguments hold one of the configuration's secrets. Take it out."
-            return self._refused(work.id, ToolError(error_text))
-        if call.change:
-            call.change.diff = self._secrets.scrub(call.change.diff)
         return events.CallPrepared(work.id, call)
 
     async def call(
@@ -73,7 +87,9 @@ class ToolWork:
         token = secrets.token_hex(8)
         try:
             tool = await toolbox.find(work.call.tool.name)
-            await toolbox.ready(work.call)
+            # This costs a listing of the server's tools, and a read loses nothing by failing.
+            if not (tool.read_only and work.call.tool.read_only):
+                await toolbox.ready(work.call)
         except ToolError as error:
             return self._refused(work.id, error)
         starting = events.CallStarting(work.id, token, tool.read_only, people, findings)

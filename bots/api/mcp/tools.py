@@ -1,25 +1,45 @@
-"""One token's MCP server: a tool for each of its skills, and two for their runs."""
+"""One token's MCP server: its skills, the tools that it may call, and two tools for their runs."""
 
 import hashlib
 import json
+import time
 from importlib.metadata import version
 from typing import Any
 
 from mcp import types
 from mcp.server import Server
+from mcp.server.context import ServerRequestContext
+from mcp.shared.exceptions import MCPError
 from pydantic import Field
 
 from bots.api.calls import Answer, ApiCaller, Denied, Envelope, Start, Wait, denying
+from bots.api.mcp import results
+from engine.machine.envelope import envelope
+from engine.machine.run import Run
 from engine.models.types import tool_name
+from engine.refusal import Refused
 from engine.skills.input_schema import input_schema
 from engine.skills.model import Skill
+from engine.suggest import suggest
+from engine.tools.types import Tool
+from state.gateway import NotOffered
+from state.runs.relayed import is_fleeting
 
-_READ, _ANSWER = "skillrelay_read_run", "skillrelay_answer"
+#: By a request's id: the ended run whose result is on its way to the agent.
+Owed = dict[str, Run]
+
+#: Seconds for which a call of a tool waits for its result. Clients give up near 60.
+WAIT = 25.0
+_READ, _ANSWER = _RESERVED = results.READ, "skillrelay_answer"
 _VERSION = version("skillrelay")
 _INSTRUCTIONS = (
     "A skill's tool starts a run and returns its envelope, whose data is the result. If its "
     f"status is running, call {_READ}; do not start it again. If it is waiting at a confirmation, "
     f"call {_ANSWER}. Only people can answer an approval, in chat: call {_READ} with until=end."
+)
+_ABOUT_TOOLS = (
+    " Any other tool returns its own result. If it says that nothing is done yet, people are being "
+    "asked: repeat exactly the same call to wait for them. Changing it would make a second request."
 )
 
 
@@ -46,43 +66,91 @@ _RUN_TOOLS = [
 ]
 
 
-def server_for(caller: ApiCaller) -> Server[Any]:
+def server_for(caller: ApiCaller, owed: Owed) -> Server[Any]:
+    """The transport takes a run out of `owed` once it has written the reply with its result."""
+
     async def list_tools(context: object, params: object) -> types.ListToolsResult:
-        skills = [skill for skill in await caller.skills() if skill.id not in (_READ, _ANSWER)]
-        return types.ListToolsResult(tools=[*map(_tool, skills), *_RUN_TOOLS])
+        try:
+            with denying():
+                skills = [each for each in await caller.skills() if each.id not in _RESERVED]
+                tools = await caller.gateway.tools()
+        except Denied as denied:
+            raise MCPError(types.INTERNAL_ERROR, str(denied)) from None
+        taken = {*_RESERVED, *(skill.id for skill in skills), *map(_name, skills)}
+        relayed = [_relayed(tool) for tool in tools if tool.name not in taken]
+        return types.ListToolsResult(tools=[*map(_tool, skills), *relayed, *_RUN_TOOLS])
 
     async def call_tool(
-        context: object, params: types.CallToolRequestParams
+        context: ServerRequestContext[Any, Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         try:
             with denying():
-                envelope = await _call(caller, params.name, params.arguments or {})
+                result, run = await _call(caller, params.name, params.arguments or {})
         except Denied as denied:
-            return types.CallToolResult(content=[_text(str(denied))], is_error=True)
-        return types.CallToolResult(
-            content=[_text(json.dumps(envelope, ensure_ascii=False))],
-            structured_content=envelope,
-            is_error=envelope["status"] == "failed",
-        )
+            return results.error(str(denied))
+        if run and run.ended and not is_fleeting(run):
+            owed[str(context.request_id)] = run
+        return result
 
     return Server(
         "skillrelay",
         version=_VERSION,
-        instructions=_INSTRUCTIONS,
+        instructions=_INSTRUCTIONS + _ABOUT_TOOLS * bool(caller.token.tools),
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
 
 
-async def _call(caller: ApiCaller, name: str, arguments: dict[str, Any]) -> Envelope:
+async def _call(
+    caller: ApiCaller, name: str, arguments: dict[str, Any]
+) -> tuple[types.CallToolResult, Run | None]:
+    """With the run, if it is a call of one tool."""
     if name == _READ:
-        read = _Read.model_validate(arguments)
-        return await caller.read(read.run_id, read)
+        return await _read(caller, _Read.model_validate(arguments))
     if name == _ANSWER:
         answer = _Answer.model_validate(arguments)
-        return await caller.answer(answer.run_id, answer, Wait())
-    id = next((skill.id for skill in await caller.skills() if _name(skill) == name), name)
-    return await caller.start(Start(skill=id, inputs=arguments), Wait())
+        return _enveloped(await caller.answer(answer.run_id, answer, Wait())), None
+    skills = await caller.skills()
+    id = next((skill.id for skill in skills if name in (_name(skill), skill.id)), None)
+    if id is None and caller.token.tools and not await _is_broken_skill(caller, name):
+        began = time.monotonic()
+        try:
+            run = await caller.gateway.call(name, arguments)
+        except NotOffered as refusal:
+            if not ("@" in name and caller.token.skills):
+                names = [*map(_name, skills), *(tool.name for tool in await caller.gateway.tools())]
+                raise Refused(f"{refusal}{suggest(name, names)}") from None
+        else:
+            left = max(0, WAIT - (time.monotonic() - began))
+            run = await caller.waited_for(run, Wait(wait=left, until="end"))
+            return await results.result_of(caller.relay, run), run
+    return _enveloped(await caller.start(Start(skill=id or name, inputs=arguments), Wait())), None
+
+
+async def _is_broken_skill(caller: ApiCaller, name: str) -> bool:
+    """It still wins, or its inputs would go to the tool of the same name."""
+    loaded = await caller.relay.skills() if caller.token.grants(name) else []
+    return any(each.id == name and not each.skill for each in loaded)
+
+
+async def _read(caller: ApiCaller, read: _Read) -> tuple[types.CallToolResult, Run | None]:
+    run = await caller.relay.read_as(read.run_id, caller.person, caller.place)
+    skill, run = await caller.relay.skill_of(run), await caller.waited_for(run, read)
+    result = _enveloped(envelope(skill, run))
+    if not run.is_relayed:
+        return result, None
+    own = await results.result_of(caller.relay, run)
+    result.content += own.content
+    result.is_error = bool(run.ended and own.is_error)
+    return result, run
+
+
+def _enveloped(envelope: Envelope) -> types.CallToolResult:
+    return types.CallToolResult(
+        content=[results.text(json.dumps(envelope, ensure_ascii=False))],
+        structured_content=envelope,
+        is_error=envelope["status"] == "failed",
+    )
 
 
 def _name(skill: Skill) -> str:
@@ -101,5 +169,10 @@ def _tool(skill: Skill) -> types.Tool:
     )
 
 
-def _text(text: str) -> types.TextContent:
-    return types.TextContent(type="text", text=text)
+def _relayed(tool: Tool) -> types.Tool:
+    return types.Tool(
+        name=tool.name,
+        description=tool.description,
+        input_schema={"type": "object"} | tool.parameters,
+        annotations=types.ToolAnnotations(read_only_hint=tool.read_only),
+    )

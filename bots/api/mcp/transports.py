@@ -1,25 +1,52 @@
 """Serving the tools: on standard input and output, and at /mcp."""
 
 import asyncio
+import json
+import os
+import time
 from collections.abc import Mapping
+from contextlib import suppress
 from http import HTTPStatus
-from typing import Any
+from typing import IO, Any
 
+import anyio
 from aiohttp import web
 from mcp.server.stdio import stdio_server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 from bots.api.calls import ApiCaller, authenticated
-from bots.api.mcp.tools import server_for
+from bots.api.mcp.tools import Owed, server_for
 from state.relay import Relay
 from state.runs.watch import Watch
 
+#: Seconds between looks at a long response that is still leaving.
+_DRAINING = 0.01
+
 
 async def serve_stdio(caller: ApiCaller) -> None:
-    """Until the input ends. Meanwhile the SDK sends whatever else is printed to standard error."""
-    server = server_for(caller)
-    async with stdio_server() as (reading, writing):
-        await server.run(reading, writing, server.create_initialization_options())
+    """Until the input ends. Meanwhile whatever else is printed goes to standard error."""
+    owed: Owed = {}
+    server = server_for(caller, owed)
+    with os.fdopen(os.dup(1), "w", encoding="utf-8", newline="\n") as wire:
+        os.dup2(2, 1)
+        async with stdio_server(stdout=_Output(wire, caller, owed)) as (reading, writing):
+            await server.run(reading, writing, server.create_initialization_options())
+
+
+class _Output(anyio.AsyncFile[str]):
+    """Standard output, which notes each result that has gone out. A cancelled one never does."""
+
+    def __init__(self, wire: IO[str], caller: ApiCaller, owed: Owed) -> None:
+        super().__init__(wire)
+        self._caller, self._owed = caller, owed
+
+    async def write(self, line: Any) -> int:
+        written = await super().write(line)
+        await self.flush()
+        message = json.loads(line) if self._owed else {}
+        if "result" in message and (run := self._owed.pop(str(message["id"]), None)):
+            await self._caller.gateway.delivered(run)
+        return written
 
 
 def routes(relay: Relay, watch: Watch, public_url: str | None) -> list[web.RouteDef]:
@@ -30,15 +57,46 @@ def routes(relay: Relay, watch: Watch, public_url: str | None) -> list[web.Route
         if request.headers.get("Origin") not in (None, own):
             error = "This Origin may not call /mcp. Send none, or that of public_url."
             return web.json_response({"error": error}, status=HTTPStatus.FORBIDDEN)
-        server = server_for(authenticated(relay, watch, request))
-        exchange = _Exchange(await request.read())
+        caller, owed, since = authenticated(relay, watch, request), Owed(), time.time()
+        body = await request.read()
+        if caller.token.tools and (cancelled := _cancelled_by(body)):
+            await caller.gateway.cancelled(cancelled)
+        exchange, server = _Exchange(body), server_for(caller, owed)
         # Nothing outlives a request, so any replica can take the next.
         manager = StreamableHTTPSessionManager(server, json_response=True, stateless=True)
         async with manager.run():
             await manager.handle_request(_scope(request), exchange.receive, exchange.send)
+        if owed and await _is_written(request, exchange.response):
+            for id, run in owed.items():
+                await caller.gateway.delivered(run, id, since)
         return exchange.response
 
     return [web.post("/mcp", handle)]
+
+
+def _cancelled_by(body: bytes) -> str | None:
+    """Before protocol 2026, a client that gives up says so, and leaves the connection open."""
+    if b"cancelled" in body:
+        with suppress(ValueError, RecursionError):
+            match json.loads(body):
+                case {"method": "notifications/cancelled", "params": {"requestId": id}}:
+                    return str(id)
+    return None
+
+
+async def _is_written(request: web.Request, response: web.Response) -> bool:
+    """Sends the response, and says whether all of it went to an open connection."""
+    transport = request.transport
+    try:
+        await response.prepare(request)
+        await response.write_eof()
+    except ConnectionError:
+        return False
+    while transport and not transport.is_closing():
+        if not transport.get_write_buffer_size():
+            return True
+        await asyncio.sleep(_DRAINING)
+    return False
 
 
 def _origin(url: str) -> str:
