@@ -207,7 +207,7 @@ class ApiCaller:
             async with asyncio.timeout(wait.wait) as limit:
                 if relayed.is_fleeting(run) and not run.ended and self.relay.store.works_on(run):
                     run = await self.relay.store.next_saved(run.id, _NEARBY) or run
-                while not (wait.is_over(run) or limit.expired()):
+                while wait.wait and not (wait.is_over(run) or limit.expired()):
                     await self.watch.records(run.id, (run.questions, run.records))
                     run = await self.relay.read(run.id)
         return run

@@ -9,6 +9,7 @@ from redis.asyncio import Redis
 
 from engine.machine.effects import Record
 from state import keys
+from state.commit.jobs import not_cancelled
 from state.runs.store import records_in
 
 #: A record's place in its history: its question's number, and its own.
@@ -55,6 +56,8 @@ class Watch:
                 self._reader = asyncio.create_task(self._read())
             elif not self._rung:
                 await self._ring()
+            if not not_cancelled():
+                raise asyncio.CancelledError
             return await waiter.records
         finally:
             self._waiters.discard(waiter)
