@@ -8,10 +8,22 @@ from statistics import median
 
 from benchmarks.support import report
 from benchmarks.support.rig import running
+from engine.approvals.policies import Policy
+from engine.approvals.rules import Rules
+from engine.machine import events, reducer
+from engine.machine.effects import Work
+from engine.tools.files import FILE_TOOLS
+from engine.tools.types import CREATE_FILE, Call, ToolResult
+from tests.machine.bench import ANA, THREAD, Bench, skill_of
 
-RULES, CLICKS, WARM_UP = 100, 40, 5
+RULES, CLICKS, WARM_UP = 100, 24, 3
 _APPROVAL = {"approval": {"approvers": ["requester"]}}
 _TOOLS = {"tools": ["skiller_createFile"]}
+_STEPS = [
+    {"id": f"write-{n}", "type": "tool", "tool": "skiller_createFile"}
+    | {"params": {"filePath": f"ours/{n}.md", "content": "A line."}}
+    for n in range(WARM_UP + CLICKS + 1)
+]
 
 
 def _rules(true):
@@ -58,31 +70,66 @@ class _Writer:
 
 def _under(policies):
     def prepare(deployment):
-        steps = [
-            {"id": f"write-{n}", "type": "tool", "tool": "skiller_createFile"}
-            | {"params": {"filePath": f"ours/{n}.md", "content": "A line."}}
-            for n in range(WARM_UP + CLICKS + 1)
-        ]
-        deployment.skill("writes", {"name": "Writes", "steps": steps})
+        deployment.skill("writes", {"name": "Writes", "steps": _STEPS})
         deployment.configure(policies=policies)
 
     return prepare
 
 
-async def measure():
-    async with AsyncExitStack() as stack:
-        rigs = [await stack.enter_async_context(running(prepare=_under(p))) for p in CASES.values()]
-        writers = [*map(_Writer, rigs)]
-        for writer in writers:
-            await writer.start()
-        # In turns, so that a change in the machine's load meets every case.
-        rounds = [[await each.click() for each in writers] for _ in range(WARM_UP + CLICKS)]
-        for rig in rigs:
-            written = list((rig.deployment.folder / "workspace" / "ours").iterdir())
-            assert len(written) == len(rounds), written
+class _Machine:
+    """The same clicks with no I/O. Rules cost nothing anywhere else, and load matters little here."""
+
+    def __init__(self, policies):
+        self._rules = Rules(policies=tuple(map(Policy.model_validate, policies)))
+        bench = Bench(skill_of(*_STEPS), rules=self._rules)
+        self._skill, self._run, self._now, self._work = bench.skill, bench.run, bench.now, bench.work
+        self._prepare()
+
+    def _send(self, event):
+        """Milliseconds of processor time."""
+        before = time.thread_time()
+        self._run, effects = reducer.advance(self._skill, self._run, event, self._now, self._rules)
+        used = time.thread_time() - before
+        self._work = next((each for each in effects if isinstance(each, Work)), self._work)
+        return 1000 * used
+
+    def _prepare(self):
+        tool = next(each for each in FILE_TOOLS if each.name == CREATE_FILE)
+        call = Call(tool=tool, arguments=self._work.arguments)
+        return self._send(events.CallPrepared(self._work.id, call))
+
+    async def click(self):
+        """Until it can be acknowledged, and until the next card."""
+        assert not self._run.question.doubts
+        vote = self._send(events.Answered(ANA, THREAD, self._run.question.number, 0, None))
+        rest = self._send(events.CallStarting(self._work.id, "t", False))
+        assert self._run.may_send(self._work.id, "t")
+        rest += self._send(events.CallReturned(self._work.id, ToolResult(text="Done.")))
+        return vote, vote + rest + self._prepare()
+
+
+async def _compare(players, *figures):
+    """They take turns, each in every position, so that a change in load meets them all."""
+    rounds = []
+    for n in range(WARM_UP + CLICKS):
+        order = [(n + position) % len(players) for position in range(len(players))]
+        rounds.append({position: await players[position].click() for position in order})
     rounds = rounds[WARM_UP:]
-    for n, what in enumerate(("acknowledgement", "next card", "processor time")):
+    for n, what in enumerate(figures):
         report.figure(f"{what}, one plain rule", median(each[0][n] for each in rounds), "ms")
         for position, case in list(enumerate(CASES))[1:]:
             more = median(each[position][n] - each[0][n] for each in rounds)
             report.figure(f"  {RULES} rules, {case}: more by", more, "ms", 2)
+
+
+async def measure():
+    await _compare([*map(_Machine, CASES.values())], "machine, the vote", "machine, to next card")
+    async with AsyncExitStack() as stack:
+        starting = (stack.enter_async_context(running(prepare=_under(p))) for p in CASES.values())
+        rigs = await asyncio.gather(*starting)
+        writers = [*map(_Writer, rigs)]
+        await asyncio.gather(*(writer.start() for writer in writers))
+        await _compare(writers, "acknowledgement", "next card", "processor time")
+        for rig in rigs:
+            written = list((rig.deployment.folder / "workspace" / "ours").iterdir())
+            assert len(written) == WARM_UP + CLICKS, written

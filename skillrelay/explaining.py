@@ -51,6 +51,7 @@ async def explain(
         relay = app.relay
         requester = STRANGER if who is None else await _person(relay, who)
         owner = await relay.owner_of(requester)
+        owner = owner and _with_address(owner, relay)
         account = relay.account_of(owner or requester) if who else None
         toolbox = relay.toolbox.of(account) if account else relay.toolbox
         try:
@@ -89,7 +90,6 @@ def _unlisted(server: str) -> str:
 
 
 async def _person(relay: Relay, who: str) -> Person:
-    """No directory is asked, so their address is the one in `people`."""
     rules = relay.rules
     if who in rules.tokens and who not in rules.roster.people:
         return Person(surface=API, id=who, name=who)
@@ -100,10 +100,19 @@ async def _person(relay: Relay, who: str) -> Person:
             " Give a name from people or api_tokens, an e-mail address, slack:ID or teams:ID."
         )
         raise Refused(f'--as: "{who}" is not one person.{hint}') from None
-    if entry := rules.roster.people.get(name := rules.roster.account(person)):
-        person = person if person.surface != "email" else await relay.identities.named(name)
-        return person.model_copy(update={"email": entry.email})
-    return person
+    return _with_address(person, relay)
+
+
+def _with_address(person: Person, relay: Relay) -> Person:
+    """No directory is asked, so it is the one in `people`."""
+    roster = relay.rules.roster
+    entry = roster.people.get(roster.account(person))
+    if entry is None:
+        return person
+    # The entry's first account, so that an id and an address of one person give one answer.
+    surface, _, id = entry.addresses[0].partition(":")
+    account = {"surface": surface, "id": id} if person.surface == "email" and id else {}
+    return person.model_copy(update=account | {"email": entry.email})
 
 
 async def _with_lookups(tx: Transition, relay: Relay, tools: ToolWork) -> Explanation:
@@ -163,9 +172,8 @@ def print_lines(answers: Sequence[Answer]) -> None:
         for match in answer.matches:
             condition = " ".join((match.rule.condition or "").split())
             result = f"if {condition}: {_RESULTS[match.holds]}" if condition else "always"
-            say(f"  Policy {match.number} ({_effect(match.rule)}) {result}")
-            if match.why:
-                say(f"    {match.why}")
+            why = f", as {match.why}" if match.why else ""
+            say(f"  Policy {match.number} [{_effect(match.rule)}] {result}{why}")
         if not answer.matches:
             say("  No policy is about this call.")
         for name, people in answer.explanation.found.items():

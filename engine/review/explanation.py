@@ -62,7 +62,7 @@ def matches(tx: Transition) -> Iterator[Match]:
         reaches = rule.grants(tx.chain) if rule.approval == "none" else rule.restricts(skills)
         if reaches and (rule.approval or rule.deny or rule.run_by):
             alone = judge(call, tx.chain, tx.run.acting, replace(tx.rules, policies=(rule,)))
-            why = " ".join(alone.doubts) or None
+            why = next((doubt.rpartition("be judged: ")[2] for doubt in alone.doubts), None)
             yield Match(number, rule, None if why else bool(alone.true or not rule.condition), why)
 
 

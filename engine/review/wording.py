@@ -18,7 +18,7 @@ def _terms(stage: Approval) -> str:
         more = stage.everyone[len(stage.first) :]
         notes.append(f"after {describe(stage.escalate.after)} also {either(more)}")
     if stage.standing:
-        notes.append(f"who may approve for {describe(stage.standing)}")
+        notes.append(f"may be given for {describe(stage.standing)}")
     if stage.quorum > 1:
         who = f"{stage.quorum} of {who}"
     return f"{who} ({', '.join(notes)})" if notes else who

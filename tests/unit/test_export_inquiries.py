@@ -35,8 +35,8 @@ async def test_a_sign_in_is_left_out_once_it_has_happened():
 async def test_a_lookup_that_gave_someone_else_before_the_write():
     bench = Timed(WRITE, rules=TIERS).settle()
     before, after = (events.Findings({"manager": [one.key]}) for one in (BO, CY))
-    bench.send(events.Consulted(bench.work.id, before))
-    for voter in (BO, CY):
+    for voter, found in ((BO, before), (CY, after)):
+        bench.send(events.Consulted(bench.work.id, found))
         bench.choose("Approve", voter)
         bench.send(events.CallStarting(effect := bench.work.id, "t", False, findings=after))
     bench.finish(effect)

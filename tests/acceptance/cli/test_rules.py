@@ -102,6 +102,13 @@ async def test_explain_says_what_the_gate_would_do_and_sends_no_write(cli, deplo
     deployment.configure(api_tokens={"reader": token, "payer": token | {"token": "y" * 16} | PAY})
     assert (await explained("amount=100", "--as", "payer"))[0]["lookups"] == {"manager": ["bo"]}
     assert "may not call pay" in (await explained("amount=1", "--as", "reader"))[0]["reason"]
+    deployment.configure(
+        people={"ana": {"slack": "U0ANA", "email": "ana@example.com"}},
+        groups={},
+        policies=[PAY | {"if": "requester.email == 'ana@example.com'", "approval": "none"}],
+    )
+    for who in ("ana", "payer", "slack:U0ANA", "Ana@example.com"):
+        assert (await explained("amount=1", "--as", who))[0]["outcome"] == "sent"
     assert not paid
 
 
@@ -114,7 +121,7 @@ async def test_check_lists_each_condition_and_standing_only_where_it_is_offered(
         each["message"] for each in json.loads((await cli("check", "refund", "--json")).stdout)
     )
     assert "If params.amount < 100, it needs NO approval." in plain
-    assert "approval of manager (who may approve for 1 hour)." in plain
+    assert "approval of manager (may be given for 1 hour)." in plain
     assert "If params.amount > 1000, it is never sent. A policy denies pay: Too much." in plain
     assert "Otherwise it needs the approval of the requester." in plain
     assert "NO approval" not in grave and "1 hour" not in grave
