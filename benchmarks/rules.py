@@ -77,12 +77,17 @@ def _under(policies):
 
 
 class _Machine:
-    """The same clicks with no I/O. Rules cost nothing anywhere else, and load matters little here."""
+    """The same clicks with no I/O. Rules are judged only here, where load matters little."""
 
     def __init__(self, policies):
         self._rules = Rules(policies=tuple(map(Policy.model_validate, policies)))
         bench = Bench(skill_of(*_STEPS), rules=self._rules)
-        self._skill, self._run, self._now, self._work = bench.skill, bench.run, bench.now, bench.work
+        self._skill, self._run, self._now, self._work = (
+            bench.skill,
+            bench.run,
+            bench.now,
+            bench.work,
+        )
         self._prepare()
 
     def _send(self, event):
