@@ -30,7 +30,7 @@ def name_for(run: Run) -> str:
 def was_sent(run: Run) -> bool:
     """Whether a write of its has gone out, whatever became of that."""
     pending = run.pending_call
-    return bool(run.frames[0].written or run.sendings or (pending and pending.was_sent))
+    return bool(run.frames[0].written or run.sendings or (pending and pending.sent))
 
 
 def _is_let_through(run: Run) -> bool:
