@@ -10,17 +10,14 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
-from engine.approvals import gate
-from engine.approvals.policies import idle_patterns
 from engine.approvals.rules import API, KEPT_APART, TERMINAL
 from engine.conversation import Turn
-from engine.machine import access, events, reducer
+from engine.machine import events, reducer
 from engine.machine.questions.asking import NotOpen
 from engine.machine.run import Run
 from engine.models.client import Models
 from engine.people import Person, Place
 from engine.refusal import Refused
-from engine.review.assistant import assistant_faults, is_among
 from engine.secrets import Secrets
 from engine.skills.conversational import equipped
 from engine.skills.loader import Loaded
@@ -28,7 +25,7 @@ from engine.skills.model import Skill
 from engine.skills.offered import Offered
 from engine.skills.terms import REQUESTER
 from engine.tools.toolbox import Toolbox
-from engine.tools.types import SignInNeeded, Tool, ToolError
+from engine.tools.types import SignInNeeded, ToolError
 from state import keys, starts
 from state.accounts import Accounts
 from state.attachments import Attachments
@@ -277,34 +274,6 @@ class Relay(Lookups):
                 change.add("HINCRBY", keys.RULES, self.rules.digest, 1)
             with suppress(Conflict):
                 return Applied(run, await self._store.save(stored, run, effects, change))
-
-    async def callable_tool(self, name: str, person: Person) -> Tool:
-        """A tool that the person may call on its own, with no skill."""
-        tool = None
-        with suppress(ToolError, TimeoutError):
-            tool = await self.toolbox.find(name, wait=_TOOL_WAIT)
-        if not (tool and access.is_callable(tool, self.rules)):
-            raise Refused(
-                f"#{name} cannot be called from chat. Use #createFile, #replaceInFile, or a tool "
-                "that a run_by rule names."
-            )
-        # The gate would refuse it too, but only by failing a run in front of everyone.
-        chain = [f"#{tool.name}"]
-        if gate.run_by(chain, self.rules, tool):
-            person = await self.identities.complete(person, self.rules.principals)
-            if reason := access.why_not_run(person, chain, self.rules, tool):
-                raise Refused(reason)
-        return tool
-
-    async def policy_warnings(self) -> list[str]:
-        tools = [tool.name for tool in await self.toolbox.tools()]
-        skills = [loaded.id for loaded in await self.skills()] + [f"#{name}" for name in tools]
-        return idle_patterns(self.rules.policies, tools, skills)
-
-    async def assistant_warnings(self) -> list[str]:
-        has_tool = partial(is_among, await self.toolbox.tools())
-        faults = assistant_faults(self.rules.assistant, await self.skills(), self.models, has_tool)
-        return [message for _, message in faults]
 
     def lacks_model(self, skill: Skill) -> str | None:
         """What to set, if no model would serve one of the skill's own steps."""

@@ -30,11 +30,7 @@ async def result_of(relay: Relay, run: Run) -> types.CallToolResult:
     if not run.ended:
         return error(_not_yet(run))
     own = run.relayed
-    # After a Retry, it may be an earlier attempt's.
-    if own and (own.text in run.failure.message if run.failure else run.status == "completed"):
-        result = _as_given(own)
-    else:
-        result = error(_stopped(run))
+    result = _as_given(own) if own else error(_stopped(run))
     if edit := await _edit(relay, run):
         result.content.insert(0, text(edit))
     if result.is_error and relayed.was_sent(run):
@@ -82,7 +78,7 @@ def _not_yet(run: Run) -> str:
             "Once approved, it is sent even if you have left."
         )
     else:
-        state = f"Nothing is done yet: {question.text}"
+        state = f"Nothing is done yet: {question.text} The link is in their direct messages."
     return (
         f"{state} For the result of run {run.id}, repeat exactly the same call, which asks nobody "
         f"again and sends nothing twice, or {read}."

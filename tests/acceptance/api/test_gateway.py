@@ -60,6 +60,12 @@ def cards(team):
     return [each for each in team.teams.posted(team.board) if "Approve" in each.labels]
 
 
+async def fill(member, card, label, **values):
+    person = member.teams.person
+    form = (await person.press(card, label)).shown
+    assert (await person.press(form, form.labels[0], values)).status == 200
+
+
 async def released(stored):
     async def is_released():
         return not await stored.keys(keys.relayed("*"))
@@ -166,7 +172,7 @@ async def test_twenty_repeats_make_one_card_and_the_agent_hears_of_an_edit(
         assert "Nothing is done yet" in words(told[0]) and "sre (not ana)" in words(told[0])
         card = await team.on_board()
         assert "Only sre" in await team.ana.refusal(card)
-        await team.bo.teams.fill(card, "Edit", title="Better")
+        await fill(team.bo, card, "Edit", title="Better")
         done = await two.call_tool("skillrelay_read_run", {"run_id": run_id, "until": "end"})
         assert not done.is_error and "Created issue 1: Better" in words(done)
         assert "Bo changed this call's arguments" in words(done)
@@ -174,7 +180,7 @@ async def test_twenty_repeats_make_one_card_and_the_agent_hears_of_an_edit(
 
         await released(stored)
         assert run_of(await one.call_tool(CREATE, call)) != run_id
-        await team.bo.teams.fill(await team.on_board(), "Revise", reason="We have that one.")
+        await fill(team.bo, await team.on_board(), "Revise", reason="We have that one.")
         monkeypatch.setattr(tools, "WAIT", 25)
         sent_back = await two.call_tool(CREATE, call)
         assert sent_back.is_error and "Bo sent this call back: We have that one." in words(
@@ -289,7 +295,7 @@ async def test_a_file_tool_s_repeat_gets_its_result_though_the_file_has_changed(
     note.parent.mkdir(exist_ok=True)
     note.write_text("old")
     deployment.configure(api_tokens=token("ci", [], tools=["*"], approvers=["bo"], to="board"))
-    call = "skiller_replaceInFile", {"filePath": "a.md", "oldString": "old", "newString": "new"}
+    call = "skiller_replaceInFile", {"filePath": "a.md", "search": "old", "replace": "new"}
     async with mcp_over_http(await team.serve()) as agent:
         run_of(await agent.call_tool(*call))
         await team.bo.press(await team.on_board())
