@@ -81,6 +81,8 @@ class _Machine:
 
     def __init__(self, policies):
         self._rules = Rules(policies=tuple(map(Policy.model_validate, policies)))
+        # A replica remembers the calls that it has judged, and another may get the click.
+        self._elsewhere = Rules(policies=tuple(map(Policy.model_validate, policies)))
         bench = Bench(skill_of(*_STEPS), rules=self._rules)
         self._skill, self._run, self._now, self._work = (
             bench.skill,
@@ -104,13 +106,17 @@ class _Machine:
         return self._send(events.CallPrepared(self._work.id, call))
 
     async def click(self):
-        """Until it can be acknowledged, and until the next card."""
+        """Until it can be acknowledged, here and on another replica, and until the next card."""
         assert not self._run.question.doubts
-        vote = self._send(events.Answered(ANA, THREAD, self._run.question.number, 0, None))
+        event = events.Answered(ANA, THREAD, self._run.question.number, 0, None)
+        before = time.thread_time()
+        reducer.advance(self._skill, self._run, event, self._now, self._elsewhere)
+        elsewhere = 1000 * (time.thread_time() - before)
+        vote = self._send(event)
         rest = self._send(events.CallStarting(self._work.id, "t", False))
         assert self._run.may_send(self._work.id, "t")
         rest += self._send(events.CallReturned(self._work.id, ToolResult(text="Done.")))
-        return vote, vote + rest + self._prepare()
+        return vote, elsewhere, vote + rest + self._prepare()
 
 
 async def _compare(players, *figures):
@@ -128,7 +134,8 @@ async def _compare(players, *figures):
 
 
 async def measure():
-    await _compare([*map(_Machine, CASES.values())], "machine, the vote", "machine, to next card")
+    figures = "machine, the vote", "machine, on another replica", "machine, to next card"
+    await _compare([*map(_Machine, CASES.values())], *figures)
     async with AsyncExitStack() as stack:
         starting = (stack.enter_async_context(running(prepare=_under(p))) for p in CASES.values())
         rigs = await asyncio.gather(*starting)
