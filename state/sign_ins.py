@@ -36,7 +36,7 @@ _OPEN_SECONDS = 3600
 
 class SignIns:
     def __init__(self, relay: Relay) -> None:
-        self._relay, self._accounts, self._redis = relay, relay.accounts, relay._store.redis
+        self._relay, self._accounts, self._redis = relay, relay.accounts, relay.redis
 
     async def account_of(self, person: Person) -> str:
         """For someone in chat, whom `people` may know only by their address."""

@@ -1,5 +1,6 @@
 """People sign in to a real authorization server from chat, and their runs go on as them."""
 
+import asyncio
 import logging
 
 import pytest
@@ -10,7 +11,7 @@ from tests.harness import signing_in, terminal
 from tests.harness import team as teamwork
 from tests.harness.chats.slack import SlackThread, run_cards
 from tests.harness.clock import Clock
-from tests.harness.programs import Caller, token
+from tests.harness.programs import Caller, mcp_over_http, token
 from tests.harness.signing_in import LINK, Signer, everything_in, link_of
 
 team, wiki, cli = teamwork.team, signing_in.wiki, terminal.cli
@@ -202,3 +203,12 @@ async def test_a_call_that_needs_a_wider_scope_asks_again_and_keeps_its_approval
     await ana.person.command(await ana.code_from(invitation, replica))
     await thread.ends("completed")
     assert who_did(wiki, "create_page") == ["ana"]
+
+
+async def test_an_agents_call_through_the_gateway_waits_for_its_owner(team, deployment, wiki):
+    deployment.configure(api_tokens=token("ci", tools=["wiki_*"], owner="bo"))
+    replica = await team.serve()
+    async with mcp_over_http(replica) as agent:
+        call = asyncio.create_task(agent.call_tool("wiki_search_pages", {"query": "plans"}))
+        await Signer(team.bo.slack, wiki, "bo").sign_in(replica)
+        assert (await call).content[0].text == "bo found 2 pages about plans"
