@@ -133,7 +133,8 @@ async def test_check_lists_each_condition_and_standing_only_where_it_is_offered(
 
 
 async def test_check_and_doctor_name_rules_that_do_not_fit_the_tools(cli, deployment, paid):
-    deployment.env |= {"SKILLRELAY_SECRET_KEY": "k" * 32, "COLUMNS": "400"}
+    deployment.env = {"REDIS_URL": deployment.env["REDIS_URL"], "COLUMNS": "400"}
+    deployment.env["SKILLRELAY_SECRET_KEY"] = "k" * 32
     deployment.skill("note", {"name": "Note", "steps": [STEP | {"id": "a", "tool": "wiki_put"}]})
     deployment.configure(
         retention="30m",
