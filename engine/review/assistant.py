@@ -7,7 +7,6 @@ from engine.models.client import Models
 from engine.skills.loader import Loaded
 from engine.skills.terms import is_listed, is_pattern
 from engine.suggest import suggest
-from engine.tools.types import Tool
 from engine.yaml_reader import Fault
 
 
@@ -40,12 +39,6 @@ def _why_silent(ref: str, skills: Sequence[Loaded], models: Models) -> str | Non
     asking = (step for step in skill.steps if step.facts.asks_model)
     reasons = (models.unavailable(skill.model_for(s), skill.mode_for(s)) for s in asking)
     return next(filter(None, reasons), None)
-
-
-def is_among(tools: Sequence[Tool], name: str) -> bool:
-    """By a full name, a bare one or a pattern."""
-    entries = [name] if is_pattern(name) else [name, f"*_{name}"]
-    return any(is_listed(tool.name, entries) for tool in tools)
 
 
 def no_tool(name: str) -> str:
