@@ -341,7 +341,8 @@ class World(Room):
             self.seen["held at the last moment"] += 1
             return
         votes = self.votes(seat, work.call)
-        self.judge(case, set(votes) - self.gone, made)
+        # Where nobody else is in play, the directory is not asked about the requester.
+        self.judge(case, set(votes) - (self.gone - {case.requester}), made)
         if (luck := self.rng.random()) < 0.08:
             seat.send(events.CallRefused(work.id, "t", "Sign in.", "absent", "wiki"))
             return
