@@ -28,12 +28,12 @@ async def test_both_follow_the_rules_with_no_further_call(team, deployment):
         await bot.stop()
 
         bot = await serve("manager", "1h")
-        card = await thread.question("needs @U0BO")
+        card = await thread.shows("needs @U0BO")
         assert "Nothing waits" in (await team.cy.teams.ask("inbox")).words
         assert thread.run_id in (await team.bo.slack.ask("inbox")).words
         await team.bo.press(card, "Approve for 1 hour")
         await thread.ends("completed")
-        await team.shown("by Bo until", card)
+        await team.shown("Also approved by Bo until", card)
         await bot.stop()
 
         await serve("manager", "2h")
