@@ -62,9 +62,11 @@ def _operators(
     covering = [r for r in rules.policies if r.covers(tool.name, tool.read_only, impacts)]
     sure = list(filter(rules.is_sure_of, covering))
     lifted = any(rule.approval == "none" and rule.grants(chain) for rule in sure)
-    by_default = not (_of_rules(sure, chain) or lifted or tool.read_only)
+    asks = any(stages_of(rule.approval) and rule.restricts(chain) for rule in sure)
+    by_default = not (asks or lifted or tool.read_only)
     unmet = [rule for rule in covering if not (met and rule.standing and rule.digest in met)]
-    return by_default, _of_rules(unmet, chain), _inherited(unmet, chain, rules)
+    inherited = _inherited(unmet, chain, rules) if rules.via else []
+    return by_default, _of_rules(unmet, chain), inherited
 
 
 def for_start(

@@ -38,12 +38,16 @@ def _judged(call: Call, chain: Sequence[str], requester: Person, rules: Rules) -
     tool, skills, facts = call.tool, [*rules.via, *chain], None
     kept: list[Policy] = []
     true, doubts, denials = list[Policy](), list[str](), list[tuple[bool, str]]()
-    for rule in rules.policies:
-        if not (rule.condition or rule.deny):
-            kept.append(rule)
-            continue
-        if not (rule.names(tool.name, tool.read_only) and rule.restricts(skills)):
-            continue
+    about = rules.remembered(
+        (tool.name, tool.read_only, tuple(skills)),
+        lambda: [
+            rule
+            for rule in rules.policies
+            if not (rule.condition or rule.deny)
+            or (rule.names(tool.name, tool.read_only) and rule.restricts(skills))
+        ],
+    )
+    for rule in about:
         doubt = ""
         if rule.condition:
             facts = facts or Facts(call, requester)
@@ -52,8 +56,8 @@ def _judged(call: Call, chain: Sequence[str], requester: Person, rules: Rules) -
                 answers = [facts.holds(rule.condition, skill) for skill in chain]
                 if all(answers) if rule.approval == "none" else any(answers):
                     true.append(rule)
-                elif rule.approval == "none" or not any(
-                    facts.holds(rule.condition, skill) for skill in rules.via
+                elif rule.approval == "none" or not (
+                    rules.via and any(facts.holds(rule.condition, skill) for skill in rules.via)
                 ):
                     continue
             except Unjudgeable as why:

@@ -210,3 +210,13 @@ def test_no_time_out_passes_over_an_unknown_outcome_while_its_approvers_are_look
     bench.wait(100)
     consult(bench, found=FOUND.found)
     assert bench.run.question.kind == "outcome"
+
+
+def test_a_new_deny_withdraws_an_open_card_and_stops_an_approved_write():
+    asked, approved = refund(1, rules()), refund(1, rules())
+    approved.choose("Approve")
+    asked.rules = approved.rules = rules({"if": "params.n == 1", "deny": "Not that one."})
+    asked.send(events.RulesChanged())
+    assert not approved.begin()
+    for bench in asked, approved:
+        assert "Not that one." in bench.run.failure.message and bench.recorded("denied")

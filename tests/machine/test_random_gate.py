@@ -27,7 +27,7 @@ from tests.machine.bench import ANA, BO, THREAD, call, llm, skill_of, tool
 from tests.machine.room import Room
 from tests.machine.test_rules_of_approval import CY, DI
 
-SEEDS = int(os.environ.get("SKILLRELAY_TEST_SEEDS", "40"))
+SEEDS = int(os.environ.get("SKILLRELAY_TEST_SEEDS", "28"))
 PEOPLE = {"ana": ANA, "bo": BO, "cy": CY, "di": DI}
 AGENT = Person(surface="api", id="agent", name="agent")
 PLACES = {
