@@ -6,6 +6,7 @@ from typing import Any
 from mcp import types
 from pydantic import TypeAdapter, ValidationError
 
+from engine.approvals.tally import Need
 from engine.machine import access
 from engine.machine.run import Run
 from engine.people import listing
@@ -62,7 +63,7 @@ def _not_yet(run: Run) -> str:
     if relayed.is_fleeting(run):
         return f"There is no result yet: the tool is still at work. To get it, {read}."
     needs = access.worth_naming(question.poll.needs) if question and question.poll else []
-    who = listing(list(dict.fromkeys(access.describe(need, run.acting) for need in needs)))
+    who = listing(list(dict.fromkeys(_awaited(need, run) for need in needs)))
     if question is None and relayed.was_sent(run):
         state = "There is no result yet: the call has been sent, and is under way."
     elif question is None:
@@ -83,6 +84,12 @@ def _not_yet(run: Run) -> str:
         f"{state} For the result of run {run.id}, repeat exactly the same call, which asks nobody "
         f"again and sends nothing twice, or {read}."
     )
+
+
+def _awaited(need: Need, run: Run) -> str:
+    voted = {voter.key for voter in need.voters}
+    left = tuple(name for name in need.approvers if name not in voted)
+    return access.describe(need.model_copy(update={"approvers": left}), run.acting)
 
 
 def _stopped(run: Run) -> str:

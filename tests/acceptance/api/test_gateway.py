@@ -63,7 +63,8 @@ def cards(team):
 async def fill(member, card, label, **values):
     person = member.teams.person
     form = (await person.press(card, label)).shown
-    assert (await person.press(form, form.labels[0], values)).status == 200
+    ack = await person.press(form, form.labels[0], values)
+    assert ack.status == 200 and not (ack.shown and ack.shown.inputs), ack
 
 
 async def released(stored):
@@ -173,6 +174,9 @@ async def test_twenty_repeats_make_one_card_and_the_agent_hears_of_an_edit(
         card = await team.on_board()
         assert "Only sre" in await team.ana.refusal(card)
         await fill(team.bo, card, "Edit", title="Better")
+        edited = await eventually(lambda: [each for each in cards(team) if "Better" in each.words])
+        assert "Being asked in chat: sre." in words(await one.call_tool(CREATE, call))
+        await team.cy.press(edited[0])
         done = await two.call_tool("skillrelay_read_run", {"run_id": run_id, "until": "end"})
         assert not done.is_error and "Created issue 1: Better" in words(done)
         assert "Bo changed this call's arguments" in words(done)
