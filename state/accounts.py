@@ -93,15 +93,16 @@ class Accounts:
         if link.url:
             return link.url
         code = "".join(secrets.choice(_LETTERS) for _ in range(_CODE_LENGTH))
+        server, held = self._server(link.server), self._held(code)
         earlier = await Slot.of(self._vault, link.account, link.server).get()
         fresh = SignIn(
             id=secrets.token_hex(16),
             account=link.account,
             server=link.server,
-            scopes=earlier.scopes if earlier else (),
+            url=server.url,
+            scopes=earlier.scopes if earlier and earlier.is_with(server) else (),
         )
         oauth, back = await imported("engine.tools.oauth"), "/oauth/{issuer_hash}/callback"
-        server, held = self._server(link.server), self._held(code)
         sign_in, asked = await oauth.begin(server, fresh, held, self.public_url + back, browser)
         attempt = _Attempt(sign_in=sign_in, link=token, code=code).model_dump_json()
         await self._vault.swap(f"attempt/{asked.state}", None, attempt, BROWSER_SECONDS)
@@ -117,6 +118,8 @@ class Accounts:
         attempt = _Attempt.model_validate_json(stored)
         sign_in, code = attempt.sign_in, attempt.code
         server, held = self._server(sign_in.server), self._held(code)
+        if not sign_in.is_with(server):
+            raise Refused(f"The address of {sign_in.server} has changed since this sign-in began.")
         if link := await self._vault.get(f"link/{attempt.link}"):
             await self._vault.swap(f"link/{attempt.link}", link, None)
         oauth = await imported("engine.tools.oauth")
@@ -160,13 +163,16 @@ class Accounts:
     async def connected(self, account: str) -> list[str]:
         """Not one for which `SignInNeeded` has been raised, until its next sign-in."""
         kept = [await Slot.of(self._vault, account, server).get() for server in self.servers]
-        return [one.server for one in kept if one and one.works and not one.lacks_scope]
+        whole = [one for one in kept if one and not one.lacks_scope]
+        return [one.server for one in whole if one.works_with(self._servers[one.server])]
 
     async def sign_out(self, account: str, server: str) -> bool:
         """Whether there was an account to forget."""
         settings, slot = self._server(server), Slot.of(self._vault, account, server)
         if not (sign_in := await slot.update(lambda _: None)):
             return False
+        if not sign_in.is_with(settings):
+            return True  # Revoking could give this server's client secret to the earlier one.
 
         async def revoke() -> None:
             await (await imported("engine.tools.oauth")).revoke(settings, sign_in)

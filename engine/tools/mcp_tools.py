@@ -54,7 +54,7 @@ class McpTools(Provider):
         if self.sign_in_needed:
             raise SignInNeeded(self.name, self.sign_in_needed.scopes)
         if self.trouble:
-            raise ToolError(self.trouble)
+            raise ToolError(self.trouble, self.retry_after)
         if call.tool.name not in (self.tools or {}):
             raise NoSuchTool(
                 f'The MCP server "{self.name}" no longer offers "{call.tool.name}". '
@@ -98,7 +98,7 @@ class McpTools(Provider):
         try:
             await self._list()
         except ToolError as error:
-            self.trouble = str(error)
+            self.trouble, self.retry_after = str(error), error.retry_after
             self.sign_in_needed = error if isinstance(error, SignInNeeded) else None
 
     async def _list(self) -> None:

@@ -20,6 +20,7 @@ CLIENT_NAME = "skillrelay"
 MAX_REASON = 300
 #: Spellings of one connection's latest tokens, which are hidden in whatever its server says.
 _REMEMBERED = 60
+_LEAST_PAUSE = 1.0
 # Advice to programmers, which an operator cannot follow.
 _SDK_ADVICE = re.compile(r"\. [^.]*(ServerSettings|\w=).*", re.DOTALL)
 
@@ -39,7 +40,8 @@ class Credentials:
             if error.reason == "insufficient_scope":
                 return SignInNeeded(self.name, error.challenge.scopes if error.challenge else ())
             return SignInNeeded(self.name)
-        return ToolError(_explained(self.name, error, self.secrets))
+        pause = max(error.retry_after or 0, _LEAST_PAUSE) if _is_outage(error) else None
+        return ToolError(_explained(self.name, error, self.secrets), pause)
 
 
 def for_bot(name: str, server: McpServer) -> Credentials:
@@ -156,12 +158,17 @@ def _explained(name: str, error: sdk.OAuthError, secrets: Secrets) -> str:
             '"client_secret" under "oauth" in "mcp_servers".'
         )
     reason = _quoted(_SDK_ADVICE.sub("", str(error)), secrets) + _said(error, secrets)
-    if isinstance(error, sdk.OAuthUnavailableError):
+    if _is_outage(error):
         return f'OAuth for the MCP server "{name}" is not available just now: {reason}. Try again.'
     remedy = 'Check its "url" and "oauth" in "mcp_servers".'
     if error.reason == "unsafe_url":
         remedy = 'If that is its authorization server, give it as "issuer" under "oauth".'
     return f'OAuth for the MCP server "{name}" failed: {reason}. {remedy}'
+
+
+def _is_outage(error: sdk.OAuthError) -> bool:
+    # A sign-in's last step reports one under another class.
+    return isinstance(error, sdk.OAuthUnavailableError) or error.reason == "server_unavailable"
 
 
 def _said(error: sdk.OAuthError, secrets: Secrets) -> str:

@@ -107,7 +107,7 @@ class Somebody(Provider):
         if not self._is_signed_in:
             raise SignInNeeded(self.name)
         if self.trouble:
-            raise ToolError(self.trouble)
+            raise ToolError(self.trouble, self.retry_after)
         return None
 
     async def send(self, call: Call) -> ToolResult:
@@ -138,9 +138,10 @@ class Somebody(Provider):
         else:
             self._is_signed_in = True
             self.tools, self.trouble = theirs.tools, theirs.trouble
+            self.retry_after = theirs.retry_after
 
     async def _with_account(self, act: Callable[[Open], Awaitable[T]]) -> T:
-        while (sign_in := await self._slot.get()) and sign_in.works:
+        while (sign_in := await self._slot.get()) and sign_in.works_with(self._server):
             try:
                 return await self._with(sign_in, act)
             except SignInNeeded as needed:

@@ -12,6 +12,8 @@ class Provider(ABC):
         self.tools: dict[str, Tool] | None = None
         #: Why its tools cannot be called just now, with the remedy.
         self.trouble: str | None = None
+        #: That trouble's `ToolError.retry_after`.
+        self.retry_after: float | None = None
 
     def full_name(self, bare_name: str) -> str:
         return f"{self.name}_{bare_name}"

@@ -7,6 +7,8 @@ from typing import Protocol
 
 from pydantic import BaseModel
 
+from engine.tools.settings import McpServer
+
 
 class Records(Protocol):
     """Encrypted text that every replica shares. Both raise `Unanswered` if it is out of reach."""
@@ -24,6 +26,8 @@ class SignIn(BaseModel, frozen=True):
     id: str
     account: str
     server: str
+    #: The server's address at the time. Its name may be given to another.
+    url: str | None
     #: The authorization server of the configured client.
     issuer: str | None = None
     #: The SDK's own record.
@@ -35,9 +39,11 @@ class SignIn(BaseModel, frozen=True):
     #: The tokens were refused for good.
     has_lapsed: bool = False
 
-    @property
-    def works(self) -> bool:
-        return self.tokens is not None and not self.has_lapsed
+    def is_with(self, server: McpServer) -> bool:
+        return self.url == server.url
+
+    def works_with(self, server: McpServer) -> bool:
+        return self.is_with(server) and self.tokens is not None and not self.has_lapsed
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,11 @@
 
 import asyncio
 import copy
+import time
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from engine.refusal import Unanswered
 from engine.schemas.fitting import Misfit, fit
@@ -21,6 +22,11 @@ from engine.tools.settings import McpServer
 from engine.tools.sign_ins import Records
 from engine.tools.types import Call, NoSuchTool, Tool, ToolError, ToolResult
 from engine.tools.workspace import Workspace
+
+T = TypeVar("T")
+
+#: How long to wait for an authorization server: the SDK's first three pauses.
+OUTAGE_SECONDS = 40.0
 
 _Offer = tuple[Provider, Tool]
 _KEYS = '"mcp_servers" or "http_tools"'
@@ -116,15 +122,35 @@ class Toolbox:
 
     async def ready(self, call: Call) -> None:
         """Checks all that can be checked just before a write is committed as started."""
-        await (await self._provider(call)).ready(call)
+
+        async def check() -> None:
+            await (await self._provider(call)).ready(call)
+
+        await self._patiently(check)
 
     async def send(self, call: Call) -> ToolResult:
         """Sends once. ToolError means certainly not sent; OutcomeUnknown, perhaps sent."""
-        try:
+
+        async def send() -> ToolResult:
             return await (await self._provider(call)).send(call)
+
+        try:
+            # A write has waited in `ready`. Here it could go out after its time-out.
+            return await (self._patiently(send) if call.tool.read_only else send())
         except Unanswered as error:
             # The sign-in could not be read, which comes before any sending.
             raise ToolError(str(error)) from None
+
+    async def _patiently(self, act: Callable[[], Awaitable[T]]) -> T:
+        """A server outlasts a brief outage of an authorization server. A command reports it."""
+        until = time.monotonic() + OUTAGE_SECONDS * self._connect
+        while True:
+            try:
+                return await act()
+            except ToolError as error:
+                if error.retry_after is None or time.monotonic() + error.retry_after > until:
+                    raise
+                await asyncio.sleep(error.retry_after)
 
     async def _provider(self, call: Call) -> Provider:
         # Never by bare name: an approved call goes to the tool on the card, or nowhere.
@@ -136,7 +162,11 @@ class Toolbox:
         if _offers([self._files], self._files.full_name(name)):
             # Whatever the servers offer, so that no server's trouble can break a file tool.
             name = self._files.full_name(name)
-        return await self._by_full_name(name) or await self._by_bare_name(name)
+
+        async def look() -> _Offer:
+            return await self._by_full_name(name) or await self._by_bare_name(name)
+
+        return await self._patiently(look)
 
     async def _by_full_name(self, name: str) -> _Offer | None:
         owners = [provider for provider in self._providers if provider.may_offer(name)]
@@ -148,7 +178,8 @@ class Toolbox:
             raise ToolError(_collision(name, offers))
         for provider in [provider for provider, _ in offers] or owners:
             if provider.trouble:
-                raise NoSuchTool(f'The tool "{name}" is not available. {provider.trouble}')
+                text = f'The tool "{name}" is not available. {provider.trouble}'
+                raise NoSuchTool(text, provider.retry_after)
         if offers:
             return offers[0]
         return next(((p, tool) for p in owners if (tool := p.unlisted(name))), None)

@@ -69,6 +69,11 @@ class ToolResult(BaseModel):
 class ToolError(Exception):
     """The call was certainly not sent. The text names the cause and the remedy."""
 
+    def __init__(self, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        #: Seconds until another try is worthwhile, if an authorization server is away.
+        self.retry_after = retry_after
+
 
 class NoSuchTool(ToolError):
     """There is no such tool, or its server cannot be reached."""

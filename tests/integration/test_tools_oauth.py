@@ -21,7 +21,7 @@ from redis.exceptions import RedisError
 from bots.web import assets, sign_in_page
 from engine.refusal import Refused, TooMany
 from engine.secrets import Secrets
-from engine.tools import oauth_addresses, personal_connections, personal_tools
+from engine.tools import oauth_addresses, personal_connections, personal_tools, toolbox
 from engine.tools.settings import McpServer
 from engine.tools.toolbox import Toolbox
 from engine.tools.types import OutcomeUnknown, SignInNeeded, ToolError
@@ -219,7 +219,8 @@ async def test_a_token_is_refreshed_once_and_a_dead_one_needs_a_sign_in(wiki, re
         assert (len(wiki.calls), await two.accounts.connected("ana")) == (done + 1, ["wiki"])
 
 
-async def test_an_outage_of_the_authorization_server_is_not_a_sign_in(wiki, replica):
+async def test_an_outage_of_the_authorization_server_is_not_a_sign_in(wiki, replica, monkeypatch):
+    monkeypatch.setattr(toolbox, "OUTAGE_SECONDS", 0)
     bot = await replica()
     await bot.connect(wiki, "ana")
     box = bot.box.of("ana")
@@ -230,10 +231,57 @@ async def test_an_outage_of_the_authorization_server_is_not_a_sign_in(wiki, repl
         await box.send(call)
     assert not isinstance(raised.value, SignInNeeded)
     assert (wiki.calls, await bot.accounts.connected("ana")) == ([], ["wiki"])
+    with pytest.raises(ToolError, match="not available just now"):
+        await box.ready(call)
+    assert "not available just now" in (await bot.last_page(wiki, "bo")).text
 
     wiki.is_down = False
     with patch("time.time", lambda now=time.time: now() + 90):  # The SDK's pause between tries.
         assert (await box.send(call)).text == "ana created Plan"
+
+
+async def test_calls_outlast_a_brief_outage_of_the_authorization_server(wiki, replica, monkeypatch):
+    monkeypatch.setattr("mcp.client.oauth._backoff._BACKOFF_SECONDS", (0.5,))
+    bot = await replica(wiki=wiki.config, crm=wiki.bot_config)
+    for who in ("ana", "bo", "cy"):
+        await bot.connect(wiki, who)
+    write = await bot.box.of("ana").prepare("wiki_create_page", {"title": "Plan"})
+    read = await bot.box.of("bo").prepare("wiki_search_pages", {"query": "x"})
+    await bot.box.find("crm_create_page")
+    for who in ("ana", "bo", "cy", "bot"):
+        wiki.expire(who)
+    wiki.is_down, wiki.asked = True, []
+    calls = asyncio.gather(
+        bot.call("ana", write.tool.name, **write.arguments),
+        bot.box.of("bo").send(read),
+        bot.call("cy", "wiki_search_pages", query="unlisted so far"),
+        bot.call(None, "crm_create_page", title="Plan"),
+    )
+    await eventually(lambda: wiki.asked.count("/token") >= 4)
+    wiki.is_down = False
+    assert [result.text.split()[0] for result in await calls] == ["ana", "bo", "cy", "bot"]
+    assert len(wiki.calls) == 4
+
+
+async def test_a_server_whose_url_has_changed_needs_a_sign_in_and_gets_no_old_token(wiki, replica):
+    bot = await replica()
+    for who in ("ana", "bo"):
+        await bot.connect(wiki, who)
+    link, browser = await bot.accounts.link("cy", "wiki"), Browser()
+    await browser.open(link, bot.url)
+    onward = (await browser.open(link, bot.url, "POST")).headers["Location"]
+    callback = await browser.log_in(onward, "cy")
+    async with FakeOAuth() as other:
+        moved, wiki.asked = await replica(wiki=other.config), []
+        assert await moved.accounts.connected("ana") == []
+        with pytest.raises(SignInNeeded):
+            await moved.call("ana", "wiki_search_pages", query="x")
+        assert "has changed" in (await browser.open(callback, moved.url)).text
+        assert await moved.accounts.sign_out("bo", "wiki")
+        assert (wiki.asked, other.asked, await bot.accounts.connected("bo")) == ([], [], [])
+        await moved.connect(other, "ana")
+        await moved.call("ana", "wiki_search_pages", query="x")
+        assert (len(wiki.calls), len(other.calls)) == (0, 1)
 
 
 async def test_while_redis_is_away_nobody_counts_as_signed_out(wiki, replica, redis):
