@@ -225,7 +225,11 @@ class Relay(Lookups):
         """What their sign-ins are kept under. A token has none."""
         if person.surface in KEPT_APART:
             return person.key
-        return None if person.surface == API else self.rules.roster.account(person)
+        if person.surface == API:
+            return None
+        # Not their name in `people`, which may be given to someone else.
+        entry = self.rules.roster.people.get(self.rules.roster.account(person))
+        return " ".join(entry.addresses) if entry else person.key
 
     def tools_of(self, run: Run) -> Toolbox:
         return self.toolbox.of(self.account_of(run.acting))
