@@ -3,9 +3,11 @@
 import asyncio
 import base64
 import re
+from pathlib import Path
 
 import aiohttp
 import pytest
+import yaml
 from mcp.shared.exceptions import MCPError
 from redis.asyncio import Redis
 
@@ -307,3 +309,18 @@ async def test_a_file_tool_s_repeat_gets_its_result_though_the_file_has_changed(
         monkeypatch.setattr(tools, "WAIT", 25)
         done = await agent.call_tool(*call)
     assert not done.is_error and "a.md" in words(done)
+
+
+async def test_the_guide_s_configuration_works(team, tracker, deployment):
+    guide = (Path(__file__).parents[3] / "docs" / "gateway.md").read_text(encoding="utf-8")
+    settings = yaml.safe_load(re.search(r"```yaml\n(.*?)```", guide, re.DOTALL)[1])
+    settings["mcp_servers"]["tracker"] |= {key: tracker.config[key] for key in ("url", "headers")}
+    deployment.env["ANA_TOKEN"] = token("ci")["ci"]["token"]
+    deployment.configure(**settings, groups={})
+    async with mcp_over_http(await team.serve()) as agent:
+        found = await agent.call_tool("tracker_search_issues", {"query": "doors"})
+        assert words(found) == "Found 2 issues about doors"
+        creating = asyncio.create_task(agent.call_tool(CREATE, {"title": "A"}))
+        (card,) = await team.ana.slack.until(lambda: [m for m in team.slack.messages if m.labels])
+        await team.ana.press(card)
+        assert words(await creating) == "Created issue 1: A"
