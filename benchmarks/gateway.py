@@ -3,9 +3,7 @@
 import time
 from tempfile import TemporaryDirectory
 
-import httpx2
-from mcp import Client
-from mcp.client.streamable_http import streamable_http_client
+from mcp import Client, StdioServerParameters
 
 from benchmarks.support import report
 from benchmarks.support.rig import running
@@ -36,10 +34,10 @@ async def _compare(tracker):
         tokens = token("ci", [], tools=["tracker_*"])
         deployment.configure(mcp_servers={"tracker": tracker.config}, api_tokens=tokens)
 
+    program = StdioServerParameters(command=tracker.config["command"], args=tracker.config["args"])
     async with (
         running(prepare=prepare) as rig,
-        httpx2.AsyncClient(headers=tracker.config["headers"], trust_env=False) as http,
-        Client(streamable_http_client(tracker.config["url"], http_client=http)) as direct,
+        Client(program, mode="legacy") as direct,
         mcp_over_http(rig.replicas[0]) as agent,
     ):
         await _pairs(direct, agent, _WARM_UP)
@@ -54,5 +52,6 @@ async def _compare(tracker):
 
 async def measure():
     with TemporaryDirectory() as folder:
-        async with FakeMcp(folder, "http") as tracker:
+        # Over HTTP this server stalls on delayed ACKs for 40 ms, which would hide the difference.
+        async with FakeMcp(folder, "stdio") as tracker:
             await _compare(tracker)
