@@ -123,7 +123,14 @@ class Accounts:
         if link := await self._vault.get(f"link/{attempt.link}"):
             await self._vault.swap(f"link/{attempt.link}", link, None)
         oauth = await imported("engine.tools.oauth")
-        await oauth.finish(server, sign_in, held, self.public_url + path, browser)
+        try:
+            await oauth.finish(server, sign_in, held, self.public_url + path, browser)
+        except oauth.ScopeRefused:
+            # Or every later sign-in would ask for it, and be refused too.
+            await Slot.of(self._vault, sign_in.account, sign_in.server).update(
+                lambda kept: kept and kept.model_copy(update={"scopes": ()})
+            )
+            raise
         if not await held.get():
             raise Refused("The code of this sign-in has been used, or is over ten minutes old.")
         return Code(sign_in.server, f"{code[:4]}-{code[4:]}")

@@ -25,6 +25,10 @@ _LEAST_PAUSE = 1.0
 _SDK_ADVICE = re.compile(r"\. [^.]*(ServerSettings|\w=).*", re.DOTALL)
 
 
+class ScopeRefused(Refused):
+    """The authorization server does not give this client a scope that was asked for."""
+
+
 @dataclass(frozen=True)
 class Credentials:
     name: str
@@ -94,7 +98,8 @@ async def finish(
             raise Refused("This sign-in was started in another browser.") from None
         if error.reason == "access_denied":
             raise Refused(f"Access was not granted{_said(error, own.secrets)}.") from None
-        raise Refused(_explained(sign_in.server, error, own.secrets)) from None
+        kind = ScopeRefused if error.error_code == "invalid_scope" else Refused
+        raise kind(_explained(sign_in.server, error, own.secrets)) from None
 
 
 async def revoke(server: McpServer, sign_in: SignIn) -> None:

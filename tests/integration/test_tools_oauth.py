@@ -419,6 +419,18 @@ async def test_a_server_without_registration_names_the_client_to_register(replic
         wiki.expire("ana")
         assert (await bot.call("ana", "wiki_create_page", title="Plan")).text == "ana created Plan"
 
+        # A scope that this client may never have must not spoil every later sign-in.
+        wiki.needs["create_page"] = "admin"
+        with pytest.raises(SignInNeeded):
+            await bot.call("ana", "wiki_create_page", title="Plan")
+        link, browser = await bot.accounts.link("ana", "wiki"), Browser()
+        await browser.open(link, bot.url)
+        onward = (await browser.open(link, bot.url, "POST")).headers["Location"]
+        callback = (await browser.open(onward)).headers["Location"]
+        assert "invalid_scope" in (await browser.open(callback, bot.url)).text
+        await bot.connect(wiki, "ana")
+        assert await bot.accounts.connected("ana") == ["wiki"]
+
 
 async def test_a_public_server_cannot_lead_the_bot_to_a_private_address(replica, monkeypatch):
     async def resolve(host):
