@@ -55,12 +55,22 @@ def is_constant(source: str) -> bool:
 def reads(source: str, variable: str) -> list[tuple[str, ...]]:
     """The keys that it spells out below a variable: ("a", "b") for params.a['b']."""
     outline, strings = _outline(source)
-    found = [
+    found = _paths(outline, strings, variable)
+    tested = re.findall(rf"'(\d+)'\s*in\s+{variable}\b(?!\s*[.\[])", outline)
+    return list(dict.fromkeys([*found, *((strings[int(n)][1:-1],) for n in tested)]))
+
+
+def values(source: str) -> list[tuple[str, ...]]:
+    """The keys below params whose values it reads, and not only whether they are there."""
+    outline, strings = _outline(source)
+    return _paths(re.sub(r"\bhas\s*\([^()]*\)", "", outline), strings, "params")
+
+
+def _paths(outline: str, strings: list[str], variable: str) -> list[tuple[str, ...]]:
+    return [
         tuple(name or strings[int(n)][1:-1] for name, n in re.findall(_KEY, read[1]))
         for read in re.finditer(rf"(?<![.\w]){variable}((?:{_KEY})+)", outline)
     ]
-    tested = re.findall(rf"'(\d+)'\s*in\s+{variable}\b(?!\s*[.\[])", outline)
-    return list(dict.fromkeys([*found, *((strings[int(n)][1:-1],) for n in tested)]))
 
 
 def compared(source: str) -> dict[tuple[str, ...], set[str]]:

@@ -4,7 +4,7 @@ from functools import cache
 from typing import Any
 
 from engine.approvals import condition_text
-from engine.approvals.surprises import of_another_kind, unforeseen
+from engine.approvals.surprises import file_meant, of_another_kind, unforeseen, with_default
 from engine.limits import shortened
 from engine.people import Person
 from engine.tools.types import Call
@@ -51,19 +51,24 @@ def _compared(source: str) -> dict[tuple[str, ...], set[str]]:
     return {} if "type(" in source else condition_text.compared(source)
 
 
+_values_read = cache(condition_text.values)
+
+
 class Facts:
     """What conditions read of one call."""
 
-    def __init__(self, call: Call, requester: Person) -> None:
+    def __init__(self, call: Call, requester: Person, workspace: str = "") -> None:
         # Another organisation's directory could claim any address.
         email = (
             {"email": requester.email.lower()} if requester.email and not requester.outside else {}
         )
-        self._arguments, self._requester = call.arguments, {"id": requester.id} | email
+        file, self._is_linked = file_meant(call, workspace)
+        self._arguments = call.arguments | {"filePath": file} if file else call.arguments
+        self._schema, self._requester = call.tool.parameters, {"id": requester.id} | email
         self._values = {
             "tool": call.tool.name,
             "requester": self._requester,
-            "params": call.arguments,
+            "params": self._arguments,
         }
         self._by_skill: dict[str, Any] = {}
         self._fault = unforeseen(call.arguments, call.tool.parameters)
@@ -71,10 +76,24 @@ class Facts:
     def holds(self, source: str, skill: str) -> bool:
         if fault := self._fault or of_another_kind(self._arguments, _compared(source)):
             raise Unjudgeable(shortened(fault, _REASON_CHARACTERS))
+        if self._is_linked and "filePath" in source:
+            raise Unjudgeable('"filePath" leads through a symbolic link')
         if skill not in self._by_skill:
             self._by_skill[skill] = _environment().Activation(self._values | {"skill": skill})
+        answer = self._answer(source, self._by_skill[skill])
+        filled, left = self._arguments, None
+        for keys in _values_read(source):
+            if (more := with_default(filled, keys, [self._schema], self._schema)) is not filled:
+                filled, left = more, left or ".".join(keys)
+        if left:
+            values = self._values | {"skill": skill, "params": filled}
+            if self._answer(source, _environment().Activation(values)) != answer:
+                raise Unjudgeable(f'"{left}" has no value, and its default changes the answer')
+        return answer
+
+    def _answer(self, source: str, activation: Any) -> bool:
         try:
-            value = compiled(source).eval(self._by_skill[skill]).value()
+            value = compiled(source).eval(activation).value()
         except RuntimeError as error:
             value = str(error)
         if isinstance(value, bool):

@@ -30,6 +30,7 @@ def judge(call: Call, chain: Sequence[str], requester: Person, rules: Rules) -> 
         return Judged(rules)
     tool = call.tool
     facts = [tool.name, tool.read_only, tool.parameters, call.arguments, chain, requester]
+    facts.append(call.change and call.change.summary)
     key = hashlib.blake2b(to_json(facts)).digest()
     return rules.remembered(key, lambda: _judged(call, chain, requester, rules))
 
@@ -50,7 +51,7 @@ def _judged(call: Call, chain: Sequence[str], requester: Person, rules: Rules) -
     for rule in about:
         doubt = ""
         if rule.condition:
-            facts = facts or Facts(call, requester)
+            facts = facts or Facts(call, requester, rules.workspace)
             try:
                 # As with `skills`: a grant needs every skill, and a restriction any one of them.
                 answers = [facts.holds(rule.condition, skill) for skill in chain]

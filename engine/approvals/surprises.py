@@ -1,8 +1,12 @@
 """What in a call's arguments a condition was not written for, though CEL would give an answer."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import PurePath
 from typing import Any
 from urllib.parse import unquote
+
+from engine.tools.types import CREATE_FILE, REPLACE_IN_FILE, Call
 
 _BRANCHES = ("allOf", "anyOf", "oneOf")
 _KINDS = {str: "text", bool: "truth", int: "number", float: "number", list: "list", dict: "object"}
@@ -70,6 +74,35 @@ def _referred(reference: str, schema: Any) -> Any:
     except (LookupError, TypeError, ValueError):
         raise _Unreadable(reference) from None
     return schema
+
+
+def with_default(value: Any, keys: Sequence[str], schemas: Sequence[Any], root: Any) -> Any:
+    """With the schema's default at these keys, if they have no value. Else `value` itself."""
+    if not keys or not isinstance(value, dict | None):
+        return value
+    key, given = keys[0], (value or {}).get(keys[0])
+    if given is not None and not keys[1:]:
+        return value
+    try:
+        own = [shape.get("properties", {}).get(key) for shape in _shapes(schemas, root)]
+        defaults = [each["default"] for each in _shapes(own, root) if "default" in each]
+    except _Unreadable:
+        return value
+    inner = next(iter(defaults), None) if given is None else given
+    inner = with_default(inner, keys[1:], own, root)
+    return value if inner is given else (value or {}) | {key: inner}
+
+
+def file_meant(call: Call, workspace: str) -> tuple[str | None, bool]:
+    """For a file tool: the plain spelling of its path, and whether a link leads elsewhere."""
+    path = call.arguments.get("filePath")
+    if call.tool.name not in (CREATE_FILE, REPLACE_IN_FILE) or not isinstance(path, str):
+        return None, False
+    root = os.path.normpath(workspace)
+    whole = PurePath(os.path.normpath(PurePath(root, path)))
+    name = str(whole.relative_to(root) if whole.is_relative_to(root) else whole)
+    # After its verb, the summary names the file that is really written.
+    return name, bool(call.change and not call.change.summary.partition(" ")[2].startswith(name))
 
 
 def of_another_kind(arguments: Any, compared: Mapping[tuple[str, ...], set[str]]) -> str | None:

@@ -12,6 +12,7 @@ from engine.approvals.rules import Rules
 from engine.machine import events
 from engine.machine.effects import Consult, Keep
 from engine.refusal import InvalidValues
+from engine.tools.toolbox import Toolbox
 from engine.tools.types import Call, Tool
 from tests.machine.bench import ANA, BO, Bench, call, skill_of, tool
 
@@ -78,6 +79,8 @@ LOOSE = {
                 "to": {"anyOf": [{"$ref": "#/$defs/a~1b"}, {"items": ADDRESS}]},
                 "by_name": {"additionalProperties": ADDRESS},
                 "far": {"$ref": "#anchor"},
+                "env": {"default": "prod"},
+                "options": {"properties": {"force": {"default": True}, "dry": {"default": False}}},
             }
         },
     },
@@ -107,6 +110,14 @@ def verdict(condition, arguments, chain=("demo",), via=(), **rule):
         ("int(params.n) == 5", {"n": "5"}, True),
         ("params.n == 'abc'.size()", {"n": 3}, True),
         ("params.n == 'params.n == 5'", {"n": "5"}, False),
+        ("has(params.env) && params.env == 'prod'", {}, "doubt"),
+        ("params.env != 'prod'", {"env": None}, "doubt"),
+        ("params.env != 'prod'", {"env": "test"}, True),
+        ("has(params.env) && params.env == 'test'", {}, False),
+        ("has(params.env)", {}, False),
+        ("has(params.options) && params.options.force", {}, "doubt"),
+        ("has(params.options.force) && params.options.force", {"options": {}}, "doubt"),
+        ("has(params.options.dry) && params.options.dry", {"options": {}}, False),
         ("params.n > 5", {"n": 2**70}, "doubt"),
         ("params.n == 'a'", {"n": "a\0b"}, "doubt"),
         ("!has(params.n)", {"to": {"next": {"city": "Oslo"}}, "data": {"any": {"key": 1}}}, True),
@@ -120,6 +131,45 @@ def verdict(condition, arguments, chain=("demo",), via=(), **rule):
 )
 def test_a_condition_is_in_doubt_about_what_it_was_not_written_for(condition, arguments, wanted):
     assert verdict(condition, arguments) == wanted
+
+
+async def test_a_file_is_judged_by_where_it_is_however_its_path_is_spelt(tmp_path):
+    for folder in "notes", "prod":
+        (tmp_path / folder).mkdir()
+    (tmp_path / "notes/live").symlink_to(tmp_path / "prod")
+    box = Toolbox({}, tmp_path, allow_outside=True, protected=[], timeout=5)
+    under = Rules(
+        workspace=str(tmp_path),
+        policies=(
+            Policy(tools=["*"], condition="params.filePath.startsWith('notes/')", approval="none"),
+            Policy(tools=["*"], condition="params.filePath.startsWith('prod/')", deny="No."),
+        ),
+    )
+    for path, wanted in {
+        "notes/a": "free",
+        ".//notes/a": "free",
+        f"{tmp_path}/notes/a": "free",
+        "notes/../a": "asked",
+        "notes/../../a": "asked",
+        "./prod/a": "denied",
+        "notes/../prod/a": "denied",
+        f"../{tmp_path.name}/prod/a": "denied",
+        f"{tmp_path}/prod/a": "denied",
+        "notes/live/a": "denied",
+        "notes/live/../a": "denied",
+    }.items():
+        made = await box.prepare("createFile", {"filePath": path, "content": "x"})
+        judged = judge(made, ["demo"], ANA, under)
+        assert ("denied" if judged.denial else "free" if judged.true else "asked") == wanted, path
+
+
+def test_an_edit_across_a_threshold_does_not_call_the_manager_no_approver():
+    small = Policy(tools=["put"], condition="params.n < 100", approval={"editable": ["n"]})
+    bench = refund(5, replace(TIERS, policies=(small, TIERS.policies[1])))
+    bench.choose("Edit", ANA, {"n": "500"})
+    consult(bench.settle(), found={"manager": [ANA.key]})
+    assert bench.run.question.poll.approvers == [ANA.key] and not bench.sent
+    assert "looked up and asked anew" in bench.posted("remark")[-1].text
 
 
 def test_calling_another_skill_neither_borrows_a_grant_nor_sheds_a_restriction():
@@ -167,6 +217,22 @@ def test_a_sign_in_does_not_make_a_second_sending_pass_for_the_first():
     second.now += 2 * second.rules.question_timeout
     second.send(events.SignedIn("wiki"))
     assert second.labels == ["Approve", "Reject"]
+
+
+def test_a_second_sending_is_not_covered_in_a_run_that_has_not_counted_its_first():
+    hourly = rules({"approval": {"standing": "1h"}})
+    first, old = refund(1, hourly), refund(2, rules())
+    consult(first, standing=[])
+    first.choose("Approve for 1 hour")
+    old.choose("Approve")
+    assert old.begin()
+    old.fail()
+    old.run.pending_call.sent, old.rules = 0, hourly
+
+    old.choose("Run it again")
+    if isinstance(old.settle().work, Consult):
+        consult(old, standing=kept(first))
+    assert old.run.question and old.labels == ["Approve", "Reject"]
 
 
 def test_a_vote_for_a_while_is_for_the_rule_that_its_card_offered():

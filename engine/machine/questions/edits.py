@@ -12,6 +12,7 @@ from engine.machine.run import PendingCall
 from engine.machine.transition import Transition
 from engine.refusal import InvalidValues, Refused
 from engine.schemas.fitting import Misfit, fit, mismatches
+from engine.tools.types import Call
 
 #: The one field of a proposal's Edit form.
 RESULT = "result"
@@ -39,7 +40,7 @@ def edit_call(tx: Transition, pending: PendingCall, choice: Choice, answer: Answ
     except Misfit as misfit:
         errors = misfit.errors.items()
         raise InvalidValues({n if n in offered else offered[0]: e for n, e in errors}) from None
-    if reason := verdicts.on(tx, call.model_copy(update={"arguments": arguments})).denial:
+    if reason := verdicts.on(tx, Call(tool=call.tool, arguments=arguments)).denial:
         changed = (name for name in offered if arguments.get(name) != call.arguments.get(name))
         raise InvalidValues({next(changed, offered[0]): reason})
     tx.close_question(Settlement(how="edited", by=[answer.person]), edited=arguments)

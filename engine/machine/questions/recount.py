@@ -16,11 +16,14 @@ def drop_lapsed_votes(tx: Transition, people: People | None = None) -> bool:
     if not (counting and counting.requirements):
         return False
     kept: list[Vote] = []
+    named = {name for stages in counting.requirements for each in stages for name in each.everyone}
     for vote in box.votes:
         person = people.get(vote.person.key, vote.person)
         lifetime = person and counting.lifetime(person, tx.rules.question_timeout)
         if person is None:
             why = "they are no longer in the directory"
+        elif not lifetime and named.intersection(tx.rules.roster.lookups):
+            why = "the approvers are looked up and asked anew"
         elif not (lifetime and access.is_admitted(person, tx.rules)):
             why = "they are not an approver now"
         elif tx.now - (vote.at or tx.visit.started_at) > lifetime:

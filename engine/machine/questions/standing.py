@@ -25,6 +25,9 @@ def rules_for(tx: Transition) -> list[Policy]:
     pending = tx.pending_call
     if not (tx.rules.standing and pending and pending.call) or pending.sent or pending.editors:
         return []
+    # A run of format 1 has not counted its sendings.
+    if any(each.lost for effect, each in tx.run.sendings.items() if effect in pending.effects):
+        return []
     judged, tool = verdicts.on(tx, pending.call), pending.call.tool
     is_grave = any(step.needs_approval or step.run_mode == "propose" for step in tx.steps)
     if is_grave or judged.doubts or judged.denial or tx.run.go_ahead != "given":
