@@ -46,7 +46,8 @@ def check_requester(tx: Transition, people: People | None = None) -> None:
         return
     now = (people or {}).get(run.acting.key, run.acting)
     if run.owner:
-        run.owner = now or run.owner
+        # Their name is the token's `owner`, which the directory's must not replace.
+        run.owner = (now or run.owner).model_copy(update={"name": run.owner.name})
     else:
         run.requester = now or run.requester
     if now is None and gate.run_by(tx.chain, tx.rules, pending.call.tool):
