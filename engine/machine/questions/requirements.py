@@ -43,7 +43,8 @@ def required(tx: Transition) -> list[Requirement]:
         tool, rules = pending.call.tool, verdicts.on(tx, pending.call).rules
         needed = gate.for_call(tool, tx.steps, tx.chain, own(tx), rules, token, standing.met(tx))
         # Other people's words steer the model there, and they read what it makes of the result.
-        if tool.personal and tool.read_only and pending.by_model and not tx.run.is_direct:
+        is_steered = pending.by_model or tx.run.go_ahead != "given"
+        if tool.personal and tool.read_only and is_steered and not tx.run.is_direct:
             needed.append(gate.DEFAULT)
         if pending.unknown:
             return terms.resolved(tx, [_for_outcome(needed)])
