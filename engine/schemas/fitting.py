@@ -4,7 +4,9 @@ import json
 import re
 import time
 from collections.abc import Iterable, Iterator
+from contextvars import ContextVar
 from decimal import Decimal
+from functools import cache
 from itertools import groupby, islice
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +28,8 @@ _ROUNDS = 4
 
 _Path = tuple[str | int, ...]
 _LEAVE_OUT = object()
+#: Those of the check that is under way.
+_PATTERNS: ContextVar["_Patterns"] = ContextVar("patterns")
 _BY_NAME = ("properties", "$defs", "definitions", "dependentSchemas", "dependencies")
 _KINDS = {
     "string": "text",
@@ -179,20 +183,27 @@ def _distinct(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return dict(pairs)
 
 
+@cache
+def _timed(draft: Any) -> Any:
+    """Making a validator's class takes many times as long as a check."""
+    from jsonschema import ValidationError, validators
+
+    def pattern(validator: Any, source: str, text: Any, _: Any) -> Iterator[ValidationError]:
+        if isinstance(text, str) and _PATTERNS.get().match(source, text) is False:
+            yield ValidationError(f"it must match the pattern {source}")
+
+    return validators.extend(draft, {"pattern": pattern})  # type: ignore[no-untyped-call]
+
+
 def _errors(value: Any, schema: dict[str, Any]) -> list["ValidationError"]:
-    from jsonschema import Draft202012Validator, ValidationError, validators
+    from jsonschema import Draft202012Validator, validators
     from referencing import Registry
     from referencing.exceptions import Unresolvable
 
     patterns = _Patterns(value)
-
-    def pattern(validator: Any, source: str, text: Any, _: Any) -> Iterator[ValidationError]:
-        if isinstance(text, str) and patterns.match(source, text) is False:
-            yield ValidationError(f"it must match the pattern {source}")
-
+    before = _PATTERNS.set(patterns)
     try:
-        draft = validators.validator_for(schema, default=Draft202012Validator)
-        timed = validators.extend(draft, {"pattern": pattern})  # type: ignore[no-untyped-call]
+        timed = _timed(validators.validator_for(schema, default=Draft202012Validator))
         # With a registry of our own, nothing is fetched.
         return list(timed(patterns.tamed(schema), registry=Registry()).iter_errors(value))
     except TimeoutError:
@@ -201,6 +212,8 @@ def _errors(value: Any, schema: dict[str, Any]) -> list["ValidationError"]:
         fault = f'it refers to "{error.ref}", which is not part of it'
     except Exception:  # jsonschema lets anything out when a schema is malformed.
         fault = "it is not valid JSON Schema"
+    finally:
+        _PATTERNS.reset(before)
     raise Misfit({"": f"The schema cannot be checked: {fault}. Its author must change it."})
 
 
