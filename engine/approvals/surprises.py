@@ -101,8 +101,7 @@ def file_meant(call: Call, workspace: str) -> tuple[str | None, bool]:
     root = os.path.normpath(workspace)
     whole = PurePath(os.path.normpath(PurePath(root, path)))
     name = str(whole.relative_to(root) if whole.is_relative_to(root) else whole)
-    # After its verb, the summary names the file that is really written.
-    return name, bool(call.change and not call.change.summary.partition(" ")[2].startswith(name))
+    return name, bool(call.change and call.change.path != name)
 
 
 def of_another_kind(arguments: Any, compared: Mapping[tuple[str, ...], set[str]]) -> str | None:

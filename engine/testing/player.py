@@ -4,6 +4,7 @@ import json
 from collections.abc import Awaitable, Callable, Sequence
 
 from engine.approvals.lookups import NobodyFound
+from engine.approvals.surprises import file_meant
 from engine.conversation import Attachment, Turn
 from engine.machine import events, reducer
 from engine.machine.effects import (
@@ -294,7 +295,9 @@ class Player:
             return
         if call.tool.name == REPLACE_IN_FILE:
             # As with a real file, whoever edits such a call must then approve what it changes.
-            call.change = FileChange(summary="", diff="")
+            call.change = FileChange(
+                summary="", diff="", path=file_meant(call, self._world.rules.workspace)[0]
+            )
         self._send(events.CallPrepared(work.id, call))
 
     def _inquire(self, work: Consult | CallTool) -> events.Findings | None:

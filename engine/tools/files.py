@@ -76,11 +76,11 @@ class FileTools(Provider):
         creates, is_open = call.tool.name == CREATE_FILE, place.inside and not call.blind
         if not creates and not is_open:
             # Even whether the search matches would tell of the content.
-            return FileChange(summary=summary, diff="", basis=basis)
+            return FileChange(summary=summary, diff="", basis=basis, path=place.name)
         new, _ = _outcome(call, place, old)
         diff, whole = unified((is_open and _decoded(old)) or "", new)
         covers = ["content"] if creates and whole and diff else []
-        return FileChange(summary=summary, diff=diff, covers=covers, basis=basis)
+        return FileChange(summary=summary, diff=diff, covers=covers, basis=basis, path=place.name)
 
     def _unchanged(self, call: Call) -> tuple[Place, bytes | None]:
         place, old = self._look(call)

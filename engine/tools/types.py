@@ -30,6 +30,8 @@ class FileChange(BaseModel):
     covers: list[str] = []
     #: Names the file and its present content; None if there is no such file yet.
     basis: str | None = None
+    #: The file that is really written, after any links. None in format 1.
+    path: str | None = None
 
 
 class Call(BaseModel):

@@ -137,6 +137,7 @@ async def test_a_file_is_judged_by_where_it_is_however_its_path_is_spelt(tmp_pat
     for folder in "notes", "prod":
         (tmp_path / folder).mkdir()
     (tmp_path / "notes/live").symlink_to(tmp_path / "prod")
+    (tmp_path / "notes/b").symlink_to(tmp_path / "notes/b.py")
     box = Toolbox({}, tmp_path, allow_outside=True, protected=[], timeout=5)
     under = Rules(
         workspace=str(tmp_path),
@@ -156,6 +157,7 @@ async def test_a_file_is_judged_by_where_it_is_however_its_path_is_spelt(tmp_pat
         f"../{tmp_path.name}/prod/a": "denied",
         f"{tmp_path}/prod/a": "denied",
         "notes/live/a": "denied",
+        "notes/b": "denied",
         "notes/live/../a": "denied",
     }.items():
         made = await box.prepare("createFile", {"filePath": path, "content": "x"})
