@@ -1,9 +1,10 @@
 """An outside agent's calls of single tools. Each is a run, which a repeat of the call joins."""
 
+import asyncio
 import secrets
 import time
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -77,14 +78,15 @@ class Gateway:
 
     async def delivered(self, run: Run, request: str | None = None, since: float = 0) -> None:
         """The agent has been sent the ended run's result, in reply to a request made at `since`."""
-        store = self._relay.store
-        # If this is lost, the agent is given the result once more, and nothing is sent twice.
-        with suppress(RedisError):
-            at = request and await store.redis.get(keys.cancelled(self._person.id, request))
-            if not (at and float(at) >= since):
-                change = Change(even_if_full=True)
-                relayed.release(change, relayed.name_for(run), run.id)
-                await store.committer.commit(change)
+        store, call = self._relay.store, relayed.name_for(run)
+        async with store.releasing.setdefault(call, asyncio.Lock()):
+            # If this is lost, the agent is given the result once more, and nothing is sent twice.
+            with suppress(RedisError):
+                at = request and await store.redis.get(keys.cancelled(self._person.id, request))
+                if not (at and float(at) >= since):
+                    change = Change(even_if_full=True)
+                    relayed.release(change, call, run.id)
+                    await store.committer.commit(change)
 
     async def cancelled(self, request: str) -> None:
         """The agent no longer listens for the reply to this request, which any replica may have."""
@@ -136,7 +138,9 @@ class Gateway:
     ) -> tuple[Run | None, str | None]:
         """The run to join, and the id of one in which this write was sent and did not succeed."""
         store, call = self._relay.store, relayed.name_of(self._person.id, f"#{name}", arguments)
-        found = await store.redis.mget(keys.relayed(call), keys.relayed_failure(call))
+        # An agent that has its result can make the next call before Redis has heard of that.
+        async with store.releasing.get(call) or nullcontext():
+            found = await store.redis.mget(keys.relayed(call), keys.relayed_failure(call))
         joined, failed = cast(list[str | None], found)
         if joined:
             with suppress(NoSuchRun):

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection
+from functools import lru_cache
 
 from engine.skills.model import Input, Skill, Step
 from engine.tools.types import Tool
@@ -35,6 +36,7 @@ def skill_for(tool: Tool, given: Collection[str]) -> Skill:
     return Skill(id=f"#{tool.name}", name=f"#{tool.name}", inputs=tuple(inputs), steps=(step,))
 
 
+@lru_cache
 def relayed(tool: str, failed: str | None = None) -> Skill:
     """For an outside agent. `failed` is a run that has sent the same write without success."""
     step = Step(id=STEP, type="tool", tool=tool, output="result")

@@ -6,7 +6,7 @@ from typing import Any
 
 from engine.machine.effects import Edit, Effect, Farewell, Post, RunCard
 from engine.machine.run import Run
-from engine.skills.one_call import ARGUMENTS
+from engine.skills.one_call import ARGUMENTS, STEP
 from state import keys
 from state.commit.change import Change
 
@@ -18,13 +18,24 @@ FLEETING = 600
 
 def name_of(token: str, skill: str, arguments: Any) -> str:
     """The same for a call and its repeats."""
-    return hashlib.sha256(
-        json.dumps([token, skill, arguments], sort_keys=True).encode()
-    ).hexdigest()
+    call = json.loads(json.dumps([token, skill, arguments]), parse_float=_number)
+    return hashlib.sha256(json.dumps(call, sort_keys=True).encode()).hexdigest()
+
+
+def _number(text: str) -> int | float:
+    """A model writes 100 one time and 100.0 the next."""
+    number = float(text)
+    return int(number) if number.is_integer() else number
 
 
 def name_for(run: Run) -> str:
     return name_of(run.requester.id, run.skill, run.frames[0].inputs.get(ARGUMENTS))
+
+
+def final_arguments(run: Run) -> Any:
+    """After any edit by an approver."""
+    frame = run.frames[0]
+    return frame.approvals.get(STEP, {}).get("params") or frame.inputs.get(ARGUMENTS)
 
 
 def was_sent(run: Run) -> bool:
@@ -69,9 +80,12 @@ def update(change: Change, before: Run | None, run: Run) -> None:
     elif stage == "ended":
         change.add_if(["GET", key], run.id, ["EXPIRE", key, str(JOINED)])
         if run.status == "completed":
-            change.add("DEL", keys.relayed_failure(name))
+            # Not for a run that was retried beside a later one: the agent will not hear of it.
+            change.add_if(["GET", key], run.id, ["DEL", keys.relayed_failure(name)])
         elif was_sent(run):
-            change.add("SET", keys.relayed_failure(name), run.id, "EX", JOINED)
+            # The agent is told of an edit, and may try the edited call next.
+            for each in {name, name_of(run.requester.id, run.skill, final_arguments(run))}:
+                change.add("SET", keys.relayed_failure(each), run.id, "EX", JOINED)
     else:
         release(change, name, run.id)
 

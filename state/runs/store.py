@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, cast
+from weakref import WeakValueDictionary
 
 import structlog
 from pydantic import TypeAdapter
@@ -65,6 +66,8 @@ class Store:
         self._skills: OrderedDict[str, Skill] = OrderedDict()
         self._pinned: set[str] = set()
         self._awaited: dict[str, asyncio.Future[Run]] = {}
+        #: By a gateway call's name: held while this process notes that its result has gone out.
+        self.releasing = WeakValueDictionary[str, asyncio.Lock]()
         self._parts = parts.Cache()
         self._load = redis.register_script(parts.LOAD)
 

@@ -110,9 +110,8 @@ def _stopped(run: Run) -> str:
 
 
 async def _edit(relay: Relay, run: Run) -> str | None:
-    frame = run.frames[0]
-    final = frame.approvals.get(STEP, {}).get("params")
-    if not run.questions or final in (None, frame.inputs[ARGUMENTS]):
+    final = relayed.final_arguments(run)
+    if not run.questions or final == run.frames[0].inputs[ARGUMENTS]:
         return None
     edits = [record for record in await relay.history(run.id) if record.what == "edited"]
     names = listing(list(dict.fromkeys(person.name for edit in edits for person in edit.by)))

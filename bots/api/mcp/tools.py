@@ -66,7 +66,7 @@ _RUN_TOOLS = [
 ]
 
 
-def server_for(caller: ApiCaller, owed: Owed) -> Server[Any]:
+def server_for(caller: ApiCaller, owed: Owed, *, checks_headers: bool = False) -> Server[Any]:
     """The transport takes a run out of `owed` once it has written the reply with its result."""
 
     async def list_tools(context: object, params: object) -> types.ListToolsResult:
@@ -98,6 +98,8 @@ def server_for(caller: ApiCaller, owed: Owed) -> Server[Any]:
         instructions=_INSTRUCTIONS + _ABOUT_TOOLS * bool(caller.token.tools),
         on_list_tools=list_tools,
         on_call_tool=call_tool,
+        # Without this the SDK lists every tool before each call, and waits for every server.
+        get_tool_input_schema=None if checks_headers else lambda name: None,
     )
 
 
