@@ -9,7 +9,7 @@ import pytest
 from bots.api.mcp import tools
 from engine.tools.toolbox import Toolbox
 from state.commit.committer import Committer
-from tests.acceptance.api.test_gateway import fill, run_of, words
+from tests.acceptance.api.test_gateway import cards, fill, run_of, words
 from tests.fakes.rest import FakeRest
 from tests.harness import team as teamwork
 from tests.harness.programs import bearer, mcp_over_http, token
@@ -107,3 +107,37 @@ async def test_a_call_does_not_wait_for_the_list_of_all_tools(team, rest, monkey
         monkeypatch.setattr(Toolbox, "tools", lambda _: asyncio.Event().wait())
         done = await agent.call_tool("pay_refund", {"amount": 5}, read_timeout_seconds=5)
     assert not done.is_error
+
+
+async def test_a_lookup_is_the_owner_s_and_a_standing_approval_is_the_token_s(
+    team, rest, deployment, monkeypatch
+):
+    rest.answer(200, {"boss": "bo"}, path="/people/ana")
+    approval = {"approvers": ["boss"], "to": "board", "standing": "1h"}
+    asked = {"tool": "hr", "params": {"email": "{{ run.requester.email }}"}}
+    deployment.configure(
+        http_tools={
+            "hr": rest.tool("GET", "/people/{email}", read_only=True),
+            "pay_refund": rest.tool("POST", "/refunds"),
+        },
+        lookups={"boss": asked | {"value": "{{ result.boss }}"}},
+        policies=[{"tools": ["pay_refund"], "approval": approval}],
+        api_tokens=token("ci", [], tools=["pay_*"], owner="ana")
+        | token("other", [], tools=["pay_*"], owner="ana"),
+    )
+    replica = await team.serve()
+    async with mcp_over_http(replica) as agent, mcp_over_http(replica, "other") as other:
+        first = asyncio.create_task(agent.call_tool("pay_refund", {"amount": 1}))
+        card = await team.on_board()
+        assert "Only" in await team.cy.refusal(card)
+        await team.bo.press(card, "Approve for 1 hour")
+        assert not (await first).is_error
+        rest.answer(500, "Broken.", method="POST")
+        assert "HTTP 500" in words(await agent.call_tool("pay_refund", {"amount": 2}))
+        monkeypatch.setattr(tools, "WAIT", 0)
+        for who, amount in [(agent, 2), (other, 3)]:
+            assert "Nothing is done yet" in words(
+                await who.call_tool("pay_refund", {"amount": amount})
+            )
+        await eventually(lambda: len(cards(team)) == 2)
+    assert amounts(rest) == [1, 2]
