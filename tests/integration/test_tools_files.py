@@ -51,6 +51,7 @@ async def test_nothing_exists_until_the_call_is_sent(tmp_path):
         "diff": "@@ -0,0 +1,2 @@\n+é\r\n+b\n\\ No newline at end of file",
         "covers": ["content"],
         "basis": None,
+        "path": "notes/a.md",
     }
     result = await box.send(call)
     assert (result.value, result.file.content) == ("Created file at notes/a.md", "é\r\nb")
