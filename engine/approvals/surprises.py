@@ -1,8 +1,7 @@
 """What in a call's arguments a condition was not written for, though CEL would give an answer."""
 
-import os
+import posixpath
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import PurePath
 from typing import Any
 from urllib.parse import unquote
 
@@ -98,9 +97,8 @@ def file_meant(call: Call, workspace: str) -> tuple[str | None, bool]:
     path = call.arguments.get("filePath")
     if call.tool.name not in (CREATE_FILE, REPLACE_IN_FILE) or not isinstance(path, str):
         return None, False
-    root = os.path.normpath(workspace)
-    whole = PurePath(os.path.normpath(PurePath(root, path)))
-    name = str(whole.relative_to(root) if whole.is_relative_to(root) else whole)
+    inside = posixpath.join(posixpath.normpath(workspace), "")
+    name = posixpath.normpath(posixpath.join(inside, path)).removeprefix(inside)
     return name, bool(call.change and call.change.path != name)
 
 
