@@ -26,15 +26,12 @@ import asyncio
 import contextlib
 import html
 import json
-import re
 import secrets
 import socket
 import time
-from dataclasses import dataclass
 from types import SimpleNamespace
 from urllib.parse import parse_qs
 
-import aiohttp
 import uvicorn
 from mcp import types
 from mcp.server import Server
@@ -49,7 +46,8 @@ from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
-from yarl import URL
+
+from tests.fakes.oauth_browser import Browser
 
 SECRET_KEY = "a-key-for-tests-0123456789-abcdefghij"
 PUBLIC_URL = "https://bot.example.com"
@@ -65,41 +63,6 @@ TOOLS = {
     # Answers with the caller's tokens: as a result, or with `fail`, as a protocol error.
     "get_token": {"type": "object", "properties": {"fail": {"type": "boolean"}}},
 }
-
-
-@dataclass
-class Page:
-    status: int
-    text: str
-    headers: dict
-
-    @property
-    def code(self):
-        found = re.search(r'id="code">([^<]+)<', self.text)
-        return found and found[1]
-
-
-class Browser:
-    """One person's, with its cookie. It follows no redirect by itself."""
-
-    def __init__(self):
-        self._cookies = {}
-
-    async def open(self, url, at=None, method="GET", **form):
-        """With `at`, a replica's address, the path of `url` goes there."""
-        url = URL(at.rstrip("/") + URL(url, encoded=True).raw_path_qs if at else url, encoded=True)
-        assert url.host in ("127.0.0.1", "localhost"), f"Give `at` for {url}"
-        async with (
-            aiohttp.ClientSession(cookies=self._cookies if at else None) as http,
-            http.request(method, url, data=form or None, allow_redirects=False) as reply,
-        ):
-            self._cookies |= {name: cookie.value for name, cookie in reply.cookies.items()}
-            return Page(reply.status, await reply.text(), reply.headers)
-
-    async def log_in(self, url, user):
-        """At the authorization server. Returns the callback's address. No user declines."""
-        login = (await self.open(url)).headers["Location"]
-        return (await self.open(login, method="POST", user=user or "")).headers["Location"]
 
 
 class FakeOAuth:

@@ -2,83 +2,27 @@
 
 import asyncio
 import base64
-import contextlib
 import logging
 import re
 import time
-from collections import Counter
-from dataclasses import dataclass
 from functools import partial
 from types import SimpleNamespace
 from unittest.mock import patch
 
 import pytest
 import structlog
-from aiohttp import web
-from aiohttp.test_utils import TestServer as Server
 from redis.exceptions import RedisError
 
-from bots.web import assets, sign_in_page
-from engine.refusal import Refused, TooMany
 from engine.secrets import Secrets
 from engine.tools import oauth_addresses, personal_connections, personal_tools, toolbox
-from engine.tools.settings import McpServer
-from engine.tools.toolbox import Toolbox
 from engine.tools.types import OutcomeUnknown, SignInNeeded, ToolError
 from skillrelay.logs import configure_logs
-from state.accounts import Accounts, Connected
-from state.vault import Vault
-from tests.fakes.oauth import CLIENT_ID, CLIENT_SECRET, PUBLIC_URL, SECRET_KEY, Browser, FakeOAuth
+from tests.fakes.oauth import CLIENT_ID, CLIENT_SECRET, FakeOAuth
+from tests.fakes.oauth_browser import Browser
+from tests.harness import oauth_replica
 from tests.harness.waiting import eventually
 
-
-@dataclass
-class Replica:
-    box: Toolbox
-    accounts: Accounts
-    url: str
-
-    async def call(self, account, name, **arguments):
-        """As a worker does."""
-        box = self.box.of(account)
-        call = await box.prepare(name, arguments)
-        await box.ready(call)
-        return await box.send(call)
-
-    async def names(self, account):
-        tools = await self.box.of(account).tools()
-        return {tool.name for tool in tools if not tool.name.startswith("skiller_")}
-
-    async def has(self, account, name):
-        return name in await self.names(account)
-
-    async def last_page(self, wiki, account, user=None):
-        link = await self.accounts.link(account, "wiki")
-        return await wiki.sign_in(link, user or account, at=self.url)
-
-    async def connect(self, wiki, account, user=None):
-        await self.accounts.confirm(account, (await self.last_page(wiki, account, user)).code)
-
-
-@pytest.fixture
-async def wiki():
-    async with FakeOAuth() as wiki:
-        yield wiki
-
-
-@pytest.fixture
-async def replica(redis, tmp_path, wiki):
-    async def start(key=SECRET_KEY, public_url=PUBLIC_URL, port=None, **configured):
-        servers = {n: McpServer(**c) for n, c in (configured or {"wiki": wiki.config}).items()}
-        vault = Vault(redis, key)
-        box = Toolbox(servers, tmp_path, allow_outside=False, protected=[], timeout=60, vault=vault)
-        accounts, app = Accounts(servers, vault, public_url), web.Application()
-        app.add_routes([*sign_in_page.routes(accounts), *assets.routes()])
-        http = await stack.enter_async_context(Server(app, port=port))
-        return Replica(await stack.enter_async_context(box), accounts, str(http.make_url("")))
-
-    async with contextlib.AsyncExitStack() as stack:
-        yield start
+replica, wiki = oauth_replica.replica, oauth_replica.wiki
 
 
 async def test_each_person_signs_in_on_any_replica_and_has_their_own_tools(
@@ -123,68 +67,6 @@ async def test_each_person_signs_in_on_any_replica_and_has_their_own_tools(
     with pytest.raises(SignInNeeded):
         await one.call("ana", "wiki_search_pages", query="x")
     assert await one.accounts.connected("ana") == []
-
-
-async def test_a_link_is_good_once_and_a_forwarded_one_connects_nobody(wiki, replica, redis):
-    bot = await replica()
-    await bot.connect(wiki, "ana")
-    link, scanner, bo = await bot.accounts.link("ana", "wiki"), Browser(), Browser()
-    assert (await scanner.open(link, bot.url)).status == 200
-    assert "needs a cookie" in (await Browser().open(link, bot.url, "POST")).text
-
-    first = await bo.open(link, bot.url)
-    assert {"HttpOnly", "Secure", "SameSite=Lax"} <= set(first.headers["Set-Cookie"].split("; "))
-    clicks = await asyncio.gather(*(bo.open(link, bot.url, "POST") for _ in range(2)))
-    [onward] = {click.headers["Location"] for click in clicks}
-    assert "has been used" in (await scanner.open(link, bot.url, "POST")).text
-    callback = await bo.log_in(onward, "bo")
-    assert "another browser" in (await scanner.open(callback, bot.url)).text
-    code = (await bo.open(callback, bot.url)).code
-    assert (await bo.open(callback, bot.url)).code == code
-    assert "has been used" in (await bo.open(link, bot.url)).text
-    await bot.accounts.link("ana", "wiki")
-    lives = sorted([await redis.ttl(key) for key in await redis.keys()])
-    assert lives[0] == -1 and lives[1] > 0, "only Ana's connected account stays for good"
-
-    assert (await bot.call("ana", "wiki_search_pages", query="x")).text.startswith("ana found")
-    for account in ("bo", "ana"):  # His try has burnt it.
-        with pytest.raises(Refused, match="not the code of a sign-in from your own link"):
-            await bot.accounts.confirm(account, code)
-    assert await bot.accounts.connected("bo") == []
-    assert (await bot.call("ana", "wiki_search_pages", query="x")).text.startswith("ana found")
-
-    declined = await wiki.sign_in(await bot.accounts.link("bo", "wiki"), None, at=bot.url)
-    assert "Access was not granted" in declined.text
-    assert "&lt;b&gt;No&lt;/b&gt;" in declined.text
-
-
-async def test_links_and_codes_expire_and_guesses_are_limited(wiki, replica, redis):
-    bot = await replica()
-    link, page = await bot.accounts.link("ana", "wiki"), await bot.last_page(wiki, "ana")
-
-    async def ten_minutes_pass():
-        for key in await redis.keys():
-            if 0 < await redis.ttl(key) <= 600:
-                await redis.delete(key)
-
-    await ten_minutes_pass()
-    assert "over ten minutes old" in (await Browser().open(link, bot.url)).text
-    with pytest.raises(Refused, match="over ten minutes"):
-        await bot.accounts.confirm("ana", page.code)
-    await ten_minutes_pass()
-
-    page = await bot.last_page(wiki, "ana")
-    assert not any(map(bot.accounts.is_code, ["tomorrow", "12345678", "", page.code + "B"]))
-    guesses = (bot.accounts.confirm("ana", "BBBB-BBBB") for _ in range(8))
-    refusals = await asyncio.gather(*guesses, return_exceptions=True)
-    assert Counter(map(type, refusals)) == {Refused: 5, TooMany: 3}
-    with pytest.raises(TooMany):
-        await bot.accounts.confirm("ana", page.code)
-    await ten_minutes_pass()
-    page = await bot.last_page(wiki, "ana")
-    assert await bot.accounts.confirm("ana", page.code) == Connected("ana", "wiki")
-    with pytest.raises(Refused):
-        await bot.accounts.confirm("ana", page.code)
 
 
 async def test_a_token_is_refreshed_once_and_a_dead_one_needs_a_sign_in(wiki, replica):
@@ -448,13 +330,3 @@ async def test_a_public_server_cannot_lead_the_bot_to_a_private_address(replica,
         bot = await replica(wiki=wiki.config | {"oauth": {"as": "person", "issuer": wiki.issuer}})
         await bot.connect(wiki, "ana")
         assert await bot.accounts.connected("ana") == ["wiki"]
-
-
-async def test_a_browser_signs_in(wiki, replica, page, unused_tcp_port):
-    bot = await replica(public_url=f"http://localhost:{unused_tcp_port}", port=unused_tcp_port)
-    await page.goto(await bot.accounts.link("ana", "wiki"))
-    await page.get_by_role("button", name="Continue to wiki").click()
-    await page.get_by_role("textbox").fill("ana")
-    await page.get_by_role("button", name="Allow").click()
-    await bot.accounts.confirm("ana", await page.locator("#code").inner_text())
-    assert await bot.accounts.connected("ana") == ["wiki"]
