@@ -1,15 +1,19 @@
 """What tests take from the machine that they run on, and what they must not."""
 
+import itertools
 import os
 import re
 import shutil
 import socket
+from contextlib import suppress
 
 import pytest
 
 #: The environment as it was before cleaning, for tests that install packages.
 OUTSIDE = dict(os.environ)
 
+_BAND = 1000
+_ports = itertools.count(os.getpid() * 37)
 _STEERING = re.compile(
     r"(SLACK|TEAMS|SKILLRELAY|LITELLM|OPENAI|ANTHROPIC|AZURE|GEMINI|OLLAMA)_.*"
     r"|.*_(API_KEY|API_BASE|PROXY)|REDIS_URL",
@@ -34,6 +38,11 @@ def program(name):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """Below those that the system gives out, or another test's server could get it first."""
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw")) % 12
+    for _ in range(_BAND):
+        port = 20_000 + worker * _BAND + next(_ports) % _BAND
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise OSError("No port is free.")
