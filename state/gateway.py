@@ -3,8 +3,8 @@
 import asyncio
 import secrets
 import time
-from collections.abc import Mapping
-from contextlib import nullcontext, suppress
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -78,8 +78,17 @@ class Gateway:
 
     async def delivered(self, run: Run, request: str | None = None, since: float = 0) -> None:
         """The agent has been sent the ended run's result, in reply to a request made at `since`."""
+        async with self.delivering(run, request, since):
+            pass
+
+    @asynccontextmanager
+    async def delivering(
+        self, run: Run, request: str | None = None, since: float = 0
+    ) -> AsyncIterator[None]:
+        """Round the sending of that result. A repeat that comes meanwhile waits for it."""
         store, call = self._relay.store, relayed.name_for(run)
         async with store.releasing.setdefault(call, asyncio.Lock()):
+            yield
             # If this is lost, the agent is given the result once more, and nothing is sent twice.
             with suppress(RedisError):
                 at = request and await store.redis.get(keys.cancelled(self._person.id, request))

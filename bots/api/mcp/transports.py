@@ -5,7 +5,7 @@ import json
 import os
 import time
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from http import HTTPStatus
 from typing import IO, Any
 
@@ -41,11 +41,12 @@ class _Output(anyio.AsyncFile[str]):
         self._caller, self._owed = caller, owed
 
     async def write(self, line: Any) -> int:
-        written = await super().write(line)
-        await self.flush()
         message = json.loads(line) if self._owed else {}
-        if "result" in message and (run := self._owed.pop(str(message["id"]), None)):
-            await self._caller.gateway.delivered(run)
+        run = self._owed.pop(str(message["id"]), None) if "result" in message else None
+        # A thread writes it, so the agent's next call can be read before this task goes on.
+        async with self._caller.gateway.delivering(run) if run else nullcontext():
+            written = await super().write(line)
+            await self.flush()
         return written
 
 
