@@ -105,6 +105,13 @@ class Turn(BaseModel):
     def is_handed_over(self) -> bool:
         return self.handed_by is not None
 
+    def has_left_for(self, thread: Place) -> bool:
+        return thread.conversation_key != self.asked_in
+
+    def is_direct_in(self, thread: Place) -> bool:
+        """The only other conversation that a turn moves to is its sender's direct chat."""
+        return self.is_direct or self.has_left_for(thread)
+
     def handed_over(
         self, run_id: str, skill: str, thread: Place, link: str | None, words: str
     ) -> "Turn":
@@ -113,7 +120,7 @@ class Turn(BaseModel):
             thread=thread,
             link=link,
             asked_in=thread.conversation_key,
-            is_direct=self.is_direct or thread.conversation_key != self.asked_in,
+            is_direct=self.is_direct_in(thread),
             message=self.message,
             at=self.at,
             attachments=self.attachments,

@@ -29,6 +29,11 @@ class Person(BaseModel):
     def key(self) -> str:
         return f"{self.surface}:{self.id}"
 
+    @property
+    def trusted_email(self) -> str | None:
+        """None for an outsider, since another organisation's directory could claim any address."""
+        return None if self.outside else self.email
+
 
 class Place(BaseModel):
     """A conversation, or one thread in it."""

@@ -2,11 +2,11 @@
 
 import asyncio
 import re
-from collections.abc import Sequence
 from contextlib import suppress
 
 from bots.delivery.sending import Sender
 from bots.surface import Posted, Said, SendError
+from bots.transcripts import first_that_fits
 from bots.views import listings
 from engine import limits
 from engine.approvals.rules import TERMINAL
@@ -69,12 +69,12 @@ class Turns(Sender):
             return events.Heard(), []
         showing = asyncio.create_task(self._show(run, posted.thread, "working"))
         try:
-            if turn.thread and _has_moved(turn, posted) and not turn.is_handed_over:
+            if turn.thread and turn.has_left_for(posted.thread) and not turn.is_handed_over:
                 with suppress(SendError):
                     await self.surface(run.place).send_private(
                         run.place, run.requester, _MOVED, None
                     )
-            if turn.thread and _has_moved(turn, posted) and run.private:
+            if turn.thread and turn.has_left_for(posted.thread) and run.private:
                 # The turn before has left its status for this one to end.
                 await self._show(run, turn.thread, "idle")
             return await self._catch_up(run, turn, posted)
@@ -116,7 +116,8 @@ class Turns(Sender):
             if not (said.is_ours and since)
         ]
         admitted = [said for said in new if self._is_admitted(said)]
-        kept = _within_limit(admitted)
+        start = first_that_fits([len(said.text) for said in admitted], limits.CAUGHT_UP)
+        kept = [*admitted[:1], *admitted[start:]]
         notes = [found.left_out] if found.left_out else []
         if strangers := len(new) - len(admitted):
             notes.append(
@@ -153,22 +154,9 @@ def in_own_thread(run: Run, turn: Turn) -> Posted:
     return Posted(place=run.place, id=None, thread=turn.thread, link=turn.link)
 
 
-def _has_moved(turn: Turn, posted: Posted) -> bool:
-    return posted.thread.conversation_key != turn.asked_in
-
-
 def _lines(turn: Turn, posted: Posted | None) -> list[str]:
     """The conversation where it was asked, and then the one that it has moved to or opened."""
     lines = [conversation_of(turn.thread, turn.is_direct)] if turn.thread else []
     if posted and posted.thread != turn.thread:
-        is_direct = turn.is_direct or _has_moved(turn, posted)
-        lines.append(conversation_of(posted.thread, is_direct))
+        lines.append(conversation_of(posted.thread, turn.is_direct_in(posted.thread)))
     return lines
-
-
-def _within_limit(messages: Sequence[Said]) -> list[Said]:
-    """The first, and as many of the newest as fit."""
-    size, start = sum(len(said.text) for said in messages), 1
-    while size > limits.CAUGHT_UP and start < len(messages):
-        size, start = size - len(messages[start].text), start + 1
-    return [*messages[:1], *messages[start:]]

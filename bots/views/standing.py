@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from bots.views.blocks import Inline, Mention, Moment, Mono, Paragraph, Strong, aside, say
 from bots.views.call import visible
 from engine.approvals.roster import Roster, normal
-from engine.approvals.tally import Need, Tally
+from engine.approvals.tally import Need
 from engine.limits import shortened
 from engine.machine import access
 from engine.machine.questions.model import Question, Settlement, Vote
@@ -154,7 +154,7 @@ class _Names:
 
     def _barred(self) -> list[str]:
         run, roster = self._run, self._roster
-        selves = Tally((), run.requester, roster, (), run.on_behalf_of, run.owner).selves
+        selves = run.tally(roster).selves
         names = {roster.account(person): name_of(person, roster) for person in selves}
         return [f"not {' or '.join(names.values())}"] if names else []
 

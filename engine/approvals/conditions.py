@@ -58,10 +58,7 @@ class Facts:
     """What conditions read of one call."""
 
     def __init__(self, call: Call, requester: Person, workspace: str = "") -> None:
-        # Another organisation's directory could claim any address.
-        email = (
-            {"email": requester.email.lower()} if requester.email and not requester.outside else {}
-        )
+        email = {"email": requester.trusted_email.lower()} if requester.trusted_email else {}
         file, self._is_linked = file_meant(call, workspace)
         self._arguments = call.arguments | {"filePath": file} if file else call.arguments
         self._schema, self._requester = call.tool.parameters, {"id": requester.id} | email

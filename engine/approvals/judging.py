@@ -17,8 +17,6 @@ from engine.tools.types import Call
 class Judged:
     #: Without the rules whose condition is false.
     rules: Rules
-    #: Those whose condition is true.
-    true: tuple[Policy, ...] = ()
     #: A sentence for each condition that gave neither.
     doubts: tuple[str, ...] = ()
     #: Why the call may not be made, whoever approves.
@@ -70,7 +68,7 @@ def _judged(call: Call, chain: Sequence[str], requester: Person, rules: Rules) -
                 (bool(doubt), f"A policy denies {tool.name}: {rule.deny} {doubt}".strip())
             )
     judged = replace(rules, policies=tuple(kept), true=tuple(true))
-    return Judged(judged, tuple(true), tuple(doubts), min(denials)[1] if denials else None)
+    return Judged(judged, tuple(doubts), min(denials)[1] if denials else None)
 
 
 def is_always_denied(name: str, read_only: bool, chain: Sequence[str], rules: Rules) -> bool:

@@ -44,8 +44,7 @@ class Lookup(BaseModel):
 
 
 def _scope(requester: Person) -> dict[str, Any]:
-    # Another organisation's directory could claim any address.
-    email = {"email": requester.email} if requester.email and not requester.outside else {}
+    email = {"email": requester.trusted_email} if requester.trusted_email else {}
     return {"run": {"requester": requester.brief() | email}}
 
 

@@ -77,9 +77,8 @@ class Roster:
     def aliases(self, person: Person) -> set[str]:
         """Every principal that means this one person."""
         found = {normal(person.key)}
-        # Another organisation's directory could claim any address.
-        if person.email and not person.outside:
-            found.add(person.email.lower())
+        if email := person.trusted_email:
+            found.add(email.lower())
         if person.sign_in and not person.outside and self._may_go_by(person.sign_in, found):
             found.add(person.sign_in)
         for name in {self._owners[address] for address in found if address in self._owners}:

@@ -136,7 +136,7 @@ def may_vote(
         if question.poll is None:
             return roster.same(person, run.requester)
         needs = question.poll.needs
-    tally = Tally((), run.requester, roster, (), run.on_behalf_of, run.owner)
+    tally = run.tally(roster)
     return any(tally.qualifies(need, person, by_name=by_name) for need in needs)
 
 

@@ -3,11 +3,11 @@
 from typing import Any
 
 from engine.approvals import gate
-from engine.machine import credits, ending, events
+from engine.machine import credits, events
 from engine.machine.effects import Query, Retrieve
 from engine.machine.questions import asking
-from engine.machine.questions.model import Choice, Question, Settlement
-from engine.machine.run import Ending, Frame
+from engine.machine.questions.model import Choice, Question
+from engine.machine.run import Frame
 from engine.machine.transition import RunFailure, Transition
 from engine.refusal import Refused
 from engine.skills import inputs
@@ -44,11 +44,7 @@ def prepare(tx: Transition) -> None:
 
 
 def take_go_ahead(tx: Transition, question: Question, answer: events.Answered) -> None:
-    choice, person = question.choices[answer.choice], answer.person
-    tx.close_question(Settlement(how="answered", label=choice.label, by=[person]))
-    if choice.verb == "reject":
-        ending.end_run(tx, Ending(reason="abort_option", by=person))
-    else:
+    if asking.is_agreed(tx, question, answer):
         tx.go_ahead()
 
 

@@ -4,11 +4,10 @@ Balances and budgets are shared between runs, so `state/ledger.py` checks those.
 """
 
 from engine.credits import show
-from engine.machine import ending, events
+from engine.machine import events
 from engine.machine.effects import Purchase
 from engine.machine.questions import asking
-from engine.machine.questions.model import Choice, Question, Settlement
-from engine.machine.run import Ending
+from engine.machine.questions.model import Choice, Question
 from engine.machine.transition import RunFailure, Transition
 from engine.models.types import Spend
 
@@ -25,11 +24,7 @@ def collect(tx: Transition) -> None:
 
 
 def take(tx: Transition, question: Question, answer: events.Answered) -> None:
-    choice, person = question.choices[answer.choice], answer.person
-    tx.close_question(Settlement(how="answered", label=choice.label, by=[person]))
-    if choice.verb == "reject":
-        ending.end_run(tx, Ending(reason="abort_option", by=person))
-    else:
+    if asking.is_agreed(tx, question, answer):
         tx.run.buying = True
 
 

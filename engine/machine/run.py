@@ -1,17 +1,20 @@
 """The record of a run: everything that the machine knows, and all that is stored about now."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from engine.approvals.roster import Roster
 from engine.approvals.rules import API
+from engine.approvals.tally import Tally
 from engine.conversation import Attachment, Turn
 from engine.credits import Price
 from engine.machine.parts import Part, copy_of
 from engine.machine.questions.model import Question, Standing, Vote
 from engine.models.types import BuiltIn, Offer
 from engine.people import Person, Place
-from engine.skills.terms import Approval
+from engine.skills.terms import Approval, Requirement
 from engine.tools.types import Call, ToolResult
 
 Status = Literal["running", "waiting", "completed", "aborted", "cancelled", "failed"]
@@ -346,6 +349,11 @@ class Run(BaseModel):
     def acting(self) -> Person:
         """Whose rights, lookups and accounts it has."""
         return self.owner or self.requester
+
+    def tally(
+        self, roster: Roster, needed: Sequence[Requirement] = (), escalated: Sequence[Approval] = ()
+    ) -> Tally:
+        return Tally(needed, self.requester, roster, escalated, self.on_behalf_of, self.owner)
 
     @property
     def is_relayed(self) -> bool:

@@ -63,7 +63,9 @@ def matches(tx: Transition) -> Iterator[Match]:
         if reaches and (rule.approval or rule.deny or rule.run_by):
             alone = judge(call, tx.chain, tx.run.acting, replace(tx.rules, policies=(rule,)))
             why = next((doubt.rpartition("be judged: ")[2] for doubt in alone.doubts), None)
-            yield Match(number, rule, None if why else bool(alone.true or not rule.condition), why)
+            yield Match(
+                number, rule, None if why else bool(alone.rules.true or not rule.condition), why
+            )
 
 
 def explained(tx: Transition) -> Explanation:

@@ -83,8 +83,7 @@ async def _is_new(relay: Relay, run: Run, note: str) -> bool:
     """A conversation is told once of a trouble that lasts, and not at every turn."""
     if not (run.turn and run.thread) or note in run.notes:
         return True
-    is_direct = run.turn.is_direct or run.thread.conversation_key != run.turn.asked_in
-    name = conversation_of(run.thread, is_direct)
+    name = conversation_of(run.thread, run.turn.is_direct_in(run.thread))
     return await relay.transcripts.is_first_to_say(name, run.id, note)
 
 

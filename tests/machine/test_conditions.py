@@ -162,7 +162,9 @@ async def test_a_file_is_judged_by_where_it_is_however_its_path_is_spelt(tmp_pat
     }.items():
         made = await box.prepare("createFile", {"filePath": path, "content": "x"})
         judged = judge(made, ["demo"], ANA, under)
-        assert ("denied" if judged.denial else "free" if judged.true else "asked") == wanted, path
+        assert (
+            "denied" if judged.denial else "free" if judged.rules.true else "asked"
+        ) == wanted, path
 
 
 def test_an_edit_across_a_threshold_does_not_call_the_manager_no_approver():

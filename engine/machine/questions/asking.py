@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from typing import Any, get_args
 
-from engine.machine import chat_inputs
+from engine.machine import chat_inputs, ending
 from engine.machine.effects import QuestionCard
 from engine.machine.events import Answered
 from engine.machine.questions import consulting, heading, outcomes, polls
 from engine.machine.questions.model import POLLED, Choice, Kind, Question, Settlement
+from engine.machine.run import Ending
 from engine.machine.transition import Transition
 from engine.refusal import Refused
 from engine.skills.inputs import limits_items, read_form
@@ -58,6 +59,15 @@ def ask(tx: Transition, kind: Kind, text: str, choices: list[Choice], **shown: A
     else:
         tx.open_question(question)
     tx.post(QuestionCard(question=question.model_copy(deep=bool(question.poll))))
+
+
+def is_agreed(tx: Transition, question: Question, answer: Answered) -> bool:
+    """Settles a question of going on or cancelling. A cancel ends the run."""
+    choice, person = question.choices[answer.choice], answer.person
+    tx.close_question(Settlement(how="answered", label=choice.label, by=[person]))
+    if choice.verb == "reject":
+        ending.end_run(tx, Ending(reason="abort_option", by=person))
+    return choice.verb != "reject"
 
 
 def ask_for_inputs(tx: Transition) -> None:

@@ -23,9 +23,7 @@ RULES_CHANGED = "The rules have changed, so it is asked again."
 
 def tally(tx: Transition) -> Tally:
     """What is required now, by the rules in force."""
-    run = tx.run
-    roster, escalated = tx.rules.roster, run.ballot.escalated
-    return Tally(required(tx), run.requester, roster, escalated, run.on_behalf_of, run.owner)
+    return tx.run.tally(tx.rules.roster, required(tx), tx.run.ballot.escalated)
 
 
 def needs(tx: Transition, choice: int | None = None) -> list[Need]:

@@ -6,7 +6,6 @@ from typing import Any
 
 from engine.approvals.policies import Policy
 from engine.approvals.rules import API
-from engine.approvals.tally import Tally
 from engine.machine import access, events
 from engine.machine.effects import Covered, Keep, QuestionCard
 from engine.machine.questions import terms, verdicts
@@ -70,7 +69,7 @@ def _is_quorum(tx: Transition, rule: Policy, voters: list[Person]) -> bool:
     run, needed = tx.run, terms.resolved(tx, [stages_of(rule.approval)])
     admitted = [voter for voter in voters if access.is_admitted(voter, tx.rules)]
     escalated = [stage.without_message for stage in needed[0]]
-    counting = Tally(needed, run.requester, tx.rules.roster, escalated, run.on_behalf_of, run.owner)
+    counting = run.tally(tx.rules.roster, needed, escalated)
     return not counting.count(admitted)[0]
 
 
@@ -142,9 +141,7 @@ def grant(tx: Transition, question: Question, place: Place) -> None:
         place = sent_to[0]
     for rule in {rule.digest: rule for rule in _unmet(tx)}.values():
         stage = terms.resolved(tx, [stages_of(rule.approval)])[0][0]
-        counting = Tally(
-            [(stage,)], run.requester, tx.rules.roster, box.escalated, run.on_behalf_of, run.owner
-        )
+        counting = run.tally(tx.rules.roster, [(stage,)], box.escalated)
         willing = [vote.person for vote in box.votes if rule.digest in vote.meets]
         if counting.count(willing)[0]:
             continue

@@ -24,4 +24,5 @@ def denial(tx: Transition, pending: PendingCall | None) -> str | None:
 def are_alike(tx: Transition, one: Call, other: Call) -> bool:
     """Whether the same rules cover both, so that one card can ask for them."""
     first, second = on(tx, one), on(tx, other)
-    return (first.true, first.doubts, first.denial) == (second.true, second.doubts, second.denial)
+    is_same = first.rules.true == second.rules.true
+    return is_same and (first.doubts, first.denial) == (second.doubts, second.denial)
