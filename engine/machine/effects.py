@@ -99,6 +99,14 @@ class Retrieve(BaseModel):
     queries: list[Query]
 
 
+class FindPeople(BaseModel):
+    """Ask the directories whom each of these principals stands for."""
+
+    kind: Literal["people"] = "people"
+    id: int
+    principals: list[str]
+
+
 class Proceed(BaseModel):
     """Nothing to do but report back, so that other runs have a turn in a long stretch of work."""
 
@@ -211,6 +219,19 @@ class Dispatch(BaseModel):
     is_summary: bool = False
 
 
+class Say(BaseModel):
+    """What a message step says, as Markdown. For the run's thread, unless it has a `place`."""
+
+    kind: Literal["say"] = "say"
+    step: str
+    text: str
+    to: str | None = None
+    place: Place | None = None
+    #: The principals whom it mentions.
+    notify: list[str] = Field(default_factory=list)
+    file: WrittenFile | None = None
+
+
 class Farewell(BaseModel):
     """How the run ended. It is a copy because Retry can revive the run before it is shown."""
 
@@ -242,6 +263,7 @@ Notice = Annotated[
     | Covered
     | Outcome
     | Dispatch
+    | Say
     | Farewell,
     Field(discriminator="kind"),
 ]
@@ -297,6 +319,7 @@ Work = (
     | CallTool
     | Purchase
     | Retrieve
+    | FindPeople
     | Proceed
 )
 Effect = Work | Post | Edit | Record | Transcribe | Keep

@@ -258,6 +258,13 @@ class Retrieved:
 
 
 @dataclass(frozen=True)
+class PeopleFound:
+    effect: int
+    #: By principal: whom it stands for.
+    people: Mapping[str, Sequence[Person]]
+
+
+@dataclass(frozen=True)
 class Proceeded:
     effect: int
 
@@ -309,6 +316,7 @@ Event = (
     | SetAside
     | Purchased
     | Retrieved
+    | PeopleFound
     | Proceeded
     | Tick
     | RulesChanged

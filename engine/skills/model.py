@@ -12,6 +12,8 @@ from engine.models.types import Mode
 from engine.secrets import is_secret_name
 from engine.skills.sections import (
     IDENTIFIER,
+    Attach,
+    Concurrency,
     Keys,
     Limits,
     Models,
@@ -21,11 +23,12 @@ from engine.skills.sections import (
     Tools,
 )
 from engine.skills.step_types import STEP_TYPES, StepType, TypeName
-from engine.skills.terms import Approval, Impact, Route, Stages, is_pattern, stages_of
+from engine.skills.terms import Approval, Impact, Principals, Route, Stages, is_pattern, stages_of
 from engine.yaml_reader import INTERNAL, KeyPath
 
 MAX_INPUTS = 40
 MAX_OPTIONS = 50
+MAX_PARALLEL = 20
 
 Source = Literal[
     "thread",
@@ -47,7 +50,7 @@ class Input(Keys):
 
     name: str = Field(min_length=1)
     """The name in arguments and templates."""
-    type: Literal["string", "number", "boolean", "array", "object"] = "string"
+    type: Literal["string", "number", "boolean", "array", "object", "person"] = "string"
     """The kind of value."""
     required: bool = True
     """Whether the run needs a value to start."""
@@ -132,7 +135,7 @@ class Step(Keys):
     """The step's name, unique in the skill: a letter, then letters, digits, _ or -."""
     type: TypeName
     """llm calls a model, confirmation asks a person, tool calls a tool, skill runs a skill,
-    and wait lets time pass."""
+    wait lets time pass, message says something, fail fails the run, and ask asks many people."""
     name: str | None = None
     """What people see in place of the id."""
     stage: str | None = None
@@ -157,8 +160,10 @@ class Step(Keys):
     """Like `requires`, and can also wait on a step's failure."""
     for_each: Any = None
     """A list, or a template that gives one. The step runs for each `item`, in order."""
+    parallel: int = Field(default=1, ge=1, le=MAX_PARALLEL)
+    """tool, or llm without tools: how many items of `for_each` are under way at once."""
     timeout: Duration | None = None
-    """The limit on one attempt; on a confirmation, on the wait for an answer."""
+    """The limit on one attempt; on a confirmation or an ask, on the wait for answers."""
     retry_policy: RetryPolicy | None = None
     """Further attempts if the step fails."""
     error_handler: Route | None = None
@@ -203,7 +208,19 @@ class Step(Keys):
     approval: Stages | None = None
     """Who approves the step's call, a model's writes or else its start; or who may answer."""
     options: tuple[Option, ...] = Field(default=(), max_length=MAX_OPTIONS)
-    """confirmation: the buttons. By default Continue and Cancel."""
+    """confirmation: the buttons, by default Continue and Cancel. ask: the answers of a poll."""
+    to: str | None = None
+    """message, ask: a destination in place of the run's thread. An ask can also go to dm."""
+    notify: Principals | None = None
+    """message: whom it mentions. May be a template."""
+    attach: Attach | None = None
+    """message: a file that goes with it."""
+    people: Principals | None = None
+    """ask: who is asked. May be a template."""
+    fields: tuple[Input, ...] = Field(default=(), max_length=MAX_INPUTS)
+    """ask: the form that each of them fills in."""
+    remind_after: Duration | None = None
+    """ask: when to remind those who have not answered."""
 
     @field_validator("approval", mode="before")
     @classmethod
@@ -227,6 +244,11 @@ class Step(Keys):
     @property
     def keeps_result(self) -> bool:
         return bool(self.output) or self.run_mode == "propose"
+
+    @property
+    def leaves_gaps(self) -> bool:
+        """Whether its list of results can have a null for an item that was not done."""
+        return self.parallel > 1 or any(stage.each for stage in stages_of(self.approval))
 
     @property
     def proposes_result(self) -> bool:
@@ -292,6 +314,8 @@ class Skill(Keys):
     """With this, anything else is refused. Without it, they are what the steps name."""
     memory: tuple[Recall, ...] = Field(default=(), max_length=10)
     """What to retrieve before the first step."""
+    concurrency: Concurrency | None = None
+    """One live run for each key."""
     limits: Limits = Limits()
     """Bounds on one run."""
     pricing: Pricing = Pricing()

@@ -74,6 +74,24 @@ class Recall(Keys):
     """The most passages."""
 
 
+class Concurrency(Keys):
+    """One live run for each key."""
+
+    key: str = Field(min_length=1)
+    """A template that reads the inputs. Runs of this skill with the same key never overlap."""
+    on_conflict: Literal["queue", "skip", "replace"] = "queue"
+    """What a run does if another has its key: wait, not start, or cancel the older one."""
+
+
+class Attach(Keys):
+    """A file that goes with a message."""
+
+    name: str = Field(min_length=1)
+    """A template for the file's name."""
+    content: str
+    """A template for its text."""
+
+
 class Limits(Keys):
     """Bounds on one run."""
 

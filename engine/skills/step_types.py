@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-TypeName = Literal["llm", "confirmation", "tool", "skill", "wait"]
+TypeName = Literal["llm", "confirmation", "tool", "skill", "wait", "message", "fail", "ask"]
 
 
 class StepType(NamedTuple):
@@ -20,11 +20,19 @@ class StepType(NamedTuple):
 STEP_TYPES: dict[TypeName, StepType] = {
     "llm": StepType(
         {"file", "message", "model", "tools", "tool_mode", "output_schema", "examples"}
-        | {"instructions", "history", "skills"},
+        | {"instructions", "history", "skills", "parallel"},
         asks_model=True,
     ),
     "confirmation": StepType({"file", "message", "options"}, is_question=True),
-    "tool": StepType({"tool", "params"}, ("tool", "the name of the tool to call"), is_call=True),
+    "tool": StepType(
+        {"tool", "params", "parallel"}, ("tool", "the name of the tool to call"), is_call=True
+    ),
     "skill": StepType({"ref", "inputs", "response_format"}, ("ref", "the id of the skill to run")),
     "wait": StepType({"duration"}, ("duration", "how long to wait, such as 4h")),
+    "message": StepType({"file", "message", "to", "notify", "attach"}),
+    "fail": StepType({"file", "message"}),
+    "ask": StepType(
+        {"file", "message", "people", "fields", "options", "to", "remind_after"},
+        ("people", "who is asked"),
+    ),
 }

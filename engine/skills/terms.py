@@ -94,6 +94,8 @@ class Approval(_Keys):
     """Who else may vote after a while."""
     on_reject: Route | None = None
     """What follows a rejection. By default the run ends, or a model is told and goes on."""
+    each: bool = False
+    """On a tool step with `for_each`: whether approvers can choose some calls and reject others."""
     standing: Duration | None = None
     """In a policy only: for how long the approvers may also approve further such calls."""
 

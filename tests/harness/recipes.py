@@ -26,12 +26,24 @@ class Recipes:
         deployment.env["CI_TOKEN"] = token("ci")["ci"]["token"]
 
     def follow(self, heading):
-        text = PAGE.read_text(encoding="utf-8").split(f"\n## {heading}\n")[1].split("\n## ")[0]
+        self.set_up(
+            PAGE.read_text(encoding="utf-8").split(f"\n## {heading}\n")[1].split("\n## ")[0]
+        )
+
+    def follow_page(self, name, **replaced):
+        """One of the short recipes, each of which has a page of its own."""
+        text = (PAGE.with_suffix("") / f"{name}.md").read_text(encoding="utf-8")
+        for old, new in replaced.items():
+            text = text.replace(old, new)
+        assert len(self.set_up(text).splitlines()) <= 30
+
+    def set_up(self, text):
         text = re.sub(r"https://\w+\.example\.com", self.rest.url, text)
         text = text.replace("C056EF", self.ops).replace("C078GH", self.leads)
         configuration, skill = re.findall(r"```yaml\n(.*?)```", text, re.DOTALL)
         self.deployment.configure(**yaml.safe_load(configuration))
         self.deployment.skill(yaml.safe_load(skill)["id"], skill)
+        return skill
 
     async def posted(self, channel, words):
         found = lambda: [m for m in self.slack.visible(channel) if words in m.words]  # noqa: E731

@@ -14,7 +14,7 @@ from engine.tools.types import Call
 Kind = Literal["inputs", "confirmation", "approval", "outcome", "price", "start", "sign_in"]
 #: The kinds that are settled by votes. The others are the requester's alone.
 POLLED = ("confirmation", "approval", "outcome")
-Verb = Literal["choose", "approve", "reject", "edit", "split", "happened", "again", "stop"]
+Verb = Literal["choose", "approve", "reject", "edit", "split", "pick", "happened", "again", "stop"]
 
 
 class Settlement(BaseModel):
