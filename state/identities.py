@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Collection, Iterable
 from contextlib import suppress
 
 from engine.approvals.roster import Roster, is_slack_group, normal
+from engine.approvals.rules import KEPT_APART, LOCAL, TERMINAL
 from engine.directory import CACHE_SECONDS, Directory, LookupFailed, NotSignedIn
 from engine.people import Person
 from engine.refusal import Delayed, Refused, Unanswered
@@ -100,6 +101,52 @@ class Identities:
                         found[person.key] = person
                         break
         return list(found.values())
+
+    async def everyone(
+        self, principals: Iterable[str], surface: str
+    ) -> tuple[list[Person], list[str]]:
+        """All the people, as a run on this surface meets them, and the names that gave nobody.
+
+        Unlike `people`, it has no limit and raises `LookupFailed`.
+        """
+        found: dict[str, Person] = {}
+        unlisted = []
+        for principal in sorted(self._roster.expand(principals)):
+            if is_slack_group(principal):
+                people = await self._members(principal, surface)
+            else:
+                people = [one] if (one := await self.find(principal, surface)) else []
+            found |= {person.key: person for person in people}
+            unlisted += [] if people else [principal]
+        return list(found.values()), unlisted
+
+    async def find(self, principal: str, surface: str) -> Person | None:
+        """One person, on this surface if it has them. Raises `LookupFailed`."""
+        (name,) = self._roster.expand([principal])
+        entry = self._roster.people.get(name)
+        if surface == TERMINAL or not self._directories:
+            # The configuration is all the directory there is.
+            email = entry.email if entry else name if "@" in name else None
+            return Person(surface=surface, id=name, name=name, email=email and email.lower())
+        aliases = set(entry.addresses) if entry else {name}
+        others = () if surface in KEPT_APART else self._directories.keys() - KEPT_APART
+        for each in dict.fromkeys([surface, *sorted(others)]):
+            if each in self._directories and (person := await self._account(aliases, each)):
+                return person
+        if surface == LOCAL and "@" in name:
+            return await self._directories[LOCAL].by_id(name)
+        return None
+
+    async def _members(self, group: str, surface: str) -> list[Person]:
+        """Without the bots and the people who have left, whom Slack still lists in it."""
+        slack = self._directories.get("slack")
+        if surface in KEPT_APART or not slack:
+            return []
+        ids = sorted(await slack.members(group.removeprefix("slack:")))
+        members = [member for id in ids if (member := await slack.by_id(id))]
+        if surface == "slack" or surface not in self._directories:
+            return members
+        return [await self._account(self._roster.aliases(m), surface) or m for m in members]
 
     async def _individuals(self, principals: Iterable[str]) -> list[set[str]]:
         """The aliases of each person."""
