@@ -6,7 +6,7 @@ from functools import reduce
 
 import structlog
 
-from bots.delivery import audience
+from bots.delivery import audience, saying
 from bots.delivery.audience import Target
 from bots.delivery.inviting import Inviter
 from bots.delivery.placing import Placer
@@ -32,6 +32,7 @@ from engine.machine.effects import (
     QuestionCard,
     Remark,
     RunCard,
+    Say,
 )
 from engine.machine.run import Run
 from state import metrics
@@ -58,7 +59,7 @@ class Poster(Placer, Inviter):
                 # Its card is in the thread, and a copy for elsewhere can take minutes.
                 await box.make_way(self.relay.lines)
             try:
-                progress.targets = progress.targets or await audience.targets(self, box, notice)
+                progress.targets = progress.targets or await self._targets(box, notice)
                 for target in progress.targets[:1]:
                     progress.shown.append(await self._send(box, notice, target, progress))
             except SendError as error:
@@ -80,6 +81,11 @@ class Poster(Placer, Inviter):
             notes = {card: write_copies(progress.shown)}
         done_with = [HANDLE] if progress.shown or isinstance(notice, Farewell) else []
         box.posted(notes, *done_with)
+
+    async def _targets(self, box: Mailbox, notice: Notice) -> list[Target]:
+        if isinstance(notice, Say):
+            return await saying.targets(self, box.run, notice)
+        return await audience.targets(self, box, notice)
 
     async def _send(
         self, box: Mailbox, notice: Notice, target: Target, progress: Progress
@@ -157,7 +163,7 @@ class Poster(Placer, Inviter):
             patience = 0  # The run's own thread does not wait for a copy that nobody needs now.
         await self._try_again_later(box, progress, error, patience)
         log.warning("post given up", run_id=run.id, notice=notice.kind, reason=reason)
-        if elsewhere and isinstance(notice, Dispatch) and run.thread and progress.targets:
+        if elsewhere and isinstance(notice, Dispatch | Say) and run.thread and progress.targets:
             progress.targets.append(Target(place=run.thread))
             text = f"This could not be posted in {elsewhere}. {reason}"
             await self.relay.apply(run.id, events.Misdirected(text))

@@ -15,7 +15,7 @@ from bots.views.blocks import View
 from bots.views.paging import abridged
 from bots.views.run import draw
 from engine.approvals.rules import TERMINAL
-from engine.machine.effects import Dispatch, Farewell, Notice, Result
+from engine.machine.effects import Dispatch, Farewell, Notice, Result, Say
 from engine.machine.run import Run
 from engine.people import Person, Place
 from state.keys import NewerFormat
@@ -87,7 +87,9 @@ class Sender:
             )
             # A very long view takes a second or more, in which the loop must still renew claims.
             pages = await asyncio.to_thread(surface.split, view)
-            is_result = isinstance(notice, Result | Farewell | Dispatch)
+            is_result = isinstance(notice, Result | Farewell | Dispatch) or (
+                isinstance(notice, Say) and not notice.file
+            )
             return (
                 abridged(view, pages) if is_result and surface.takes_files and not whole else pages
             )

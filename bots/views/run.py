@@ -39,6 +39,7 @@ from engine.machine.effects import (
     Remark,
     Result,
     RunCard,
+    Say,
     Written,
 )
 from engine.machine.run import Ending, Run
@@ -78,6 +79,8 @@ def draw(
             return View(excerpt(gist(notice.text)) or run.title, (Markdown(notice.text),))
         case Result():
             return View(f"{run.title}: {notice.step}", (Markdown(notice.text),))
+        case Say():
+            return _said(skill, run, notice, called)
         case AtWork(is_over=True):
             return View(run.title, (aside(f"{run.title} · A model was at work."),))
         case AtWork(what=what):
@@ -107,6 +110,17 @@ def draw(
             return _farewell(run, notice, prefix)
         case _:
             assert_never(notice)
+
+
+def _said(skill: Skill, run: Run, said: Say, called: Sequence[Person]) -> View:
+    # A title can quote inputs, which a private run keeps to itself.
+    title = skill.name if run.private else run.title
+    body: list[Block] = [Markdown(said.text)] if said.text.strip() else []
+    if called:
+        body.insert(0, say(*[part for one in called for part in (Mention(one), " ")][:-1]))
+    if said.place:
+        body.append(aside(title) if run.private else aside(f"{title} · ", Mono(run.id)))
+    return View(excerpt(gist(said.text)) or title, tuple(body) or (aside(title),), file=said.file)
 
 
 def _opening(skill: Skill, run: Run) -> View:

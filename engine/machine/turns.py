@@ -16,6 +16,7 @@ from engine.machine.effects import (
     QuestionCard,
     Remark,
     Result,
+    Say,
     Transcribe,
     Written,
 )
@@ -92,12 +93,18 @@ def follow(tx: Transition) -> None:
     tx.transcribe(*(entry for notice in notices for entry in _entries(run, notice)))
     if not turn:
         return
-    turn.has_replied |= any(isinstance(notice, Result | QuestionCard) for notice in notices)
+    turn.has_replied |= any(map(_is_reply, notices))
     _keep_quiet(tx, turn)
     if (activity := _activity(tx)) != turn.activity:
         turn.activity, silent_until = activity, run.silent_until
         tx.post(Doing(activity=activity))
         run.silent_until = silent_until
+
+
+def _is_reply(notice: Notice) -> bool:
+    return (
+        not notice.place if isinstance(notice, Say) else isinstance(notice, Result | QuestionCard)
+    )
 
 
 def _activity(tx: Transition) -> Activity:
@@ -139,6 +146,11 @@ def _entries(run: Run, notice: Notice) -> list[Entry]:
     match notice:
         case Result():
             return [_said(run, notice.text)]
+        case Say(to=str(to)):
+            return [Entry(kind="note", text=f"{whose} has sent a message to {to}.")]
+        case Say(text=text, file=file):
+            sent = [Entry(kind="note", text=f"{whose} has sent {file.name}.")] if file else []
+            return [_said(run, text), *sent] if text.strip() else sent
         case QuestionCard(question=question) if not question.settled:
             said = [_said(run, text)] if (text := _put_to_people(question)) else []
             what = f"approval of {question.call.tool.name}" if question.call else "an answer"

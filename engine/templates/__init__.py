@@ -24,6 +24,7 @@ __all__ = [
     "condition_variables",
     "evaluate",
     "holds",
+    "judge",
     "render",
     "variables",
 ]
@@ -59,6 +60,12 @@ def holds(condition: str, scope: Mapping[str, Any], budget: Budget | None = None
             return truthy(parse_condition(condition).value(context, lenient=True))
     except TemplateError:
         return False
+
+
+def judge(condition: str, scope: Mapping[str, Any], budget: Budget | None = None) -> bool:
+    """Like `holds`, but raises TemplateError if it errs or reads something undefined."""
+    with _rendering(scope, budget, strict=True) as context:
+        return truthy(parse_condition(condition).value(context, lenient=False))
 
 
 def variables(source: str) -> list[Variable]:

@@ -1,0 +1,34 @@
+"""The fail step. It is a gate, so whatever is in doubt fails the run."""
+
+from typing import NoReturn
+
+from engine.machine.transition import RunFailure, StepFailure, Transition
+from engine.templates import TemplateError, judge
+from engine.templates.limits import Budget
+
+
+def is_due(tx: Transition) -> bool:
+    try:
+        return _holds(tx)
+    except TemplateError:
+        return True
+
+
+def move(tx: Transition) -> NoReturn:
+    try:
+        message = tx.render(tx.step.message or "", "message", strict=False).strip()
+    except StepFailure as failure:
+        message = str(failure)
+    try:
+        _holds(tx)
+    except TemplateError as error:
+        message += f"\nIts condition could not be worked out, which counts as true: {error}"
+    raise RunFailure(message.strip() or "The skill gives no reason.")
+
+
+def _holds(tx: Transition) -> bool:
+    budget = Budget()
+    try:
+        return not tx.step.when or judge(tx.step.when, tx.scope(), budget)
+    finally:
+        tx.spent += budget.work

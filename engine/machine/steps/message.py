@@ -1,0 +1,39 @@
+"""The message step."""
+
+import re
+
+from engine.machine import flow
+from engine.machine.effects import Remark, Say
+from engine.machine.questions.requirements import _principals
+from engine.machine.run import Visit
+from engine.machine.transition import StepFailure, Transition
+from engine.skills.sections import Attach
+from engine.tools.types import WrittenFile
+
+_LONGEST_NAME = 200
+_NOT_IN_NAMES = re.compile(r'[\\/:*?"<>|#%]')
+
+
+def move(tx: Transition, visit: Visit) -> None:
+    step = tx.step
+    text = tx.render(step.message or "", "message")
+    file = _file(tx, step.attach) if step.attach else None
+    notify = list(_principals(tx, step.notify, {})) if step.notify else []
+    flow.produce(tx, text)
+    if not (text.strip() or file or notify):
+        return
+    place = tx.rules.destinations.get(step.to or "")
+    if step.to and not place:
+        tx.post(Remark(text=f'There is no destination "{step.to}", so the message stays here.'))
+    to = step.to if place else None
+    tx.post(Say(step=step.id, text=text, to=to, place=place, notify=notify, file=file))
+
+
+def _file(tx: Transition, attach: Attach) -> WrittenFile:
+    written = " ".join(tx.render(attach.name, "file's name").split())
+    name = "".join(c if c.isprintable() else "_" for c in _NOT_IN_NAMES.sub("_", written))
+    if not name.strip(". ") or len(name) > _LONGEST_NAME:
+        raise StepFailure(
+            f"Its file needs a name of 1 to {_LONGEST_NAME} characters. Correct attach.name."
+        )
+    return WrittenFile(name=name, content=tx.render(attach.content, "file"))
