@@ -24,6 +24,8 @@ CALL_SHOWN = 400_000
 RETRY_DELAY = 7 * 86400
 #: A `for_each`'s calls on one approval card. The rest get another.
 CALLS_PER_CARD = 50
+#: Items of a parallel `for_each` that may finish before an earlier one. No more start until it has.
+ITEMS_AHEAD = 200
 #: Seconds for which models may work before the thread is told. A quick step says nothing.
 MODEL_SILENCE = 8
 #: Tools and skills whose schemas a model is given. It gets a search for the rest.

@@ -5,13 +5,16 @@ innermost frame outward, and one's failure does not stop the next.
 """
 
 from itertools import dropwhile, pairwise
+from typing import Any
 
 from engine.approvals.rules import KEPT_APART
 from engine.machine.effects import Dispatch, Remark
 from engine.machine.run import Ballot, Closing, Failure, Frame, Sending, Shelved, StepState
 from engine.machine.transition import Transition
+from engine.people import listing
 from engine.refusal import Refused
 from engine.skills.model import Step
+from engine.skills.terms import stages_of
 
 
 def pending_clean_ups(tx: Transition, frame: Frame) -> list[Step]:
@@ -61,9 +64,22 @@ def forget_votes(frames: list[Frame]) -> None:
 
 def keep_finished_items(frame: Frame, step: Step) -> None:
     """As the output of a `for_each` that stops short, unless they had yet to be approved."""
-    finished = frame.visit.results if frame.visit and frame.visit.items else None
-    if finished and step.output and not step.proposes_result:
-        frame.set_output(step.output, finished)
+    visit = frame.visit
+    if not (visit and visit.items and step.output) or step.proposes_result:
+        return
+    if visit.finished or visit.early:
+        frame.set_output(step.output, visit.so_far if step.parallel > 1 else visit.results)
+
+
+def without_gaps(tx: Transition, items: list[Any]) -> list[Any]:
+    """A clean-up has nothing to undo for an item that was rejected or left unfinished."""
+    has_gaps = any(step.leaves_gaps for skill in tx.root.with_called for step in skill.steps)
+    policies = (stage.each for rule in tx.rules.policies for stage in stages_of(rule.approval))
+    if not (tx.cleaning and (has_gaps or any(policies)) and None in items):
+        return items
+    skipped = listing([str(n) for n, item in enumerate(items, 1) if item is None])
+    tx.post(Remark(text=f'Step "{tx.step.id}" skips the items that have no result: {skipped}.'))
+    return [item for item in items if item is not None]
 
 
 def report_failure(tx: Transition, failure: Failure, *, is_clean_up: bool = False) -> None:

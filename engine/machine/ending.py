@@ -1,6 +1,6 @@
 """Ending a run, after its pending clean-up."""
 
-from engine.machine import clean_up
+from engine.machine import clean_up, lanes
 from engine.machine.effects import Farewell, Remark
 from engine.machine.questions import outcomes
 from engine.machine.run import Closing, Ending, Failure, Run, StepState
@@ -15,12 +15,12 @@ _WATCHED = 60
 def end_run(tx: Transition, ending: Ending, failure: Failure | None = None) -> None:
     run = tx.run
     tx.stop_waiting()
+    lanes.tell_failures(tx)
     outcomes.tell_unsent(tx, failure.message if failure else f"The run is {ending.status}.")
     if step := tx.cleaning:
         _fail_clean_up(tx, step, ending, failure)
         return
-    pending = tx.pending_call
-    if pending and pending.unknown and clean_up.is_declared(tx):
+    if run.has_unknown_outcome and clean_up.is_declared(tx):
         message = "Its write's outcome is unknown, so nothing has undone it. Check it by hand."
         clean_up.report_failure(tx, Failure(step=tx.step.id, message=message), is_clean_up=True)
     elif failure and not run.closing:
@@ -69,10 +69,9 @@ def cancel(tx: Transition, ending: Ending) -> None:
             "That run is already ending. Its clean-up cannot be cancelled, but an admin can leave "
             f"it undone with: cancel {run.id} force"
         )
-    pending = tx.pending_call
-    in_doubt = run.awaiting in run.sendings or bool(pending and pending.unknown)
+    in_doubt, has_clean_up = run.awaits_write or run.has_unknown_outcome, clean_up.is_declared(tx)
     # Whether a write under way needs cleaning up after depends on how it goes.
-    if tx.cleaning or (in_doubt and clean_up.is_declared(tx)):
+    if tx.cleaning or (in_doubt and has_clean_up) or (run.awaits_write and tx.step.parallel > 1):
         run.closing = Closing(ending=ending)
     else:
         end_run(tx, ending)
@@ -80,13 +79,15 @@ def cancel(tx: Transition, ending: Ending) -> None:
         # The record of the end comes later, and does not name them if the clean-up fails.
         tx.record("closing", by=[ending.by] if ending.by else [])
         who = ending.by.name if ending.by else "Someone"
-        tx.post(Remark(text=f"{who} cancelled the run. It ends once it has cleaned up."))
+        when = "it has cleaned up" if has_clean_up else "the writes under way have finished"
+        tx.post(Remark(text=f"{who} cancelled the run. It ends once {when}."))
 
 
 def force(tx: Transition, ending: Ending) -> None:
     """End the run now. A write that has started still has its result posted."""
     run, undone = tx.run, clean_up.left_undone(tx)
     tx.stop_waiting()
+    lanes.tell_failures(tx)
     outcomes.tell_unsent(tx, "The run is cancelled.")
     tx.record("forced", by=[ending.by] if ending.by else [], undone=undone)
     if undone:
@@ -112,6 +113,8 @@ def next_clean_up(tx: Transition) -> bool:
     """Point the run at its next `always` step. Without one, end it."""
     run, closing = tx.run, tx.run.closing
     assert closing
+    lanes.tell_failures(tx)
+    outcomes.tell_unsent(tx, f"The run is {closing.ending.status}.")
     clean_up.abandon_visits(tx)
     while True:
         if clean_up.return_to_child(tx, closing):

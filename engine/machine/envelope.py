@@ -8,7 +8,9 @@ from engine.skills.model import Skill
 
 def envelope(skill: Skill, run: Run) -> dict[str, Any]:
     question, ended = run.question, run.ended
-    return _completed(skill, run, run.frames[0], run.data, run.usage) | {
+    root = run.frames[0]
+    return _completed(skill, run, root, run.data, run.usage) | {
+        "outputs": root.outputs | _unfinished(skill, root),
         "status": run.status,
         "error": run.failure and run.failure.describe(),
         "ended": ended and {"reason": ended.reason, "by": ended.by and ended.by.name},
@@ -20,6 +22,14 @@ def envelope(skill: Skill, run: Run) -> dict[str, Any]:
             "options": [choice.label for choice in question.choices],
         },
     }
+
+
+def _unfinished(skill: Skill, root: Frame) -> dict[str, Any]:
+    """What a parallel step has so far."""
+    step = skill.steps[root.index] if root.index < len(skill.steps) else None
+    if not (step and step.parallel > 1 and step.output and root.visit and root.visit.items):
+        return {}
+    return {} if step.proposes_result else {step.output: root.visit.so_far}
 
 
 def child_envelope(skill: Skill, run: Run, frame: Frame, data: Any) -> dict[str, Any]:

@@ -9,10 +9,10 @@ from contextlib import contextmanager
 
 from engine import limits
 from engine.durations import describe
-from engine.machine import clean_up, ending, flow
+from engine.machine import clean_up, ending, flow, lanes
 from engine.machine.effects import Remark
 from engine.machine.questions import outcomes
-from engine.machine.run import Ending, Failure, StepState
+from engine.machine.run import Ending, Failure, Setback, StepState
 from engine.machine.transition import SINK, RunFailure, StepFailure, Transition
 from engine.skills.terms import Route
 
@@ -22,9 +22,25 @@ def handled(tx: Transition) -> Iterator[None]:
     try:
         yield
     except StepFailure as failure:
-        fail_step(tx, failure, len(tx.run.frames) - 1)
+        _meet(tx, Setback(message=str(failure), repeatable=failure.repeatable))
     except RunFailure as failure:
-        fail_run(tx, str(failure))
+        _meet(tx, Setback(message=str(failure), ends_run=True))
+
+
+def _meet(tx: Transition, setback: Setback) -> None:
+    if not lanes.put_off(tx, setback):
+        take_setback(tx, setback)
+
+
+def take_setback(tx: Transition, setback: Setback) -> None:
+    if visit := tx.frame.visit:
+        visit.setback = None
+    lanes.tell_failures(tx)
+    if setback.ends_run:
+        fail_run(tx, setback.message)
+    else:
+        failure = StepFailure(setback.message, repeatable=setback.repeatable)
+        fail_step(tx, failure, len(tx.run.frames) - 1)
 
 
 def fail_step(tx: Transition, failure: StepFailure, innermost: int) -> None:
@@ -68,6 +84,8 @@ def _try_again(tx: Transition, depth: int, delay: float, message: str) -> None:
 
 def resume(tx: Transition, outermost: int) -> None:
     """Take up again the visits from this frame inward, which had stopped short."""
+    for lane in tx.run.lanes:
+        lane.attempt, lane.requests = 1, 0
     for depth in _refresh(tx, outermost, tx.now):
         tx.record_at(depth, "step_resumed", child=tx.frame.began)
 

@@ -10,8 +10,9 @@ from engine.machine import clean_up
 from engine.machine.effects import Remark
 from engine.machine.questions import outcomes
 from engine.machine.records import Way
-from engine.machine.run import Failure, StepState, StepStatus
+from engine.machine.run import Failure, StepState, StepStatus, Visit
 from engine.machine.transition import SINK, StepFailure, Transition
+from engine.people import listing
 from engine.skills.terms import Route
 
 
@@ -48,7 +49,7 @@ def move_past(tx: Transition, status: StepStatus, route: Route, **detail: Any) -
     way: Way = "error" if status == "failed" else "reject"
     outcomes.tell_unsent(tx, " ".join(detail.values()))
     if (visit := tx.frame.visit) and visit.items and not visit.done:
-        tx.post(Remark(text=_items_left(tx.step.id, visit.finished, len(visit.items))))
+        tx.post(Remark(text=_items_left(tx.step.id, visit)))
     # A later step must not take an earlier visit's output for this one's.
     tx.frame.outputs.pop(tx.step.output or "", None)
     clean_up.keep_finished_items(tx.frame, tx.step)
@@ -65,8 +66,12 @@ def move_past(tx: Transition, status: StepStatus, route: Route, **detail: Any) -
         go_to(tx, route.goto_step)
 
 
-def _items_left(step: str, done: int, of: int) -> str:
+def _items_left(step: str, visit: Visit) -> str:
+    done, of = visit.finished + len(visit.early), len(visit.items or ())
     left = f"Item {of} was" if done + 1 == of else f"Items {done + 1} to {of} were"
+    if visit.early:
+        undone = [str(n + 1) for n in range(visit.finished, of) if n not in visit.early]
+        left = f"Item {undone[0]} was" if done + 1 == of else f"Items {listing(undone)} were"
     return f'Step "{step}" stopped with {done} of its {of} items done. {left} left undone.'
 
 

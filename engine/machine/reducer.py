@@ -22,6 +22,7 @@ from engine.machine import (
     ending,
     events,
     failures,
+    lanes,
     turns,
 )
 from engine.machine.effects import Effect, Remark, RunCard
@@ -109,6 +110,8 @@ def advance(
 ) -> tuple[Run, Sequence[Effect]]:
     """The run after the event, and what is to be done. No effects means that nothing changed."""
     tx = Transition(skill, copy_of(run), now, rules)
+    if effect := getattr(event, "effect", None):
+        lanes.turn_to(tx, effect)
     with failures.handled(tx):
         _apply(tx, event)
     drive(tx)
@@ -212,9 +215,10 @@ def _set_aside(tx: Transition, event: events.SetAside) -> None:
     elif is_over:
         tx.post(Remark(text=event.message, alert=True))
     else:
-        if run.awaiting is not None and run.awaiting in run.sendings:
+        for sent in [each for each in run.awaited if each in run.sendings]:
             # Or Retry would send it again as if it had never gone out.
-            calls.lost(tx, run.awaiting, "The run failed while it was under way.")
+            lanes.turn_to(tx, sent)
+            calls.lost(tx, sent, "The run failed while it was under way.")
         if event.cleans_up:
             raise RunFailure(event.message)
         ending.fail_at_once(tx, event.message)

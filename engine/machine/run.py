@@ -95,30 +95,22 @@ class Sending(BaseModel):
     is_surplus: bool = False
 
 
-class Visit(BaseModel):
-    """The step under way."""
+class Setback(BaseModel):
+    """An item's failure, kept until the items that are under way with it are settled."""
 
-    started_at: float
+    message: str
+    repeatable: bool = False
+    ends_run: bool = False
+
+
+class Item(BaseModel):
+    """The work on one item of a `for_each`, or on a step that has none."""
+
+    #: Its position in the list, if items are under way together.
+    item: int | None = None
     #: The step's own approval, once its templates are rendered.
     approval: tuple[Approval, ...] | None = None
-    #: The votes on its start, then on its question or its proposed result.
-    ballot: Ballot = Field(default_factory=Ballot)
-    editors: list[Person] = Field(default_factory=list)
-    begun: bool = False
-    #: `for_each`'s list, and the results so far: one in all if there is no list.
-    items: Part[list[Any]] | None = None
-    batches: list[Part[list[Any]]] = Field(default_factory=list)
-    #: The characters of each.
-    items_size: int = 0
-    results_size: int = 0
-    #: How many items' arguments have been tried before the first call, and their characters.
-    tried: int = 0
-    tried_size: int = 0
-    #: When a wait step ends.
-    until: float | None = None
     attempt: int = 1
-    #: When a skill step's attempt runs out of time.
-    deadline: float | None = None
     messages: list[dict[str, Any]] = Field(default_factory=list)
     #: How many of the messages are the examples and the prompt.
     opening: int = 0
@@ -135,16 +127,54 @@ class Visit(BaseModel):
     #: The one under way is at `focus`: the first, unless a later one is being prepared.
     calls: list[PendingCall] = Field(default_factory=list)
     focus: int = 0
-    #: The next items' calls, prepared for one card. To change one, take it from `open_calls`.
-    ahead: list[Part[PendingCall]] = Field(default_factory=list)
     looked_ahead: bool = False
-    #: Whether someone has asked for a card for each call of the `for_each`.
-    one_by_one: bool = False
     #: What a model's failed call said, which fails the step once the model has had its say.
     failed_call: str | None = None
     failed_write: bool = False
     #: Digests of the writes that a turn's model has made.
     made: list[str] = Field(default_factory=list)
+    setback: Setback | None = None
+    #: Whether it has a question that waits for the other items.
+    is_held: bool = False
+
+
+class Lane(Item):
+    """An item that is set aside while the machine works on another."""
+
+    #: The one that it waits for.
+    effect: int | None = None
+
+
+class Visit(Item):
+    """The step under way."""
+
+    started_at: float
+    #: The votes on its start, then on its question or its proposed result.
+    ballot: Ballot = Field(default_factory=Ballot)
+    editors: list[Person] = Field(default_factory=list)
+    begun: bool = False
+    #: `for_each`'s list, and the results so far: one in all if there is no list.
+    items: Part[list[Any]] | None = None
+    batches: list[Part[list[Any]]] = Field(default_factory=list)
+    #: By position: the results that have come before an earlier item's.
+    early: dict[int, Part[Any]] = Field(default_factory=dict)
+    lanes: list[Lane] = Field(default_factory=list)
+    #: The characters of the list, and of the results.
+    items_size: int = 0
+    results_size: int = 0
+    #: How many items' arguments have been tried before the first call, and their characters.
+    tried: int = 0
+    tried_size: int = 0
+    #: When a wait step ends.
+    until: float | None = None
+    #: When a skill step's attempt runs out of time.
+    deadline: float | None = None
+    #: The next items' calls, prepared for one card. To change one, take it from `open_calls`.
+    ahead: list[Part[PendingCall]] = Field(default_factory=list)
+    #: Whether someone has asked for a card for each call of the `for_each`.
+    one_by_one: bool = False
+    #: By position: what was decided on each call, if approvers can choose among them.
+    decisions: dict[int, dict[str, Any]] = Field(default_factory=dict)
 
     @property
     def done(self) -> bool:
@@ -158,7 +188,28 @@ class Visit(BaseModel):
     def results(self) -> list[Any]:
         return [result for batch in self.batches for result in batch]
 
+    @property
+    def position(self) -> int:
+        """Of the item that the machine is working on."""
+        return self.finished if self.item is None else self.item
+
+    @property
+    def following(self) -> int:
+        """The position of the first item that has not been taken up, which `ahead` begins with."""
+        return self.finished + len(self.early) + len(self.lanes) + 1
+
+    @property
+    def so_far(self) -> list[Any]:
+        """A result for each item, which is null if it is unfinished."""
+        later = range(self.finished, len(self.items or ()))
+        return self.results + [self.early.get(position) for position in later]
+
     def add_result(self, result: Any) -> None:
+        self.early[self.position], self.item = result, None
+        while self.finished in self.early:
+            self._append(self.early.pop(self.finished))
+
+    def _append(self, result: Any) -> None:
         """Batches of equal length are joined, so there are few, and each is seldom stored anew."""
         batch = [result]
         while self.batches and len(self.batches[-1]) <= len(batch):
@@ -166,9 +217,16 @@ class Visit(BaseModel):
         self.batches.append(batch)
 
     def open_calls(self) -> list[PendingCall]:
-        """Its calls and those ahead, as copies that it now holds and that may be changed."""
+        """Its calls and those ahead, as copies that may be changed until the next such call."""
         self.ahead = [copy_of(later) for later in self.ahead]
-        return [*self.calls, *self.ahead]
+        aside = [pending for lane in self.lanes for pending in lane.calls]
+        return [*self.calls, *aside, *self.ahead]
+
+    def on_card(self, question: Question) -> dict[int, PendingCall]:
+        """By position: the calls that the question shows, as `open_calls` gives them."""
+        self.open_calls()
+        later = [each for each in enumerate(self.ahead, self.following) if not each[1].result]
+        return dict([*enumerate(self.calls[:1], self.position), *later[: len(question.more_calls)]])
 
     @property
     def output(self) -> Any:
@@ -372,13 +430,37 @@ class Run(BaseModel):
         return pending.ballot if pending else visit.ballot if visit else Ballot()
 
     @property
+    def lanes(self) -> list[Lane]:
+        visit = self.frames[-1].visit
+        return visit.lanes if visit else []
+
+    @property
+    def awaited(self) -> list[int]:
+        """The effects whose results it waits for: one, unless items are under way together."""
+        return list(filter(None, [self.awaiting, *(lane.effect for lane in self.lanes)]))
+
+    @property
+    def calls_in_hand(self) -> list[PendingCall]:
+        """The pending call, and each lane's."""
+        aside = [lane.calls[lane.focus] for lane in self.lanes if lane.calls]
+        return [*filter(None, [self.pending_call]), *aside]
+
+    @property
+    def awaits_write(self) -> bool:
+        return any(effect in self.sendings for effect in self.awaited)
+
+    @property
+    def has_unknown_outcome(self) -> bool:
+        return any(pending.unknown for pending in self.calls_in_hand)
+
+    @property
     def is_resumable(self) -> bool:
         """Whether Retry can follow a failure: not once its clean-up has undone the run."""
         return not self.closing or bool(self.closing.unfinished)
 
     def deadlines(self) -> dict[int, float]:
         """By frame. None can pass while a write is under way or its outcome is in question."""
-        if self.awaiting in self.sendings or (self.pending_call and self.pending_call.unknown):
+        if self.awaits_write or self.has_unknown_outcome:
             return {}
         visits = enumerate(frame.visit for frame in self.frames)
         return {depth: visit.deadline for depth, visit in visits if visit and visit.deadline}
@@ -386,7 +468,7 @@ class Run(BaseModel):
     def may_send(self, effect: int, token: str) -> bool:
         """After `CallStarting`: whether the gate has let this worker's call through."""
         sending = self.sendings.get(effect)
-        return sending.token == token if sending else self.awaiting == effect
+        return sending.token == token if sending else effect in self.awaited
 
     @property
     def wake_at(self) -> float | None:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from engine import limits
-from engine.machine import before_steps, clean_up, ending, failures, flow, size
+from engine.machine import before_steps, clean_up, ending, failures, flow, lanes, size
 from engine.machine.effects import Dispatch, Proceed, Remark
 from engine.machine.questions import approval, polls
 from engine.machine.run import Ballot, Ending, PendingCall, StepState, Visit
@@ -24,7 +24,7 @@ _MOVES = {
 
 def drive(tx: Transition) -> None:
     run = tx.run
-    while run.status == "running" and run.thread and not (run.awaiting or run.sleep_until):
+    while run.status == "running" and run.thread and not run.sleep_until and lanes.has_move(tx):
         visit = tx.frame.visit
         # Never with a call or a result in hand, which a cancel in the meantime would drop.
         if tx.is_spent and not (visit and (visit.calls or visit.done)):
@@ -38,7 +38,9 @@ def drive(tx: Transition) -> None:
 def _move(tx: Transition) -> None:
     """Do the one thing that the record says is next."""
     frame, visit = tx.frame, tx.frame.visit
-    if tx.run.closing and not clean_up.goes_on(tx):
+    if visit and visit.setback:
+        failures.take_setback(tx, visit.setback)
+    elif tx.run.closing and not clean_up.goes_on(tx):
         if ending.next_clean_up(tx):
             _enter(tx)
     elif not before_steps.is_ready(tx):
@@ -90,6 +92,7 @@ def _begin(tx: Transition, visit: Visit) -> None:
         items = tx.evaluate(tx.step.for_each, "for_each")
         if not isinstance(items, list):
             raise StepFailure("Its for_each is not a list. Point it at one, in {{ }}.")
+        items = clean_up.without_gaps(tx, items)
         items_size = size.of(items)
         size.check_room(tx, items_size, "its list")
         visit.items, visit.items_size = items, items_size

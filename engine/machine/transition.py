@@ -145,7 +145,7 @@ class Transition:
         self.await_result(effect.id)
         self.effects.append(effect)
 
-    def await_result(self, effect: int) -> None:
+    def await_result(self, effect: int | None) -> None:
         self.run.awaiting = effect
 
     def accept(self, effect: int) -> bool:
@@ -169,6 +169,8 @@ class Transition:
         """`reason` is what an open question's card will say."""
         self.close_question(Settlement(how="withdrawn", reason=reason))
         self.run.awaiting = self.run.sleep_until = None
+        for lane in self.run.lanes:
+            lane.effect = None
 
     def end(self, ending: Ending, failure: Failure | None) -> None:
         run = self.run
@@ -236,6 +238,10 @@ class Transition:
     ) -> None:
         assert what in RECORDS, what
         self.run.records += 1
+        visit = self.run.frames[len(steps) - 1].visit
+        if step == steps[-1].id and visit and visit.item is not None:
+            position = visit.following + len(visit.ahead) if visit.focus else visit.item
+            detail = {"item": position + 1} | detail
         if step == steps[-1].id:
             labels = {"tags": list(steps[-1].tags), "metadata": steps[-1].metadata}
             detail |= {name: value for name, value in labels.items() if value}
@@ -304,7 +310,7 @@ class Transition:
     def _of_step(self, run: dict[str, Any]) -> dict[str, Any]:
         frame, visit, names = self.frame, self.frame.visit, {}
         if visit and visit.items and not visit.done:
-            names["item"] = visit.items[visit.finished]
+            names["item"] = visit.items[visit.position]
         if self.step.ref:
             names |= {"runtime_vars": frame.inputs, "prior_outputs": frame.outputs}
             names["client_context"] = run

@@ -23,7 +23,16 @@ from engine.skills.sections import (
     Tools,
 )
 from engine.skills.step_types import STEP_TYPES, StepType, TypeName
-from engine.skills.terms import Approval, Impact, Principals, Route, Stages, is_pattern, stages_of
+from engine.skills.terms import (
+    Approval,
+    Impact,
+    Principals,
+    Requirement,
+    Route,
+    Stages,
+    is_pattern,
+    stages_of,
+)
 from engine.yaml_reader import INTERNAL, KeyPath
 
 MAX_INPUTS = 40
@@ -244,6 +253,11 @@ class Step(Keys):
     @property
     def keeps_result(self) -> bool:
         return bool(self.output) or self.run_mode == "propose"
+
+    @property
+    def own_approval(self) -> Requirement:
+        """`each` by itself only changes the card of whatever approval the calls need."""
+        return tuple(stage for stage in stages_of(self.approval) if stage != Approval(each=True))
 
     @property
     def leaves_gaps(self) -> bool:

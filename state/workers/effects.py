@@ -96,7 +96,7 @@ class EffectWorker:
 
     async def _result(self, run: Run, work: Work, report: Report) -> events.Event:
         ledger = self._relay.ledger
-        if run.awaiting != work.id or work.id in run.sendings:
+        if work.id not in run.awaited or work.id in run.sendings:
             # An earlier worker may have taken the credits and died before it could say so.
             if isinstance(work, Purchase) and (paid := await ledger.paid(run, work.prices)):
                 return events.Purchased(work.id, paid)

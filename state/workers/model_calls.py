@@ -50,7 +50,7 @@ async def _answer(relay: Relay, run: Run, work: CallModel) -> events.Event:
     files: _Files = {
         at: await _open(relay, run, work, each) for at, each in work.attachments.items()
     }
-    if files and (await relay.read(run.id)).awaiting != work.id:
+    if files and work.id not in (await relay.read(run.id)).awaited:
         return events.WorkFailed(work.id, "The run was stopped while its files were fetched.")
     while True:
         messages = [

@@ -21,7 +21,8 @@ async def look_up(
     `also` are principals to resolve besides those that the run has asked, and `others` are
     the voters of standing approvals.
     """
-    votes, runners = run.ballot.votes, relay.rules.runners
+    ballots = [pending.ballot for pending in run.calls_in_hand] or [run.ballot]
+    votes, runners = [vote for each in ballots for vote in each.votes], relay.rules.runners
     principals = {*run.approvers, *runners, *also}
     people = {person.key: person for person in (*others, *(vote.person for vote in votes))}
     if runners:

@@ -6,6 +6,7 @@ from engine.machine.events import Answered
 from engine.machine.questions import (
     edits,
     outcomes,
+    picking,
     polls,
     recount,
     shared_card,
@@ -37,6 +38,8 @@ def ask_to_approve(tx: Transition, settled: Settlement | None = None) -> None:
         *standing.choices(tx),
         Choice(label="Reject", verb="reject", tone="danger"),
     ]
+    if "call" in shown and polls.is_for_each_call(tx):
+        choices.append(picking.choice([shown["call"], *shown.get("more_calls", ())]))
     names = edits.editable(tx)
     if names and shown.get("more_calls"):
         choices.append(Choice(label="Edit one by one", verb="split"))
@@ -58,7 +61,10 @@ def show_if_approved(tx: Transition) -> None:
 
 def take(tx: Transition, question: Question, answer: Answered) -> None:
     pending, choice = tx.pending_call, question.choices[answer.choice]
-    if choice.verb == "approve":
+    if choice.verb == "pick" and not all(ticked := picking.ticks(question, answer)):
+        picking.take(tx, question, answer.person, ticked)
+        return
+    if choice.verb in ("approve", "pick"):
         _approve(tx, question, answer)
     elif choice.verb == "split":
         shared_card.split(tx, answer.person)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, get_args
 
-from engine.machine import chat_inputs, ending
+from engine.machine import chat_inputs, ending, lanes
 from engine.machine.effects import QuestionCard
 from engine.machine.events import Answered
 from engine.machine.questions import consulting, heading, outcomes, polls
@@ -32,6 +32,8 @@ def ask(tx: Transition, kind: Kind, text: str, choices: list[Choice], **shown: A
     """With `settled` among what is shown, the card is only for the record, and nothing waits."""
     run, is_polled = tx.run, kind in POLLED
     if is_polled and not shown.get("settled") and consulting.comes_first(tx):
+        return
+    if lanes.holds_back(tx):
         return
     steps = tx.steps[: None if tx.step_id else -1]
     impacts = [step.impact_level for step in steps if step.impact_level]

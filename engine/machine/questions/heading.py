@@ -4,7 +4,6 @@ import re
 
 from engine.machine.questions.model import Question
 from engine.machine.transition import Transition
-from engine.skills.terms import stages_of
 
 #: A value without spaces, such as an amount, an address or a path.
 WORD = r"[\w@#+/.,:%-]{1,40}"
@@ -19,7 +18,7 @@ def of(tx: Transition, question: Question) -> str | None:
     # A message tells of the call that its author foresaw, not of an edited one or a model's own.
     if question.editors or (question.call and tx.pending_call and tx.pending_call.by_model):
         return None
-    sources = (stage.message or "" for stage in stages_of(tx.step.approval))
+    sources = (stage.message or "" for stage in tx.step.own_approval)
     rendered = (stage.message for stage in tx.visit.approval or ())
     templates = dict(zip(rendered, sources, strict=False))
     for message in (need.terms.message or "" for need in question.poll.asked):

@@ -7,14 +7,14 @@ from engine.approvals import gate
 from engine.approvals.tally import Need, Tally
 from engine.machine import ending, flow
 from engine.machine.effects import Nudge, QuestionCard
-from engine.machine.questions import outcomes
+from engine.machine.questions import outcomes, rejections
 from engine.machine.questions.model import Poll, Question, Settlement, Vote
 from engine.machine.questions.requirements import required
 from engine.machine.run import Ending
 from engine.machine.transition import RunFailure, Transition
 from engine.people import Person
 from engine.refusal import Refused
-from engine.skills.terms import ANYONE, DM, REQUESTER, Approval, Route
+from engine.skills.terms import ANYONE, DM, REQUESTER, Approval, Route, stages_of
 from engine.suggest import suggest_or_list
 from engine.tools.types import ToolResult
 
@@ -177,8 +177,15 @@ def expiry(tx: Transition) -> Settlement:
 
 def reject(tx: Transition, settlement: Settlement) -> None:
     """A rejection or an expiry. Neither is a failure, so `on_error` has no say."""
-    route, pending = on_reject(tx), tx.pending_call
+    route, pending, question = on_reject(tx), tx.pending_call, tx.run.question
     tx.close_question(settlement)
+    if question and any(choice.verb == "pick" for choice in question.choices):
+        card, is_sent_back = tx.visit.on_card(question), bool(settlement.by and settlement.reason)
+        for position in card:
+            rejections.note(tx, position, settlement.how, settlement.by)
+        if not (is_sent_back or rejections.are_all(tx) or rejections.is_policy_routed(tx)):
+            rejections.drop(tx, card, list(card), settlement)
+            return
     decide(tx, settlement.how, settlement.by, settlement.reason)
     if route is None and pending and pending.by_model:
         outcomes.tell_unsent(tx, settlement.describe())
@@ -207,3 +214,14 @@ def decide(tx: Transition, decision: str, by: Sequence[Person], reason: str | No
         "reason": reason,
         "params": pending.call.arguments if pending and pending.call else None,
     }
+    if is_for_each_call(tx):
+        rejections.note(tx, tx.visit.position, decision, by)
+        rejections.publish(tx)
+
+
+def is_for_each_call(tx: Transition) -> bool:
+    """Whether approvers can choose among the step's calls. A policy's `each` can allow it too."""
+    if not (tx.step.facts.is_call and tx.visit.items and tx.visit.calls):
+        return False
+    stages = (stage for each in (stages_of(tx.step.approval), *required(tx)) for stage in each)
+    return bool(tx.visit.decisions) or any(stage.each for stage in stages)

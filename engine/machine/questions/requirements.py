@@ -21,7 +21,6 @@ from engine.skills.terms import (
     Principals,
     Requirement,
     listed,
-    stages_of,
 )
 from engine.suggest import suggest
 
@@ -100,7 +99,7 @@ def own(tx: Transition) -> Requirement:
 def rendered(tx: Transition, **names: Any) -> Requirement:
     """`names` can give another `item` than the one under way."""
     step = tx.step
-    stages = [_rendered(tx, stage, names) for stage in stages_of(step.approval)]
+    stages = [_rendered(tx, stage, names) for stage in step.own_approval]
     if step.facts.is_question and step.timeout:
         stages = [
             stage.model_copy(update={"timeout": stage.timeout or step.timeout})

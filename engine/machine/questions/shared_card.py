@@ -34,7 +34,7 @@ def _size(call: Call) -> int:
 def is_possible(tx: Transition) -> bool:
     """Whether the approval about to be asked can cover the next call too."""
     visit, first = tx.visit, tx.visit.calls[0]
-    is_last = visit.finished + 1 >= len(visit.items or ())
+    is_last = visit.following >= len(visit.items or ())
     if not (tx.step.facts.is_call and first.call) or is_last or visit.one_by_one:
         return False
     if first.unknown or first.effects or first.editors:
@@ -47,7 +47,7 @@ def is_possible(tx: Transition) -> bool:
 def has_room(visit: Visit) -> bool:
     """Whether the card could show another item's call, after those that are prepared."""
     calls = [pending.call for pending in (*visit.calls, *visit.ahead) if pending.call]
-    most = min(limits.CALLS_PER_CARD, len(visit.items or ()) - visit.finished)
+    most = min(limits.CALLS_PER_CARD, len(visit.items or ()) - visit.following + 1)
     return len(calls) < most and sum(map(_size, calls)) < limits.CALL_SHOWN
 
 
@@ -56,7 +56,7 @@ def _same_terms(tx: Transition, ahead: int) -> Requirement | None:
     visit, own = tx.visit, requirements.own(tx)
     assert visit.items
     try:
-        later = requirements.rendered(tx, item=visit.items[visit.finished + ahead])
+        later = requirements.rendered(tx, item=visit.items[visit.following + ahead - 1])
     except RunFailure:
         # It fails the run in its turn.
         return None
@@ -74,6 +74,8 @@ def further(tx: Transition) -> dict[str, Any]:
     own, asked = requirements.own(tx), [need.terms.message for need in polls.needs(tx)]
     room = limits.CALL_SHOWN - _size(first.call)
     for ahead, later in enumerate(more[: limits.CALLS_PER_CARD - 1], 1):
+        if later.result:
+            continue  # It has been rejected.
         if (
             later.call is None
             or not verdicts.are_alike(tx, first.call, later.call)
@@ -98,7 +100,7 @@ def further(tx: Transition) -> dict[str, Any]:
 
 
 def copy_votes(tx: Transition, question: Question) -> None:
-    for later in tx.visit.open_calls()[1 : 1 + len(question.more_calls)]:
+    for later in list(tx.visit.on_card(question).values())[1:]:
         later.ballot = tx.run.ballot.model_copy(deep=True)
         # If it comes to a card of its own, that card's time starts when it is posted.
         later.ballot.deadlines = []

@@ -11,7 +11,7 @@ import json
 from typing import Any
 from uuid import NAMESPACE_OID, uuid5
 
-from engine.machine import access, clean_up, events, turns
+from engine.machine import access, clean_up, events, lanes, turns
 from engine.machine.effects import CallTool, PrepareCall, Remark, Written
 from engine.machine.questions import (
     approval,
@@ -128,7 +128,8 @@ def starting(tx: Transition, event: events.CallStarting) -> None:
     # The operator may have changed their mind while the run waited.
     call.tool.read_only = call.tool.read_only and event.read_only
     consulting.refresh(tx, event)
-    if not _passes_gate(tx, event.people):
+    if lanes.is_halted(tx) or not _passes_gate(tx, event.people):
+        tx.record("held_back")
         tx.accept(event.effect)
         pending.effects.remove(event.effect)
     elif not call.tool.read_only:
@@ -209,6 +210,7 @@ def returned(tx: Transition, event: events.CallReturned) -> None:
     if result.value not in (None, result.text):
         outcome["value"] = result.value
     if sending:
+        is_stopped = run.closing and not tx.cleaning
         tx.record("write_finished", sending.step, tool=sending.tool, **outcome)
         if run.is_relayed and run.ended:
             run.relayed = result
@@ -222,7 +224,7 @@ def returned(tx: Transition, event: events.CallReturned) -> None:
             if run.ended or not (pending or clean_up.will_clean_up_after(tx, sending)):
                 clean_up.report_late_write(tx, sending)
             _settle_shelved(tx, event)
-        elif run.ended or not pending or _in_doubt(tx, pending):
+        elif run.ended or is_stopped or not pending or _in_doubt(tx, pending):
             why = "" if run.turn else f" {result.text}"  # A turn's results are its sender's alone.
             tx.post(Remark(text=f"The write {sending.tool} failed.{why}", alert=True))
     elif run.awaiting == event.effect and pending and pending.call:
@@ -265,7 +267,7 @@ def _settle_shelved(tx: Transition, event: events.CallReturned) -> None:
     for frame in (*run.frames, *(run.closing.left if run.closing else ())):
         for shelved in frame.shelved.values():
             visit = shelved.children[-1].visit if shelved.children else shelved.visit
-            for pending in visit.calls if visit else ():
+            for pending in visit.open_calls() if visit else ():
                 if event.effect in pending.effects and not pending.result:
                     _settle(pending, event.result)
 

@@ -26,11 +26,12 @@ def move(tx: Transition, visit: Visit) -> None:
     elif visit.focus:
         _prepare_ahead(tx, visit)
     elif not visit.calls:
-        visit.calls = [copy_of(visit.ahead.pop(0)) if visit.ahead else _call(tx, visit.finished)]
+        is_ahead = visit.ahead and visit.item is None
+        visit.calls = [copy_of(visit.ahead.pop(0)) if is_ahead else _call(tx, visit.position)]
     elif result := visit.calls[0].result:
         _take_result(tx, visit, result)
     elif not visit.looked_ahead and shared_card.is_possible(tx) and shared_card.has_room(visit):
-        visit.calls.append(_call(tx, visit.finished + 1 + len(visit.ahead)))
+        visit.calls.append(_call(tx, visit.following + len(visit.ahead)))
         visit.focus = 1
     else:
         calls.move(tx, visit.calls[0])
@@ -75,10 +76,10 @@ def _take_result(tx: Transition, visit: Visit, result: ToolResult) -> None:
     pending, (_, optional) = visit.calls[0], _tool(tx)
     if tx.run.is_relayed:
         tx.run.relayed = result
-    if optional and pending.unsent == "absent" and not visit.finished:
+    if optional and pending.unsent == "absent" and visit.following == 1:
         tx.post(Remark(text=f'Step "{tx.step.id}" is skipped. {result.text}'))
         flow.leave_step(tx, "skipped", way="next", reason=result.text)
-    elif result.is_error:
+    elif result.is_error and pending.unsent != "rejected":
         raise _failure(tx, visit, pending, result.text)
     else:
         if result.is_cut:

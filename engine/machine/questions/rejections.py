@@ -1,0 +1,80 @@
+"""Rejecting some of a `for_each`'s calls, where its approval has `each`, and going on."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from engine import limits
+from engine.approvals import gate
+from engine.machine.effects import Remark
+from engine.machine.questions import outcomes, verdicts
+from engine.machine.questions.model import Settlement
+from engine.machine.run import Ballot, PendingCall
+from engine.machine.transition import Transition
+from engine.people import Person
+from engine.tools.types import Call, ToolResult
+
+_VALUE_CHARACTERS = 40
+_LABEL_CHARACTERS = 120
+
+
+def labels(calls: Sequence[Call]) -> list[str]:
+    """For each call, the arguments that tell it from the others."""
+    names = list(dict.fromkeys(name for call in calls for name in call.arguments))
+    first = calls[0].arguments
+    telling = [n for n in names if any(call.arguments.get(n) != first.get(n) for call in calls)]
+    return [_label(call, telling or names) for call in calls]
+
+
+def _label(call: Call, names: Sequence[str]) -> str:
+    parts = [f"{name} {_brief(call.arguments[name])}" for name in names if name in call.arguments]
+    return limits.shortened(", ".join(parts), _LABEL_CHARACTERS) or call.tool.name
+
+
+def _brief(value: Any) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return limits.shortened(" ".join(text.split()), _VALUE_CHARACTERS)
+
+
+def is_policy_routed(tx: Transition) -> bool:
+    """Whether the operator has said what follows any rejection of this call."""
+    call = tx.visit.calls[0].call
+    assert call
+    theirs = gate.for_call(call.tool, tx.steps, tx.chain, (), verdicts.on(tx, call).rules)
+    return any(stage.on_reject for stages in theirs for stage in stages)
+
+
+def note(tx: Transition, position: int, decision: str, by: Sequence[Person]) -> None:
+    """For `approvals.<step id>.items`."""
+    voters = [person.brief() for person in by]
+    by_last = voters[-1] if voters else None
+    tx.visit.decisions[position] = {"decision": decision, "by": by_last, "voters": voters}
+
+
+def publish(tx: Transition) -> None:
+    visit = tx.visit
+    if visit.decisions and (entry := tx.frame.approvals.get(tx.step.id)):
+        entry["items"] = [visit.decisions.get(n) for n in range(len(visit.items or ()))]
+
+
+def are_all(tx: Transition) -> bool:
+    refused = [d for d in tx.visit.decisions.values() if d["decision"] in ("rejected", "expired")]
+    return len(refused) == len(tx.visit.items or ())
+
+
+def drop(
+    tx: Transition, card: Mapping[int, PendingCall], positions: Sequence[int], how: Settlement
+) -> None:
+    """These of the card's calls are never sent, and their results are null."""
+    named = dict(zip(card, labels([p.call for p in card.values() if p.call]), strict=True))
+    lines = [how.describe() if how.how == "expired" else f"Rejected by {how.by[0].name}:"]
+    for position in positions:
+        pending = card[position]
+        assert pending.call
+        tx.record("item_rejected", by=how.by, item=position + 1, **pending.call.exactly())
+        pending.unsent, pending.result = "rejected", ToolResult(text="", is_error=True)
+        pending.ballot = Ballot()
+        lines.append(f"✗ Item {position + 1} is not sent: {named[position]}")
+    outcomes.tell_rejected(tx, [card[position] for position in positions])
+    tx.post(Remark(text="\n".join(lines)))
+    publish(tx)
