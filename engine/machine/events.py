@@ -262,6 +262,8 @@ class PeopleFound:
     effect: int
     #: By principal: whom it stands for.
     people: Mapping[str, Sequence[Person]]
+    #: The names, also inside groups, of those who are in no directory or may not use the bot.
+    unlisted: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """Performing the effects that are not views, and putting their results through the machine."""
 
 import asyncio
-import itertools
 from contextlib import suppress
+from functools import partial
 
 import structlog
 from redis.exceptions import RedisError
@@ -14,6 +14,7 @@ from engine.machine.effects import (
     CallModel,
     CallTool,
     Consult,
+    FindPeople,
     PrepareCall,
     Proceed,
     Purchase,
@@ -34,6 +35,7 @@ from state.timings import Timings
 from state.workers import choices
 from state.workers.inquiries import inquire, show_lapses, still_standing
 from state.workers.model_calls import call_model
+from state.workers.people import find_people, patiently
 from state.workers.stopping import outlasting
 from state.workers.tool_calls import Report, ToolWork
 
@@ -43,8 +45,6 @@ log = structlog.get_logger()
 _COMMIT_ATTEMPTS = 60
 #: The same for the result of a write, which is then left unknown.
 _WRITE_ATTEMPTS = 3600
-#: How often a call waits for a busy directory: about a minute in all.
-_LOOK_UP_PAUSES = 6
 
 
 class EffectWorker:
@@ -122,6 +122,8 @@ class EffectWorker:
                 q.collection: await search(q.collection, q.text, q.limit) for q in work.queries
             }
             return events.Retrieved(work.id, self._relay.secrets.scrub(found))
+        if isinstance(work, FindPeople):
+            return await find_people(self._relay, self._tools, run, work, self._timings.backoff)
         if isinstance(work, PrepareCall):
             return await self._tools.prepare(work, self._relay.tools_of(run))
         return await self._at_the_gate(run, work, report)
@@ -129,17 +131,14 @@ class EffectWorker:
     async def _at_the_gate(
         self, run: Run, work: Consult | CallTool, report: Report
     ) -> events.Event:
-        for attempt in itertools.count():
-            try:
-                findings, people = await inquire(self._relay, self._tools, run, work.inquiry)
-                break
-            except NobodyFound as error:
-                return events.WorkFailed(work.id, self._relay.secrets.scrub(str(error)), final=True)
-            except LookupFailed as error:
-                if attempt == _LOOK_UP_PAUSES or not error.is_transient:
-                    text = f"Its people could not be checked, so it was not sent. {error}"
-                    return events.WorkFailed(work.id, text, final=True)
-                await asyncio.sleep(self._timings.backoff * 2**attempt)
+        asking = partial(inquire, self._relay, self._tools, run, work.inquiry)
+        try:
+            findings, people = await patiently(asking, self._timings.backoff)
+        except NobodyFound as error:
+            return events.WorkFailed(work.id, self._relay.secrets.scrub(str(error)), final=True)
+        except LookupFailed as error:
+            text = f"Its people could not be checked, so it was not sent. {error}"
+            return events.WorkFailed(work.id, text, final=True)
         if isinstance(work, Consult):
             return events.Consulted(work.id, findings, people)
         return await self._tools.call(work, self._relay.tools_of(run), people, findings, report)

@@ -1,6 +1,7 @@
 """Finding out for the gate whom its lookups give, and which standing approvals there are."""
 
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -23,8 +24,20 @@ async def inquire(
     relay: Relay, tools: ToolWork, run: Run, inquiry: Inquiry
 ) -> tuple[Findings, People]:
     """With the people whom the decision rests on. Raises `NobodyFound` or `LookupFailed`."""
+    found = await looked_up(relay, tools, run, inquiry.lookups)
+    standing = await relay.standing(inquiry.scope) if inquiry.scope else None
+    others = [voter for each in standing or () for voter in each.voters]
+    named = [name for names in found.values() for name in names]
+    named += relay.rules.principals if others else ()
+    return Findings(found, standing), await voters.look_up(relay, run, named, others)
+
+
+async def looked_up(
+    relay: Relay, tools: ToolWork, run: Run, names: Iterable[str]
+) -> dict[str, tuple[str, ...]]:
+    """The principals that each lookup among these names gives. Raises `NobodyFound`."""
     found = {}
-    for name in inquiry.lookups:
+    for name in names:
         if lookup := relay.rules.lookups.get(name):
             try:
                 if run.acting.surface == API:
@@ -33,11 +46,7 @@ async def inquire(
                 found[name] = lookup.principals(run.acting, result, relay.rules.roster)
             except (NobodyFound, ToolError) as error:
                 raise NobodyFound(f'The lookup "{name}" found no approver. {error}') from None
-    standing = await relay.standing(inquiry.scope) if inquiry.scope else None
-    others = [voter for each in standing or () for voter in each.voters]
-    named = [name for names in found.values() for name in names]
-    named += relay.rules.principals if others else ()
-    return Findings(found, standing), await voters.look_up(relay, run, named, others)
+    return found
 
 
 async def still_standing(relay: Relay, event: Event) -> Event:
