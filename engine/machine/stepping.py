@@ -7,7 +7,7 @@ from engine.machine import before_steps, clean_up, ending, failures, flow, lanes
 from engine.machine.effects import Dispatch, Proceed, Remark
 from engine.machine.questions import approval, polls
 from engine.machine.run import Ballot, Ending, PendingCall, StepState, Visit
-from engine.machine.steps import confirmation, llm, skill, tool, wait
+from engine.machine.steps import confirmation, fail, llm, message, skill, tool, wait
 from engine.machine.transition import SINK, RunFailure, StepFailure, Transition
 from engine.schemas.fitting import mismatches
 from engine.tools.types import CREATE_FILE
@@ -19,6 +19,7 @@ _MOVES = {
     "tool": tool.move,
     "skill": skill.move,
     "wait": wait.move,
+    "message": message.move,
 }
 
 
@@ -49,6 +50,8 @@ def _move(tx: Transition) -> None:
         if frame.index >= len(tx.skill.steps) and (owed := clean_up.pending_clean_ups(tx, frame)):
             frame.index, frame.finishing = tx.skill.index(owed[0].id), True
         (_enter if frame.index < len(tx.skill.steps) else _finish)(tx)
+    elif tx.step.type == "fail":
+        fail.move(tx)  # Ahead of all that could reject, skip or retry the step.
     elif visit.begun and not visit.done:
         if not visit.calls:
             size.check_history(tx)
@@ -82,7 +85,7 @@ def _reason_to_skip(tx: Transition) -> str | None:
     step = tx.step
     if reason := clean_up.unmet(step, tx.frame):
         return reason
-    if step.when and not tx.holds(step.when):
+    if step.when and not (fail.is_due(tx) if step.type == "fail" else tx.holds(step.when)):
         return f"{step.when} is false"
     return None
 
