@@ -11,11 +11,12 @@ from engine.people import Person
 from engine.problems import Problem
 from engine.review.assistant import idle_entries, no_tool
 from engine.review.patterns import may_match, overlap
+from engine.skills.checks.audience import names_in
 from engine.skills.checks.references import is_template
 from engine.skills.files import MANIFEST
 from engine.skills.loader import Loaded
 from engine.skills.model import Skill, Step
-from engine.skills.terms import DM, Approval, Principals, Requirement, is_pattern, listed, stages_of
+from engine.skills.terms import DM, Approval, Requirement, is_pattern, stages_of
 from engine.suggest import suggest, suggest_or_list
 from engine.tools.candidates import candidates, declared
 from engine.tools.http_settings import HttpTool
@@ -128,7 +129,7 @@ def _approval_faults(
             yield (*at, "to"), f'There is no destination "{stage.to}" in the configuration.{hint}'
         more = stage.escalate.approvers if stage.escalate else None
         for key, written in (("approvers", stage.approvers), ("escalate", more)):
-            for name in _names(written):
+            for name in names_in(written):
                 if is_template(name):
                     countable = False
                 elif not roster.is_known(name):
@@ -153,14 +154,6 @@ def _approval_faults(
             yield ("approval",), reason
 
 
-def _names(written: Principals | None) -> tuple[str, ...]:
-    """As in a run, commas separate names."""
-    parts = (
-        p for text in listed(written) for p in ([text] if is_template(text) else text.split(","))
-    )
-    return tuple(name for part in parts if (name := part.strip()))
-
-
 def own_approval(step: Step) -> Requirement:
     """The step's `approval`, as far as it can be read before a run."""
     return tuple(_spelt_out(stage) for _, stage in step.stages)
@@ -168,10 +161,10 @@ def own_approval(step: Step) -> Requirement:
 
 def _spelt_out(stage: Approval) -> Approval:
     escalate = stage.escalate and stage.escalate.model_copy(
-        update={"approvers": _names(stage.escalate.approvers)}
+        update={"approvers": names_in(stage.escalate.approvers)}
     )
     return stage.model_copy(
-        update={"approvers": _names(stage.approvers) or None, "escalate": escalate}
+        update={"approvers": names_in(stage.approvers) or None, "escalate": escalate}
     )
 
 

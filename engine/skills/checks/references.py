@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from engine.skills.checks.report import Report
+from engine.skills.checks.shapes import input_fault, output_fault
 from engine.skills.model import Skill, Step
 from engine.suggest import suggest, suggest_or_list
 from engine.templates import TemplateError, Variable, condition_variables, variables
@@ -29,8 +30,9 @@ def texts_in(value: Any, at: KeyPath) -> Iterator[tuple[KeyPath, str]]:
 
 def templates_of(step: Step) -> Iterator[tuple[KeyPath, str]]:
     """Every template of a step, with its path below the step."""
-    for key in ("for_each", "instructions", "message", "params", "inputs"):
+    for key in ("for_each", "instructions", "message", "params", "inputs", "notify", "people"):
         yield from texts_in(getattr(step, key), (key,))
+    yield from texts_in(dict(step.attach or ()), ("attach",))
     yield from texts_in(step.duration, ("for",))
     for at, stage in step.stages:
         yield from texts_in(stage.approvers, (*at, "approvers"))
@@ -72,6 +74,8 @@ def check_references(skill: Skill, report: Report) -> None:
     _check_early(skill.title or "", ("title",), names, report)
     for position, wanted in enumerate(skill.memory):
         _check_early(wanted.query, ("memory", position, "query"), names, report)
+    if skill.concurrency:
+        _check_key(skill.concurrency.key, names, report)
     for position, step in enumerate(skill.steps):
         at = ("steps", position)
         reach = names.reach[position]
@@ -81,6 +85,8 @@ def check_references(skill: Skill, report: Report) -> None:
                     continue
                 if fault := names.fault(variable, reach, step):
                     report.error((*at, *path), fault, variable.line)
+                elif doubt := names.doubt(variable):
+                    report.warn((*at, *path), doubt, variable.line)
         if step.when is not None:
             _check_when(skill, step, (*at, "when"), names, reach, report)
     # `to` is rendered permissively, so an unknown name there is only suspicious.
@@ -89,6 +95,8 @@ def check_references(skill: Skill, report: Report) -> None:
             for variable in _parsed(variables, source, path, report):
                 if fault := names.fault(variable, len(skill.steps)):
                     complain(path, fault, variable.line)
+                elif doubt := names.doubt(variable):
+                    report.warn(path, doubt, variable.line)
 
 
 def _check_early(source: str, at: KeyPath, names: "_Names", report: Report) -> None:
@@ -99,6 +107,24 @@ def _check_early(source: str, at: KeyPath, names: "_Names", report: Report) -> N
             report.error(at, fault, variable.line)
         elif reads_memory or names.fault(variable, 0):
             report.error(at, f"The {at[-1]} is made before any step runs. Read only inputs.")
+
+
+def _check_key(key: str, names: "_Names", report: Report) -> None:
+    at = ("concurrency", "key")
+    if not key.strip():
+        report.error(at, 'The key is blank. Write one, such as "{{ inputs.service }}".')
+    elif not is_template(key) and key.strip().startswith(("inputs.", "run.")):
+        report.warn(at, f'Every run has this same key. Write "{{{{ {key.strip()} }}}}".')
+    for variable in _parsed(variables, key, at, report):
+        root, path = variable.path[0], variable.path[:2]
+        if fault := names.fault(variable, len(names.reach)):
+            report.error(at, fault, variable.line)
+        elif root in names.inputs and root not in SCOPE_NAMES:
+            continue
+        elif root not in ("inputs", "run", "skill") or names.fault(variable, 0):
+            report.error(at, 'The key is made before any step runs. Read only inputs and "run".')
+        elif path in (("run", "id"), ("run", "link")):
+            report.warn(at, f"No two runs share run.{path[1]}, so none ever waits. Leave it out.")
 
 
 def _check_when(
@@ -117,6 +143,8 @@ def _check_when(
             report.error(at, message)
         elif fault := names.fault(variable, reach, step):
             report.error(at, fault)
+        elif doubt := names.doubt(variable):
+            report.warn(at, doubt)
 
 
 def _parsed(
@@ -144,6 +172,30 @@ class _Names:
             self.reach[start : end + 1] = [end + 1] * (end + 1 - start)
 
     def fault(self, variable: Variable, reach: int, step: Step | None = None) -> str | None:
+        return self._name_fault(variable, reach, step) or self._field_fault(variable)
+
+    def doubt(self, variable: Variable) -> str | None:
+        """What is wrong with a read that has no fault, but is too old a slip to refuse."""
+        root, name, field = (*variable.path, None, None)[:3]
+        if (root, field) != ("approvals", "items") or root in (*self.inputs, *self._stored_at):
+            return None
+        step = next((step for step in self._skill.steps if step.id == name), None)
+        if step is None or (step.facts.is_call and step.for_each is not None):
+            return None
+        return f'Only a tool step with "for_each" has "items". Read approvals.{name} itself.'
+
+    def _field_fault(self, variable: Variable) -> str | None:
+        path = _spelt_out(self._skill, variable)
+        if path[0] not in SCOPE_NAMES:
+            path = ("inputs" if path[0] in self.inputs else "outputs", *path)
+        root, name = (*path, None)[:2]
+        if root == "inputs" and name in self.inputs:
+            return input_fault(self._skill.inputs[self.inputs.index(name)], path[2:])
+        if root == "outputs" and name in self._stored_at:
+            return output_fault(self._skill.steps[self._stored_at[name]], path[2:])
+        return None
+
+    def _name_fault(self, variable: Variable, reach: int, step: Step | None) -> str | None:
         root, name, field = (*_spelt_out(self._skill, variable), None, None)[:3]
         if root != variable.path[0] and not (step and step.ref):
             return f'"{variable.path[0]}" exists only in a step of type skill. Read "{root}".'
@@ -154,8 +206,8 @@ class _Names:
                 return self._added_fault(root, name, field, reach)
             if root == ITEM and root not in self._stored_at:
                 return (
-                    '"item" exists only in the message, params and inputs of a step with '
-                    '"for_each", and in the approval of its calls.'
+                    '"item" exists only in the message, params, inputs, notify and attach of a '
+                    'step with "for_each", and in the approval of its calls.'
                 )
             known = [*sorted(SCOPE_NAMES | ADDED_NAMES), *self.inputs, *self._stored_at]
             return self._output_fault(root, reach, "input or output", known)

@@ -1,9 +1,10 @@
 """What a skill must satisfy beyond the shape of its keys. Templates are in references.py."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from engine.schemas.patterns import compile_pattern
+from engine.skills.checks.audience import check_audience
 from engine.skills.checks.contracts import check_schema
 from engine.skills.checks.references import texts_in
 from engine.skills.checks.report import Report
@@ -20,6 +21,7 @@ from engine.yaml_reader import KeyPath
 _UNSAFE_NAME = re.compile(r"[\x00-\x1f\x7f]|<script|javascript:|on\w{1,100}\s*=", re.IGNORECASE)
 _LEAVES_WORKSPACE = re.compile(r"^(/|[A-Za-z]:[/\\])|(^|[/\\])\.\.[/\\]")
 _MAY_LEAVE = "This path is absolute or holds .., so it may leave the workspace."
+_TOO_LATE = '"{}" never happens: the timeout comes first. Make it earlier.'
 _SINKS = (
     "chat",
     "newDocument",
@@ -53,7 +55,10 @@ def check_skill(skill: Skill, report: Report) -> None:
             report.error((*at, "tool"), message)
         for path, stage in step.stages:
             _check_approval(skill, step, stage, (*at, *path), report)
-        if step.facts.is_question:
+        check_audience(step, at, report)
+        if step.type == "ask":
+            _check_ask(step, at, report)
+        elif step.facts.is_question:
             _check_options(skill, position, report)
 
 
@@ -193,17 +198,46 @@ def _check_approval(skill: Skill, step: Step, stage: Approval, at: KeyPath, repo
     escalates_after = stage.escalate.after if stage.escalate else None
     for key, after in (("remind_after", stage.remind_after), ("escalate", escalates_after)):
         if after and stage.timeout and after >= stage.timeout:
-            message = f'"{key}" never happens: the timeout comes first. Make it earlier.'
-            report.warn((*at, key), message)
+            report.warn((*at, key), _TOO_LATE.format(key))
 
 
-def _check_fields(option: Option, at: KeyPath, report: Report) -> None:
-    for i, name in _repeats([item.name for item in option.fields]):
+def _check_fields(fields: Sequence[Input], at: KeyPath, report: Report) -> None:
+    for i, name in _repeats([item.name for item in fields]):
         report.error((*at, i, "name"), f'The field name "{name}" is used twice. Rename one.')
-    for i, item in enumerate(option.fields):
+    for i, item in enumerate(fields):
         _check_input(item, (*at, i), report)
         if item.source:
             report.warn((*at, i, "from"), '"from" does nothing on a field. Remove it.')
+
+
+def _check_ask(step: Step, at: KeyPath, report: Report) -> None:
+    if step.fields and step.options:
+        report.error((*at, "options"), 'An ask has "fields" or "options", not both. Remove one.')
+    elif not (step.fields or step.options):
+        message = f'The step "{step.id}" needs "fields" for a form, or "options" for a poll.'
+        report.error(at, message)
+    _check_fields(step.fields, (*at, "fields"), report)
+    _check_labels(step.options, (*at, "options"), report.error, report)
+    for i, option in enumerate(step.options):
+        if option.action != "continue" or option.goto_step:
+            message = "One person's answer cannot steer the run. Write only the option's label."
+            report.error((*at, "options", i), message)
+    if step.remind_after and step.timeout and step.remind_after >= step.timeout:
+        report.warn((*at, "remind_after"), _TOO_LATE.format("remind_after"))
+
+
+def _check_labels(
+    options: Sequence[Option],
+    at: KeyPath,
+    on_repeat: Callable[[KeyPath, str], None],
+    report: Report,
+) -> None:
+    for i, label in _repeats([option.label for option in options]):
+        on_repeat((*at, i, "label"), f'Two options are labelled "{label}". Rename one.')
+    for i, option in enumerate(options):
+        if not option.label.strip():
+            report.error((*at, i, "label"), "The label is blank. Fill it in.")
+        _check_fields(option.fields, (*at, i, "fields"), report)
 
 
 def _check_options(skill: Skill, position: int, report: Report) -> None:
@@ -213,15 +247,11 @@ def _check_options(skill: Skill, position: int, report: Report) -> None:
         report.error(at, '"options" is empty. Add one, or remove the key for Continue and Cancel.')
     elif step.when is None and all(option.action == "abort" for option in step.options):
         report.error(at, 'Every option aborts, so no run can pass. Add another option, or "when".')
-    for i, label in _repeats([option.label for option in step.options]):
-        report.warn((*at, i, "label"), f'Two options are labelled "{label}". Rename one.')
+    _check_labels(step.options, at, report.warn, report)
 
     ids = [other.id for other in skill.steps]
     for i, option in enumerate(step.options):
         target, here = option.goto_step, (*at, i, "goto_step")
-        if not option.label.strip():
-            report.error((*at, i, "label"), "The label is blank. Fill it in.")
-        _check_fields(option, (*at, i, "fields"), report)
         if option.action != "goto":
             if target is not None:
                 report.warn(here, '"goto_step" does nothing unless "action" is goto.')
