@@ -11,6 +11,7 @@ from engine.templates.context import Context
 from engine.templates.dates import date
 from engine.templates.grammar import Parser
 from engine.templates.limits import SCANNED_PER_UNIT, check_characters
+from engine.templates.tables import csv_text, table
 from engine.templates.text_filters import TEXT_FILTERS
 from engine.templates.values import (
     MISSING,
@@ -177,6 +178,7 @@ FILTERS: dict[str, Filter] = {
     "array_to_sentence_string": _sentence,
     "compact": lambda context, value: [item for item in _items(value) if item is not None],
     "concat": lambda context, value, more: _items(value) + _items(more),
+    "csv": csv_text,
     "first": partial(_end, "first"),
     "group_by": lambda context, value, field: _groups(
         context, value, _fields(context, value, field)
@@ -196,6 +198,7 @@ FILTERS: dict[str, Filter] = {
     "sort": partial(_sort, str),
     "sort_natural": partial(_sort, str.casefold),
     "sum": _sum,
+    "table": table,
     "uniq": _uniq,
     "unshift": lambda context, value, item: [item, *_items(value)],
     "abs": _unary(abs),
