@@ -29,12 +29,12 @@ class Identities:
 
         Their sign-in name is left out unless these or the configuration name it.
         """
-        return await _in_time(self.current(person, principals)) or _unlisted(person)
+        return await in_time(self.current(person, principals)) or _unlisted(person)
 
     async def sign_in_name(self, person: Person) -> str | None:
         """As the directory lists it. Only `complete` says whether they may go by it."""
         directory = self._directories.get(person.surface)
-        entry = await _in_time(directory.by_id(person.id)) if directory else None
+        entry = await in_time(directory.by_id(person.id)) if directory else None
         return entry.sign_in if entry else None
 
     async def current(
@@ -175,14 +175,14 @@ class Identities:
         return None
 
 
-async def _in_time(look_up: Awaitable[Person | None]) -> Person | None:
+async def in_time(look_up: Awaitable[Person | None], whom: str = "you") -> Person | None:
     try:
         async with asyncio.timeout(_SECONDS):
             return await look_up
     except (LookupFailed, TimeoutError) as error:
         is_transient = isinstance(error, TimeoutError) or error.is_transient
         raise (Delayed if is_transient else Unanswered)(
-            "I could not look you up in the directory, so nothing was done. "
+            f"I could not look {whom} up in the directory, so nothing was done. "
             f"Try again in a moment. {error}".strip()
         ) from None
 

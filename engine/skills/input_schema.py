@@ -23,6 +23,9 @@ def _property(item: Input) -> dict[str, Any]:
         "pattern": item.pattern,
         "enum": item.enum and [convert(item, choice) for choice in item.enum],
     }
+    if item.type == "person":
+        about = f"{stated['description'] or ''} (One person's e-mail address, id or mention.)"
+        stated |= {"type": "string", "description": about.strip()}
     if limits_items(item) and (choices := stated.pop("enum")):
         stated["items"] = {"enum": [each for choice in choices for each in choice]}
     own = _moved(item.json_schema or {}, f"#/properties/{item.name}")

@@ -6,9 +6,12 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
+from engine.limits import shortened
+from engine.people import Person
 from engine.refusal import InvalidValues, Refused
 from engine.schemas.fitting import Misfit, fit
 from engine.schemas.patterns import compile_pattern
+from engine.skills import person_values
 from engine.skills.model import Input
 from engine.suggest import suggest, suggest_or_list
 from engine.templates.values import number_text
@@ -25,6 +28,7 @@ _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
     "boolean": ((bool,), "yes or no"),
     "array": ((list,), "a list"),
     "object": ((dict,), 'a JSON object, such as {"key": "value"}'),
+    "person": ((str, Person), person_values.WANTED),
 }
 #: An error stands beside its field, and does not repeat a longer label.
 _LONGEST_LABEL = 60
@@ -35,7 +39,10 @@ STRAIGHT_QUOTES = str.maketrans("“”„", '"""')
 def prepare(
     inputs: Sequence[Input], given: Mapping[str, Any]
 ) -> tuple[dict[str, Any], list[Input]]:
-    """The values known so far, and the inputs to ask for."""
+    """The values known so far, and the inputs to ask for.
+
+    A person stays text, to be looked up, unless a directory's `Person` is given.
+    """
     for name in given:
         declared(inputs, name)
     values: dict[str, Any] = {}
@@ -45,7 +52,9 @@ def prepare(
         if not _is_empty(value):
             if reason := fault(item, value):
                 raise Refused(f'The input "{item.name}" {reason}')
-            values[item.name] = value
+            values[item.name] = (
+                person_values.value_of(value) if isinstance(value, Person) else value
+            )
         elif value == "" and item.type == "string" and not item.required and not item.enum:
             # `note=` is the only way to switch off an optional text's default.
             values[item.name] = ""
@@ -63,6 +72,7 @@ def read_form(inputs: Sequence[Input], typed: Mapping[str, str]) -> dict[str, An
     """The values of a filled-in form. Every refused field is reported at once.
 
     A field that is left out has its default. An optional one that was cleared does not.
+    A person's field must hold what `person_values.written` gives.
     """
     values: dict[str, Any] = {}
     errors: dict[str, str] = {}
@@ -70,19 +80,40 @@ def read_form(inputs: Sequence[Input], typed: Mapping[str, str]) -> dict[str, An
         text = (typed.get(item.name) or "").strip()
         if item.type == "array" and not list_items(text):
             text = ""
-        value = _from_form(item, text) if text else _default(item)
-        if not text and item.name in typed and not item.required and value is not None:
-            value = _cleared(item)
-        values[item.name] = value
+        values[item.name] = value = _in_form(item, text, item.name in typed)
         label = label_of(item)
         subject = f'"{label}"' if len(label) <= _LONGEST_LABEL and "\n" not in label else "This"
         if text and (reason := fault(item, value)):
             errors[item.name] = f"{subject} {reason}"
         elif item.required and _is_empty(value):
             errors[item.name] = f"{subject} needs a value."
+        elif item.type == "person" and value:
+            values[item.name] = person_values.read(text)
+            if not values[item.name]:
+                errors[item.name] = f"{subject} {not_found(value)}"
     if errors:
         raise InvalidValues(errors)
     return values
+
+
+def _in_form(item: Input, text: str, is_sent: bool) -> Any:
+    if text:
+        return _from_form(item, text)
+    default = _default(item)
+    return _cleared(item) if is_sent and not item.required and default is not None else default
+
+
+def people_in_form(inputs: Sequence[Input], typed: Mapping[str, str]) -> dict[str, Any]:
+    """Whom each person's field names, by what was sent or by its default."""
+    return {
+        item.name: _in_form(item, (typed.get(item.name) or "").strip(), item.name in typed)
+        for item in inputs
+        if item.type == "person"
+    }
+
+
+def not_found(reference: str) -> str:
+    return f'must be {person_values.WANTED}. "{shortened(reference, 80)}" is not.'
 
 
 def label_of(item: Input) -> str:
@@ -112,6 +143,8 @@ def convert(item: Input, value: Any) -> Any:
 
     What does not convert is returned as it is, for `fault` to name.
     """
+    if item.type == "person":
+        return person_values.reference(value)
     value = _from_text(item, value) if isinstance(value, str) else _as_text(item, value)
     if item.json_schema is not None and not _is_empty(value):
         with suppress(Misfit):
@@ -192,6 +225,8 @@ def fault(item: Input, value: Any) -> str | None:
 def _default(item: Input) -> Any:
     """The default, unless the input's own pattern refuses it."""
     usable = _is_empty(item.default) or not fault(item, convert(item, item.default))
+    if usable and item.type == "person":
+        return convert(item, item.default) or None
     return item.default if usable else None
 
 

@@ -4,25 +4,23 @@ A visit is gated at up to three points: before the step starts, before each call
 proposed result counts. A confirmation is answered under requirements too.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 from engine.approvals import gate
 from engine.approvals.rules import API
+from engine.machine import naming
 from engine.machine.questions import standing, terms, verdicts
 from engine.machine.transition import RunFailure, Transition
-from engine.mentions import principals_in
 from engine.people import Person
 from engine.skills.terms import (
-    ANYONE,
     REQUESTER,
     Approval,
     Principals,
     Requirement,
     listed,
 )
-from engine.suggest import suggest
 
 
 def required(tx: Transition) -> list[Requirement]:
@@ -31,16 +29,19 @@ def required(tx: Transition) -> list[Requirement]:
         return []
     step, rules, token = tx.step, tx.rules, tx.rules.token_of(tx.run.requester)
     if not visit.begun:
-        needed = gate.for_start(step, tx.chain, lambda: own(tx), rules)
+        needed = _with_own(tx, lambda mine: gate.for_start(step, tx.chain, mine, rules))
     elif step.facts.is_question:
         needed = gate.for_confirmation(tx.chain, own(tx), rules)
         if not step.approval:
             return needed
     elif visit.done:
-        needed = gate.for_proposal(step, lambda: own(tx), rules)
+        needed = _with_own(tx, lambda mine: gate.for_proposal(step, mine, rules))
     elif pending and pending.call:
         tool, rules = pending.call.tool, verdicts.on(tx, pending.call).rules
-        needed = gate.for_call(tool, tx.steps, tx.chain, own(tx), rules, token, standing.met(tx))
+        met = standing.met(tx)
+        needed = _with_own(
+            tx, lambda mine: gate.for_call(tool, tx.steps, tx.chain, mine(), rules, token, met)
+        )
         # Other people's words steer the model there, and they read what it makes of the result.
         is_steered = pending.by_model or tx.run.go_ahead != "given"
         if tool.personal and tool.read_only and is_steered and not tx.run.is_direct:
@@ -57,6 +58,16 @@ def required(tx: Transition) -> list[Requirement]:
     elif editors and gate.DEFAULT not in needed and not _are_trusted(tx, editors):
         needed.append(gate.DEFAULT)
     return terms.resolved(tx, needed)
+
+
+def _with_own(
+    tx: Transition, needs: Callable[[Callable[[], Requirement]], list[Requirement]]
+) -> list[Requirement]:
+    """Approvers whom someone has picked add to what is needed without them, and replace nothing."""
+    needed = needs(lambda: own(tx))
+    if not naming.are_chosen(tx):
+        return needed
+    return [*(each for each in needs(tuple) if each not in needed), *needed]
 
 
 def _are_trusted(tx: Transition, editors: Sequence[Person]) -> bool:
@@ -121,16 +132,4 @@ def _rendered(tx: Transition, stage: Approval, names: dict[str, Any]) -> Approva
 
 
 def _principals(tx: Transition, written: Principals, scope: dict[str, Any]) -> tuple[str, ...]:
-    roster, found = tx.rules.roster, []
-    for source in listed(written):
-        value = tx.evaluate(source, "approvers", RunFailure, **scope)
-        parts = value if isinstance(value, list) else str(value or "").split(",")
-        names = [name for part in parts for name in principals_in(str(part))]
-        if not names or (source != ANYONE and ANYONE in names):
-            raise RunFailure(f"Its approvers, {source}, must name someone in particular.")
-        found += names
-    for name in found:
-        if not roster.is_known(name):
-            hint = suggest(name, [*roster.people, *roster.groups])
-            raise RunFailure(f'Its approver "{name}" is not in people or groups.{hint}')
-    return tuple(found)
+    return naming.principals(tx, written, "approvers", **scope)
