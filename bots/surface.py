@@ -136,6 +136,10 @@ class Surface(Protocol):
     async def post(self, place: Place, view: View, key: str) -> Posted:
         """Post a view that fits. `key` lets `find` recognise it."""
 
+    async def can_attach(self, place: Place) -> bool:
+        """Whether `post` can send a view's file there."""
+        return True
+
     async def find(self, place: Place, key: str, since: float) -> Posted | None:
         """The post with this key made since then, if the platform can tell."""
         return None
@@ -176,6 +180,9 @@ class Surface(Protocol):
 
 class PlainSurface(Surface):
     """Defaults for a surface with no size limit and one reader, so no outsiders and no secrets."""
+
+    #: Characters beyond which a text becomes its beginning and a file: three messages elsewhere.
+    longest: float = 36_000
 
     def split(self, view: View) -> Sequence[View]:
         return [view]

@@ -143,7 +143,9 @@ class World:
             assert not (self.is_cancelled or self.has_failed), f"{each} starts too late"
         else:
             # "It happened" leaves a null, which only a skill that can have gaps skips.
-            assert ("put", n) in self.succeeded or (n is None and self.parallel == 1), f"{each} undoes nothing"
+            assert ("put", n) in self.succeeded or (n is None and self.parallel == 1), (
+                f"{each} undoes nothing"
+            )
             puts = [e for e, (tool, _) in self.in_flight.items() if tool == "put"]
             assert self.is_tidy_no_more or not puts, "a clean-up overtakes a write"
         self.spent.add(each)
