@@ -106,8 +106,6 @@ def look_up_inputs(tx: Transition) -> None:
 
 
 def take_inputs(tx: Transition, event: PeopleFound) -> None:
-    if not tx.accept(event.effect):
-        return
     found = {name: event.people.get(principal) for name, principal in _wanted(tx).items()}
     for name, people in found.items():
         if not people:

@@ -112,6 +112,12 @@ def people_in_form(inputs: Sequence[Input], typed: Mapping[str, str]) -> dict[st
     }
 
 
+def as_shown(item: Input, text: str) -> str:
+    """A form's text, with a person by their name."""
+    person = person_values.read(text) if item.type == "person" else None
+    return str(person["name"]) if person else text
+
+
 def not_found(reference: str) -> str:
     return f'must be {person_values.WANTED}. "{shortened(reference, 80)}" is not.'
 
