@@ -111,6 +111,12 @@ def may_see(run: Run, person: Person, place: Place, rules: Rules) -> bool:
     return _is_posted_in(run, place) or is_party(run, person, rules)
 
 
+def was_asked(run: Run, person: Person, rules: Rules) -> bool:
+    """By an ask step. That lets them see its question, and nothing else of the run."""
+    is_person = person.surface != API and _shares_world(run, person)
+    return is_person and not rules.roster.aliases(person).isdisjoint(run.asked)
+
+
 def check_may_manage(run: Run, person: Person, rules: Rules) -> None:
     check_admitted(person, rules)
     if not is_party(run, person, rules):
@@ -132,6 +138,8 @@ def may_vote(
     """Whether their answer would count toward `needs`, which by default are the poll's."""
     if _why_barred(run, question, person, roster):
         return False
+    if question.survey:
+        return question.survey.asked_as(person, roster) is not None
     if needs is None:
         if question.poll is None:
             return roster.same(person, run.requester)
@@ -144,6 +152,7 @@ def is_awaited(run: Run, question: Question, person: Person, roster: Roster) -> 
     """Whether they may vote and have not yet."""
     votes = question.poll.votes if question.poll else []
     voted = any(roster.same(vote.person, person) for vote in votes)
+    voted |= bool(question.survey and question.survey.reply_of(person, roster))
     return not voted and may_vote(run, question, person, roster)
 
 
@@ -161,6 +170,8 @@ def check_may_answer(
     is_requester = roster.same(person, run.requester)
     if reason := _why_barred(run, question, person, roster):
         raise Refused(reason)
+    if question.survey and not question.survey.asked_as(person, roster):
+        raise Refused("This question is for the people who were asked, and you are not one.")
     if question.kind in _REQUESTER_ONLY or (is_requester and choice.verb == "reject"):
         return
     if not may_vote(run, question, person, roster, needs, by_name=not _is_posted_in(run, place)):

@@ -96,7 +96,7 @@ def _complete(skill: Skill, skill_id: str, files: SkillFiles, report: Report) ->
             step = inline_prompt(step, position, files, report)
         if step.facts.is_question and "options" not in step.model_fields_set:
             step = step.model_copy(update={"options": _DEFAULT_OPTIONS})
-        if step.options:
+        if step.options or step.fields:
             step = _with_typed_fields(step, position, report)
         if step.examples:
             step = inline_examples(step, position, files, report)
@@ -131,7 +131,9 @@ def _with_typed_fields(step: Step, position: int, report: Report) -> Step:
         at = ("steps", position, "options", i, "fields")
         fields = _with_typed_defaults(option.fields, at, report)
         options.append(option.model_copy(update={"fields": fields}))
-    return step.model_copy(update={"options": tuple(options)})
+    fields = _with_typed_defaults(step.fields, ("steps", position, "fields"), report)
+    typed = {"options": tuple(options), "fields": fields}
+    return step.model_copy(update={key: value for key, value in typed.items() if value})
 
 
 def _with_typed_defaults(items: Sequence[Input], at: KeyPath, report: Report) -> tuple[Input, ...]:

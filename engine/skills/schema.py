@@ -32,4 +32,12 @@ def json_schema() -> dict[str, Any]:
     schema = Skill.model_json_schema(schema_generator=_AsWritten)
     # Only a policy may have it.
     del schema["$defs"]["Approval"]["properties"]["standing"]
+    # An ask's options are plain labels, and no other step's are.
+    step = schema["$defs"]["Step"]
+    options = step["properties"]["options"]
+    button, label = options["items"], {"type": ["string", "number", "boolean"]}
+    options["items"] = {"anyOf": [button, label]}
+    step["if"] = {"properties": {"type": {"const": "ask"}}}
+    step["then"] = {"properties": {"options": {"items": label}}}
+    step["else"] = {"properties": {"options": {"items": button}}}
     return {"$schema": _AsWritten.schema_dialect, **schema}

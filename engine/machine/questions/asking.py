@@ -1,5 +1,6 @@
 """Asking a person, and what their answer does."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, get_args
 
@@ -9,7 +10,7 @@ from engine.machine.events import Answered
 from engine.machine.questions import consulting, heading, outcomes, polls
 from engine.machine.questions.model import POLLED, Choice, Kind, Question, Settlement
 from engine.machine.run import Ending
-from engine.machine.transition import Transition
+from engine.machine.transition import RunFailure, Transition
 from engine.refusal import Refused
 from engine.skills.inputs import limits_items, read_form
 from engine.skills.model import MAX_OPTIONS, Input
@@ -28,7 +29,27 @@ class FormNeeded(Refused):
         super().__init__(f"“{choice.label}” needs these fields: {names}.")
 
 
-def ask(tx: Transition, kind: Kind, text: str, choices: list[Choice], **shown: Any) -> None:
+def wording(tx: Transition) -> str:
+    """The step's own question."""
+    # Moving past a question that nobody saw would let what it guards run unconfirmed.
+    text = tx.render(tx.step.message or "", "question", RunFailure)
+    if not any(char.isprintable() and not char.isspace() for char in text):
+        raise RunFailure(
+            "Its message came out empty, so there is no question to ask. Give the message some "
+            "words of its own, or an output_schema to the step that it quotes, and start again."
+        )
+    return text
+
+
+def ask(
+    tx: Transition,
+    kind: Kind,
+    text: str,
+    choices: list[Choice],
+    *,
+    within: float | None = None,
+    **shown: Any,
+) -> None:
     """With `settled` among what is shown, the card is only for the record, and nothing waits."""
     run, is_polled = tx.run, kind in POLLED
     if is_polled and not shown.get("settled") and consulting.comes_first(tx):
@@ -46,7 +67,7 @@ def ask(tx: Transition, kind: Kind, text: str, choices: list[Choice], **shown: A
         impact=max(impacts, key=get_args(Impact).index, default=None),
         **shown,
         asked_at=tx.now,
-        expires_at=tx.now + tx.rules.question_timeout,
+        expires_at=tx.now + min(within or math.inf, tx.rules.question_timeout),
     )
     if kind in ("inputs", "price"):
         question.is_open_to_tokens = True

@@ -6,13 +6,14 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from engine.approvals.tally import Need
+from engine.machine.questions.survey import Survey
 from engine.people import Person, Place, listing
 from engine.skills.model import Input
 from engine.skills.terms import Approval
 from engine.tools.types import Call
 
-Kind = Literal["inputs", "confirmation", "approval", "outcome", "price", "start", "sign_in"]
-#: The kinds that are settled by votes. The others are the requester's alone.
+Kind = Literal["inputs", "confirmation", "approval", "outcome", "price", "start", "sign_in", "ask"]
+#: The kinds that are settled by votes. An ask is its people's, the others the requester's.
 POLLED = ("confirmation", "approval", "outcome")
 Verb = Literal["choose", "approve", "reject", "edit", "split", "pick", "happened", "again", "stop"]
 
@@ -27,6 +28,8 @@ class Settlement(BaseModel):
 
     def describe(self) -> str:
         names = listing([person.name for person in self.by])
+        if self.how == "answered" and self.reason:
+            return self.reason
         if self.how == "answered":
             return f"{names} chose “{self.label}”." if self.label else f"{names} filled it in."
         if self.how == "voted":
@@ -156,6 +159,7 @@ class Question(BaseModel):
     standing_lapsed: bool = False
     impact: str | None = None
     poll: Poll | None = None
+    survey: Survey | None = None
     #: False if it has an `approval`, or is one.
     is_open_to_tokens: bool = False
     asked_at: float
