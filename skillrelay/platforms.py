@@ -62,7 +62,8 @@ class Platforms:
     async def is_cut_off(self) -> bool:
         """Whether no request can arrive. A replica that is not ready loses its other ways in."""
         lost = [(p.is_cut_off and await p.is_cut_off()) or not p.has_worked for p in self._all]
-        return bool(lost) and all(lost) and not self._app.settings.api_tokens
+        settings = self._app.settings
+        return bool(lost) and all(lost) and not (settings.api_tokens or settings.hooks)
 
     async def start(self) -> None:
         await self._until_one_works([self._attempt(p, sign_in=True) for p in self._all])

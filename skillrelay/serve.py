@@ -4,7 +4,7 @@ import asyncio
 import signal
 import time
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,11 +13,13 @@ from aiohttp import web
 
 from bots.api import routes as api
 from bots.api.calls import ApiCaller
+from bots.api.hooks.receive import Receiver
 from bots.chat.handlers import Chat
 from bots.delivery.alerts import alert
 from bots.links import Links
 from bots.web import graph_page, local_page, sign_in_page
 from engine.approvals.rules import LOCAL
+from engine.review.hooks import hook_faults
 from skillrelay import probes, review
 from skillrelay.local import LocalChat, announce, for_local_chat
 from skillrelay.platforms import connected
@@ -124,6 +126,11 @@ async def serving(
             stack.push_async_callback(platforms.stop)
             http.add_routes(await platforms.listen(chat))
             http.add_routes(_api_routes(app))
+            if not local:
+                hooks = await stack.enter_async_context(aclosing(Receiver(relay, surfaces)))
+                http.add_routes(hooks.routes())
+            elif settings.hooks:
+                log.warning("The local chat takes no webhooks. Connect Slack or Teams for them.")
             # A call that is waiting gets its run as it stands, and not a broken connection.
             http.on_shutdown.append(lambda _: app.watch.aclose())
         runner = web.AppRunner(http, access_log=None, shutdown_timeout=3)
@@ -149,5 +156,7 @@ async def _warn(app: App) -> None:
     for loaded in await app.relay.skills():
         for problem in loaded.problems:
             log.warning(str(problem))
+    for _, fault in hook_faults(app.settings.hooks, app.catalog):
+        log.warning(fault)
     for warning in await review.warnings(app.relay, app.settings):
         log.warning(warning)

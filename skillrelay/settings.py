@@ -152,6 +152,7 @@ class Settings(_Configuration):
             lookups=self.lookups,
             roster=self.roster,
             tokens=self.api_tokens,
+            hooks=self.hooks,
             notify_failures=self.notify_failures,
             admins=self.admins,
             destinations={
@@ -192,6 +193,7 @@ def load_settings(config: Path | None = None) -> Settings:
     for route in models.available.values():
         secrets += route.secrets()
     secrets += [entry.token for entry in values.api_tokens.values()]
+    secrets += [text for hook in values.hooks.values() for text in hook.secrets()]
     for server in values.mcp_servers.values():
         secrets += server.secrets()
     secrets += [text for tool in values.http_tools.values() for text in tool.secrets()]

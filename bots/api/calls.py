@@ -214,11 +214,9 @@ class ApiCaller:
 
 
 def authenticated(relay: Relay, watch: Watch, request: web.Request) -> ApiCaller:
-    scheme, _, given = request.headers.get("Authorization", "").partition(" ")
-    offered = _digest(given.strip())
-    tokens = relay.rules.tokens.items()
-    names = [name for name, each in tokens if hmac.compare_digest(_digest(each.token), offered)]
-    if scheme.lower() != "bearer" or not names:
+    offered, tokens = bearer_of(request), relay.rules.tokens.items()
+    names = [name for name, each in tokens if is_same_secret(each.token, offered)]
+    if not names:
         error = "Send the header Authorization: Bearer TOKEN, with a token from api_tokens."
         raise web.HTTPUnauthorized(
             text=json.dumps({"error": error}),
@@ -226,6 +224,28 @@ def authenticated(relay: Relay, watch: Watch, request: web.Request) -> ApiCaller
             headers={"WWW-Authenticate": "Bearer"},
         )
     return ApiCaller(relay, watch, names[0])
+
+
+def bearer_of(request: web.Request) -> str:
+    scheme, _, given = request.headers.get("Authorization", "").partition(" ")
+    return given.strip() if scheme.lower() == "bearer" else ""
+
+
+def idempotency_key(request: web.Request) -> str | None:
+    key = request.headers.get("Idempotency-Key")
+    if key == "":
+        # As from an unset variable: the caller believes that repeating this is safe.
+        raise Denied(HTTPStatus.BAD_REQUEST, "Idempotency-Key is empty. Fill it or leave it out.")
+    return key
+
+
+def too_large(request: web.Request) -> Denied:
+    limit = f"The body is over the limit of {request.client_max_size} bytes. Send less."
+    return Denied(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, limit)
+
+
+def is_same_secret(ours: str, offered: str) -> bool:
+    return hmac.compare_digest(_digest(ours), _digest(offered))
 
 
 def _digest(token: str) -> bytes:

@@ -1,11 +1,21 @@
 """The routes under /api/runs."""
 
 from collections.abc import Awaitable, Callable
-from http import HTTPStatus
 
 from aiohttp import web
 
-from bots.api.calls import Answer, ApiCaller, Denied, Envelope, Start, Wait, authenticated, denying
+from bots.api.calls import (
+    Answer,
+    ApiCaller,
+    Denied,
+    Envelope,
+    Start,
+    Wait,
+    authenticated,
+    denying,
+    idempotency_key,
+    too_large,
+)
 from state.relay import Relay
 from state.runs.watch import Watch
 
@@ -34,10 +44,7 @@ def routes(relay: Relay, watch: Watch) -> list[web.RouteDef]:
 
 
 async def _start(caller: ApiCaller, request: web.Request, wait: Wait) -> Envelope:
-    key = request.headers.get("Idempotency-Key")
-    if key == "":
-        # As from an unset variable: the caller believes that repeating this is safe.
-        raise Denied(HTTPStatus.BAD_REQUEST, "Idempotency-Key is empty. Fill it or leave it out.")
+    key = idempotency_key(request)
     return await caller.start(Start.model_validate_json(await _body(request)), wait, key)
 
 
@@ -58,5 +65,4 @@ async def _body(request: web.Request) -> bytes:
     try:
         return await request.read()
     except web.HTTPRequestEntityTooLarge:
-        limit = f"The body is over the limit of {request.client_max_size} bytes. Send less."
-        raise Denied(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, limit) from None
+        raise too_large(request) from None

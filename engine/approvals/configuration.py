@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from engine.approvals import condition_text
 from engine.approvals.conditions import Facts, Unjudgeable
+from engine.approvals.hooks import PREFIX, Hook, HookName
 from engine.approvals.lookups import Lookup
 from engine.approvals.policies import Policy, Token
 from engine.approvals.roster import Accounts, Roster, is_slack_group
@@ -52,6 +53,7 @@ class Governance(BaseModel):
     lookups: dict[str, Lookup] = {}
     budgets: tuple[Budget, ...] = ()
     api_tokens: dict[str, Token] = {}
+    hooks: dict[HookName, Hook] = {}
     schedules: tuple[Schedule, ...] = ()
 
     @property
@@ -77,6 +79,8 @@ class Governance(BaseModel):
             yield from self._unknown_place(here, token.to, DM)
             if sum(other.token == token.token for other in self.api_tokens.values()) > 1:
                 yield here, "Two entries have the same token. Give each its own."
+        for name, hook in self.hooks.items():
+            yield from self._unfit_hook(name, hook)
         for position, schedule in enumerate(self.schedules):
             yield from self._unknown_place(("schedules", position, "to"), schedule.to)
             yield from self._unfit_owner(("schedules", position, "owner"), schedule)
@@ -91,6 +95,16 @@ class Governance(BaseModel):
             for stage in stages_of(policy.approval):
                 yield from self._unknown((*at, "approval"), stage.everyone, votes=True)
                 yield from self._unknown_place((*at, "approval"), stage.to, DM)
+
+    def _unfit_hook(self, name: str, hook: Hook) -> Iterator[Fault]:
+        at = ("hooks", name)
+        yield from self._unknown((*at, "approvers"), listed(hook.approvers), special=False)
+        yield from self._unknown_place((*at, "to"), hook.to)
+        yield from hook.faults(at)
+        if PREFIX + name in self.api_tokens:
+            yield at, f'The token "{PREFIX}{name}" would own this hook\'s runs. Rename one.'
+        if any(token.token == hook.secret for token in self.api_tokens.values()):
+            yield (*at, "secret"), "This is also a token in api_tokens. Give the hook its own."
 
     def _unfit_lookup(self, name: str, lookup: Lookup) -> Iterator[Fault]:
         at = ("lookups", name)

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TypeVar, cast
 
 from engine import limits
+from engine.approvals.hooks import PREFIX, Hook
 from engine.approvals.lookups import Lookup
 from engine.approvals.policies import Policy, Token
 from engine.approvals.roster import Roster
@@ -18,7 +19,7 @@ from engine.skills.terms import listed, stages_of
 TERMINAL = "terminal"
 #: The chat page for trying skills, whose people anyone at the keyboard can play.
 LOCAL = "local"
-#: The surface of programs, over HTTP or MCP. A token's name is its person's id.
+#: The surface of programs, over HTTP, MCP or a hook. A token's name is its person's id.
 API = "api"
 #: Nobody vouches for the people of these, so they and their runs never meet another surface's.
 KEPT_APART = frozenset({TERMINAL, LOCAL})
@@ -27,6 +28,10 @@ OWN_RUNS_ONLY = frozenset({API, TERMINAL})
 
 _REMEMBERED = 256
 _T = TypeVar("_T")
+
+
+def requester_for(hook: str) -> Person:
+    return Person(surface=API, id=PREFIX + hook, name=f"the {hook} webhook")
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,7 @@ class Rules:
     admins: tuple[str, ...] = ()
     destinations: Mapping[str, Place] = field(default_factory=dict)
     tokens: Mapping[str, Token] = field(default_factory=dict)
+    hooks: Mapping[str, Hook] = field(default_factory=dict)
     notify_failures: str | None = None
     #: What templates read as `workspaceFolder` and `availableMcps`.
     workspace: str = ""
@@ -105,7 +111,14 @@ class Rules:
         """Everyone whom a `run_by` names."""
         return {name for rule in self.policies for name in listed(rule.run_by)}
 
+    def hook_of(self, person: Person) -> Hook | None:
+        is_hook = person.surface == API and person.id.startswith(PREFIX)
+        return self.hooks.get(person.id.removeprefix(PREFIX)) if is_hook else None
+
     def token_of(self, person: Person) -> Token | None:
+        """A hook counts as a token without an owner."""
+        if hook := self.hook_of(person):
+            return hook.token
         return self.tokens.get(person.id) if person.surface == API else None
 
     @cached_property
@@ -113,4 +126,6 @@ class Rules:
         """Changes with anything that can change who is asked, or where. It holds no secret."""
         deciding = self.policies, self.roster, self.admins, self.destinations, self.tokens
         admitting = sorted(self.allow_external), self.guests_are_outsiders
-        return hashlib.sha256(repr((deciding, admitting, self.lookups)).encode()).hexdigest()
+        hooks = [(name, hook.token) for name, hook in self.hooks.items()]
+        facts = deciding, admitting, self.lookups, *hooks
+        return hashlib.sha256(repr(facts).encode()).hexdigest()

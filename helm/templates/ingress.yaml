@@ -1,6 +1,10 @@
 {{- if .Values.ingress.enabled }}
+{{- $paths := list "/slack" "/api" "/mcp" "/hooks" "/oauth" "/runs" "/static" }}
 {{- if .Values.slack.socketMode }}
-{{- fail "Socket Mode has no ingress. Set ingress.enabled or slack.socketMode to false." }}
+{{- if not .Values.config.hooks }}
+{{- fail "Socket Mode has no ingress, except for config.hooks. Set ingress.enabled or slack.socketMode to false." }}
+{{- end }}
+{{- $paths = list "/hooks" }}
 {{- end }}
 apiVersion: networking.k8s.io/v1
 kind: Ingress
@@ -21,7 +25,7 @@ spec:
       http:
         # Not "/": /metrics and the probes ask for no credentials.
         paths:
-          {{- range list "/slack" "/api" "/mcp" "/oauth" "/runs" "/static" }}
+          {{- range $paths }}
           - path: {{ . }}
             pathType: Prefix
             backend:

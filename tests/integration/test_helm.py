@@ -177,9 +177,15 @@ def test_the_ingress_passes_the_public_routes_and_not_the_metrics():
     (rule,) = render(MOST)["Ingress", "web"]["spec"]["rules"]
     prefixes = tuple(each["path"].rstrip("/") + "/" for each in rule["http"]["paths"])
     public = [EVENTS_PATH, MESSAGES_PATH, "/api/runs", "/mcp", "/runs/1/events", "/static/a.js"]
-    public += ["/oauth/sign-in/1", "/oauth/1/callback"]
+    public += ["/oauth/sign-in/1", "/oauth/1/callback", "/hooks/alerts"]
     private = ["/metrics", "/healthz", "/readyz"]
     assert [path for path in public + private if f"{path}/".startswith(prefixes)] == public
+
+
+def test_with_socket_mode_the_ingress_passes_only_webhooks():
+    values = SOCKET | {"ingress": MOST["ingress"], "config": {"hooks": {"alerts": {"to": "ops"}}}}
+    (rule,) = render(values)["Ingress", "web"]["spec"]["rules"]
+    assert [each["path"] for each in rule["http"]["paths"]] == ["/hooks"]
 
 
 @pytest.mark.parametrize("role", ["web", "worker"])

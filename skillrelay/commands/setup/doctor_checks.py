@@ -13,11 +13,13 @@ from bots.slack.checks import check_slack, check_slack_destination
 from bots.teams.checks import NO_GRAPH, check_teams, check_teams_destination, check_teams_reading
 from bots.teams.credentials import Credentials, TeamsSetupError
 from bots.terminal.drawing import console, verdict
+from engine.approvals.hooks import Hook
 from engine.folder_patterns import covers
 from engine.models.client import Models
 from engine.models.offer import definition
 from engine.models.types import ModelError, ModelRequest
 from engine.refusal import Refused
+from engine.review.hooks import hook_faults
 from engine.review.rules import rule_doubts
 from engine.schedules import Schedule
 from engine.skills.catalog import Catalog
@@ -66,6 +68,7 @@ async def examine(config: Path | None) -> bool:
         "Teams": _teams,
         "Destination": _destinations,
         "Schedule": _schedules,
+        "Hook": _hooks,
     }
     for part, tried in parts.items():
         with out.status(part):
@@ -294,6 +297,25 @@ def _schedule(schedule: Schedule, catalog: Catalog) -> Finding:
     if names := ", ".join(item.name for item in to_ask):
         return Finding(None, f"{text}. Each run will ask for {names}, unless `inputs` gives it.")
     return Finding(True, text)
+
+
+async def _hooks(settings: Settings) -> AsyncIterator[Finding]:
+    if settings.hooks:
+        async with wired(settings) as app:
+            for name, hook in settings.hooks.items():
+                yield _hook(name, hook, settings, app.catalog)
+
+
+def _hook(name: str, hook: Hook, settings: Settings, catalog: Catalog) -> Finding:
+    for _, fault in hook_faults({name: hook}, catalog):
+        return Finding(False, fault)
+    address = f"{settings.public_url or ''}/hooks/{name}"
+    text = f"{address} ({hook.verify}) starts {hook.skill} in {hook.to}"
+    if hook.approvers:
+        return Finding(True, text)
+    return Finding(
+        None, f"{text}. It has no approvers, so a write that needs the requester's approval fails."
+    )
 
 
 async def _reach_slack(settings: Settings, channel: str) -> tuple[bool | None, str]:

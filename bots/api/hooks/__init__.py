@@ -1,0 +1,1 @@
+"""Webhooks: a sender's own request starts a run in a destination."""
