@@ -1,6 +1,8 @@
-"""Lengths of time as people write them: 30s, 10m, 4h, 7d."""
+"""Lengths of time as people write them: 30s, 10m, 4h, 7d. And moments: that long ago, or a date."""
 
 import re
+from contextlib import suppress
+from datetime import UTC, date, datetime
 from decimal import Decimal
 from typing import Annotated
 
@@ -21,6 +23,25 @@ def parse_duration(text: str) -> float:
     seconds = float(Decimal(match[1]) * _UNITS[match[2]][1])
     if not 0 < seconds <= _MAX_DAYS * 86400:
         raise ValueError(f'"{text}" is out of range. Use more than 0s and at most {_MAX_DAYS}d.')
+    return seconds
+
+
+def parse_moment(text: str, now: float, *, end_of_day: bool = False) -> float:
+    """Seconds since 1970, for a duration before `now` or an ISO date or time. UTC is assumed."""
+    text = text.strip()
+    if re.match(_PATTERN, text):
+        return now - parse_duration(text)
+    try:
+        moment = datetime.fromisoformat(text.upper().removesuffix("UTC").rstrip())
+    except ValueError:
+        raise ValueError(
+            f'"{text}" is neither a duration nor a date. Write how long ago, as in 30m, 4h or 7d, '
+            "or a date, as in 2026-03-31 or 2026-03-31T14:00+02:00."
+        ) from None
+    seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    with suppress(ValueError):
+        date.fromisoformat(text)
+        return seconds + 86400 * end_of_day
     return seconds
 
 

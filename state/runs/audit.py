@@ -87,10 +87,13 @@ def remembered(at: float, person: Person, **detail: str) -> str:
     return json.dumps(entry | {"by": [person.model_dump(mode="json")], "detail": detail})
 
 
-async def entries(redis: Redis, since: float | None = None) -> AsyncIterator[dict[str, Any]]:
+async def entries(
+    redis: Redis, since: float | None = None, before: float | None = None
+) -> AsyncIterator[dict[str, Any]]:
     """Oldest first. An entry about no run has None for `run_id` and `skill`."""
     start = str(max(0, int((since or 0) * 1000)))
-    while page := cast(list[Any], await redis.xrange(keys.AUDIT, start, "+", _PAGE)):
+    end = "+" if before is None else str(max(0, int(before * 1000) - 1))
+    while page := cast(list[Any], await redis.xrange(keys.AUDIT, start, end, _PAGE)):
         for _, entry in page:
             keys.check_format(entry["format"])
             stored = json.loads(entry["json"])
