@@ -3,6 +3,7 @@
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import cast
 
 from redis.asyncio import Redis
@@ -18,6 +19,7 @@ from state import keys, standing
 from state.commit.change import Claim, Stored
 from state.identities import Identities
 from state.runs import indexes
+from state.runs.overview import Overview
 from state.runs.store import NoSuchRun, Store
 
 MOST_LISTED = 20
@@ -36,6 +38,10 @@ class Lookups:
     @property
     def redis(self) -> Redis:
         return self._store.redis
+
+    @cached_property
+    def overview(self) -> Overview:
+        return Overview(self._store)
 
     async def has_handled(self, key: str) -> bool:
         """Whether a typed answer, a cancel or a retry with this key has been committed."""

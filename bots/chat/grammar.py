@@ -3,6 +3,7 @@
 import re
 
 from bots.chat.commands import NAMES, Commands
+from bots.chat.looking import overview_in
 from bots.chat.splitting import split_command
 from engine.refusal import Refused
 from engine.skills.arguments import parse_arguments
@@ -37,6 +38,8 @@ async def is_command(commands: Commands, text: str, is_follow_up: bool) -> bool:
             return not more and await _is_skill(relay, first)
         case "list":
             return await commands.lists(rest)
+        case "runs":
+            return bool(overview_in(rest))
         case "tools":
             if commands.server_named(rest):
                 return True

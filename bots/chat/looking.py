@@ -1,17 +1,28 @@
 """Commands that only show something."""
 
+import re
+
 from bots.chat.calling import Calling
 from bots.chat.usage import usage_view
-from bots.views import listings
+from bots.views import listings, overview
 from bots.views.accounts import with_accounts
 from bots.views.blocks import View
 from bots.views.skills import matching, skill_list
+from engine.machine import access
 from engine.refusal import Refused
+from state.lookups import MOST_LISTED
 from state.runs import indexes
 
 #: After "list", these mean something in the conversation.
 _SAID_BEFORE = {"all", "both", "each", "everyone", "everything", "it", "mine", "more", "others"}
 _SAID_BEFORE |= {"again", "some", "that", "them", "these", "this", "those"}
+_OVERVIEW = re.compile(r"(all|waiting)(?:\s+(?:page\s+)?([0-9]{1,9}))?[.?!]?", re.IGNORECASE)
+
+
+def overview_in(rest: str) -> tuple[str, int] | None:
+    """Which of the admins' lists the words after "runs" ask for, and which page of it."""
+    found = _OVERVIEW.fullmatch(rest.strip())
+    return (found[1].lower(), int(found[2] or 1)) if found else None
 
 
 class Looking(Calling):
@@ -52,8 +63,22 @@ class Looking(Calling):
         return listings.model_list(self.relay.models.settings)
 
     async def runs(self, rest: str) -> View:
+        if asked := overview_in(rest):
+            return await self._overview(*asked)
         runs = await self.relay.live_first(indexes.in_conversation(self.request.place))
         return listings.run_list("Runs here", runs, "Nothing has run in this conversation.")
+
+    async def _overview(self, which: str, number: int) -> View:
+        relay, rules = self.relay, self.relay.rules
+        person = await relay.identities.complete(self.request.person, rules.admins)
+        if not access.is_admin(person, rules):
+            raise Refused(
+                "Only those under admins in the configuration can list everyone's runs. "
+                f"{self.prefix}runs lists this conversation's, "
+                f"and {self.prefix}inbox what waits for you."
+            )
+        read = relay.overview.waiting if which == "waiting" else relay.overview.everything
+        return overview.run_page(which, await read(number, MOST_LISTED), person, rules, self.prefix)
 
     async def inbox(self, rest: str) -> View:
         runs = await self.relay.inbox(self.request.person)

@@ -51,6 +51,7 @@ _HELP = {
     "signout SERVER": "forget your account with a tool server",
     "where": "this conversation's id",
     "runs": "this conversation's runs",
+    "runs all|waiting": "for admins: everyone's runs, and who is awaited",
     "status [RUN]": "where a run stands",
     "cancel [RUN] [force]": "end a run; with force, an admin skips its clean-up",
     "retry [RUN]": "go on from a failed step",
@@ -152,16 +153,16 @@ def _describe(field: Input) -> str:
 
 
 def run_list(title: str, runs: Sequence[Run], none: str) -> View:
-    lines = [_run_line(run) for run in runs]
+    lines = [run_line(run) for run in runs]
     more = [aside(f"These are the latest {MOST_LISTED}.")] if len(runs) >= MOST_LISTED else []
     return View(title, (Heading(title), *(lines or [say(none)]), *more))
 
 
-def _run_line(run: Run) -> Paragraph:
-    return say(*_run_name(run), f"  {run.status}, by {run.requester.name}")
+def run_line(run: Run) -> Paragraph:
+    return say(*run_name(run), f"  {run.status}, by {run.requester.name}")
 
 
-def _run_name(run: Run) -> tuple[Inline, ...]:
+def run_name(run: Run) -> tuple[Inline, ...]:
     return Link(run.title, run.link) if run.link else Strong(run.title), "  ", Mono(run.id)
 
 
@@ -170,7 +171,7 @@ def _awaited(run: Run, question: Question) -> Paragraph:
     what = (own | {"sign_in": f"Sign in to {question.server}"}).get(question.kind)
     what = what or ("Answer its question" if question.kind == "confirmation" else heading(question))
     asked = f"\n{what}\nAsked by {run.requester.name} · open until "
-    return say(*_run_name(run), asked, Moment(question.expires_at))
+    return say(*run_name(run), asked, Moment(question.expires_at))
 
 
 def _opener(run: Run, question: Question) -> Button:

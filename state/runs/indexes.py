@@ -2,6 +2,7 @@
 
 from engine.approvals.roster import is_slack_group, normal
 from engine.approvals.rules import TERMINAL
+from engine.machine import waits
 from engine.machine.run import Run
 from engine.people import Place
 from engine.skills.terms import ANYONE, REQUESTER
@@ -10,6 +11,9 @@ from state.commit.change import Change
 from state.runs import relayed
 
 _ABANDONED = 86400
+#: The runs that have not ended, and those of them that wait, by when they began to. Neither has
+#: the terminal's. Together with `keys.ENDED`, the first lists every run.
+LIVE, WAITING = keys.index("live"), keys.index("waiting")
 
 
 def in_conversation(place: Place) -> str:
@@ -67,6 +71,10 @@ def holding(run: Run) -> dict[str, float]:
         if run.place.surface == TERMINAL:
             # No worker will ever end it, so retention counts from when it is surely abandoned.
             found[keys.ENDED] = (run.wake_at or run.attended_at) + _ABANDONED
+        else:
+            found[LIVE] = run.started_at
+            if since := waits.since(run):
+                found[WAITING] = since
     else:
         found[keys.ENDED] = run.ended_at
     return found
