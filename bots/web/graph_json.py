@@ -66,6 +66,9 @@ def of_change(change: Change) -> Json:
         detail = shown["detail"]
         if record.what == "looked_up":
             detail["found"] = {name: len(people) for name, people in detail["found"].items()}
+        if record.what == "surveyed":
+            detail["people"] = [person["name"] for person in detail["people"]]
+            detail["unlisted"] = len(detail["unlisted"])
         for covering in detail.get("standing", ()):
             del covering["by"]
         by = [person.name for person in record.by]

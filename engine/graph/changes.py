@@ -40,6 +40,17 @@ class Marked:
 
 
 @dataclass(frozen=True)
+class Counted:
+    """How far a visit has got with its items, or with the people whom it asks."""
+
+    call: int
+    node: str
+    visit: int
+    done: int
+    of: int
+
+
+@dataclass(frozen=True)
 class Taken:
     """Once more."""
 
@@ -68,6 +79,8 @@ class Standing:
     state: State
     #: The reason for its ending, if it has one.
     ending: str | None
+    #: Whether it waits for a key that another run has.
+    is_queued: bool
 
 
-Change = Called | Marked | Taken | Noted | Standing
+Change = Called | Marked | Counted | Taken | Noted | Standing

@@ -23,6 +23,8 @@ _NODES = {
     "confirmation": 'color="#c28a1b", fillcolor="#fff8e5"',
     "tool": 'color="#2f9479", fillcolor="#e8f8f2"',
     "skill": 'color="#4485d1", fillcolor="#eaf3ff"',
+    "ask": 'color="#c28a1b", fillcolor="#fff8e5"',
+    "fail": 'color="#c4554d", fillcolor="#fff0ee"',
 }
 _PLAIN = 'color="#8c959f", fillcolor="#f6f8fa"'
 _WARNING = 'color="#c4554d", fontcolor="#a8362e"'
@@ -30,6 +32,7 @@ _EDGES = {
     "goto": 'color="#6e5fc9"',
     "else": "style=dashed",
     "abort": f"style=dashed, {_WARNING}",
+    "fail": f"style=dashed, {_WARNING}",
     "error": f"style=dotted, {_WARNING}",
     "reject": f"style=dotted, {_WARNING}",
 }

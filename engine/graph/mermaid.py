@@ -12,8 +12,11 @@ _SHAPES = {
     "confirmation": '{{{{"{}"}}}}',
     "skill": '[["{}"]]',
     "wait": '[/"{}"/]',
+    "message": '>"{}"]',
+    "fail": '{{"{}"}}',
+    "ask": '{{{{"{}"}}}}',
 }
-_DOTTED = {"abort", "else", "error", "reject"}
+_DOTTED = {"abort", "else", "error", "reject", "fail"}
 #: What Mermaid would read as a string's end, HTML, Markdown, an icon, maths or a directive.
 _SYNTAX = re.compile(r"""["#&<>`*$%:;|\\\[\]{}~]|(?<![^\W_])_|_(?![^\W_])|(?<=direction) """)
 

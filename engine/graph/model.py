@@ -6,13 +6,13 @@ from itertools import groupby
 from typing import Literal
 
 from engine.skills.model import Option, Skill, Step
-from engine.skills.terms import Route
+from engine.skills.terms import Route, listed
 
 START, END = "start", "end"
 
-Kind = Literal["sequential", "goto", "abort", "conditional", "else", "error", "reject"]
+Kind = Literal["sequential", "goto", "abort", "conditional", "else", "error", "reject", "fail"]
 
-_WORDS = {"else": "else", "error": "on error", "reject": "if rejected"}
+_WORDS = {"else": "else", "error": "on error", "reject": "if rejected", "fail": "fails"}
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Node:
     stage: str | None = None
     #: The skill that the step calls.
     ref: str | None = None
-    #: The step's type, with its model, tools and skills.
+    #: The step's type, with its model, tools and skills, or whom it is for.
     caption: str = ""
 
 
@@ -39,7 +39,7 @@ class Edge:
     kind: Kind
     #: The labels of the options that lead this way.
     options: tuple[str, ...] = ()
-    #: conditional: what must hold for the target to run.
+    #: conditional: what must hold for the target to run. fail: for the run to fail.
     condition: str | None = None
     #: Where each of `options` stands among its step's.
     positions: tuple[int, ...] = ()
@@ -51,7 +51,9 @@ class Edge:
 
     @property
     def labels(self) -> list[str]:
-        words = f"if {self.condition}" if self.condition else _WORDS.get(self.kind)
+        words = " ".join(
+            filter(None, (_WORDS.get(self.kind), self.condition and f"if {self.condition}"))
+        )
         return [*self.options, *([words] if words else [])]
 
 
@@ -82,7 +84,8 @@ def graph_of(skill: Skill) -> Graph:
     for step, following in steps:
         edges += _ways_out(step, following)
     for step, following in steps:
-        if condition := _condition(step):
+        # The run passes through a fail step, whose condition is on its way to the end.
+        if step.type != "fail" and (condition := _condition(step)):
             edges = _guard(edges, node_id(step.id), condition, following)
     position = {node.id: i for i, node in enumerate(nodes)}
     edges.sort(key=lambda edge: position[edge.source])
@@ -95,8 +98,10 @@ def _node(skill: Skill, step: Step) -> Node:
     uses += ["any tool" if name == "*" else name for name in tools]
     if step.skills:
         uses.append("any skill" if "*" in step.skills else f"skills: {', '.join(step.skills)}")
+    uses += [", ".join(listed(step.people)), step.to and f"to {step.to}"]
     kind = "SKILL.md" if skill.is_from_markdown else step.type
     each = "for each" if step.for_each is not None else None
+    each = f"{each}, {step.parallel} at once" if step.parallel > 1 else each
     always = "clean-up" if step.always else None
     caption = " · ".join(filter(None, (always, kind, each, *uses)))
     label, stage = (step.name or "").strip() or step.id, (step.stage or "").strip() or None
@@ -111,8 +116,14 @@ def _ways_out(step: Step, following: str) -> Iterator[Edge]:
             return node_id(route.goto_step or "")
         return END if route.action == "abort" else following
 
+    if step.type == "fail":
+        condition = _condition(step)
+        yield Edge("", source, END, "fail", condition=condition or None)
+        if not condition:
+            return
     shared: dict[tuple[str, bool], dict[int, Option]] = {}
-    for position, option in enumerate(step.options):
+    # A poll's options are answers, and lead nowhere.
+    for position, option in enumerate(step.options if step.facts.is_question else ()):
         shared.setdefault((target(option), option.action == "abort"), {})[position] = option
     for (to, aborts), options in shared.items():
         kind: Kind = "goto" if all(o.action == "goto" for o in options.values()) else "sequential"

@@ -9,7 +9,17 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from engine.graph.changes import ROOT, Called, Change, Marked, Noted, Standing, State, Taken
+from engine.graph.changes import (
+    ROOT,
+    Called,
+    Change,
+    Counted,
+    Marked,
+    Noted,
+    Standing,
+    State,
+    Taken,
+)
 from engine.graph.model import END, START, graph_of, node_id
 from engine.graph.trail import Leg, Trail, Ways
 from engine.machine.effects import Record
@@ -26,6 +36,7 @@ _LEFT: dict[str, State] = {
 #: By the reason for a run's ending. Any other is "stopped".
 _ENDINGS: dict[str, State] = {"completed": "completed", "failed": "error"}
 _UNDER_WAY = ("active", "awaiting-input")
+_OF_THE_QUEUE = ("key_awaited", "key_taken", "step_started", "step_failed", "closing", "ended")
 _WRITE_OUTCOMES = ("write_finished", "write_unknown", "write_not_sent")
 
 
@@ -43,6 +54,8 @@ class _Call:
     runs: Counter[str] = field(default_factory=Counter)
     #: By step: the latest call that it made.
     children: dict[str, "_Call"] = field(default_factory=dict)
+    #: By node: the latest count.
+    counts: dict[str, Counted] = field(default_factory=dict)
     #: The label of the latest answer.
     answer: str | None = None
 
@@ -75,6 +88,7 @@ class Progress:
         self._approvals: dict[tuple[str, int], tuple[int, str, int]] = {}
         self._activity: State = "active"
         self._ending: str | None = None
+        self._is_queued = False
         self._changes: list[Change] = []
         self._now = 0.0
 
@@ -89,12 +103,14 @@ class Progress:
 
     def _standing(self) -> Standing:
         state = _ENDINGS.get(self._ending, "stopped") if self._ending else self._activity
-        return Standing(self._here.id, self._here.at, state, self._ending)
+        return Standing(self._here.id, self._here.at, state, self._ending, self._is_queued)
 
     def _take(self, record: Record) -> None:
         what, detail = record.what, record.detail
         if what == "asked" or "how" in detail:
             self._activity = "awaiting-input" if what == "asked" else "active"
+        if what in _OF_THE_QUEUE:
+            self._is_queued = what == "key_awaited"
         if what == "step_resumed" and detail["child"]:
             self._children[detail["child"]].take_up()
         if what in _WRITE_OUTCOMES and (sender := self._writes.get((record.step, detail["tool"]))):
@@ -156,7 +172,21 @@ class Progress:
             self._writes[record.step, record.detail["tool"]] = (call.id, node, call.visits[node])
         elif record.what == "standing_began":
             self._approvals[_card_of(record)] = (call.id, node, call.visits[node])
-        self._note(call, node, record)
+        self._count(call, node, record)
+        if record.what != "item_done":
+            self._note(call, node, record)
+
+    def _count(self, call: _Call, node: str, record: Record) -> None:
+        what, detail, visit = record.what, record.detail, call.visits[node]
+        before = call.counts.get(node)
+        done, of = (before.done, before.of) if before and before.visit == visit else (0, 0)
+        if what == "surveyed":
+            done, of = 0, len(detail["people"]) + len(detail["unlisted"])
+        done += what == "item_done" or (what == "replied" and not detail["changed"])
+        count = Counted(call.id, node, visit, done, detail.get("of", of))
+        if count.of and count != before:
+            call.counts[node] = count
+            self._changes.append(count)
 
     def _new_call(self, id: int, ref: str | None, caller: tuple[_Call, str] | None) -> _Call:
         skill = self._skill.called[ref] if ref else self._skill
@@ -230,6 +260,8 @@ class Progress:
         if not stays:
             self._enter(root, END)
             self._close(root, state, record)
+        elif state == "error" and root.trail.ways.of_failing(root.at):
+            self._show_end("error")
 
     def _retry(self, record: Record) -> None:
         self._ending, call = None, self._here
@@ -237,8 +269,12 @@ class Progress:
         if call.at == START:
             self._mark(call, START, "active")
         elif self._root.states.get(END) == "error":
-            self._root.states[END] = "pending"
-            self._changes.append(Marked(ROOT, END, "pending", None, 0, self._now))
+            self._show_end("pending")
+
+    def _show_end(self, state: State) -> None:
+        """Without a visit: the run is elsewhere."""
+        self._root.states[END] = state
+        self._changes.append(Marked(ROOT, END, state, None, 0, self._now))
 
     def _begin(self, call: _Call, node: str) -> None:
         self._close(call, "stopped")  # Format 1 has no `step_stopped`.
@@ -249,6 +285,8 @@ class Progress:
         """End what is under way in this call and below it."""
         for each in self._under_way(call.depth):
             self._mark(each, each.at, state)
+            if state == "error":
+                self._go(each, each.trail.ways.of_failing(each.at))
             if record:
                 self._note(each, each.at, record)
 

@@ -29,6 +29,10 @@ class Ways:
     def of_option(self, source: str, position: int) -> Edge:
         return next(edge for edge in self._out[source] if position in edge.positions)
 
+    def of_failing(self, source: str) -> Leg | None:
+        """None unless it is a fail step."""
+        return next((_whole(edge) for edge in self._out[source] if edge.kind == "fail"), None)
+
     def between(self, source: str, way: int | str, target: str) -> Edge | None:
         edges = [edge for edge in self._out[source] if edge.target == target]
         if isinstance(way, int):
@@ -41,7 +45,7 @@ class Ways:
 
 class Trail:
     def __init__(self, ways: Ways) -> None:
-        self._ways = ways
+        self.ways = ways
         #: The node that was left and the way, until the next is reached.
         self._heading: tuple[str, int | str] | None = (START, "next")
 
@@ -50,7 +54,7 @@ class Trail:
         self._heading = None if way is None else (node, way)
         if not isinstance(way, int):
             return None
-        edge = self._ways.of_option(node, way)
+        edge = self.ways.of_option(node, way)
         return Leg(edge, edge.positions.index(way))
 
     def break_off(self) -> None:
@@ -63,15 +67,19 @@ class Trail:
 
     def skip(self, node: str) -> Leg | None:
         """Go past a step whose condition is false: around it if an edge does, or else through."""
+        if self.ways.of_failing(node):
+            leg = self.arrive(node)
+            self._heading = (node, "next")
+            return leg
         edge = self._into(node)
-        past = edge and self._ways.between(edge.source, "else", self._ways.following[node])
+        past = edge and self.ways.between(edge.source, "else", self.ways.following[node])
         self._heading = (past.source, "else") if past else (node, "next")
         if edge and (edge.kind in ("error", "reject") or (edge.kind == "else" and not past)):
             return _whole(edge)
         return None
 
     def _into(self, node: str) -> Edge | None:
-        return self._ways.between(*self._heading, node) if self._heading else None
+        return self.ways.between(*self._heading, node) if self._heading else None
 
 
 def _whole(edge: Edge) -> Leg:

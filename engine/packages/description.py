@@ -1,12 +1,13 @@
 """What an operator reads before trusting a package."""
 
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from engine.approvals.rules import Rules
 from engine.credits import show
 from engine.packages.package import CHANGELOG, Package
+from engine.review.audiences import reach_of
 from engine.review.writes import writes_of
 from engine.skills.catalog import runnable
 from engine.skills.conversational import equipped
@@ -54,7 +55,6 @@ def describe(
     price = [price.describe() for price in skill.prices] or ["Free."]
     if skill.limits.credits:
         price.append(f"No model is called once a run has used {show(skill.limits.credits)}.")
-    called = [f"{e} (in {ref})" for ref, child in skill.called.items() for e in _entries(child)]
     origin = "as declared" if skill.permissions else "as its steps name them"
     if skill.is_from_markdown:
         origin = 'as "assistant" in the configuration gives them'
@@ -63,10 +63,12 @@ def describe(
     sections = [
         *(replace(section, is_text=True) for section in _texts(package, alone)),
         Section(package.ref, about),
-        Section(f"Permissions, {origin}", [*_entries(skill), *called]),
+        Section(f"Permissions, {origin}", _of_all(skill, _entries)),
         Section("Writes", [write.message for write in writes]),
-        Section("Price", price),
     ]
+    if any(map(reach_of, skill.with_called)):
+        sections.append(Section("Messages", _of_all(skill, _reaches)))
+    sections.append(Section("Price", price))
     if package.left_out:
         sections.append(Section("Left out", list(package.left_out)))
     if linked.problems:
@@ -97,8 +99,10 @@ def _texts(package: Package, skill: Skill) -> list[Section]:
 
 
 def upgrade(skill: Skill, before: Skill) -> Section:
-    had = {entry for each in before.with_called for entry in _entries(each)}
-    has = dict.fromkeys(entry for each in skill.with_called for entry in _entries(each))
+    had, has = (
+        dict.fromkeys(e for each in one.with_called for e in (*_entries(each), *_reaches(each)))
+        for one in (before, skill)
+    )
     lines = [f"+ {entry}" for entry in has if entry not in had] or ["No permission is added."]
     if skill.prices != before.prices:
         was = "; ".join(price.describe() for price in before.prices) or "free"
@@ -128,6 +132,15 @@ def inherited(skill_id: str, rules: Rules) -> Section:
 def _entries(skill: Skill) -> list[str]:
     permissions = permissions_of(skill)
     return [f"{kind}: {name}" for kind, names in permissions for name in dict.fromkeys(names)]
+
+
+def _reaches(skill: Skill) -> list[str]:
+    return [f"It {reach}." for reach in reach_of(skill)]
+
+
+def _of_all(skill: Skill, lines: Callable[[Skill], list[str]]) -> list[str]:
+    called = (f"{line} (in {ref})" for ref, child in skill.called.items() for line in lines(child))
+    return [*lines(skill), *called]
 
 
 def _without_calls(loaded: Loaded) -> Loaded:

@@ -10,13 +10,14 @@ from engine.approvals.tally import Tally
 from engine.people import Person
 from engine.problems import Problem
 from engine.review.assistant import idle_entries, no_tool
+from engine.review.audiences import audience_faults, name_fault, place_fault
 from engine.review.patterns import may_match, overlap
 from engine.skills.checks.audience import names_in
 from engine.skills.checks.references import is_template
 from engine.skills.files import MANIFEST
 from engine.skills.loader import Loaded
 from engine.skills.model import Skill, Step
-from engine.skills.terms import DM, Approval, Requirement, is_pattern, stages_of
+from engine.skills.terms import Approval, Requirement, is_pattern, stages_of
 from engine.suggest import suggest, suggest_or_list
 from engine.tools.candidates import candidates, declared
 from engine.tools.http_settings import HttpTool
@@ -48,6 +49,7 @@ def review_skill(
             *_approval_faults(skill, step, rules, tools),
         ]
         faults += [(("steps", position, *at), message) for at, message in found]
+    faults += audience_faults(skill, rules)
     faults += [
         (("memory", position, "collection"), reason)
         for position, wanted in enumerate(skill.memory)
@@ -121,22 +123,18 @@ def _argument_faults(step: Step, tool: Tool) -> Iterator[Fault]:
 def _approval_faults(
     skill: Skill, step: Step, rules: Rules, tools: Sequence[Tool]
 ) -> Iterator[Fault]:
-    roster, places = rules.roster, [*rules.destinations, DM]
     countable = True
     for at, stage in step.stages:
-        if stage.to and stage.to not in places:
-            hint = suggest_or_list(stage.to, places)
-            yield (*at, "to"), f'There is no destination "{stage.to}" in the configuration.{hint}'
+        if stage.to and (fault := place_fault(stage.to, rules, or_dm=True)):
+            yield (*at, "to"), fault
         more = stage.escalate.approvers if stage.escalate else None
         for key, written in (("approvers", stage.approvers), ("escalate", more)):
             for name in names_in(written):
                 if is_template(name):
                     countable = False
-                elif not roster.is_known(name):
+                elif fault := name_fault(name, rules):
                     countable = False
-                    hint = suggest(name, [*roster.people, *roster.groups, *roster.lookups])
-                    hint = hint or " Add it to the configuration."
-                    yield (*at, key), f'The approver "{name}" is not in people or groups.{hint}'
+                    yield (*at, key), f"The approver {fault}"
     if not countable:
         return
     own = own_approval(step)
@@ -146,17 +144,17 @@ def _approval_faults(
         ways = ways or [gate.for_start(step, [skill.id], lambda: own, rules)]
         if all(reasons := [_unreachable(way, rules) for way in ways]):
             yield ("impact_level",), f"{reasons[0]}{gate.about_admins(step, ways[0], rules)}"
-        if not step.options:
+        if not step.facts.is_question:
             return
-    if step.approval:
-        needed = gate.for_confirmation([skill.id], own, rules) if step.options else [own]
+    if own:
+        needed = gate.for_confirmation([skill.id], own, rules) if step.facts.is_question else [own]
         if reason := _unreachable(needed, rules):
             yield ("approval",), reason
 
 
 def own_approval(step: Step) -> Requirement:
     """The step's `approval`, as far as it can be read before a run."""
-    return tuple(_spelt_out(stage) for _, stage in step.stages)
+    return tuple(_spelt_out(stage) for stage in step.own_approval)
 
 
 def _spelt_out(stage: Approval) -> Approval:

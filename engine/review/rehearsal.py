@@ -11,7 +11,7 @@ from engine.people import Person, Place
 from engine.review.findings import STRANGER, own_approval
 from engine.skills.checks.references import is_template
 from engine.skills.model import Skill, Step
-from engine.skills.terms import Requirement
+from engine.skills.terms import Approval, Requirement, stages_of
 from engine.tools.types import Call
 from engine.yaml_reader import KeyPath
 
@@ -76,9 +76,14 @@ def at_the_gate(
 
 
 def as_asked(tx: Transition, needed: Sequence[Requirement]) -> list[Requirement]:
-    """Without a `standing` that this call's card would not offer."""
-    offered = (None, *(rule.standing for rule in standing.rules_for(tx)))
-    return [
-        tuple(s if s.standing in offered else s.model_copy(update={"standing": None}) for s in each)
-        for each in needed
-    ]
+    """With `standing` and `each` only where this call's card would offer them."""
+    offered = [rule.standing for rule in standing.rules_for(tx)]
+    stages = (stage for each in (stages_of(tx.step.approval), *needed) for stage in each)
+    is_list = tx.step.facts.is_call and tx.step.for_each is not None
+    chooses = is_list and any(stage.each for stage in stages)
+
+    def asked(stage: Approval) -> Approval:
+        for_how_long = stage.standing if stage.standing in offered else None
+        return stage.model_copy(update={"standing": for_how_long, "each": chooses})
+
+    return [tuple(map(asked, each)) for each in needed]

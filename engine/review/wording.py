@@ -19,6 +19,8 @@ def _terms(stage: Approval) -> str:
         notes.append(f"after {describe(stage.escalate.after)} also {either(more)}")
     if stage.standing:
         notes.append(f"may be given for {describe(stage.standing)}")
+    if stage.each:
+        notes.append("who may choose among a list's calls")
     if stage.quorum > 1:
         who = f"{stage.quorum} of {who}"
     return f"{who} ({', '.join(notes)})" if notes else who

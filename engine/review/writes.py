@@ -120,6 +120,8 @@ def _needs(tool: Tool, use: Use, rules: Rules) -> str:
     templated = any(is_template(name) for stage in own for name in stage.everyone)
     if templated and not gate.run_by(use.chain, rules, tool):
         sentences.append("If the template names only people and groups, it may be enough alone.")
+    if (at_once := use.steps[-1].parallel) > 1:
+        sentences.append(f"Up to {at_once} are sent at once.")
     allowed = gate.run_by(use.chain, rules) + gate.run_by(use.chain, rules, tool)
     sentences += [f"Only {either(names)} may run it." for names in allowed]
     return " ".join(sentences)

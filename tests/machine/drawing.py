@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 
 from engine.graph import graph_of
-from engine.graph.changes import Called, Marked, Noted, Standing, Taken
+from engine.graph.changes import Called, Counted, Marked, Noted, Standing, Taken
 from engine.graph.progress import Progress
 
 
@@ -20,6 +20,8 @@ class Drawing:
         self.states, self.runs = defaultdict(dict), defaultdict(Counter)
         #: Counts of (source, target, label).
         self.edges = defaultdict(Counter)
+        #: (done, of), for the latest visit that has a count.
+        self.counts = defaultdict(dict)
         self.notes = defaultdict(lambda: defaultdict(list))
         self.take(records)
 
@@ -34,6 +36,8 @@ class Drawing:
                 case Marked(call, node, state, visit, runs):
                     assert visit != 0
                     self.states[call][bare(node)], self.runs[call][bare(node)] = state, runs
+                case Counted(call, node, _, done, of):
+                    self.counts[call][bare(node)] = done, of
                 case Taken(call, id, label):
                     [edge] = [edge for edge in graph_of(self.skills[call]).edges if edge.id == id]
                     words = None if label is None else edge.labels[label]

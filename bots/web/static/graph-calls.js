@@ -74,6 +74,9 @@ export class Calls {
         if (UNDER_WAY.includes(state)) call.latest = node.id;
         break;
       }
+      case "Counted":
+        node.visits[change.visit - 1].count = { done: change.done, of: change.of };
+        break;
       case "Taken": {
         const counts = call.taken.get(change.edge) ?? [];
         counts[change.label ?? 0] = (counts[change.label ?? 0] ?? 0) + 1;

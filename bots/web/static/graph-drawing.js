@@ -1,6 +1,6 @@
 // One skill's picture. It is laid out once; after that only attributes and counts change.
 
-import { STATES, fill, sign, svg } from "./graph-elements.js";
+import { STATES, dotted, fill, sign, svg } from "./graph-elements.js";
 
 const READABLE = 1;
 const NATURAL = 1.3;
@@ -46,17 +46,17 @@ export class Drawing {
   show(call, selected) {
     if (!this.picture.isConnected) this.canvas.replaceChildren(this.picture);
     this.zoom();
-    for (const { id, label, state, runs } of call.nodes.values()) {
+    for (const { id, label, state, runs, visits } of call.nodes.values()) {
       const node = this.nodes.get(id);
       if (node.dataset.state !== state) {
         node.dataset.state = state;
         node.querySelector(".sign").replaceChildren(...sign(state).children);
       }
-      fill(node, {
-        "aria-label": `${label}: ${STATES[state].word}${runs > 1 ? `, ${runs} visits` : ""}`,
-        "aria-pressed": id === selected,
-      });
-      setCount(node.querySelector(".shape"), runs > 1 && `×${runs}`, ({ x, y, width }, own) => [x + width + 4 - own, y]);
+      const { done, of } = visits.at(-1)?.count ?? {};
+      const facts = [STATES[state].word, runs > 1 && `${runs} visits`, of && `${done} of ${of}`];
+      fill(node, { "aria-label": `${label}: ${facts.filter(Boolean).join(", ")}`, "aria-pressed": id === selected });
+      const badge = dotted([of && `${done}/${of}`, runs > 1 && `×${runs}`]);
+      setCount(node.querySelector(".shape"), badge, ({ x, y, width }, own) => [x + width + 4 - own, y]);
     }
     for (const { id, captions } of this.graph.edges) this.showEdge(id, captions, call.taken.get(id));
   }

@@ -19,14 +19,14 @@ const ENDED = {
   abort_option: (d, who) => act(`${who} stopped the run`),
   rejected: (d, who) => act(`Rejected by ${who}`),
   expired: () => act("Nobody answered in time"),
-  cancelled: (d, who) => act(`${who} cancelled the run`),
+  cancelled: (d, who) => act(d.why ?? `${who} cancelled the run`),
 };
 
 const WHY_STOPPED = {
   abort_option: (who) => `${who} stopped the run.`,
   rejected: (who) => `${who} rejected it.`,
   expired: () => "Nobody answered in time.",
-  cancelled: (who) => `${who} cancelled the run.`,
+  cancelled: (who, d) => `${d.why ?? `${who} cancelled the run`}.`,
 };
 
 const LINES = {
@@ -49,15 +49,30 @@ const LINES = {
   }),
   schema_checked: (d) => !d.matches && failure("The reply did not match the schema"),
   asked: (d) => ({ title: ASKED[d.kind] ?? "Question", text: d.text }),
-  answered: (d, who) => (d.label ? vote(d, who) : act(`${who} filled it in`)),
+  answered: (d, who, node) => {
+    if (node.type === "ask") return act(d.reason);
+    if (d.ticked) return act(`${who} chose ${d.label}`);
+    return d.label ? vote(d, who) : act(`${who} filled it in`);
+  },
+  surveyed: (d) => ({
+    title: "Who is asked",
+    note: d.unlisted && `${d.unlisted} more could not be`,
+    text: list.format(d.people) || "Nobody",
+  }),
+  replied: (d, who) => ({
+    ...act(`${who} ${d.label ? `chose “${d.label}”` : "answered"}`, json(d.fields)),
+    note: d.changed && "in place of an earlier answer",
+  }),
   voted: vote,
-  approved: (d, who) => act(`Approved by ${who}`),
+  approved: (d, who) => act(`Approved by ${who}`, d.ticked && d.reason),
+  item_rejected: (d, who) => ({ ...call(`Item ${d.item}, ${who ? `rejected by ${who}` : "not approved in time"}`, d), failed: true }),
+  item_failed: (d) => failure(`Item ${d.item} failed`, d.message),
   rejected: (d, who) => act(`Rejected by ${who}`, [d.reason, json(d.arguments)].filter(Boolean).join("\n")),
   edited: (d, who) => act(`Edited by ${who}`, json(d.edited)),
-  expired: ENDED.expired,
+  expired: (d) => (d.missing ? act(d.reason, `No answer from ${list.format(d.missing)}.`) : ENDED.expired()),
   vote_lapsed: (d, who) => ({ title: `The vote of ${who} no longer counts`, text: d.reason }),
   withdrawn: (d) => ({ title: "The question was closed", text: d.reason }),
-  reminded: () => ({ title: "A reminder was sent" }),
+  reminded: (d) => ({ title: "A reminder was sent", note: d.people && `to ${list.format(d.people)}` }),
   escalated: () => ({ title: "More people were asked" }),
   read: (d) => [call("Tool call", d), result(d)],
   served: (d) => [call("Built-in call", d), result(d)],
@@ -76,10 +91,12 @@ const LINES = {
   not_sent: (d) => failure("The call was not sent", d.message),
   write_not_sent: (d) => failure("The write was not sent", d.reason),
   read_failed: (d) => failure("The call failed", d.message),
+  key_awaited: (d) => act(`Waits for ${d.behind}, which has the same key`),
+  key_taken: (d) => act(`Has the key of ${d.skill}`),
   step_waiting: (d) => act(`Waits until ${calendar.format(d.until * 1000)}`),
-  closing: (d, who) => act(`${who} cancelled the run; clean-up follows`),
+  closing: (d, who) => act(`${d.why ?? `${who} cancelled the run`}; clean-up follows`),
   forced: (d, who) => act(`${who} ended the run by force`, d.undone.length && `Left undone: ${d.undone.join(", ")}`),
-  step_stopped: (d, who) => act("Stopped for the clean-up", WHY_STOPPED[d.reason]?.(who)),
+  step_stopped: (d, who) => act("Stopped for the clean-up", WHY_STOPPED[d.reason]?.(who, d)),
   step_resumed: () => act("Taken up again"),
   step_retrying: (d) => failure(`Failed; attempt ${d.attempt} follows`, d.message),
   step_skipped: (d) => ({ title: "Skipped", text: d.reason, gist: d.reason }),
@@ -88,9 +105,16 @@ const LINES = {
   ended: (d, who) => ENDED[d.reason](d, who),
 };
 
+/** Items that are under way together leave these in any order, so each line names its own. */
+const OF_ONE_ITEM = /^(prompt|correction|reply|schema_checked|read|denied|not_sent|write_)/;
+
 /** An entry is a record, or a child that the visit called. */
 export function linesFor({ what, detail, by, child }, node) {
-  if (!child) return [LINES[what]?.(detail, list.format(by), node)].flat().filter(Boolean);
+  if (!child) {
+    const lines = [LINES[what]?.(detail, list.format(by), node)].flat().filter(Boolean);
+    const named = (line) => ({ ...line, title: `Item ${detail.item} · ${line.title}` });
+    return detail.item && OF_ONE_ITEM.test(what) ? lines.map(named) : lines;
+  }
   const { item, of } = child.caller;
   const title = item ? `Item ${item} of ${of}` : `Called ${child.graph.name}`;
   return [{ title, gist: title, child }];

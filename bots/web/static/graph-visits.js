@@ -1,6 +1,6 @@
 // The selected step's visits, newest first. Old ones are folded, and drawn only when opened.
 
-import { STATES, byId, html, icon } from "./graph-elements.js";
+import { STATES, byId, dotted, html, icon } from "./graph-elements.js";
 import { calendar, linesFor } from "./graph-lines.js";
 
 const PAGE = 20;
@@ -66,9 +66,9 @@ class Row {
   }
 
   update(isLatest) {
-    const { state, entries, began, ended } = this.visit;
+    const { state, entries, began, ended, count } = this.visit;
     if (!this.touched) this.element.open = isLatest;
-    const version = `${state} ${entries.length}`;
+    const version = `${state} ${entries.length} ${count?.done}`;
     if (version === this.version) return;
     this.version = version;
     this.lines.push(...entries.slice(this.read).flatMap((entry) => linesFor(entry, this.node)));
@@ -79,7 +79,7 @@ class Row {
       icon(state),
       html("b", {}, `Visit ${this.number}`),
       html("span", { class: "visually-hidden" }, STATES[state].word),
-      html("span", { class: "gist" }, last?.gist),
+      html("span", { class: "gist" }, dotted([count && `${count.done} of ${count.of}`, last?.gist])),
       html("span", { class: "when", title: calendar.format(began * 1000) }, clock.format(began * 1000), lasted),
     );
     this.drawLines();

@@ -16,6 +16,7 @@ const EXPIRED = frameElement
 const STANDINGS = {
   pending: "Not started",
   active: "Running",
+  queued: "Queued",
   failed: "Failed",
   rejected: "Rejected",
   expired: "Expired",
@@ -108,9 +109,9 @@ class Page {
     this.drawing = this.drawings.get(call.graph);
     this.drawing.show(call, node);
     if (hadFocus && !byId("canvas").contains(document.activeElement)) this.drawing.focus(node);
-    const { state, ending } = this.calls.standing;
+    const { state, ending, is_queued } = this.calls.standing;
     // A run is pending only until its history has come.
-    if (!this.run || state !== "pending") setPill(byId("status"), state, STANDINGS[ending ?? state]);
+    if (!this.run || state !== "pending") setPill(byId("status"), state, STANDINGS[ending ?? (is_queued ? "queued" : state)]);
     byId("follow").hidden = !(this.run && this.chosen);
     this.showPath(call, node);
     // The header may have had to cut these.

@@ -206,8 +206,9 @@ class _Names:
                 return self._added_fault(root, name, field, reach)
             if root == ITEM and root not in self._stored_at:
                 return (
-                    '"item" exists only in the message, params, inputs, notify and attach of a '
-                    'step with "for_each", and in the approval of its calls.'
+                    '"item" exists only in the message, params and inputs of a step with '
+                    '"for_each", in its people, notify and attach, and in the approval of its '
+                    "calls."
                 )
             known = [*sorted(SCOPE_NAMES | ADDED_NAMES), *self.inputs, *self._stored_at]
             return self._output_fault(root, reach, "input or output", known)

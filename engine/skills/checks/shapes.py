@@ -31,7 +31,10 @@ def input_fault(item: Input, path: Sequence[Any]) -> str | None:
 
 def output_fault(step: Step, path: Sequence[Any]) -> str | None:
     """Why the step's output cannot have this path below it."""
-    return _fault(_of_ask(step), path) if step.type == "ask" else None
+    if step.type != "ask":
+        return None
+    one = _of_ask(step)
+    return _fault(one if step.for_each is None else _List(step.output or "", one), path)
 
 
 def _of_input(item: Input) -> _Shape:
@@ -39,8 +42,7 @@ def _of_input(item: Input) -> _Shape:
 
 
 def _of_ask(step: Step) -> _Shape:
-    fields = [*step.fields, *(item for option in step.options for item in option.fields)]
-    form = _Object(f'The form of "{step.id}"', {item.name: _of_input(item) for item in fields})
+    form = _Object(f'The form of "{step.id}"', {item.name: _of_input(item) for item in step.fields})
     answer = _Object("An answer", {"by": _PERSON, "fields": form, "selectedOption": None})
     counts = _Object(f'The poll "{step.id}"', dict.fromkeys(o.label for o in step.options))
     return _Object(

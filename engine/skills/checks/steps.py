@@ -49,7 +49,6 @@ _IMPOSSIBLE: dict[TypeName, tuple[str, dict[str, str]]] = {
     "ask": (
         "an ask",
         {
-            "for_each": 'It asks everyone at once. List them under "people".',
             "run_mode": _ANSWERED,
             "retry_policy": 'To remind people, use "remind_after".',
         },

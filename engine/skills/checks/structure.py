@@ -211,9 +211,7 @@ def _check_fields(fields: Sequence[Input], at: KeyPath, report: Report) -> None:
 
 
 def _check_ask(step: Step, at: KeyPath, report: Report) -> None:
-    if step.fields and step.options:
-        report.error((*at, "options"), 'An ask has "fields" or "options", not both. Remove one.')
-    elif not (step.fields or step.options):
+    if not (step.fields or step.options):
         message = f'The step "{step.id}" needs "fields" for a form, or "options" for a poll.'
         report.error(at, message)
     _check_fields(step.fields, (*at, "fields"), report)
@@ -222,6 +220,9 @@ def _check_ask(step: Step, at: KeyPath, report: Report) -> None:
         if option.action != "continue" or option.goto_step:
             message = "One person's answer cannot steer the run. Write only the option's label."
             report.error((*at, "options", i), message)
+        if option.fields:
+            message = 'An ask has one form for all its options. Move "fields" up to the step.'
+            report.error((*at, "options", i, "fields"), message)
     if step.remind_after and step.timeout and step.remind_after >= step.timeout:
         report.warn((*at, "remind_after"), _TOO_LATE.format("remind_after"))
 
