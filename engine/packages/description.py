@@ -126,6 +126,8 @@ def inherited(skill_id: str, rules: Rules) -> Section:
             lines.append(f"Policy {number}: run by {', '.join(listed(policy.run_by))}.")
     tokens = [name for name, token in rules.tokens.items() if matches(skill_id, token.skills)]
     lines += [f"The API token {name} may start it." for name in tokens]
+    hooks = [name for name, hook in rules.hooks.items() if hook.token.grants(skill_id)]
+    lines += [f"The hook {name} starts it." for name in hooks]
     return Section(f'Grants that the id "{skill_id}" inherits', lines)
 
 

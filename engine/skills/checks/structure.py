@@ -130,7 +130,11 @@ def _check_sink(sink: str, report: Report) -> None:
 
 def _check_input(item: Input, at: KeyPath, report: Report) -> None:
     _check_name(item.name, (*at, "name"), report)
-    for key in ("enum", "pattern"):
+    if item.type == "person":
+        stated = {"enum": item.enum, "pattern": item.pattern, "schema": item.json_schema}
+        for key in (key for key, value in (stated | {"from": item.source}).items() if value):
+            report.error((*at, key), f'An input of type person cannot have "{key}". Remove it.')
+    for key in ("enum", "pattern") if item.type != "person" else ():
         if getattr(item, key) and item.type != "string" and (key, item.type) != ("enum", "array"):
             report.warn((*at, key), f'"{key}" is meant for text, and this input is {item.type}.')
     try:
@@ -142,7 +146,7 @@ def _check_input(item: Input, at: KeyPath, report: Report) -> None:
         return
     if not check_schema(item.json_schema, (*at, "schema"), report) or item.default in (None, ""):
         return
-    value = convert(item, item.default) if item.type == "number" else item.default
+    value = convert(item, item.default) if item.type in ("number", "person") else item.default
     if reason := fault(item.model_copy(update={"pattern": None}), value):
         report.error((*at, "default"), f'The default of "{item.name}" {reason}')
     elif reason := fault(item, value):
