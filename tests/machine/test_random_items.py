@@ -98,10 +98,8 @@ class World:
         ticked = [label == "Approve" or (label == "Choose" and rng.random() < 0.7) for _ in shown]
         values = {f"call{n}": str(tick) for n, tick in enumerate(ticked, 1)}
         answer = events.Answered(person, THREAD, card.number, labels.index(label), values)
-        self.bench.send(answer)
-        if not self.bench.recorded("chose") or self.bench.recorded("chose")[-1].number in self.seen:
+        if not any(getattr(effect, "what", "") == "chose" for effect in self.bench.send(answer)):
             return  # The rules had changed, so the press only withdrew the card.
-        self.seen[self.bench.recorded("chose")[-1].number] = 1
         self.seen[label] += 1
         if card.kind == "outcome":
             self.is_tidy_no_more = True
