@@ -131,6 +131,8 @@ def _whose(run: Run, roster: Roster) -> list[Inline]:
     skill: list[Inline] = [] if run.skill.startswith("#") else [" through ", Mono(run.skill)]
     if run.requester.surface == TERMINAL:
         return ["in the rest of this run."]
+    if run.is_from_hook:
+        return [f"from {run.requester.name}", *skill, "."]
     if run.requester.surface == API:
         whom = f" for {standing.name_of(run.on_behalf_of, roster)}" if run.on_behalf_of else ""
         return [f"from the token {run.requester.name}{whom}", *skill, "."]

@@ -36,6 +36,7 @@ from engine.machine.transition import RunFailure, StepFailure, Transition
 from engine.refusal import Refused
 from engine.skills.conversational import binding, only_by_message
 from engine.skills.model import Skill
+from engine.skills.terms import listed
 
 #: What an answer does, by the kind of question.
 _TAKE: dict[Kind, Callable[[Transition, Question, events.Answered], None]] = {
@@ -94,6 +95,9 @@ def start(
         attended_at=now,
         frames=[before_steps.open_frame(skill, dict(event.inputs), is_attended)],
     )
+    if hook := rules.hook_of(requester):
+        # Nobody else could cancel or retry it before its first approval.
+        run.approvers = sorted(listed(hook.approvers))
     tx = Transition(skill, run, now, rules)
     behalf: dict[str, Any] = {"on_behalf_of": on_behalf_of.id} if on_behalf_of else {}
     behalf |= {"owner": event.owner.name} if event.owner else {}

@@ -414,6 +414,11 @@ class Run(BaseModel):
         return Tally(needed, self.requester, roster, escalated, self.on_behalf_of, self.owner)
 
     @property
+    def is_from_hook(self) -> bool:
+        """Whether a program started it, and its thread is in chat all the same."""
+        return self.requester.surface == API and self.place.surface != API
+
+    @property
     def is_relayed(self) -> bool:
         """Whether it is an outside agent's call through the gateway."""
         return self.requester.surface == API and self.skill.startswith("#")

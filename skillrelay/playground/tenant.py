@@ -53,7 +53,7 @@ def confined(settings: Settings, microsoft: str, redis_url: str) -> Settings:
         "teams_openid_url": f"{microsoft}/openid",
         "teams_login_url": f"{microsoft}/login",
     }
-    unused: Json = {"api_tokens": {}, "schedules": (), "public_url": None}
+    unused: Json = {"api_tokens": {}, "hooks": {}, "schedules": (), "public_url": None}
     return settings.model_copy(update={"env": Environment.model_validate(env), **unused})
 
 

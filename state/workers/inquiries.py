@@ -40,6 +40,8 @@ async def looked_up(
     for name in names:
         if lookup := relay.rules.lookups.get(name):
             try:
+                if run.is_from_hook:
+                    raise NobodyFound("A hook has no person behind it to look up. Name approvers.")
                 if run.acting.surface == API:
                     raise NobodyFound(f'Give the token "{run.acting.id}" an owner.')
                 result = await tools.read(lookup.tool, lookup.arguments(run.acting))

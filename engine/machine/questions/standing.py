@@ -171,7 +171,7 @@ def announce(tx: Transition, pending: PendingCall) -> None:
     covering = list(met(tx).values())
     if covering and pending.call:
         # Nobody sees a token's thread.
-        place = covering[0].place if tx.run.requester.surface == API else None
+        place = covering[0].place if tx.run.place.surface == API else None
         tx.post(Covered(call=pending.call, standing=covering, place=place))
 
 

@@ -36,6 +36,11 @@ def _with_stand_ins(tx: Transition, stage: Approval) -> Approval:
     token = tx.rules.token_of(requester)
     stand_ins, to = (listed(token.approvers), token.to) if token else ((), None)
     names = [n for name in stage.first for n in (stand_ins if name == REQUESTER else [name])]
+    if not names and tx.run.is_from_hook:
+        raise RunFailure(
+            f"It needs a person's approval, and {requester.name} has no approvers. "
+            "Give it approvers under hooks."
+        )
     if not names:
         raise RunFailure(
             f'It needs a person\'s approval, and the token "{requester.id}" has no approvers. '
