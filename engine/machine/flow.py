@@ -32,6 +32,8 @@ def produce(tx: Transition, result: Any) -> None:
         visit.results_size = size
     else:
         result = None
+    if visit.item is not None:
+        tx.record("item_done")
     visit.add_result(result)
     visit.messages, visit.requests, visit.asked_again = [], 0, False
     visit.attempt, visit.approval, visit.made = 1, None, []

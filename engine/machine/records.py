@@ -33,7 +33,7 @@ RECORDS = {
         (_PROGRESS, "step_retrying step_waiting step_woken step_stopped step_resumed"),
         (_CONTENT, "asked chose prompt reply model_failed charged schema_checked retrieved"),
         (_CONTENT, "read read_failed not_sent correction output_failed served summed_up"),
-        (_CONTENT, "item_failed"),
+        (_CONTENT, "item_done item_failed"),
         (_INTERNAL, "placed context prepared held_back"),
     )
     for name in names.split()

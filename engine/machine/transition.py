@@ -241,7 +241,7 @@ class Transition:
         visit = self.run.frames[len(steps) - 1].visit
         if step == steps[-1].id and visit and visit.item is not None:
             position = visit.following + len(visit.ahead) if visit.focus else visit.item
-            detail = {"item": position + 1} | detail
+            detail = {"item": position + 1, "of": len(visit.items or ())} | detail
         if step == steps[-1].id:
             labels = {"tags": list(steps[-1].tags), "metadata": steps[-1].metadata}
             detail |= {name: value for name, value in labels.items() if value}
