@@ -26,6 +26,8 @@ RETRY_DELAY = 7 * 86400
 CALLS_PER_CARD = 50
 #: Items of a parallel `for_each` that may finish before an earlier one. No more start until it has.
 ITEMS_AHEAD = 200
+#: People whom one ask step asks.
+ASKED = 100
 #: Seconds for which models may work before the thread is told. A quick step says nothing.
 MODEL_SILENCE = 8
 #: Tools and skills whose schemas a model is given. It gets a search for the rest.

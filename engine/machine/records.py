@@ -27,7 +27,7 @@ RECORDS = {
         (_MILESTONE, "started approved rejected ended write_started write_finished write_unknown"),
         (_DECISION, "answered voted edited expired withdrawn inputs reminded escalated purchased"),
         (_DECISION, "write_not_sent child_started child_finished closing retried misdirected"),
-        (_DECISION, "vote_lapsed forced handed_over"),
+        (_DECISION, "vote_lapsed forced handed_over surveyed replied"),
         (_DECISION, "denied looked_up standing_began standing_ended item_rejected"),
         (_PROGRESS, "step_started step_completed step_skipped step_failed step_jumped"),
         (_PROGRESS, "step_retrying step_waiting step_woken step_stopped step_resumed"),

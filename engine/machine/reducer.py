@@ -31,7 +31,7 @@ from engine.machine.questions import approval, asking, consulting, polls, recoun
 from engine.machine.questions.model import Kind, Question
 from engine.machine.run import Ending, Run
 from engine.machine.stepping import drive
-from engine.machine.steps import built_ins, calls, confirmation, llm
+from engine.machine.steps import ask, built_ins, calls, confirmation, llm
 from engine.machine.transition import RunFailure, StepFailure, Transition
 from engine.refusal import Refused
 from engine.skills.conversational import binding, only_by_message
@@ -46,6 +46,7 @@ _TAKE: dict[Kind, Callable[[Transition, Question, events.Answered], None]] = {
     "confirmation": confirmation.take,
     "approval": approval.take,
     "outcome": calls.take,
+    "ask": ask.take,
 }
 
 
@@ -177,6 +178,9 @@ def _apply(tx: Transition, event: events.Event) -> None:
             calls.returned(tx, event)
         case events.WorkFailed():
             _work_failed(tx, event)
+        case events.PeopleFound():
+            if tx.accept(event.effect):
+                ask.found(tx, event)
         case events.Proceeded():
             tx.accept(event.effect)
         case events.SetAside():
@@ -254,7 +258,8 @@ def _undeliverable(tx: Transition, event: events.Undeliverable) -> None:
     elif run.question and run.question.number == event.question:
         if not event.in_part:
             raise RunFailure(f"Its question could not be shown. {event.reason}")
-        text = f"A copy of the card was not posted; approvers can use inbox. {event.reason}"
+        who = "those asked" if run.question.survey else "approvers"
+        text = f"A copy of the card was not posted; {who} can use inbox. {event.reason}"
         tx.post(Remark(text=text, alert=True))
 
 
@@ -308,7 +313,9 @@ def _tick(tx: Transition) -> None:
     llm.break_silence(tx)
     if (question := tx.run.question) is None:
         return
-    if tx.now < question.expires_at:
+    if question.survey:
+        ask.tick(tx, question, question.survey)
+    elif tx.now < question.expires_at:
         if question.poll:
             polls.nudge(tx, question, question.poll)
     elif question.poll and question.poll.times_out:

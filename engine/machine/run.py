@@ -12,6 +12,7 @@ from engine.conversation import Attachment, Turn
 from engine.credits import Price
 from engine.machine.parts import Part, copy_of
 from engine.machine.questions.model import Question, Standing, Vote
+from engine.machine.questions.survey import Survey
 from engine.models.types import BuiltIn, Offer
 from engine.people import Person, Place
 from engine.skills.terms import Approval, Requirement
@@ -165,6 +166,8 @@ class Visit(Item):
     #: How many items' arguments have been tried before the first call, and their characters.
     tried: int = 0
     tried_size: int = 0
+    #: An ask step's people, once found. Their answers outlast a question that is withdrawn.
+    survey: Survey | None = None
     #: When a wait step ends.
     until: float | None = None
     #: When a skill step's attempt runs out of time.
@@ -348,6 +351,8 @@ class Run(BaseModel):
     #: Everyone who has been asked to approve, and the other conversations that have had a card.
     approvers: list[str] = Field(default_factory=list)
     destinations: list[str] = Field(default_factory=list)
+    #: Every alias of those whom an ask step has asked.
+    asked: list[str] = Field(default_factory=list)
     turn: Turn | None = None
     #: The transcript that it adds to.
     transcript: str | None = None
@@ -483,6 +488,8 @@ class Run(BaseModel):
             times.append(self.silent_until)
         if self.question:
             times.append(self.question.expires_at)
+            if survey := self.question.survey:
+                times.append(survey.remind_at)
             if poll := self.question.poll:
                 times += [poll.remind_at, *(at for at, _ in poll.escalations)]
         return None if self.ended else min(filter(None, times), default=None)

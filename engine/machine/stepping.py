@@ -7,7 +7,7 @@ from engine.machine import before_steps, clean_up, ending, failures, flow, lanes
 from engine.machine.effects import Dispatch, Proceed, Remark
 from engine.machine.questions import approval, polls
 from engine.machine.run import Ballot, Ending, PendingCall, StepState, Visit
-from engine.machine.steps import confirmation, fail, llm, message, skill, tool, wait
+from engine.machine.steps import ask, confirmation, fail, llm, message, skill, tool, wait
 from engine.machine.transition import SINK, RunFailure, StepFailure, Transition
 from engine.schemas.fitting import mismatches
 from engine.tools.types import CREATE_FILE
@@ -19,6 +19,7 @@ _MOVES = {
     "tool": tool.move,
     "skill": skill.move,
     "wait": wait.move,
+    "ask": ask.move,
     "message": message.move,
 }
 

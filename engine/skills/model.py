@@ -4,7 +4,7 @@ import hashlib
 from functools import cached_property
 from typing import Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, ValidationInfo, field_validator
 
 from engine.credits import Price, Pricing
 from engine.durations import Duration
@@ -217,7 +217,7 @@ class Step(Keys):
     approval: Stages | None = None
     """Who approves the step's call, a model's writes or else its start; or who may answer."""
     options: tuple[Option, ...] = Field(default=(), max_length=MAX_OPTIONS)
-    """confirmation: the buttons, by default Continue and Cancel. ask: the answers of a poll."""
+    """confirmation: the buttons, by default Continue and Cancel. ask: a poll's labels."""
     to: str | None = None
     """message, ask: a destination in place of the run's thread. An ask can also go to dm."""
     notify: Principals | None = None
@@ -240,6 +240,13 @@ class Step(Keys):
                 "for a rule under policies in skillrelay.yaml"
             )
         return value
+
+    @field_validator("options", mode="before")
+    @classmethod
+    def _takes_labels(cls, value: Any, info: ValidationInfo) -> Any:
+        if info.data.get("type") != "ask" or not isinstance(value, list):
+            return value
+        return [{"label": o, "action": "continue"} if isinstance(o, str) else o for o in value]
 
     @property
     def facts(self) -> StepType:

@@ -7,31 +7,23 @@ from engine.machine import ending, flow
 from engine.machine.effects import Remark
 from engine.machine.events import Answered
 from engine.machine.questions import polls, recount
-from engine.machine.questions.asking import ask
+from engine.machine.questions.asking import ask, wording
 from engine.machine.questions.model import Choice, Question, Settlement, Vote
 from engine.machine.run import Ending, Visit
-from engine.machine.transition import RunFailure, Transition
+from engine.machine.transition import Transition
 from engine.skills.inputs import read_form
 
 
 def move(tx: Transition, visit: Visit) -> None:
-    step = tx.step
-    # Moving past a question that nobody saw would let what it guards run unconfirmed.
-    text = tx.render(step.message or "", "question", RunFailure)
-    if not any(char.isprintable() and not char.isspace() for char in text):
-        raise RunFailure(
-            "Its message came out empty, so there is no question to ask. Give the message some "
-            "words of its own, or an output_schema to the step that it quotes, and start again."
-        )
     choices = [
         Choice(
             label=option.label,
             tone="danger" if option.action == "abort" else "plain",
             fields=list(option.fields),
         )
-        for option in step.options
+        for option in tx.step.options
     ]
-    ask(tx, "confirmation", text, choices)
+    ask(tx, "confirmation", wording(tx), choices)
 
 
 def take(tx: Transition, question: Question, answer: Answered) -> None:
