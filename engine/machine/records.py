@@ -34,7 +34,7 @@ RECORDS = {
         (_CONTENT, "asked chose prompt reply model_failed charged schema_checked retrieved"),
         (_CONTENT, "read read_failed not_sent correction output_failed served summed_up"),
         (_CONTENT, "item_done item_failed"),
-        (_INTERNAL, "placed context prepared held_back"),
+        (_INTERNAL, "placed context prepared held_back said keyed"),
     )
     for name in names.split()
 }

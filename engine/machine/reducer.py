@@ -23,6 +23,7 @@ from engine.machine import (
     events,
     failures,
     lanes,
+    naming,
     turns,
 )
 from engine.machine.effects import Effect, Remark, RunCard
@@ -180,7 +181,7 @@ def _apply(tx: Transition, event: events.Event) -> None:
             _work_failed(tx, event)
         case events.PeopleFound():
             if tx.accept(event.effect):
-                ask.found(tx, event)
+                (naming.take_inputs if naming.unknown_inputs(tx) else ask.found)(tx, event)
         case events.Proceeded():
             tx.accept(event.effect)
         case events.SetAside():
