@@ -12,6 +12,7 @@ from engine.machine import access
 from engine.machine.effects import card_of
 from engine.machine.questions.model import Question
 from engine.machine.run import Run
+from engine.mentions import MENTION
 from engine.people import Person, Place
 from engine.refusal import Refused
 from engine.skills.inputs import read_form
@@ -95,6 +96,8 @@ def _meant(question: Question, text: str) -> tuple[int, dict[str, str] | None] |
 
 
 def _fits(field: Input, text: str) -> bool:
+    if field.type == "person":
+        return bool(MENTION.fullmatch(text))
     try:
         read_form([field], {field.name: text})
     except Refused:

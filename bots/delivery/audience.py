@@ -106,6 +106,8 @@ async def _safe_place(sender: Sender, box: Mailbox) -> Place:
     run, surface = box.run, sender.surface(box.run.place)
     if run.private:
         return await surface.direct(run.requester)
+    if run.is_from_hook:
+        return run.place  # The operator has named it, and a hook has no direct messages.
     check = asyncio.create_task(_has_outsiders(surface, run.place, sender.relay.rules))
     try:
         await asyncio.wait([check], timeout=_SILENCE_SECONDS)

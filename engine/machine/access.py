@@ -57,9 +57,11 @@ def why_not_run(
         return f"This token may not {verb} {name}. Its operator can add that to its {key}."
     if owner and token and owner.name != token.owner:
         return f"This token no longer belongs to {owner.name}. Start again."
+    # The operator has named a hook's one skill. There `run_by` says who answers confirmations.
+    granted = gate.run_by(chain[:1], rules) if rules.hook_of(person) and not tool else []
     person = owner or person
     for principals in gate.run_by(chain, rules, tool):
-        if not rules.roster.includes(principals, person, person):
+        if not (principals in granted or rules.roster.includes(principals, person, person)):
             what = f"call {tool.name}" if tool else f"run {chain[-1]}"
             return f"Only {', '.join(principals)} may {what}. Ask one of them to."
     return None

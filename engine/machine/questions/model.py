@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 from engine.approvals.tally import Need
 from engine.machine.questions.survey import Survey
 from engine.people import Person, Place, listing
+from engine.skills.inputs import as_shown
 from engine.skills.model import Input
 from engine.skills.terms import Approval
 from engine.tools.types import Call
@@ -62,7 +63,7 @@ class Choice(BaseModel):
     def shown(self, typed: Mapping[str, str]) -> dict[str, str | None]:
         """The form's fields that were filled in. A secret one has None in place of its value."""
         return {
-            field.name: None if field.is_secret else text
+            field.name: None if field.is_secret else as_shown(field, text)
             for field in self.fields
             if (text := (typed.get(field.name) or "").strip())
         }
