@@ -162,6 +162,21 @@ def line(conversation: str) -> str:
     return f"sr:line:{conversation}"
 
 
+def key_line(key: str) -> str:
+    """List: the tickets of the run that has a skill's key, and of those that wait for it."""
+    return f"sr:key:1:{key}"
+
+
+def key_told(key: str) -> str:
+    """Hash: a run in that line -> the ticket that it knows to be just ahead, or "" if none is."""
+    return f"sr:key-told:1:{key}"
+
+
+def key_last(key: str) -> str:
+    """String that expires: the ticket of the run that last let go of the key."""
+    return f"sr:key-last:1:{key}"
+
+
 def floor(thread: str) -> str:
     """Hash that expires: which skill last answered whom, and who has written since."""
     return f"sr:floor:1:{thread}"

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from engine.approvals.rules import API, KEPT_APART, TERMINAL
 from engine.conversation import Turn
 from engine.machine import events, reducer
+from engine.machine.hold import Ticket
 from engine.machine.questions.asking import NotOpen
 from engine.machine.run import Run
 from engine.models.client import Models
@@ -129,14 +130,18 @@ class Relay(Lookups):
             raise Refused(reason)
         if not (occasion or person.surface == TERMINAL):
             await starts.count(self._store.redis, person, self.starts_per_minute)
-        change = Change()
-        if handle:
-            mailbox.keep_handle(change, run_id, handle)
-        try:
-            await self._store.create(skill, run, effects, change)
-        except Conflict:
-            return await self.read(run_id)
-        return run
+        while True:
+            change = Change()
+            if handle:
+                mailbox.keep_handle(change, run_id, handle)
+            try:
+                await self._store.create(skill, run, effects, change)
+            except Conflict:
+                # Unless it has been started meanwhile, its key's line has changed.
+                with suppress(NoSuchRun):
+                    return await self.read(run_id)
+            else:
+                return run
 
     async def answer(
         self,
@@ -204,6 +209,15 @@ class Relay(Lookups):
             # The refusal names the requester, which is for those who may see the run.
             await self.read_as(run_id, person, place or run.place)
             raise
+
+    async def ask_to_give_way(self, older: Ticket, newer: Ticket, requester: Person) -> bool:
+        """Whether the older run has left the line for it."""
+        stored = await self._store.load(older.run)
+        # If the directory does not answer, they have the rights that were known at their start.
+        with suppress(Refused):
+            requester = await self._manager(requester, stored.run)
+        event = events.Replaced(older, newer, requester)
+        return not (await self.apply(older.run, event, loaded=stored)).run.hold_with(older)
 
     async def end_standing(self, run_id: str, person: Person, place: Place, question: int) -> None:
         run = await self.read_as(run_id, person, place)

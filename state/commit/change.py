@@ -64,6 +64,8 @@ class Change:
     needs: str | None = None
     #: Reads of counts, each with the most at which a change to a run is no conflict.
     bounds: list[tuple[tuple[str, ...], int]] = field(default_factory=list)
+    #: Reads, each with the only text at which a change to a run is no conflict. Nothing is "".
+    expected: list[tuple[tuple[str, ...], str]] = field(default_factory=list)
 
     def add(self, *command: str | float) -> None:
         self.commands.append([str(word) for word in command])
@@ -73,6 +75,9 @@ class Change:
 
     def require(self, *read: str, at_most: int) -> None:
         self.bounds = [*self.bounds, (read, at_most)]
+
+    def expect(self, *read: str, to_be: str) -> None:
+        self.expected = [*self.expected, (read, to_be)]
 
     def wake(self, job: Job, *, lazily: bool = False, unless_missing: str = "") -> None:
         self.wakes[job] = Wake(lazily, unless_missing)

@@ -82,6 +82,8 @@ class Committer:
             body["needs"] = change.needs
         if change.bounds:
             body["bounds"] = change.bounds
+        if change.expected:
+            body["expected"] = change.expected
         if change.even_if_full:
             body["even_if_full"] = True
         if (claim := change.finishes) and claim.found:

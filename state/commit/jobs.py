@@ -10,6 +10,8 @@ from state import keys
 #: Jobs that show views: a run's posts in order, its questions' edits, and its run card's.
 POST, EDIT, CARD = VIEW_JOBS = ("post", "edit", "card")
 TIMER = "timer"
+#: The job of a key's line, which has that key in place of a run.
+LINE = "line"
 
 #: By the number of workers that have died with a job in hand. From ALONE on, a process that
 #: performs it takes over no other job, so that further deaths are not blamed on those.

@@ -111,6 +111,9 @@ local function commit(change)
       for _, each in ipairs(change.bounds or {}) do
         if tonumber(redis.call(unpack(each[1])) or 0) > each[2] then return 0 end
       end
+      for _, each in ipairs(change.expected or {}) do
+        if (redis.call(unpack(each[1])) or '') ~= each[2] then return 0 end
+      end
       redis.call('HSET', RUN .. change.run, 'version', change.version + 1, 'token', change.token)
     end
     run_all(change.commands)

@@ -27,7 +27,8 @@ def guarded(handler: Handler, relay: Relay, redis: Redis) -> Handler:
 
     async def perform(claim: Claim) -> None:
         job, deaths = claim.job, claim.found.deaths if claim.found else 0
-        if deaths < jobs.SET_ASIDE:
+        # A line has no run to fail, and giving it up would hold its key for ever.
+        if deaths < jobs.SET_ASIDE or job.name == jobs.LINE:
             await handler(claim)
         elif deaths < jobs.PARKED:
             log.error("job set aside", run_id=job.run, job=job.name, attempts=deaths)

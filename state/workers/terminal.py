@@ -3,7 +3,8 @@
 import asyncio
 from dataclasses import dataclass
 
-from state.commit.jobs import CARD, EDIT, POST, TIMER
+from state.commit.change import Claim
+from state.commit.jobs import CARD, EDIT, LINE, POST, TIMER, Job
 from state.runs.retention import Retention
 from state.runs.store import Store
 from state.timings import Timings
@@ -22,7 +23,10 @@ class TerminalWorker:
         """Return when the run waits for a person or has ended, with all its views shown."""
         await self._retention.apply(self._store)
         outbox = Outbox(self._store, self._timings)
-        while jobs := await outbox.own_jobs(run_id):
+        while True:
+            # Before its jobs, as another terminal may give it its key or replace it.
+            stored = await self._store.load(run_id)
+            run, jobs = stored.run, await outbox.own_jobs(run_id)
             due = {job.name: job for job, wait in jobs if wait <= 0}
             # An answered card is closed before anything that follows from the answer is shown.
             view = next((n for n in (EDIT, POST, CARD) if n in due), None)
@@ -30,8 +34,14 @@ class TerminalWorker:
                 for claim in await outbox.take([due[view or next(iter(due))]]):
                     await outbox.perform(claim, self._show if view else self._work)
                 continue
-            only_timers = all(job.name == TIMER for job, _ in jobs)
-            if only_timers and (await self._store.load(run_id)).run.question:
+            if wanted := [hold.key for hold in run.holds if not hold.is_held]:
+                for key in wanted:
+                    await self._work(Claim(Job(key, LINE), "", None))
+                if (await self._store.load(run_id)).version != stored.version:
+                    continue
+            elif not jobs or (
+                (run.question or run.ended) and all(j.name == TIMER for j, _ in jobs)
+            ):
                 return
             # A timer is not due, or another process holds a job, or did until it was killed.
             await asyncio.sleep(self._timings.sweep)
