@@ -11,7 +11,10 @@ from bots.slack import render
 from bots.slack.richtext import MAX_TEXT, Json
 from bots.views.blocks import Action, Form, View
 from bots.views.fields import Control, control
+from bots.views.ticks import ABOUT, Tick, TickForm
+from engine.machine.naming import platform_id
 from engine.people import Place
+from engine.skills.inputs import list_items
 from engine.skills.model import Input
 
 CALLBACK_ID = "form"
@@ -19,6 +22,7 @@ _MAX_TITLE = 24
 _MAX_PROMPT = 2000
 _MAX_CHOICES = 100
 _MAX_CHOICE_VALUE = 150
+_MAX_CHECKBOXES = 10
 _MAX_BLOCKS = 100
 _MAX_EXTRA_INPUTS = 20
 #: Less than an input holds, so that there is room to add to each part.
@@ -27,6 +31,8 @@ _PART = 2000
 # An input's action id says how it is read: as the value, as one that replaces a value too long
 # to show, or as a further part, with what joins it to the part before.
 _VALUE, _INSTEAD = "value", "instead"
+#: Or as checkboxes, each of which is a field.
+_TICKS = "ticks"
 _JOINTS = {"next_line": "\n", "same_line": ""}
 
 
@@ -43,14 +49,7 @@ class Origin(BaseModel):
 
 def modal(form: Form, origin: Origin) -> Json:
     blocks = render.literal(form.title) if len(form.title) > _MAX_TITLE else []
-    # The title takes a block, and each field two.
-    spare = min(_MAX_EXTRA_INPUTS, _MAX_BLOCKS - 1 - 2 * len(form.fields))
-    for field in form.fields:
-        parts = list(_parts(form.values.get(field.name, "")))
-        if len(parts) > 1 + max(spare, 0):
-            parts = [(_INSTEAD, "")]
-        spare -= len(parts) - 1
-        blocks += _field(field, parts)
+    blocks += _checkboxes(form.ticks) if isinstance(form, TickForm) else _fields(form)
     return {
         "type": "modal",
         "callback_id": CALLBACK_ID,
@@ -67,8 +66,10 @@ def read(inputs: Mapping[str, tuple[str, str]]) -> dict[str, str]:
     values = {
         name: text
         for name, (action, text) in inputs.items()
-        if action not in _JOINTS and (text or action != _INSTEAD)
+        if action not in (*_JOINTS, _TICKS) and (text or action != _INSTEAD)
     }
+    for action, text in inputs.values():
+        values |= dict.fromkeys(list_items(text), "true") if action == _TICKS else {}
     further = (block for block, (action, _) in inputs.items() if action in _JOINTS)
     for block in sorted(further):
         name, (action, text) = block.rpartition(":")[0], inputs[block]
@@ -85,6 +86,44 @@ def notice(view: View) -> Json:
         "close": render.label("Close", _MAX_TITLE),
         "blocks": render.message(view)["blocks"],
     }
+
+
+def _fields(form: Form) -> list[Json]:
+    blocks = []
+    # The title takes a block, and each field two.
+    spare = min(_MAX_EXTRA_INPUTS, _MAX_BLOCKS - 1 - 2 * len(form.fields))
+    for field in form.fields:
+        parts = list(_parts(form.values.get(field.name, "")))
+        if len(parts) > 1 + max(spare, 0):
+            parts = [(_INSTEAD, "")]
+        spare -= len(parts) - 1
+        blocks += _field(field, parts)
+    return blocks
+
+
+def _checkboxes(ticks: list[Tick]) -> list[Json]:
+    blocks = render.literal(ABOUT)
+    for start in range(0, len(ticks), _MAX_CHECKBOXES):
+        group = ticks[start : start + _MAX_CHECKBOXES]
+        element = {"type": "checkboxes", "action_id": _TICKS, "options": [*map(_checkbox, group)]}
+        if ticked := [_checkbox(tick) for tick in group if tick.is_on]:
+            element["initial_options"] = ticked
+        which = f"Calls {start + 1} to {start + len(group)}" if group[1:] else f"Call {start + 1}"
+        label = render.label(f"{which} of {len(ticks)}", _MAX_PROMPT)
+        block = {"type": "input", "block_id": f"{_TICKS}{start}", "label": label, "optional": True}
+        blocks.append({**block, "element": element})
+    return blocks
+
+
+def _checkbox(tick: Tick) -> Json:
+    """What does not fit its label goes on in the line below."""
+    first, rest = tick.label, ""
+    if len(first) > render.MAX_LABEL:
+        comma = first.rfind(", ", 0, render.MAX_LABEL + 1) + 1
+        end = comma if comma and len(first) - comma <= render.MAX_LABEL else render.MAX_LABEL
+        first, rest = first[:end], first[end:].strip()
+    option = {"text": render.label(first, render.MAX_LABEL), "value": tick.name}
+    return {**option, "description": render.label(rest, render.MAX_LABEL)} if rest else option
 
 
 def _parts(value: str) -> Iterator[tuple[str, str]]:
@@ -114,6 +153,12 @@ def _field(field: Input, parts: list[tuple[str, str]]) -> list[Json]:
         element, further = _select(shown), []
         numbered = enumerate(shown.options.values(), 1)
         above += [f"({n}) {text}" for n, text in numbered if len(text) > render.MAX_LABEL]
+    elif shown.kind == "person":
+        element, further = {"type": "users_select"}, []
+        if user := platform_id(shown.value, render.SURFACE):
+            element["initial_user"] = user
+        elif shown.value:  # Only an id can start picked.
+            action, optional, hint = _INSTEAD, True, f"Leave it empty for {shown.value}."
     else:
         element = {"type": "plain_text_input", "multiline": shown.kind == "lines"}
         if choices and hint:  # They may not fit a hint.

@@ -113,9 +113,12 @@ class _Entry(BaseModel):
     value: str | None = None
     selected_option: _Option | None = None
     selected_options: list[_Option] | None = None
+    selected_user: Id | None = None
 
     @property
     def text(self) -> str:
+        if self.selected_user:
+            return f"slack:{self.selected_user}"
         if self.selected_options:
             return ", ".join(option.value for option in self.selected_options)
         return self.selected_option.value if self.selected_option else self.value or ""

@@ -13,6 +13,8 @@ from bots.teams.http import Json
 from bots.views.blocks import Action, Button, Form, Markdown, View, say
 from bots.views.fields import control
 from bots.views.markdown import Span
+from bots.views.ticks import ABOUT, Tick, TickForm
+from engine.machine.naming import platform_id
 from engine.skills.model import Input
 
 #: The verb of the button that closes a form and brings the question back.
@@ -26,6 +28,10 @@ _MAX_TITLE = 30
 #: A choice needs a value, and a form reads a blank one as none.
 _NONE = " "
 _KEPT = "It keeps the value that it had before the form was opened."
+#: The client searches the organisation itself, and sends back an Entra id.
+_PEOPLE = {"type": "Data.Query", "dataset": "graph.microsoft.com/users"}
+#: A toggle's title is read as markup, and has no way to escape it.
+_LOOKALIKES = str.maketrans("*_[{<`~&\\", "＊＿［｛＜｀～＆＼")
 _FILL_IN = say("Fill this in to go on.")
 
 
@@ -116,14 +122,20 @@ def _fitted(form: Form, buttons: Callable[[Form, list[str]], list[Json]], top: l
         actions = {"type": "ActionSet", "actions": buttons(form, shown)}
         drawn = render.adaptive([*top, *_body(form, shown), actions])
         longest = max(shown, key=lambda name: len(form.values.get(name, "")), default="")
+        # A tick that is left out would reject its call.
+        if isinstance(form, TickForm):
+            return drawn
         if render.size(drawn) <= _MAX_CARD or not form.values.get(longest):
             return drawn
         shown.remove(longest)
 
 
 def _body(form: Form, shown: list[str]) -> list[Json]:
-    general = sorted(form.errors.keys() - {field.name for field in form.fields})
+    beside = () if isinstance(form, TickForm) else [field.name for field in form.fields]
+    general = sorted(form.errors.keys() - beside)
     body = [line for name in general for line in _error(form.errors[name])]
+    if isinstance(form, TickForm):
+        return [*body, *text.lines([Span(ABOUT)]), *map(_toggle, form.ticks)]
     for field in form.fields:
         if field.name in shown:
             body += _field(field, form.values.get(field.name, ""))
@@ -133,6 +145,12 @@ def _body(form: Form, shown: list[str]) -> list[Json]:
         if error := form.errors.get(field.name):
             body += _error(error)
     return body
+
+
+def _toggle(tick: Tick) -> Json:
+    title, value = tick.label.translate(_LOOKALIKES), str(tick.is_on).lower()
+    toggle = {"type": "Input.Toggle", "id": _INPUT + tick.name, "title": title, "value": value}
+    return {**toggle, "wrap": True, "spacing": "Small"}
 
 
 def _error(message: str) -> list[Json]:
@@ -155,6 +173,12 @@ def _field(field: Input, value: str) -> list[Json]:
             options.append({"title": "(none)", "value": _NONE})
         element |= {"type": "Input.ChoiceSet", "choices": options, "wrap": True}
         value = ",".join(shown.picked)
+    elif shown.kind == "person":
+        # The picker finds the name for an id. Any other value has to be one of its choices.
+        value = platform_id(shown.value, "teams") or shown.value
+        is_listed = not value or platform_id(value, "teams")
+        choices = [] if is_listed else [{"title": value, "value": value}]
+        element |= {"type": "Input.ChoiceSet", "choices": choices, "choices.data": _PEOPLE}
     else:
         # Numbers too: Input.Number would round a long one, and cannot show a refused one again.
         element |= {"type": "Input.Text", "isMultiline": shown.kind == "lines"}

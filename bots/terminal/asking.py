@@ -10,9 +10,10 @@ from rich.console import Console
 from bots.terminal.drawing import literal
 from bots.terminal.editing import edit_value
 from bots.terminal.keyboard import has_keyboard, read_exact_line, read_line
-from bots.terminal.options import listing, pick
+from bots.terminal.options import listing, pick, pick_numbers
 from bots.views.blocks import Form
 from bots.views.fields import control
+from bots.views.ticks import Tick, TickForm
 from engine.machine.questions.model import Question
 from engine.refusal import InvalidValues, Refused
 from engine.skills.inputs import limits_items, list_items, read_form
@@ -23,11 +24,13 @@ CANCEL = "cancel"
 _HOW_TO_CHOOSE = f'Type an option\'s number or its whole label, or "{CANCEL}".'
 _CLEAR, _FENCE = "-", '"""'
 _HOW_TO_ADD_LINES = f"For several lines, put {_FENCE} on a line before and after them."
+_HOW_TO_TICK = "Type the numbers to approve, such as 1 3-5, or all, or none. The rest are rejected."
 _TYPE_HINTS = {
     "number": "a number",
     "boolean": "yes or no",
     "array": "comma-separated",
     "object": "JSON",
+    "person": "a name from people, or an e-mail address",
 }
 
 
@@ -68,6 +71,8 @@ class Asker:
 
     def values(self, form: Form, question: Question) -> dict[str, str]:
         """The fields' texts, as `Form` describes them."""
+        if isinstance(form, TickForm):
+            return self._ticks(form.ticks)
         exact = question.kind == "approval"
         if self.unused:
             if len(form.fields) == 1:
@@ -77,6 +82,23 @@ class Asker:
             return {**kept, **given}
         ask = self._edited if exact else self._field
         return {field.name: ask(form, field, question.text) for field in form.fields}
+
+    def _ticks(self, ticks: Sequence[Tick]) -> dict[str, str]:
+        """Enter alone decides nothing."""
+        for tick in ticks:
+            self._console.print(literal(f"  {tick.label}"))
+        self._console.print(literal(_HOW_TO_TICK, "dim"))
+        while True:
+            is_scripted = bool(self.unused)
+            typed = self._take() if is_scripted else self._read("Approve")
+            if typed.strip().casefold() == CANCEL:
+                raise Cancel
+            if (numbers := pick_numbers(len(ticks), typed)) is not None:
+                return {tick.name: str(n in numbers).lower() for n, tick in enumerate(ticks, 1)}
+            remedy = f"The calls are 1 to {len(ticks)}. {_HOW_TO_TICK}"
+            if is_scripted:
+                raise Refused(f'--choose "{typed}" does not say which calls. {remedy}')
+            self._hint(remedy)
 
     def confirms(self, submit: str) -> bool:
         """Stands for a form's button, so that keeping every value with Enter approves nothing."""
@@ -119,6 +141,8 @@ class Asker:
                 value = self._lines()
             elif typed == _CLEAR and default and not field.required:
                 value = ""
+            if value and field.type == "person":
+                return value  # It is looked up when the form is sent.
             try:
                 read_form([field], {field.name: value})
             except InvalidValues as refused:

@@ -1,5 +1,6 @@
 """Listing options, and telling which one was meant. Nothing is guessed."""
 
+import re
 from collections.abc import Sequence
 
 from rich.text import Text
@@ -33,3 +34,17 @@ def numbered(labels: Sequence[str]) -> list[str]:
         for label, own in zip(labels, numbers, strict=True)
     )
     return [f"#{number}" for number in numbers] if clash else numbers
+
+
+def pick_numbers(count: int, typed: str) -> set[int] | None:
+    """The numbers in "1, 3-5", "all" or "none". None unless all of it names some of `count`."""
+    text = re.sub(r"\s*[-–]\s*", "-", typed.strip().casefold())
+    if text in ("all", "none"):
+        return set(range(1, count + 1)) if text == "all" else set()
+    numbers: set[int] = set()
+    for word in text.replace(",", " ").split():
+        span = re.fullmatch(r"([0-9]{1,3})(?:-([0-9]{1,3}))?", word)
+        if not (span and 1 <= int(span[1]) <= int(span[2] or span[1]) <= count):
+            return None
+        numbers.update(range(int(span[1]), int(span[2] or span[1]) + 1))
+    return numbers or None

@@ -20,8 +20,9 @@ _LIST_HINT = "Separate the items with commas or line breaks."
 class Control:
     name: str
     label: str
-    #: A box of one line or of several, or options of which one or several are picked.
-    kind: Literal["line", "lines", "one", "several"]
+    #: A box of one line or of several, or options of which one or several are picked, or
+    #: the surface's way to pick a person, or one checkbox.
+    kind: Literal["line", "lines", "one", "several", "person", "tick"]
     required: bool
     #: The text that it starts with. Several options are sent back with commas between them.
     value: str
@@ -35,6 +36,9 @@ class Control:
 
 def control(field: Input, value: str, *, can_pick: bool = True) -> Control:
     """`can_pick` is False where the options do not fit a menu, so that they have to be typed."""
+    if field.type == "person":
+        named = str(convert(field, value))
+        return Control(field.name, label_of(field), "person", field.required, named, {}, [], None)
     options = {choice: choice for choice in field.enum or ()}
     if field.type == "boolean":
         options = {"true": "Yes", "false": "No"}

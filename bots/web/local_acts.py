@@ -74,7 +74,7 @@ class Acting:
             request = replace(request, place=self._reader.place(run))
         reply = await self._chat.press(request, action, self._act.values)
         if isinstance(reply, Form):
-            return {"form": described_form(reply)}
+            return {"form": described_form(reply, self._reader.surface.people.values())}
         started = await self._reader.run(run_id_for(request.key))
         return _told(reply) | {"open": started and started.id}
 

@@ -1,6 +1,7 @@
 """Views and forms as data for the local chat's page, which makes each string a text node."""
 
-from dataclasses import asdict
+from collections.abc import Iterable
+from dataclasses import asdict, replace
 from typing import Any
 
 from bots.views.blocks import (
@@ -16,8 +17,10 @@ from bots.views.blocks import (
     Row,
     View,
 )
-from bots.views.fields import control
+from bots.views.fields import Control, control
 from bots.views.markdown import nodes_of
+from bots.views.ticks import ABOUT, TickForm
+from engine.people import Person
 
 Json = dict[str, Any]
 
@@ -53,9 +56,17 @@ def _words(part: Json) -> str:
     return str(part.get("text", ""))
 
 
-def described_form(form: Form) -> Json:
-    controls = [control(field, form.values.get(field.name, "")) for field in form.fields]
+def described_form(form: Form, people: Iterable[Person]) -> Json:
+    """`people` are those whom a person's field offers."""
+    names = {person.id: person.name for person in people}
+    controls = [_offering(control(f, form.values.get(f.name, "")), names) for f in form.fields]
+    if isinstance(form, TickForm):
+        controls = [
+            Control(tick.name, tick.label, "tick", False, str(tick.is_on).lower(), {}, [], None)
+            for tick in form.ticks
+        ]
     return {
+        "about": ABOUT if isinstance(form, TickForm) else None,
         "action": form.action.encode(),
         "title": form.title,
         "submit": form.submit,
@@ -65,6 +76,13 @@ def described_form(form: Form) -> Json:
             for c in controls
         ],
     }
+
+
+def _offering(shown: Control, names: dict[str, str]) -> Control:
+    if shown.kind != "person":
+        return shown
+    picked = [shown.value] if shown.value else []
+    return replace(shown, kind="one", options={id: id for id in picked} | names, picked=picked)
 
 
 def _block(block: Block) -> Json:

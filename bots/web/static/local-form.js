@@ -25,7 +25,22 @@ const CONTROLS = {
   },
 };
 
+function drawTick(field, value) {
+  const box = el("input", { type: "checkbox", name: field.name, checked: value === "true" });
+  return { element: el("label", {}, box, field.label), name: field.name, read: () => String(box.checked) };
+}
+
+function drawTicks(about, fields, changed) {
+  const list = el("div", { className: "choices ticks", role: "group", ariaLabel: about }, fields.map((field) => field.element));
+  const setAll = (label, checked) => el("button", { type: "button", className: "link", onclick() {
+    for (const box of list.querySelectorAll("input")) box.checked = checked;
+    changed();
+  } }, label);
+  return [el("p", { className: "quiet" }, `${about} `, setAll("Tick all", true), " · ", setAll("Tick none", false)), list];
+}
+
 function drawField(field, value, id) {
+  if (field.kind === "tick") return drawTick(field, value);
   const [control, read] = CONTROLS[field.kind](field, value);
   const optional = !field.required && el("span", { className: "quiet" }, " (optional)");
   const hint = field.hint && el("p", { className: "quiet", id: `${id}-hint` }, field.hint);
@@ -78,7 +93,7 @@ export function showForm(form, person, send) {
     el("h2", { id: "form-title" }, form.title),
     isResumed && el("p", { className: "quiet" }, "This is what you typed before. ",
       el("button", { type: "button", className: "link", onclick: startOver }, "Start over")),
-    fields.map((field) => field.element),
+    form.about ? drawTicks(form.about, fields, oninput) : fields.map((field) => field.element),
     refusal,
     el("div", { className: "buttons" }, submit, el("button", { type: "button", onclick: () => dialog.close() }, "Not now"))));
   if (!dialog.open) dialog.showModal();

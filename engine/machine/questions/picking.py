@@ -17,7 +17,7 @@ from engine.tools.types import Call
 
 def choice(calls: Sequence[Call]) -> Choice:
     fields = [
-        Input(name=f"call{n}", type="boolean", required=False, default=True, prompt=f"{n}. {label}")
+        Input(name=f"call{n}", type="boolean", required=False, prompt=f"Call {n}: {label}")
         for n, label in enumerate(rejections.labels(calls), 1)
     ]
     return Choice(label="Choose", verb="pick", fields=fields)
@@ -26,8 +26,7 @@ def choice(calls: Sequence[Call]) -> Choice:
 def ticks(question: Question, answer: Answered) -> list[bool]:
     """A call is ticked only if the form says so, whatever it opened with."""
     fields = question.choices[answer.choice].fields
-    typed = {field.name: "false" for field in fields} | dict(answer.values or {})
-    return [bool(value) for value in read_form(fields, typed).values()]
+    return [bool(value) for value in read_form(fields, answer.values or {}).values()]
 
 
 def take(tx: Transition, question: Question, person: Person, ticked: Sequence[bool]) -> None:

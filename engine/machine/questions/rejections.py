@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from typing import Any
 
 from engine import limits
@@ -15,6 +16,7 @@ from engine.people import Person
 from engine.tools.types import Call, ToolResult
 
 _VALUE_CHARACTERS = 40
+_LEAD_CHARACTERS = 12
 _LABEL_CHARACTERS = 120
 
 
@@ -23,17 +25,35 @@ def labels(calls: Sequence[Call]) -> list[str]:
     names = list(dict.fromkeys(name for call in calls for name in call.arguments))
     first = calls[0].arguments
     telling = [n for n in names if any(call.arguments.get(n) != first.get(n) for call in calls)]
-    return [_label(call, telling or names) for call in calls]
+    shown = {
+        name: _briefs([call.arguments.get(name) for call in calls]) for name in telling or names
+    }
+    # The longest go last, so that a long text does not crowd out an amount.
+    order = sorted(shown, key=lambda name: max(map(len, shown[name])) >= _VALUE_CHARACTERS)
+    found = []
+    for position, call in enumerate(calls):
+        parts = [
+            f"{n.replace('_', ' ')} {shown[n][position]}" for n in order if n in call.arguments
+        ]
+        found.append(limits.shortened(", ".join(parts), _LABEL_CHARACTERS) or call.tool.name)
+    return found
 
 
-def _label(call: Call, names: Sequence[str]) -> str:
-    parts = [f"{name} {_brief(call.arguments[name])}" for name in names if name in call.arguments]
-    return limits.shortened(", ".join(parts), _LABEL_CHARACTERS) or call.tool.name
-
-
-def _brief(value: Any) -> str:
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    return limits.shortened(" ".join(text.split()), _VALUE_CHARACTERS)
+def _briefs(values: Sequence[Any]) -> list[str]:
+    """Long values that start alike, such as links, are shown from near where they part."""
+    texts = [v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for v in values]
+    texts = [" ".join(text.split()) for text in texts]
+    briefs = [limits.shortened(text, _VALUE_CHARACTERS) for text in texts]
+    for brief in set(briefs):
+        alike = {text for text, its in zip(texts, briefs, strict=True) if its == brief}
+        if len(alike) > 1:
+            shared = sum(
+                1 for _ in takewhile(lambda cs: len(set(cs)) == 1, zip(*alike, strict=False))
+            )
+            for position in (n for n, text in enumerate(texts) if text in alike):
+                rest = texts[position][max(shared - _LEAD_CHARACTERS, 0) :]
+                briefs[position] = limits.shortened(f"…{rest}", _VALUE_CHARACTERS)
+    return briefs
 
 
 def is_policy_routed(tx: Transition) -> bool:
