@@ -36,6 +36,7 @@ from state.conversations import Conversations
 from state.ledger import Ledger
 from state.lookups import Lookups
 from state.memory import Memory
+from state.named_people import NamedPeople
 from state.packages import Packages
 from state.runs import mailbox
 from state.runs.store import NoSuchRun
@@ -106,6 +107,7 @@ class Relay(Lookups):
         person = await self._as_requester(person, skill)
         behalf = await self.identities.named(on_behalf_of) if on_behalf_of else None
         owner = await self.owner_of(person)
+        given = await self.named_people(owner or person, place).in_inputs(skill, given)
         owed = await self.ledger.owed(self.rules.roster.account(person), skill.prices)
         started = events.Started(
             run_id=run_id,
@@ -161,8 +163,15 @@ class Relay(Lookups):
         typed = None if values is None else self.secrets.scrub(dict(values))
         try:
             asked = stored.run.question
-            if asked and asked.number == question and (asked.poll or self.rules.principals):
-                person = await self.identified(person, stored.run)
+            if asked and asked.number == question:
+                if asked.survey and not asked.survey.asked_as(person, self.rules.roster):
+                    # They may have been asked under another account.
+                    person = await self.identities.complete(person, ())
+                elif asked.poll or self.rules.principals:
+                    person = await self.identified(person, stored.run)
+            if typed is not None:
+                people = self.named_people(stored.run.acting, stored.run.place)
+                typed = await people.in_form(stored.run, choice, typed)
             event = events.Answered(person, place, question, choice, typed, bool(typed_in))
             return (await self.apply(run_id, event, _marking(typed_in), loaded=stored)).run
         except NotOpen:
@@ -234,6 +243,9 @@ class Relay(Lookups):
             for found in await self.identities.people([token.owner], ["slack", "teams"]):
                 owner = found.model_copy(update={"name": token.owner})
         return await self.identities.complete(owner, self.rules.runners)
+
+    def named_people(self, requester: Person, place: Place) -> NamedPeople:
+        return NamedPeople(self.identities, self.rules, requester, place.surface)
 
     def account_of(self, person: Person) -> str | None:
         """What their sign-ins are kept under. A token has none."""

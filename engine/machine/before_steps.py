@@ -3,7 +3,7 @@
 from typing import Any
 
 from engine.approvals import gate
-from engine.machine import credits, events
+from engine.machine import credits, events, naming
 from engine.machine.effects import Query, Retrieve
 from engine.machine.questions import asking
 from engine.machine.questions.model import Choice, Question
@@ -27,13 +27,16 @@ def open_frame(skill: Skill, given: dict[str, Any], can_ask: bool) -> Frame:
 
 def is_ready(tx: Transition) -> bool:
     lacks_memory = tx.skill.memory and tx.frame.memory is None
-    return not (tx.frame.missing or tx.run.go_ahead == "owed" or tx.run.owed or lacks_memory)
+    lacks_inputs = tx.frame.missing or naming.unknown_inputs(tx)
+    return not (lacks_inputs or tx.run.go_ahead == "owed" or tx.run.owed or lacks_memory)
 
 
 def prepare(tx: Transition) -> None:
     """Ask for the next thing that must come before the first step."""
     if tx.frame.missing:
         asking.ask_for_inputs(tx)
+    elif naming.unknown_inputs(tx):
+        naming.look_up_inputs(tx)
     elif tx.run.go_ahead == "owed":
         given = {name: value for name, value in tx.frame.inputs.items() if value is not None}
         asking.ask(tx, "start", tx.skill.description, _START, inputs=given)
