@@ -131,7 +131,8 @@ class Relay(Lookups):
         if asks_model and (reason := await self.ledger.over_budget(run)):
             raise Refused(reason)
         if not (occasion or person.surface == TERMINAL):
-            await starts.count(self._store.redis, person, self.starts_per_minute)
+            most = (self.rules.hook_of(person) or self).starts_per_minute
+            await starts.count(self._store.redis, person, most)
         while True:
             change = Change()
             if handle:
