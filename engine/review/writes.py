@@ -6,6 +6,7 @@ from dataclasses import replace
 from engine.approvals import gate
 from engine.approvals.judging import is_always_denied
 from engine.approvals.rules import Rules
+from engine.machine import naming
 from engine.machine.questions import requirements, verdicts
 from engine.problems import Problem
 from engine.review.findings import own_approval
@@ -118,7 +119,8 @@ def _needs(tool: Tool, use: Use, rules: Rules) -> str:
     # The gate counts a template as an outsider, so it has named the most that can be asked.
     own = own_approval(use.steps[-1])
     templated = any(is_template(name) for stage in own for name in stage.everyone)
-    if templated and not gate.run_by(use.chain, rules, tool):
+    is_picked = naming.are_chosen(at_the_gate(use, Call(tool=tool, arguments={}), rules))
+    if templated and not is_picked and not gate.run_by(use.chain, rules, tool):
         sentences.append("If the template names only people and groups, it may be enough alone.")
     if (at_once := use.steps[-1].parallel) > 1:
         sentences.append(f"Up to {at_once} are sent at once.")

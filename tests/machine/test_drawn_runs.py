@@ -7,13 +7,37 @@ record, the buttons that were pressed, and a log of the steps that the machine e
 import random
 from collections import Counter
 
-from engine.machine.effects import Record
-from tests.machine.bench import call, confirm, option, skill_of, tool
+from engine.machine import events
+from engine.machine.effects import CallModel, CallTool, FindPeople, Record
+from engine.models.types import Completion
+from tests.machine.bench import ANA, BO, call, confirm, llm, option, skill_of, tool
 from tests.machine.drawing import Drawing
 from tests.machine.test_no_unapproved_write import World, random_step, some
 from tests.machine.witness import STATES, Witness, expected_edges, expected_states
 
-SEEDS = 120
+SEEDS = 150
+COUNTED = ("item_done", "item_failed", "item_rejected", "replied")
+
+
+def team_step(rng, id, output, earlier):
+    """A message, a fail step, an ask, or a list whose items overlap or are chosen among."""
+    said = {"id": id, "message": "Hm"}
+    items = {"for_each": [1, 2, 3], "parallel": rng.choice([1, 2, 3]), "output": output}
+    items |= some(rng, error_handler=[{"action": "continue"}], retry_policy=[{}])
+    asked = said | {"type": "ask", "people": ["slack:U1", "slack:U2"], "timeout": "2m"}
+    gate = said | {"type": "fail", "when": rng.choice(["false", "false", "true"])}
+    return rng.choice(
+        [
+            said | {"type": "message", "output": output},
+            gate | some(rng, requires=[earlier]),
+            gate,
+            asked | {"options": [option("Tea"), option("Coffee")], "output": output},
+            asked | {"fields": [{"name": "news"}], "output": output},
+            llm(id, **items),
+            tool(id, "get", {"n": "{{ item }}"}, **items),
+            tool(id, "put", {"n": "{{ item }}"}, approval={"each": True}, **items),
+        ]
+    )
 
 
 def random_skill(rng, depth):
@@ -26,6 +50,10 @@ def random_skill(rng, depth):
             jumps = [option(label, "goto", rng.choice(ids)) for label in ("Jump", "Leap")]
             options = [option("On"), option("Too"), *jumps, option("Stop", "abort")]
             step = confirm(id, options=options, output=step["output"])
+        elif rng.random() < 0.35:
+            step = team_step(rng, id, step["output"], ids[:position])
+        if any(other["type"] == "fail" for other in steps) and step.get("when", "")[:1] == "o":
+            del step["when"]  # A fail step has no output to read.
         steps.append(step | some(rng, when=["false", "false", "true"]))
     for n in range(rng.choice([0, 1, 2])):
         id, keys = f"undo{depth}{n}", some(rng, error_handler=[{"action": "continue"}])
@@ -53,6 +81,28 @@ class Crowd(World):
     def count(self, sent):
         pass
 
+    def work(self):
+        bench, rng = self.bench, self.rng
+        id = rng.choice(bench.run.awaited)
+        [work] = [effect for effect in bench.effects if vars(effect).get("id") == id]
+        if isinstance(work, FindPeople):
+            bench.send(events.PeopleFound(id, {"team": [ANA, BO]}))
+        elif work is bench.work:
+            super().work()
+        elif isinstance(work, CallModel):
+            bench.send(events.ModelReplied(id, Completion(text="words", model="m")))
+        elif isinstance(work, CallTool):
+            self.deliver() if id in self.in_flight else self.send(work)
+
+    def press(self):
+        bench, rng = self.bench, self.rng
+        card = bench.run.question
+        if not (card and "Choose" in bench.labels and rng.random() < 0.7):
+            super().press()
+            return
+        ticks = {f"call{n}": str(rng.random() < 0.5) for n in (1, 2, 3)}
+        bench.choose("Choose", values=ticks)
+
 
 def test_the_states_and_edges_drawn_are_those_of_the_runs_record(monkeypatch):
     witness, seen = Witness(monkeypatch), Counter()
@@ -76,8 +126,9 @@ def test_the_states_and_edges_drawn_are_those_of_the_runs_record(monkeypatch):
         seen.update(state for states in drawing.states.values() for state in states.values())
         seen.update(words for edges in drawing.edges.values() for _, _, words in edges)
         seen.update(item=sum(map(bool, drawing.items)), retry=len(bench.recorded("retried")))
+        seen.update({what: len(bench.recorded(what)) for what in COUNTED})
     rare = ("resumed", "stopped", "error", "else", "on error", "if rejected", "Leap", "Stop")
-    assert all(seen[each] > 2 for each in (*rare, "item", "retry")), seen
+    assert all(seen[each] > 2 for each in (*rare, "item", "retry", "fails if true", *COUNTED)), seen
 
 
 def check_states(drawing, run, witness, seed):
@@ -93,6 +144,7 @@ def check_states(drawing, run, witness, seed):
         assert +drawing.runs[number] == witness.visits[number], seed
         assert drawing.items[number] == witness.items.get(number, drawing.items[number]), seed
         assert start == "completed" or not states, seed
+    check_count(drawing, run, seed)
     waits = "awaiting-input" if run.question else "active"
     standing = STATES.get(run.status, "stopped") if run.ended else waits
     assert (drawing.standing.state, drawing.standing.ending) == (
@@ -103,7 +155,24 @@ def check_states(drawing, run, witness, seed):
     if root.visit and root.index >= len(drawing.skills[0].steps):
         end = standing  # It writes its summary to a file.
     elif run.status == "failed" and any(frame.visit for frame in run.frames):
-        end = "pending"
+        end = (
+            "error"
+            if root.visit and drawing.skills[0].steps[root.index].type == "fail"
+            else "pending"
+        )
     else:
         end = standing if run.ended else "pending"
     assert drawing.states[0].get("end", "pending") == end, seed
+
+
+def check_count(drawing, run, seed):
+    """Of the visit under way, once it has asked its people or has work out for an item."""
+    frame = run.frames[-1]
+    number, visit = frame.inputs["frame"], frame.visit
+    if visit and visit.survey:
+        wanted = len(visit.survey.replies), len(visit.survey.people)
+    elif visit and visit.item is not None and (visit.finished or visit.early):
+        wanted = visit.finished + len(visit.early), len(visit.items)
+    else:
+        return
+    assert drawing.counts[number][drawing.skills[number].steps[frame.index].id] == wanted, seed

@@ -6,6 +6,7 @@ from engine.graph import graph_of
 from engine.machine import before_steps, failures, flow, reducer, stepping
 from engine.machine.events import Answered
 from engine.machine.questions import polls
+from engine.machine.steps import fail
 from engine.machine.transition import Transition
 from tests.machine.bench import Bench
 from tests.machine.drawing import bare
@@ -24,6 +25,7 @@ class Witness:
         self._spy(monkeypatch, flow, "leave_step", self._leave)
         self._spy(monkeypatch, polls, "reject", self._reject)
         self._spy(monkeypatch, failures, "fail_step", self._fail)
+        self._spy(monkeypatch, fail, "move", self._gate)
         self._spy(monkeypatch, Transition, "end", self._end)
         monkeypatch.setattr(Bench, "send", lambda bench, event: self._send(bench, event))
 
@@ -82,12 +84,16 @@ class Witness:
             pass
         elif not tx.frame.visit:
             self.log(tx, "passed", step.id, None)
-        elif status == "completed" and step.options:
+        elif status == "completed" and step.facts.is_question:
             self.log(tx, "chose", step.id, step.options[self.pressed])
         else:
             self.log(tx, status, step.id, self.cause)
         self.cause = None
         real(tx, status, **detail)
+
+    def _gate(self, real, tx):
+        self.log(tx, "fails", tx.step.id, None)
+        real(tx)
 
     def _reject(self, real, *given):
         self.cause = "if rejected"
@@ -102,7 +108,7 @@ class Witness:
 
 def expected_states(run, frame, log):
     """Each step's, by the frame if the run still holds it, or else as the log last saw it."""
-    last = {id: verb for verb, id, _ in log if id not in ("start", "end")}
+    last = {id: verb for verb, id, _ in log if id not in ("start", "end") and verb != "fails"}
     wanted = {}
     for id, verb in last.items():
         held = frame.steps.get(id) if frame else None
@@ -123,6 +129,8 @@ def expected_edges(skill, log):
     graph, found = graph_of(skill), Counter()
     edges = [(bare(edge.source), bare(edge.target), edge) for edge in graph.edges]
     ids = [bare(node.id) for node in graph.nodes]
+
+    gates = {step.id for step in skill.steps if step.type == "fail"}
 
     def labels(source, target, test):
         return [e.labels for s, t, e in edges if (s, t) == (source, target) and test(e)]
@@ -163,6 +171,12 @@ def expected_edges(skill, log):
         if verb == "entered":
             walk([*path, id], how)
             path = []
+        elif verb == "passed" and id in gates:
+            walk([*path, id], how)
+            path, how = [id], None
+        elif verb == "fails":
+            [[words]] = labels(id, "end", lambda e: e.kind == "fail")
+            found[id, "end", words] += 1
         elif verb == "resumed":
             path = []
         elif verb == "passed":
