@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from engine import limits
 from engine.approvals.rules import KEPT_APART
 from engine.machine import access, ending, events
-from engine.machine.effects import Remark
+from engine.machine.effects import Proceed, Remark
 from engine.machine.hold import Hold, Line, Ticket
 from engine.machine.run import Ending, Frame, Run
 from engine.machine.transition import RunFailure, StepFailure, Transition
@@ -170,8 +170,9 @@ def see_line(tx: Transition, event: events.LineSeen) -> None:
     elif not ahead:
         hold.is_held, hold.behind = True, None
         tx.record("key_taken", skill=hold.skill)
-        if hold.effect:
-            tx.accept(hold.effect)
+        if hold.effect and tx.accept(hold.effect):
+            # The line's worker has other runs to tell, and may not be one that serves this run.
+            tx.work(Proceed(id=tx.next_id()))
     elif hold.behind != ahead[-1]:
         if hold.behind is None:
             text = f"{hold.skill} waits for {ahead[-1].describe()}, which has the same key."
