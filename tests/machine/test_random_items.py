@@ -77,6 +77,7 @@ class World:
         usual = self.tick if run.sleep_until else usual
         rare = [self.press, self.retry, self.deliver, self.repeat_work, self.tick]
         rare += [m for m in (self.cancel, self.set_aside, self.change_rules) if rng.random() < 0.3]
+        rare += [self.cancel, self.set_aside] if len(self.in_flight) > 1 else []
         with suppress(Refused):
             rng.choice([usual] * 20 + rare)()
         run = self.bench.run
@@ -234,6 +235,6 @@ def test_no_item_is_written_unapproved_twice_or_after_a_stop(batch, monkeypatch)
     monkeypatch.setattr(limits, "CALLS_PER_CARD", 3)
     if batch:
         monkeypatch.setattr(limits, "EVENT_WORK", 2 * limits.MOVE_WORK)
-    seen = sum((play(seed) for seed in range(batch * 1000, batch * 1000 + 50)), Counter())
+    seen = sum((play(seed) for seed in range(batch * 1000, batch * 1000 + 70)), Counter())
     for what in ("together", "Choose", "retried", "cancelled while writing"):
         assert seen[what] > 1, what
