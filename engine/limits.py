@@ -32,6 +32,8 @@ ASKED = 100
 MODEL_SILENCE = 8
 #: Tools and skills whose schemas a model is given. It gets a search for the rest.
 OFFERED = 40
+#: Seconds for which a write whose outcome is unknown still keeps its run's keys from other runs.
+KEY_IN_DOUBT = 600
 #: Skills that may hand one message on, one to the next.
 HAND_OVERS = 3
 #: Files that go to a model with one message, and the bytes of each.

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from engine.conversation import Entry, Summary, Turn
 from engine.credits import Price
+from engine.machine.hold import Line, Ticket
 from engine.machine.questions.model import Standing
 from engine.machine.run import GoAhead
 from engine.models.types import Completion, Offer, Spend
@@ -267,6 +268,31 @@ class PeopleFound:
 
 
 @dataclass(frozen=True)
+class LineSeen:
+    """How the line stands in which the run has this ticket."""
+
+    ticket: Ticket
+    line: Line
+
+
+@dataclass(frozen=True)
+class Replaced:
+    """A run that is behind this ticket asks its run to give way."""
+
+    ticket: Ticket
+    by: Ticket
+    requester: Person
+
+
+@dataclass(frozen=True)
+class Deadlocked:
+    """The run that has the key waits, itself or through others, for a key of this run."""
+
+    ticket: Ticket
+    holder: Ticket
+
+
+@dataclass(frozen=True)
 class Proceeded:
     effect: int
 
@@ -319,6 +345,9 @@ Event = (
     | Purchased
     | Retrieved
     | PeopleFound
+    | LineSeen
+    | Replaced
+    | Deadlocked
     | Proceeded
     | Tick
     | RulesChanged

@@ -29,12 +29,13 @@ RECORDS = {
         (_DECISION, "write_not_sent child_started child_finished closing retried misdirected"),
         (_DECISION, "vote_lapsed forced handed_over surveyed replied"),
         (_DECISION, "denied looked_up standing_began standing_ended item_rejected"),
+        (_DECISION, "key_awaited"),
         (_PROGRESS, "step_started step_completed step_skipped step_failed step_jumped"),
         (_PROGRESS, "step_retrying step_waiting step_woken step_stopped step_resumed"),
         (_CONTENT, "asked chose prompt reply model_failed charged schema_checked retrieved"),
         (_CONTENT, "read read_failed not_sent correction output_failed served summed_up"),
         (_CONTENT, "item_done item_failed"),
-        (_INTERNAL, "placed context prepared held_back said keyed"),
+        (_INTERNAL, "placed context prepared held_back said keyed key_taken key_left"),
     )
     for name in names.split()
 }

@@ -22,6 +22,7 @@ from engine.machine import (
     ending,
     events,
     failures,
+    holds,
     lanes,
     naming,
     turns,
@@ -107,6 +108,7 @@ def start(
     why |= {"chosen_by": chosen.via[-1]} if chosen.go_ahead != "given" else {}
     tx.record("started", by=[requester], inputs=dict(tx.frame.inputs), **behalf, **why)
     chat_inputs.retitle(tx)
+    holds.ask_at_start(tx)
     tx.post(RunCard())
     return run, tx.effects
 
@@ -121,6 +123,7 @@ def advance(
     with failures.handled(tx):
         _apply(tx, event)
     drive(tx)
+    holds.follow(tx, run)
     turns.follow(tx)
     if tx.effects and tx.run.thread and not run.turn and _outline(tx.run) != _outline(run):
         tx.edit(RunCard())
@@ -132,7 +135,7 @@ def _outline(run: Run) -> tuple[object, ...]:
     root, question = run.frames[0], run.question
     steps = [(id, step.status) for id, step in root.steps.items()]
     at = (root.index, root.visit is None, root.summary, steps)
-    waits = (question and (question.kind, question.poll), run.sleep_until)
+    waits = (question and (question.kind, question.poll), run.sleep_until, run.queued)
     return (run.thread, run.status, at, waits, run.closing, run.ended, run.failure)
 
 
@@ -182,6 +185,12 @@ def _apply(tx: Transition, event: events.Event) -> None:
         case events.PeopleFound():
             if tx.accept(event.effect):
                 (naming.take_inputs if naming.unknown_inputs(tx) else ask.found)(tx, event)
+        case events.LineSeen():
+            holds.see_line(tx, event)
+        case events.Replaced():
+            holds.give_way(tx, event)
+        case events.Deadlocked():
+            holds.break_circle(tx, event)
         case events.Proceeded():
             tx.accept(event.effect)
         case events.SetAside():
@@ -351,6 +360,7 @@ def _retried(tx: Transition, event: events.Retried) -> None:
     run.relayed = None
     if run.closing:
         clean_up.reopen(tx, run.closing)
+    holds.ask_again(tx)
     clean_up.forget_votes(run.frames)
     failures.resume(tx, 0)
     tx.record("retried", by=[person])

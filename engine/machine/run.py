@@ -10,6 +10,7 @@ from engine.approvals.rules import API
 from engine.approvals.tally import Tally
 from engine.conversation import Attachment, Turn
 from engine.credits import Price
+from engine.machine.hold import Hold, Ticket
 from engine.machine.parts import Part, copy_of
 from engine.machine.questions.model import Question, Standing, Vote
 from engine.machine.questions.survey import Survey
@@ -264,6 +265,9 @@ class Frame(BaseModel):
     errors: dict[str, dict[str, str]] = Field(default_factory=dict)
     #: The passages of each collection, once they are retrieved.
     memory: dict[str, Part[list[dict[str, Any]]]] | None = None
+    #: Its skill's `Hold.key`, once it has asked for that, and the time that it counts as from.
+    key: str | None = None
+    key_since: float = 0
     summary: str | None = None
     index: int = 0
     steps: dict[str, StepState] = Field(default_factory=dict)
@@ -293,6 +297,8 @@ class Shelved(BaseModel):
 class Ending(BaseModel):
     reason: Literal["completed", "abort_option", "rejected", "expired", "cancelled", "failed"]
     by: Person | None = None
+    #: What is said in place of "Cancelled", if another run with its key has ended it.
+    why: str | None = None
 
     @property
     def status(self) -> Status:
@@ -377,6 +383,11 @@ class Run(BaseModel):
     at_work: int | None = None
     #: By effect: the writes that have started and have no result yet.
     sendings: dict[int, Sending] = Field(default_factory=dict)
+
+    #: The keys that it has or waits for.
+    holds: list[Hold] = Field(default_factory=list)
+    #: Whether it has started any write. Kept only if one of its skills has a key.
+    has_written: bool = False
 
     #: By effect: the model calls that have not been charged, each with its skill's id.
     model_calls: dict[int, str] = Field(default_factory=dict)
@@ -468,6 +479,14 @@ class Run(BaseModel):
         """Whether Retry can follow a failure: not once its clean-up has undone the run."""
         return not self.closing or bool(self.closing.unfinished)
 
+    def hold_with(self, ticket: Ticket) -> Hold | None:
+        return next((hold for hold in self.holds if hold.ticket == ticket), None)
+
+    @property
+    def queued(self) -> Hold | None:
+        """The key that it waits for, once it knows `behind` whom."""
+        return next((hold for hold in self.holds if hold.behind), None)
+
     def deadlines(self) -> dict[int, float]:
         """By frame. None can pass while a write is under way or its outcome is in question."""
         if self.awaits_write or self.has_unknown_outcome:
@@ -492,4 +511,5 @@ class Run(BaseModel):
                 times.append(survey.remind_at)
             if poll := self.question.poll:
                 times += [poll.remind_at, *(at for at, _ in poll.escalations)]
-        return None if self.ended else min(filter(None, times), default=None)
+        times = [*(() if self.ended else times), *(hold.ends_at for hold in self.holds)]
+        return min(filter(None, times), default=None)

@@ -28,11 +28,11 @@ from engine.machine.steps.calls import SENDER_GONE
 from engine.refusal import Refused
 from state import keys
 from state.commit.change import Change, Claim, Stored
-from state.commit.jobs import TIMER, Job
+from state.commit.jobs import LINE, TIMER, Job
 from state.relay import Applied, Relay
 from state.runs.store import NoSuchRun, work_in
 from state.timings import Timings
-from state.workers import choices
+from state.workers import choices, holds
 from state.workers.inquiries import inquire, show_lapses, still_standing
 from state.workers.model_calls import call_model
 from state.workers.people import find_people, patiently
@@ -54,6 +54,9 @@ class EffectWorker:
         self._tools = ToolWork(relay.toolbox, relay.secrets, timings.lease / 3)
 
     async def perform(self, claim: Claim) -> None:
+        if claim.job.name == LINE:
+            await holds.serve(self._relay, claim.job.run)
+            return
         with suppress(NoSuchRun):
             if claim.job.name == TIMER:
                 await self._relay.apply(claim.job.run, events.Tick())

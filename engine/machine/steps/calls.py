@@ -11,7 +11,7 @@ import json
 from typing import Any
 from uuid import NAMESPACE_OID, uuid5
 
-from engine.machine import access, clean_up, events, lanes, turns
+from engine.machine import access, clean_up, events, holds, lanes, turns
 from engine.machine.effects import CallTool, PrepareCall, Remark, Written
 from engine.machine.questions import (
     approval,
@@ -301,6 +301,7 @@ def take(tx: Transition, question: Question, answer: events.Answered) -> None:
         pending.result = ToolResult(text=f"No result came, but {person.name} says it happened.")
         outcomes.tell_result(tx, pending, pending.result)
         clean_up.note_write(tx)
+        holds.vouch(tx, pending.effects)
     else:
         pending.call, pending.ballot = None, Ballot()
 
