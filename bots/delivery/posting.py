@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Sequence
 from functools import reduce
 
 import structlog
@@ -18,6 +19,7 @@ from bots.delivery.sending import (
     write_copies,
 )
 from bots.surface import Busy, Posted, Rejected, SendError, SignedOut
+from bots.views import files
 from bots.views.blocks import View
 from bots.views.run import simplified
 from engine.machine import events
@@ -65,6 +67,7 @@ class Poster(Placer, Inviter):
             except SendError as error:
                 await self._give_up(box, notice, progress, error)
             progress.targets, progress.is_first_send = (progress.targets or [])[1:], False
+            progress.whole = False
             progress.start_again()
 
         notes = {}
@@ -87,11 +90,21 @@ class Poster(Placer, Inviter):
             return await saying.targets(self, box.run, notice)
         return await audience.targets(self, box, notice)
 
+    async def _pages(
+        self, run: Run, notice: Notice, target: Target, progress: Progress
+    ) -> Sequence[View]:
+        if isinstance(notice, Say) and notice.file and saying.is_for_file(notice, target):
+            return [files.attached(run.title, notice.file)]
+        holder = run.requester if progress.shown else None
+        return await self.pages(
+            run, notice, target.place, target.called, whole=progress.whole, file_is_with=holder
+        )
+
     async def _send(
         self, box: Mailbox, notice: Notice, target: Target, progress: Progress
     ) -> Shown:
         run = box.run
-        pages = await self.pages(run, notice, target.place, target.called, whole=progress.whole)
+        pages = await self._pages(run, notice, target, progress)
         if progress.page >= len(pages) or progress.sent != reduce(
             digest, pages[: progress.page], ""
         ):
@@ -107,6 +120,8 @@ class Poster(Placer, Inviter):
                     page = simplified(page) if progress.simplified else page
                     posted = await self._send_page(box, page, target, progress, sent)
             except Rejected:
+                if saying.is_for_file(notice, target):
+                    raise
                 if page.needs_file:
                     progress.whole, progress.maybe_sent = True, False
                     return await self._send(box, notice, target, progress)
@@ -163,8 +178,10 @@ class Poster(Placer, Inviter):
             patience = 0  # The run's own thread does not wait for a copy that nobody needs now.
         await self._try_again_later(box, progress, error, patience)
         log.warning("post given up", run_id=run.id, notice=notice.kind, reason=reason)
+        if progress.targets and saying.is_for_file(notice, progress.targets[0]):
+            return  # The thread comes next, and is told.
         if elsewhere and isinstance(notice, Dispatch | Say) and run.thread and progress.targets:
-            progress.targets.append(Target(place=run.thread))
+            progress.targets.append(Target(place=run.thread, called=progress.targets[0].called))
             text = f"This could not be posted in {elsewhere}. {reason}"
             await self.relay.apply(run.id, events.Misdirected(text))
         elif elsewhere or isinstance(notice, RunCard | QuestionCard):

@@ -10,12 +10,12 @@ import structlog
 from pydantic import BaseModel, TypeAdapter
 from redis.exceptions import RedisError
 
-from bots.surface import Posted, Rejected, SendError, Surface, Unreachable
+from bots.surface import PlainSurface, Posted, Rejected, SendError, Surface, Unreachable
+from bots.views import files
 from bots.views.blocks import View
-from bots.views.paging import abridged
 from bots.views.run import draw
 from engine.approvals.rules import TERMINAL
-from engine.machine.effects import Dispatch, Farewell, Notice, Result, Say
+from engine.machine.effects import Dispatch, Farewell, Notice, QuestionCard, Result, Say
 from engine.machine.run import Run
 from engine.people import Person, Place
 from state.keys import NewerFormat
@@ -76,23 +76,39 @@ class Sender:
         called: Sequence[Person] = (),
         *,
         whole: bool = True,
+        file_is_with: Person | None = None,
     ) -> Sequence[View]:
-        """Unless `whole`, a long result may be its beginning and a file."""
+        """Unless `whole`, a long text may be its beginning and a file, and files are attached."""
         surface, skill = self.surface(place), await self.relay.skill_of(run)
         rules = self.relay.rules
         graph = rules.live_graphs and place.surface != TERMINAL
+        attaches = not whole and await surface.can_attach(place)
         with faults_rejected(run):
             view = draw(
                 skill, run, notice, surface.prefix, called, graph=graph, roster=rules.roster
             )
             # A very long view takes a second or more, in which the loop must still renew claims.
-            pages = await asyncio.to_thread(surface.split, view)
-            is_result = isinstance(notice, Result | Farewell | Dispatch) or (
-                isinstance(notice, Say) and not notice.file
-            )
-            return (
-                abridged(view, pages) if is_result and surface.takes_files and not whole else pages
-            )
+            pages = await asyncio.to_thread(_split, surface, view, notice, attaches)
+            if not (isinstance(notice, Say) and notice.file):
+                return pages
+            if attaches or not notice.file.content:
+                last = [files.attached(view.title, notice.file)]
+            elif file_is_with:
+                last = [files.sent_to(view.title, notice.file, file_is_with)]
+            else:
+                last = [*surface.split(files.unattached(view.title, notice.file))]
+            return [*pages, *last] if view.body else last
+
+
+def _split(surface: Surface, view: View, notice: Notice, abridges: bool) -> Sequence[View]:
+    """What is put up for approval is always shown whole."""
+    is_question = isinstance(notice, QuestionCard) and notice.question.kind == "confirmation"
+    is_edited = is_question or bool(isinstance(notice, Farewell) and notice.number)
+    if not (abridges and (is_question or isinstance(notice, Result | Farewell | Dispatch | Say))):
+        return surface.split(view)
+    if isinstance(surface, PlainSurface) and not is_edited:
+        return files.abridged_at(view, surface.longest)
+    return files.abridged(view, surface.split(view), keeps_end=is_edited)
 
 
 def digest(*shown: object) -> str:

@@ -44,7 +44,6 @@ class SlackSurface(Surface):
     name = render.SURFACE
     prefix = "/skill "
     reads_threads = True
-    takes_files = True
 
     def __init__(self, api: Api, directory: Directory, statuses: Statuses) -> None:
         self._api = api

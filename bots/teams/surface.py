@@ -19,7 +19,6 @@ from bots.teams.conversation.typing import Typing
 from bots.teams.directory import Directory
 from bots.teams.http import RETRY_SECONDS, Json
 from bots.views.blocks import View, aside, say
-from bots.views.paging import abridged
 from engine import conversation
 from engine.people import Person, Place
 from engine.tools.types import WrittenFile
@@ -57,16 +56,18 @@ class TeamsSurface(Surface):
         self._directory = directory
 
     def split(self, view: View) -> Sequence[View]:
-        """A long result is posted whole beside its file, since an offer of a file expires."""
-        *first, last = pages = render.split(view)
-        file = next((page.file for page in abridged(view, pages) if page.file), None)
-        return [*first, replace(last, file=file)]
+        return render.split(view)
+
+    async def can_attach(self, place: Place) -> bool:
+        return (await self._directory.conversation(place.conversation)).kind == "personal"
 
     async def post(self, place: Place, view: View, key: str) -> Posted:
         address = await self._directory.conversation(place.conversation)
         turn = self._connector.turn(address.service_url, conversation_id(place))
         if view.file and address.kind != "personal":
             view = replace(view, footer=(*view.footer, _NO_COPY), file=None)
+        if view.file and view.needs_file:
+            return await self._post_offer(place, view, view.file)
         activity = await self._activity(view, address.kind)
         try:
             [sent] = await self._connector.send_activities(turn, [activity])
@@ -131,6 +132,15 @@ class TeamsSurface(Surface):
             return
         if copy:
             await self._attach(chat, copy)
+
+    async def _post_offer(self, chat: Place, view: View, file: WrittenFile) -> Posted:
+        """The offer carries the view's words, so that it is one message that fails as one."""
+        try:
+            offer = await self._files.offer(chat, file, render.words(view) or "")
+        except RedisError as error:
+            raise Busy(RETRY_SECONDS) from error
+        await self._attach(chat, offer)
+        return Posted(place=chat, id=None, thread=chat)
 
     async def _offer(self, chat: Place, file: WrittenFile) -> None:
         """A failure is only logged: the card that names the file must not be posted twice."""

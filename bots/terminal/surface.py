@@ -1,16 +1,20 @@
 """The terminal as a surface: posts are printed, and edits of the run card drive a spinner."""
 
+import math
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 from rich.console import Console
 
-from bots.surface import PlainSurface, Posted
+from bots.surface import PlainSurface, Posted, Rejected
 from bots.terminal.drawing import draw, paragraph
-from bots.views.blocks import Fold, Markdown, Mention, Mono, Paragraph, Verbatim, View
+from bots.views.blocks import Fold, Markdown, Mention, Mono, Paragraph, Verbatim, View, aside
 from engine.approvals.rules import TERMINAL
 from engine.people import Person, Place
+from engine.tools.types import WrittenFile
 
 PLACE = Place(surface=TERMINAL, conversation="local")
 
@@ -21,6 +25,8 @@ class Terminal(PlainSurface):
     def __init__(self, console: Console, prefix: str) -> None:
         self.console = console
         self.prefix = prefix
+        if not console.is_terminal:
+            self.longest = math.inf  # A pipe is as good as a file.
         #: What was printed last.
         self.latest: View | None = None
         self._spinner = console.status("")
@@ -58,6 +64,8 @@ class Terminal(PlainSurface):
         self.latest = view
 
     async def post(self, place: Place, view: View, key: str) -> Posted:
+        if view.file and view.needs_file:
+            view = replace(view, body=(*view.body, aside("Saved as ", Mono(_saved(view.file)))))
         self.show(view)
         # Each run has its own thread, since nothing here could end an approval that outlived it.
         thread = place.model_copy(update={"thread": place.thread or key.partition(":")[0]})
@@ -70,3 +78,13 @@ class Terminal(PlainSurface):
 
     async def direct(self, person: Person) -> Place:
         return PLACE
+
+
+def _saved(file: WrittenFile) -> str:
+    """In a folder of its own, since nobody has approved a write to the workspace."""
+    try:
+        path = Path(tempfile.mkdtemp(prefix="skillrelay-"), Path(file.name).name)
+        path.write_bytes(file.content.encode(errors="replace"))
+    except OSError as error:
+        raise Rejected(f"The file could not be saved: {error.strerror}.") from error
+    return str(path)

@@ -17,13 +17,10 @@ from bots.views.blocks import (
     Row,
     Verbatim,
     View,
-    say,
     unfolded,
 )
 from bots.views.markdown import Code, Excerpt, Prose, Span, Table, nodes_of
-from engine.tools.types import WrittenFile
 
-_MOST_PAGES = 3
 _PIECES_A_PAGE = 8
 _Part = TypeVar("_Part", bound=Inline | Span)
 
@@ -61,18 +58,6 @@ def split(view: View, weigh: Callable[[Block], int], body: Room, footer: Room) -
         pages += _pages([block for page in overflow for block in page], weigh, body)
     closing = tuple(block for block in end if isinstance(block, Paragraph))
     return [*(View(view.title, page) for page in pages), replace(view, body=last, footer=closing)]
-
-
-def abridged(view: View, pages: Sequence[View]) -> Sequence[View]:
-    """A long text's first page and a file with all of it, or else `pages` as they are."""
-    texts = [block.text for block in view.body if isinstance(block, Markdown)]
-    if len(pages) <= _MOST_PAGES or view.buttons or len(texts) != 1:
-        return pages
-    file = WrittenFile(name="result.md", content=texts[0])
-    note = say("That is only the beginning. The file has all of it.")
-    rest = tuple(block for block in view.body if not isinstance(block, Markdown))
-    after = [replace(view, body=rest)] if rest else []
-    return [pages[0], View(view.title, (note,), file=file, needs_file=True), *after]
 
 
 def _body_pages(

@@ -120,7 +120,8 @@ def _said(skill: Skill, run: Run, said: Say, called: Sequence[Person]) -> View:
         body.insert(0, say(*[part for one in called for part in (Mention(one), " ")][:-1]))
     if said.place:
         body.append(aside(title) if run.private else aside(f"{title} · ", Mono(run.id)))
-    return View(excerpt(gist(said.text)) or title, tuple(body) or (aside(title),), file=said.file)
+    opening = said.text.partition("\n")[0][:_SUMMARY_CHARACTERS]
+    return View(("" if opening.startswith("|") else gist(opening)) or title, tuple(body))
 
 
 def _opening(skill: Skill, run: Run) -> View:

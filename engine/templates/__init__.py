@@ -65,6 +65,7 @@ def holds(condition: str, scope: Mapping[str, Any], budget: Budget | None = None
 def judge(condition: str, scope: Mapping[str, Any], budget: Budget | None = None) -> bool:
     """Like `holds`, but raises TemplateError if it errs or reads something undefined."""
     with _rendering(scope, budget, strict=True) as context:
+        context.is_exacting = True
         return truthy(parse_condition(condition).value(context, lenient=False))
 
 
@@ -75,10 +76,10 @@ def variables(source: str) -> list[Variable]:
     return list(dict.fromkeys(analysis.variables))
 
 
-def condition_variables(condition: str) -> list[Variable]:
-    """What a `when` reads. Raises TemplateError for one that must be refused at load."""
+def condition_variables(condition: str, *, strict: bool = False) -> list[Variable]:
+    """What a `when` reads, `strict` as for `judge`. Raises TemplateError for one to refuse."""
     analysis = Analysis()
-    analysis.read(parse_condition(condition), 1, lenient=True)
+    analysis.read(parse_condition(condition), 1, lenient=not strict)
     return list(dict.fromkeys(analysis.variables))
 
 

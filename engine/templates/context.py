@@ -22,6 +22,8 @@ class Context(RenderContext):
     ) -> None:
         super().__init__(template, globals=scope)
         self.strict = strict
+        #: Whether a comparison that makes no sense is an error, and not just false.
+        self.is_exacting = False
         self.budget = budget
         self.now: int = scope.get(NOW, 0)
         # The names that filters such as `where_exp` give to the item in hand.

@@ -1,10 +1,12 @@
 """Parsed expressions and how they are evaluated."""
 
+import math
 import operator
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from engine.limits import shortened
 from engine.templates.context import Context
 from engine.templates.errors import TemplateError, suggest
 from engine.templates.limits import COPIED_PER_UNIT, SCANNED_PER_UNIT, check_characters, check_items
@@ -16,6 +18,7 @@ from engine.templates.values import (
     member,
     path_text,
     to_integer,
+    to_json,
     to_number,
     truthy,
 )
@@ -146,11 +149,22 @@ class Comparison(Pair):
         if self.sign in ("==", "!="):
             return equal(left, right, context.budget) == (self.sign == "==")
         context.budget.spend(_weight(left, right, characters_per_unit=SCANNED_PER_UNIT * 4))
+        if context.is_exacting and not _can_compare(self.sign, left, right):
+            shown = (shortened(to_json(side, context.budget), 60) for side in (left, right))
+            raise TemplateError(f'"{self.sign}" cannot compare {" with ".join(shown)}.')
         if self.sign == "contains":
             return contains(left, right, context.budget)
         if not (isinstance(left, str) and isinstance(right, str)):
             left, right = to_number(left), to_number(right)
         return bool(ORDERINGS[self.sign](left, right))
+
+
+def _can_compare(sign: str, left: Any, right: Any) -> bool:
+    if sign == "contains":
+        return isinstance(left, list | str)
+    if isinstance(left, str) and isinstance(right, str):
+        return True
+    return not any(side in (None, "") or math.isnan(to_number(side)) for side in (left, right))
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from state.shared_values import SharedValues
 
 _CONSENT_TYPE = "application/vnd.microsoft.teams.card.file.consent"
 _FILE_TYPE = "application/vnd.microsoft.teams.card.file.info"
+_ALLOW = "Allow this within a day to get a copy in your OneDrive."
 _OFFER_SECONDS = 24 * 3600
 _ONEDRIVE_HOSTS = (".sharepoint.com", ".sharepoint.us", ".sharepoint-mil.us")
 
@@ -49,7 +50,7 @@ class Files:
         self._http = http
         self._shared_values = shared_values
 
-    async def offer(self, chat: Place, file: WrittenFile) -> Json:
+    async def offer(self, chat: Place, file: WrittenFile, words: str = "") -> Json:
         """Keeps the content for a day, and returns the attachment that asks for consent."""
         context, content = (
             _Offer(offer=secrets.token_hex(16)),
@@ -60,7 +61,7 @@ class Files:
             "contentType": _CONSENT_TYPE,
             "name": file.name.rpartition("/")[2],
             "content": {
-                "description": "Allow this within a day to get a copy in your OneDrive.",
+                "description": f"{words} {_ALLOW}".strip(),
                 "sizeInBytes": len(content),
                 "acceptContext": context.model_dump(),
                 "declineContext": context.model_dump(),

@@ -2,9 +2,12 @@
 
 from typing import NoReturn
 
+from engine.limits import shortened
 from engine.machine.transition import RunFailure, StepFailure, Transition
 from engine.templates import TemplateError, judge
 from engine.templates.limits import Budget
+
+_LONGEST = 10_000
 
 
 def is_due(tx: Transition) -> bool:
@@ -16,7 +19,7 @@ def is_due(tx: Transition) -> bool:
 
 def move(tx: Transition) -> NoReturn:
     try:
-        message = tx.render(tx.step.message or "", "message", strict=False).strip()
+        message = shortened(tx.render(tx.step.message or "", "message", strict=False), _LONGEST)
     except StepFailure as failure:
         message = str(failure)
     try:

@@ -2,23 +2,23 @@
 
 import re
 
-from engine.machine import flow
+from engine.machine import flow, naming
 from engine.machine.effects import Remark, Say
-from engine.machine.questions.requirements import _principals
 from engine.machine.run import Visit
 from engine.machine.transition import StepFailure, Transition
 from engine.skills.sections import Attach
 from engine.tools.types import WrittenFile
 
+_BOM = "\ufeff"
 _LONGEST_NAME = 200
 _NOT_IN_NAMES = re.compile(r'[\\/:*?"<>|#%]')
 
 
 def move(tx: Transition, visit: Visit) -> None:
     step = tx.step
-    text = tx.render(step.message or "", "message")
+    text = tx.render(step.message or "", "message").strip("\n")
     file = _file(tx, step.attach) if step.attach else None
-    notify = list(_principals(tx, step.notify, {})) if step.notify else []
+    notify = list(naming.principals(tx, step.notify or (), "notify", may_be_empty=True))
     flow.produce(tx, text)
     if not (text.strip() or file or notify):
         return
@@ -36,4 +36,7 @@ def _file(tx: Transition, attach: Attach) -> WrittenFile:
         raise StepFailure(
             f"Its file needs a name of 1 to {_LONGEST_NAME} characters. Correct attach.name."
         )
-    return WrittenFile(name=name, content=tx.render(attach.content, "file"))
+    content = tx.render(attach.content, "file")
+    if name.lower().endswith(".csv") and not content.isascii():
+        content = _BOM + content.removeprefix(_BOM)  # Without it, Excel misreads UTF-8.
+    return WrittenFile(name=name, content=content)

@@ -48,7 +48,9 @@ async def test_a_channel_is_told_why_it_gets_no_file(bot, ana, teams):
     assert attached(teams) == []
 
 
-async def test_a_long_result_is_posted_whole_and_offered_as_a_file(bot, deployment, ana, model):
+async def test_a_long_result_is_its_beginning_and_an_offer_or_in_a_channel_all_of_it(
+    bot, deployment, ana, model
+):
     step = {"id": "write", "type": "llm", "message": "Write."}
     deployment.skill("essay", {"name": "Essay", "steps": [step]})
     model.script(essay := "\n\n".join(f"p{n} " + "word " * 199 + "end" for n in range(120)))
@@ -56,10 +58,16 @@ async def test_a_long_result_is_posted_whole_and_offered_as_a_file(bot, deployme
     thread = await TeamsChat(ana.person, ana.person.chat).start("essay")
 
     await thread.ends("completed")
-    assert re.findall(r"p(\d+) word", thread.text) == [str(n) for n in range(120)]
-    (offer,) = attached(ana.teams)
+    (offer,) = await ana.until(lambda: attached(ana.teams))
+    assert "p0 word" in thread.text and "p119 word" not in thread.text
+    assert "only the beginning" in offer.attachment["content"]["description"]
     await ana.teams.deliver(ana.person.consent(offer))
     assert ana.teams.onedrive == {"result.md": essay.encode()}
+
+    model.script(essay)
+    thread = await ana.start("essay")
+    await thread.shows("p119 word")
+    assert re.findall(r"p(\d+) word", thread.text) == [str(n) for n in range(120)]
 
 
 async def test_a_file_that_is_sent_to_the_bot_is_not_ignored_in_silence(bot, ana, teams):
