@@ -73,6 +73,13 @@ class Lookups:
             raise NoSuchRun(run_id)
         return run
 
+    async def asking(self, run_id: str, person: Person) -> tuple[Run, Person] | None:
+        """The run, if one of its ask steps has asked them, and who they are to it."""
+        run = await self.read(run_id)
+        if run.asked and not access.was_asked(run, person, self.rules):
+            person = await self.identities.complete(person, ())
+        return (run, person) if access.was_asked(run, person, self.rules) else None
+
     async def skill_of(self, run: Run) -> Skill:
         return await self._store.skill(run.digest)
 
@@ -118,7 +125,12 @@ class Lookups:
         return await self.identities.complete(person, [*run.approvers, *self.rules.admins])
 
     async def _what_became_of(self, run_id: str, number: int, person: Person, place: Place) -> str:
-        run = await self.read_as(run_id, person, place)
+        try:
+            run = await self.read_as(run_id, person, place)
+        except NoSuchRun:
+            if await self.asking(run_id, person):
+                return "That question has closed, so this answer does not count."
+            raise
         settlement = await self._store.settlement(run_id, number)
         if settlement is None:
             return "That question is no longer open."

@@ -169,7 +169,8 @@ def run_name(run: Run) -> tuple[Inline, ...]:
 def _awaited(run: Run, question: Question) -> Paragraph:
     own = {"inputs": "Give its inputs", "price": "Agree to its price", "start": "Let it run"}
     what = (own | {"sign_in": f"Sign in to {question.server}"}).get(question.kind)
-    what = what or ("Answer its question" if question.kind == "confirmation" else heading(question))
+    is_question = question.kind in ("confirmation", "ask")
+    what = what or ("Answer its question" if is_question else heading(question))
     asked = f"\n{what}\nAsked by {run.requester.name} · open until "
     return say(*run_name(run), asked, Moment(question.expires_at))
 

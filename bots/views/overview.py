@@ -21,8 +21,10 @@ _MOST_NAMED = 10
 def run_page(which: str, page: Page, admin: Person, rules: Rules, prefix: str) -> View:
     """`which` is the word that asked for it."""
     body: list[Block] = [Heading(_TITLES[which])]
-    body += [_entry(run_id, run, admin, rules) for run_id, run in page.runs.items()]
-    body += [] if page.total else [say(_NONE[which])]
+    # One paragraph, or Slack would need two messages for it.
+    entries = (_entry(run_id, run, admin, rules) for run_id, run in page.runs.items())
+    parts = [part for entry in entries for part in ("\n", *entry.parts)]
+    body.append(say(*parts[1:]) if parts else say(_NONE[which]))
     if page.total > page.size:
         first, last = (page.number - 1) * page.size + 1, min(page.number * page.size, page.total)
         span = f"These are {first:,} to {last:,} of {page.total:,}, {_ORDERS[which]}."
@@ -50,7 +52,7 @@ def _is_private(run: Run) -> bool:
 
 def _state(run: Run, roster: Roster) -> tuple[Inline, ...]:
     if since := waits.since(run):
-        return f"\nAwaits {_whom(run, roster)} · since ", Moment(since)
+        return f"\n↳ Awaits {_whom(run, roster)} · since ", Moment(since)
     if run.ended_at:
         return " · ended ", Moment(run.ended_at)
     return " · started ", Moment(run.started_at)

@@ -16,6 +16,8 @@ def awaited(run: Run, roster: Roster) -> list[str]:
     question = run.question
     if question is None:
         return []
+    if question.survey:
+        return [person.name for person in question.survey.awaited]
     if question.poll is None:
         return [(run.acting if question.kind == "sign_in" else run.requester).name]
     found = []

@@ -53,10 +53,10 @@ def runs(
     if as_json:
         print(json.dumps(found, indent=2))
         return
-    if not found:
+    if found:
+        say("\n".join(map(_line, found)))
+    else:
         typer.echo(f"There are no {'such ' if status or skill else ''}runs.", err=True)
-    for run in found:
-        say(_line(run))
 
 
 def _line(run: Row) -> str:

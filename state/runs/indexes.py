@@ -46,6 +46,9 @@ def _awaited(run: Run) -> list[str]:
     """A question that anyone may answer is in the requester's inbox alone."""
     if run.question is None:
         return []
+    if survey := run.question.survey:
+        # By address too, which finds it from their account on another platform.
+        return [name for p in survey.awaited for name in (p.key, p.trusted_email) if name]
     approvers = run.question.poll.approvers if run.question.poll else [REQUESTER]
     return [run.requester.key if name in (REQUESTER, ANYONE) else name for name in approvers]
 
