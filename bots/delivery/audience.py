@@ -3,9 +3,9 @@
 import asyncio
 from contextlib import suppress
 
-from pydantic import BaseModel
-
+from bots.delivery import surveys
 from bots.delivery.sending import Sender, read_copies
+from bots.delivery.targets import Target as Target
 from bots.surface import SendError, Surface, Unreachable
 from bots.views import listings
 from engine.approvals.roster import is_slack_group
@@ -32,13 +32,6 @@ _SILENCE_SECONDS = 1.5
 _CHECKING = listings.message("Your run starts as soon as I know who can read this conversation.")
 
 
-class Target(BaseModel):
-    place: Place
-    #: What the requester would call it, if it is not the run's own thread.
-    name: str | None = None
-    called: list[Person] = []
-
-
 async def targets(sender: Sender, box: Mailbox, notice: Notice) -> list[Target]:
     run = box.run
     if isinstance(notice, RunCard):
@@ -58,6 +51,8 @@ async def targets(sender: Sender, box: Mailbox, notice: Notice) -> list[Target]:
         ]
     if run.thread is None:
         raise Unreachable("The run has no thread.")
+    if isinstance(notice, QuestionCard | Nudge) and notice.question.survey:
+        return await surveys.targets(sender, box, notice, run.thread)
     found = [Target(place=run.thread)]
     if not (isinstance(notice, QuestionCard | Nudge) and (poll := notice.question.poll)):
         return found

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from bots.views import call, for_a_while, standing
+from bots.views import call, for_a_while, standing, survey
 from bots.views.blocks import (
     Action,
     Block,
@@ -43,6 +43,8 @@ def question_card(
 ) -> View:
     if question.kind == "sign_in":
         return _sign_in(run, question, roster)
+    if question.survey:
+        return survey.shared_card(run, question, called, roster)
     if question.number == 1 and all(person.key != run.requester.key for person in called):
         called = [*called, run.requester]
     is_decision, settled = question.kind in _DECISIONS, question.settled

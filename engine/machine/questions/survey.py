@@ -43,6 +43,10 @@ class Survey(BaseModel):
     def awaited(self) -> list[Person]:
         return [person for person in self.people if person.key not in self.replies]
 
+    @property
+    def turnout(self) -> str:
+        return f"{len(self.replies)} of {len(self.people) + len(self.unlisted)} answered"
+
     def asked_as(self, person: Person, roster: Roster) -> Person | None:
         """The account under which they were asked, whichever of theirs this is."""
         return next((asked for asked in self.people if roster.same(asked, person)), None)

@@ -1,10 +1,8 @@
 """The ask step: one question to many people at once."""
 
-from typing import Any
-
 from engine import limits
 from engine.approvals.rules import API
-from engine.machine import flow, size
+from engine.machine import flow, naming, size
 from engine.machine.effects import FindPeople, Nudge, QuestionCard, Remark
 from engine.machine.events import Answered, PeopleFound
 from engine.machine.questions import asking
@@ -12,11 +10,11 @@ from engine.machine.questions.model import Choice, Question, Settlement
 from engine.machine.questions.survey import Reply, Survey
 from engine.machine.run import Visit
 from engine.machine.transition import RunFailure, Transition
-from engine.mentions import principals_in
 from engine.people import Person, listing
 from engine.refusal import InvalidValues
 from engine.skills.inputs import read_form
-from engine.skills.terms import ANYONE, DM, listed
+from engine.skills.person_values import value_of
+from engine.skills.terms import ANYONE, DM, REQUESTER, listed
 from engine.suggest import suggest_or_list
 
 #: Of each person's share of the output, the characters that are kept for all but their fields.
@@ -33,11 +31,12 @@ def move(tx: Transition, visit: Visit) -> None:
 
 
 def _principals(tx: Transition) -> list[str]:
-    found = []
-    for source in listed(tx.step.people):
-        value = tx.evaluate(source, "people", RunFailure)
-        parts = value if isinstance(value, list) else str(value or "").split(",")
-        found += [name for part in parts for name in principals_in(str(part))]
+    written = tx.step.people or ()
+    found = list(naming.principals(tx, written, "people", may_be_empty=True))
+    token = tx.rules.token_of(tx.run.requester)
+    if token and token.approvers and not tx.run.owner:
+        stand_ins = listed(token.approvers)
+        found = [one for name in found for one in (stand_ins if name == REQUESTER else [name])]
     for name in found:
         if ANYONE in tx.rules.roster.expand([name]):
             through = "" if name == ANYONE else f', which "{name}" includes'
@@ -68,7 +67,12 @@ def found(tx: Transition, event: PeopleFound) -> None:
     elif not people:
         tx.post(Remark(text=f'Step "{tx.step.id}" has nobody to ask.'))
     tx.visit.survey = Survey(people=tuple(people), unlisted=tuple(event.unlisted))
-    tx.record("surveyed", people=[p.model_dump() for p in people], unlisted=list(event.unlisted))
+    tx.record(
+        "surveyed",
+        people=[p.model_dump() for p in people],
+        unlisted=list(event.unlisted),
+        found={name: [p.key for p in some] for name, some in event.people.items()},
+    )
 
 
 def _open(tx: Transition, survey: Survey) -> None:
@@ -114,12 +118,14 @@ def take(tx: Transition, question: Question, answer: Answered) -> None:
     if survey.awaited:
         tx.edit(QuestionCard(question=question.model_copy()))
     else:
-        tx.close_question(Settlement(how="answered", by=survey.answered, reason=_turnout(survey)))
+        tx.close_question(
+            Settlement(how="answered", by=survey.answered, reason=f"{survey.turnout}.")
+        )
 
 
 def tick(tx: Transition, question: Question, survey: Survey) -> None:
     if tx.now >= question.expires_at:
-        reason = f"The time is up. {_turnout(survey)}"
+        reason = f"The time is up. {survey.turnout}."
         missing = [person.name for person in survey.awaited]
         tx.close_question(Settlement(how="expired", reason=reason), missing=missing)
         _finish(tx, survey)
@@ -129,26 +135,18 @@ def tick(tx: Transition, question: Question, survey: Survey) -> None:
         tx.post(Nudge(question=question.model_copy()))
 
 
-def _turnout(survey: Survey) -> str:
-    return f"{len(survey.replies)} of {len(survey.people) + len(survey.unlisted)} answered."
-
-
 def _finish(tx: Transition, survey: Survey) -> None:
     labels = [option.label for option in tx.step.options]
     answers = [
         {
-            "by": _value(person),
+            "by": value_of(person),
             "fields": (reply := survey.replies[person.key]).fields,
             "selectedOption": labels[reply.choice] if labels else None,
         }
         for person in survey.answered
     ]
-    missing = [_value(person) for person in survey.awaited]
+    missing = [value_of(person) for person in survey.awaited]
     missing += [{"id": name, "name": name, "email": None} for name in survey.unlisted]
     counts = {label: survey.count(position) for position, label in enumerate(labels)}
     flow.produce(tx, {"answers": answers, "missing": missing, "counts": counts})
     tx.visit.survey = None
-
-
-def _value(person: Person) -> dict[str, Any]:
-    return {"id": person.key, "name": person.name, "email": person.email}
