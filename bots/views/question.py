@@ -23,6 +23,7 @@ from bots.views.blocks import (
 )
 from bots.views.call import visible
 from bots.views.fields import default_text
+from bots.views.ticks import tick_form
 from engine.approvals.roster import Roster
 from engine.machine.effects import Nudge
 from engine.machine.questions.edits import RESULT, as_typed
@@ -201,6 +202,9 @@ def question_form(
     typed: Mapping[str, str] | None = None,
     errors: Mapping[str, str] | None = None,
 ) -> Form:
+    action = Action("answer", run.id, question.number, choice)
+    if question.choices[choice].verb == "pick":
+        return tick_form(run.title, action, question.choices[choice], typed, errors)
     fields = tuple(question.choices[choice].fields)
     defaults = {f.name: default_text(f) for f in fields if f.default is not None}
     defaults |= question.poll.values_for(choice) if question.poll else {}
@@ -212,7 +216,7 @@ def question_form(
         submit = "Save and approve"
     return Form(
         run.title,
-        Action("answer", run.id, question.number, choice),
+        action,
         fields,
         {**defaults, **(typed or {})},
         errors or {},
