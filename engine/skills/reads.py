@@ -46,7 +46,8 @@ def _reads_of(key: _ByDigest, output: str) -> tuple[Read, ...]:
 def _variables(skill: Skill, output: str) -> Iterator[tuple[Variable, bool]]:
     """Every variable in the skill, and whether the place it is in tolerates a missing field."""
     for step in skill.steps:
-        tested = list(condition_variables(step.when)) if step.when else []
+        # A fail step takes a missing field for a reason to fail, so a model owes it.
+        tested = condition_variables(step.when, strict=step.type == "fail") if step.when else []
         yield from ((variable, False) for variable in tested)
         guarded = any(below_output(skill, variable, output) for variable in tested)
         for at, source in templates_of(step):

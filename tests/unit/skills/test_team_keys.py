@@ -128,5 +128,5 @@ def test_a_model_owes_the_fields_that_messages_asks_and_failing_read():
         FAIL | {"when": "plan.risky", "message": "{{ plan.why }}"},
     ]
     reads = reads_of(load({"steps": steps}).skill, "plan")
-    owed = dict.fromkeys(("owner", "file", "rows", "team"), False)
-    assert {read.path[0]: read.optional for read in reads} == owed | {"why": True, "risky": True}
+    owed = dict.fromkeys(("owner", "file", "rows", "team", "risky"), False)
+    assert {read.path[0]: read.optional for read in reads} == owed | {"why": True}
