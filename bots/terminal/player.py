@@ -128,15 +128,20 @@ class Player:
                         return
 
     async def _answer(self, run: Run, question: Question) -> Run:
+        person = self._person
+        if question.survey:
+            # Nobody else can reach this run, so the keyboard answers for each in turn.
+            person = question.survey.awaited[0]
+            self._terminal.console.print(literal(f"Answering for {person.name}", "bold"))
         try:
             choice = self._asker.choice(question)
             if question.choices[choice].fields:
-                return await self._fill_in(run, question, choice)
+                return await self._fill_in(run, question, choice, person)
         except Cancel:
             return await self._relay.cancel(run.id, self._person)
-        return await self._relay.answer(run.id, self._person, PLACE, question.number, choice, None)
+        return await self._relay.answer(run.id, person, PLACE, question.number, choice, None)
 
-    async def _fill_in(self, run: Run, question: Question, choice: int) -> Run:
+    async def _fill_in(self, run: Run, question: Question, choice: int, person: Person) -> Run:
         """A refused form is asked again, starting from what was typed."""
         form, number = question_form(run, question, choice), question.number
         while True:
@@ -146,7 +151,7 @@ class Player:
             if is_edit and not scripted and not self._asker.confirms(form.submit):
                 return run
             try:
-                return await self._relay.answer(run.id, self._person, PLACE, number, choice, values)
+                return await self._relay.answer(run.id, person, PLACE, number, choice, values)
             except InvalidValues as refused:
                 if scripted:
                     raise

@@ -4,7 +4,7 @@ import { $, el, redraw, time } from "./local-elements.js";
 import { button } from "./local-views.js";
 
 const ENDINGS = { completed: "Completed", aborted: "Stopped", cancelled: "Cancelled", failed: "Failed" };
-const ASKS = { inputs: "Needs input", confirmation: "Needs an answer", approval: "Needs approval", outcome: "Needs a decision", price: "Needs payment", start: "Needs your go-ahead", sign_in: "Needs you to sign in" };
+const ASKS = { inputs: "Needs input", confirmation: "Needs an answer", ask: "Needs answers", approval: "Needs approval", outcome: "Needs a decision", price: "Needs payment", start: "Needs your go-ahead", sign_in: "Needs you to sign in" };
 /** Skills that the start page shows. With more, the list gets a filter. */
 const FEW = 12;
 /** Skills in the list at one time. Each is two stops for the keyboard. */
