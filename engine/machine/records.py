@@ -34,8 +34,8 @@ RECORDS = {
         (_PROGRESS, "step_retrying step_waiting step_woken step_stopped step_resumed"),
         (_CONTENT, "asked chose prompt reply model_failed charged schema_checked retrieved"),
         (_CONTENT, "read read_failed not_sent correction output_failed served summed_up"),
-        (_CONTENT, "item_done item_failed"),
-        (_INTERNAL, "placed context prepared held_back said keyed key_taken key_left"),
+        (_CONTENT, "item_done item_failed said"),
+        (_INTERNAL, "placed context prepared held_back keyed key_taken key_left"),
     )
     for name in names.split()
 }
