@@ -1,9 +1,9 @@
-"""What comes before a skill's first step: its inputs, a go-ahead, its price and its memory."""
+"""What comes before a skill's first step: its inputs, a go-ahead, its key, price and memory."""
 
 from typing import Any
 
 from engine.approvals import gate
-from engine.machine import credits, events, naming
+from engine.machine import credits, events, holds, naming
 from engine.machine.effects import Query, Retrieve
 from engine.machine.questions import asking
 from engine.machine.questions.model import Choice, Question
@@ -28,7 +28,8 @@ def open_frame(skill: Skill, given: dict[str, Any], can_ask: bool) -> Frame:
 def is_ready(tx: Transition) -> bool:
     lacks_memory = tx.skill.memory and tx.frame.memory is None
     lacks_inputs = tx.frame.missing or naming.unknown_inputs(tx)
-    return not (lacks_inputs or tx.run.go_ahead == "owed" or tx.run.owed or lacks_memory)
+    is_owed = tx.run.go_ahead == "owed" or tx.run.owed
+    return not (lacks_inputs or is_owed or lacks_memory) and holds.has_keys(tx)
 
 
 def prepare(tx: Transition) -> None:
@@ -40,6 +41,8 @@ def prepare(tx: Transition) -> None:
     elif tx.run.go_ahead == "owed":
         given = {name: value for name, value in tx.frame.inputs.items() if value is not None}
         asking.ask(tx, "start", tx.skill.description, _START, inputs=given)
+    elif not holds.has_keys(tx):
+        holds.wait_for_key(tx)
     elif tx.run.owed:
         credits.collect(tx)
     else:

@@ -14,7 +14,7 @@ _WATCHED = 60
 
 def end_run(tx: Transition, ending: Ending, failure: Failure | None = None) -> None:
     run = tx.run
-    tx.stop_waiting()
+    tx.stop_waiting(ending.why and f"{ending.why}.")
     lanes.tell_failures(tx)
     outcomes.tell_unsent(tx, failure.message if failure else f"The run is {ending.status}.")
     if step := tx.cleaning:
@@ -80,7 +80,8 @@ def cancel(tx: Transition, ending: Ending) -> None:
         tx.record("closing", by=[ending.by] if ending.by else [])
         who = ending.by.name if ending.by else "Someone"
         when = "it has cleaned up" if has_clean_up else "the writes under way have finished"
-        tx.post(Remark(text=f"{who} cancelled the run. It ends once {when}."))
+        what = ending.why or f"{who} cancelled the run"
+        tx.post(Remark(text=f"{what}. It ends once {when}."))
 
 
 def force(tx: Transition, ending: Ending) -> None:
@@ -139,7 +140,7 @@ def next_clean_up(tx: Transition) -> bool:
 def _close(tx: Transition, ending: Ending, failure: Failure | None) -> None:
     run = tx.run
     tx.end(ending, failure)
-    by, message = [ending.by] if ending.by else [], failure.message if failure else None
+    by, message = [ending.by] if ending.by else [], failure.message if failure else ending.why
     tx.record("ended", by=by, reason=ending.reason, message=message)
     tx.post(farewell(run, late=tx.now - run.attended_at > _WATCHED))
 

@@ -7,7 +7,7 @@ from typing import cast
 
 from pydantic import ValidationError
 
-from state import keys
+from state import holds, keys
 from state.commit.change import Change
 from state.commit.committer import Conflict
 from state.runs import audit, indexes, relayed
@@ -66,5 +66,6 @@ async def _forget(store: Store, index: str, run_id: str, ended_before: float) ->
     change.add("DEL", *(key(run_id) for key in beside))
     change.add("HINCRBY", keys.skill(run.digest), "runs", -1)
     indexes.update(change, run, None)
+    holds.update(change, run, None, store.retention)
     await store.committer.commit(change, run_id, stored.version)
     await store.redis.eval(_RELEASE_SKILL, 1, keys.skill(run.digest))

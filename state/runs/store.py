@@ -20,7 +20,7 @@ from engine.machine.records import RECORDS
 from engine.machine.run import Run
 from engine.refusal import Refused
 from engine.skills.model import Skill
-from state import conversations, keys, ledger, lines, metrics, standing, transcripts
+from state import conversations, holds, keys, ledger, lines, metrics, standing, transcripts
 from state.commit import jobs
 from state.commit.change import Change, Claim, Stored
 from state.commit.committer import Committer, Conflict
@@ -41,6 +41,7 @@ class NoSuchRun(Refused):
             f'There is no run "{run_id}" here. Check the id; a run is removed some time after '
             "it ends."
         )
+        self.run_id = run_id
 
 
 def job_of(run: Run, name: str) -> Job:
@@ -154,6 +155,7 @@ class Store:
         self, before: Stored | None, run: Run, effects: Sequence[Effect], change: Change
     ) -> Stored:
         """Commit the run, its effects and `change` together, or raise `Conflict`."""
+        await holds.check_entries(self.redis, change, before.run if before else None, run)
         apart = parts.write(change, run, before.parts if before else ())
         for effect in effects:
             if relayed.is_unseen(run, effect):
@@ -171,6 +173,7 @@ class Store:
         else:
             change.add("ZADD", timer.due, run.wake_at, str(timer))
         indexes.update(change, before.run if before else None, run)
+        holds.update(change, before.run if before else None, run, self.retention)
         relayed.update(change, before.run if before else None, run)
         version = before.version if before else 0
         change.stores = stored = Stored(run, version + 1, apart)

@@ -16,6 +16,7 @@ from pydantic import BaseModel
 from redis.asyncio import Redis
 from redis.exceptions import RedisError
 
+from engine.machine.holds import KeyBusy
 from engine.people import Place
 from engine.refusal import Refused, Unanswered
 from engine.schedules import Schedule
@@ -134,6 +135,11 @@ class Scheduler:
     async def _report(self, schedule: Schedule, firing: float, refusal: Refused) -> None:
         rules, when = self.relay.rules, schedule.local(firing)
         reason = self.relay.secrets.scrub(str(refusal))
+        if isinstance(refusal, KeyBusy):
+            log.info("scheduled run skipped", skill=schedule.skill, firing=when)
+            text = f"The run scheduled for {when} did not start. {refusal.what}"
+            await self.tell(rules.destinations[schedule.to], text)
+            return
         log.error("scheduled run refused", skill=schedule.skill, firing=when, reason=reason)
         if rules.notify_failures:
             text = f"The run of {schedule.skill} scheduled for {when} did not start. {reason}"
