@@ -195,3 +195,22 @@ def test_on_reject_applies_if_all_are_rejected_or_a_policy_states_it():
     two_cards.choose("Reject", BO)
     two_cards.settle().choose("Approve", BO)
     assert sent(two_cards.settle()) == [50]
+
+
+def test_the_next_card_leaves_out_a_call_that_was_rejected_in_the_middle():
+    bench = managed(quorum=2)
+    bench.choose("Choose", BO, ticks(1, 3, 4))
+    bench.settle().choose("Choose", CY, ticks(1, 3))
+    assert sent(bench.settle()) == [0, 3]
+    assert bench.run.status == "completed"
+
+
+def test_a_run_that_fails_at_once_leaves_every_write_under_way_in_doubt():
+    bench = Bench(skill_of(each(count=2, parallel=2)), rules=FREE)
+    under_way(bench)
+    bench.send(events.SetAside("It kills its workers.", cleans_up=False))
+    bench.send(events.Retried(ANA))
+    for _ in range(2):
+        bench.settle().choose("It happened")
+    assert sent(bench) == [0, 1]
+    assert bench.run.status == "completed"
