@@ -20,6 +20,7 @@ from engine.approvals.policies import Token
 from engine.approvals.rules import API
 from engine.machine import access
 from engine.machine.envelope import envelope
+from engine.machine.holds import KeyBusy
 from engine.machine.questions.model import Choice
 from engine.machine.run import Run
 from engine.people import Person, Place
@@ -47,9 +48,9 @@ _UNCONFIRMED = (
 class Denied(Exception):
     """A call that did not go through, with the HTTP status for why."""
 
-    def __init__(self, status: HTTPStatus, message: str) -> None:
+    def __init__(self, status: HTTPStatus, message: str, **facts: object) -> None:
         super().__init__(message)
-        self.status = status
+        self.status, self.facts = status, facts
 
 
 class Arguments(BaseModel):
@@ -91,6 +92,8 @@ def denying(status: HTTPStatus = HTTPStatus.UNPROCESSABLE_ENTITY) -> Iterator[No
         raise Denied(HTTPStatus.NOT_FOUND, str(error)) from None
     except InvalidValues as error:
         raise Denied(HTTPStatus.UNPROCESSABLE_ENTITY, " ".join(error.errors.values())) from None
+    except KeyBusy as error:
+        raise Denied(HTTPStatus.CONFLICT, str(error), run_id=error.run_id) from None
     except TooMany as error:
         raise Denied(HTTPStatus.TOO_MANY_REQUESTS, str(error)) from None
     except (NewerFormat, Unanswered) as error:
@@ -194,7 +197,9 @@ class ApiCaller:
         refs = (skill.id, f"{skill.id}@{skill.version}")
         if start.skill not in refs or behalf != start.on_behalf_of:
             return False
-        inputs, _ = prepare(skill.inputs, self.relay.secrets.scrub(start.inputs))
+        people = self.relay.named_people(run.acting, run.place)
+        given = await people.in_inputs(skill, self.relay.secrets.scrub(start.inputs))
+        inputs, _ = prepare(skill.inputs, given)
         started, *_ = await self.relay.history(run.id, question=0)
         return bool(inputs == started.detail["inputs"])
 

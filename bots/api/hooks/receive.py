@@ -16,6 +16,7 @@ from bots.surface import Surface
 from engine.approvals.hooks import PREFIX, Hook
 from engine.approvals.rules import requester_for
 from engine.limits import shortened
+from engine.machine.holds import KeyBusy
 from engine.refusal import Unanswered
 from engine.review.hooks import check_startable
 from state.marks import Marks
@@ -81,7 +82,11 @@ class Receiver:
             raise Unanswered(f"{place.surface.title()}, where {hook.to} is, is not connected.")
         skill = await relay.skill(hook.skill)
         check_startable(skill)
-        run = await relay.start(skill, inputs, requester_for(name), place, key=key)
+        try:
+            run = await relay.start(skill, inputs, requester_for(name), place, key=key)
+        except KeyBusy as busy:
+            log.info("webhook skipped", hook=name, reason=busy.what)
+            return {"run_id": busy.run_id, "skipped": True}
         return {"run_id": run.id}
 
     async def _earlier(self, name: str, alias: str, key: str) -> str | None:
