@@ -186,7 +186,7 @@ class Poster(Placer, Inviter):
             await self.relay.apply(run.id, events.Misdirected(text))
         elif elsewhere or isinstance(notice, RunCard | QuestionCard):
             progress.missed.append(f"For {elsewhere}: {reason}" if elsewhere else reason)
-        if elsewhere or isinstance(notice, RunCard | QuestionCard):
+        if elsewhere or isinstance(notice, RunCard | QuestionCard) or run.is_from_hook:
             return
         # The requester still hears of it, privately.
         if isinstance(error, Rejected) and not (isinstance(notice, Farewell) and notice.failure):

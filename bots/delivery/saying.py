@@ -10,7 +10,7 @@ from engine.machine import access, events
 from engine.machine.effects import Notice, Say
 from engine.machine.run import Run
 from engine.people import Person
-from engine.skills.terms import REQUESTER
+from engine.skills.terms import ANYONE, REQUESTER, listed
 from state.identities import MOST_CALLED
 
 
@@ -18,12 +18,14 @@ async def targets(sender: Sender, run: Run, said: Say) -> list[Target]:
     place = said.place or run.thread
     if place is None:
         raise Unreachable("The run has no thread.")
-    surface, found = sender.surface(place), []
+    found = []
     # What is meant for a destination may not be for the requester's eyes.
     is_theirs = not said.place and run.requester.surface == place.surface
-    if said.file and said.file.content and is_theirs and not await surface.can_attach(place):
+    has_file = said.file and said.file.content
+    if has_file and is_theirs and not await sender.surface(place).can_attach(place):
         with suppress(Unreachable):
-            found.append(Target(place=await surface.direct(run.requester), name=run.requester.name))
+            direct = await sender.surface(place).direct(run.requester)
+            found.append(Target(place=direct, name=run.requester.name))
     called = await _called(sender, run, said, place.surface)
     return [*found, Target(place=place, name=said.to, called=called)]
 
@@ -36,16 +38,19 @@ def is_for_file(notice: Notice, target: Target) -> bool:
 async def _called(sender: Sender, run: Run, said: Say, surface: str) -> list[Person]:
     """The thread is told of anyone whom `notify` names and who is not among them."""
     rules, people = sender.relay.rules, list[Person]()
-    if named := [name for name in said.notify if name != REQUESTER]:
+    wanted = rules.roster.expand(said.notify)
+    token = None if run.owner else rules.token_of(run.requester)
+    if token and REQUESTER in wanted:
+        # A program has nobody to ping but those who stand in for it.
+        wanted = wanted - {REQUESTER} | rules.roster.expand(listed(token.approvers))
+    if named := sorted(wanted - {REQUESTER, ANYONE}):
         try:
             people, named = await sender.relay.identities.everyone(named, surface)
         except LookupFailed as failure:
             named = [f"{', '.join(named)} ({failure})"]
-    is_wanted = REQUESTER in rules.roster.expand(said.notify)
-    if is_wanted and not any(rules.roster.same(person, run.acting) for person in people):
+    if REQUESTER in wanted and not any(rules.roster.same(person, run.acting) for person in people):
         people.insert(0, run.acting)
-    missed = [name for name in named if name != REQUESTER]
-    missed += [person.name for person in people if not access.is_admitted(person, rules)]
+    missed = named + [person.name for person in people if not access.is_admitted(person, rules)]
     people = [person for person in people if access.is_admitted(person, rules)]
     if len(people) > MOST_CALLED:
         missed.append(f"{len(people) - MOST_CALLED} people past the limit of {MOST_CALLED}")

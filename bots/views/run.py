@@ -138,7 +138,7 @@ def run_card(
     footer = [aside(run.occasion)] if run.occasion else []
     footer += [aside(_progress(skill, run)), say(*_state(skill, run, roster))]
     closing = run.closing.ending if run.closing else None
-    if closing and closing.by and closing != run.ended:
+    if closing and (closing.by or closing.why) and closing != run.ended:
         footer.append(aside(_ending(closing) + ("." if run.ended else ", and cleaning up first.")))
     if run.summary and run.summary.strip():
         footer.append(aside(excerpt(gist(run.summary))))
@@ -182,6 +182,8 @@ def _state(skill: Skill, run: Run, roster: Roster) -> tuple[Inline, ...]:
         who = standing.needed(run, poll.needs, roster) if poll else ""
         where = f", asked in {', '.join(poll.to)}" if poll and poll.to else ""
         return (Strong("Waiting"), f" for {what}" + (f" from {who}" if who else "") + where)
+    if run.queued and run.queued.behind:
+        return (Strong("Waiting"), f" for {run.queued.behind.describe()}, which has the same key")
     if run.closing:
         return (Strong("Cleaning up"),)
     if run.sleep_until:
@@ -197,14 +199,17 @@ def _state(skill: Skill, run: Run, roster: Roster) -> tuple[Inline, ...]:
 
 def _ending(ending: Ending) -> str:
     by = f" by {ending.by.name}" if ending.by else ""
-    return {
-        "completed": "Completed",
-        "abort_option": f"Stopped{by}",
-        "rejected": f"Rejected{by}",
-        "expired": "Ended: nobody answered in time",
-        "cancelled": f"Cancelled{by}",
-        "failed": "Failed",
-    }[ending.reason]
+    return (
+        ending.why
+        or {
+            "completed": "Completed",
+            "abort_option": f"Stopped{by}",
+            "rejected": f"Rejected{by}",
+            "expired": "Ended: nobody answered in time",
+            "cancelled": f"Cancelled{by}",
+            "failed": "Failed",
+        }[ending.reason]
+    )
 
 
 def _progress(skill: Skill, run: Run) -> str:

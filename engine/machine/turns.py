@@ -111,9 +111,8 @@ def _activity(tx: Transition) -> Activity:
     run = tx.run
     if run.ended:
         return "idle"
-    return (
-        "waiting" if run.question or (run.sleep_until or 0) > tx.now + _SHORT_PAUSE else "working"
-    )
+    is_paused = (run.sleep_until or 0) > tx.now + _SHORT_PAUSE
+    return "waiting" if run.question or run.queued or is_paused else "working"
 
 
 def _keep_quiet(tx: Transition, turn: Turn) -> None:

@@ -26,6 +26,7 @@ def move(tx: Transition, visit: Visit) -> None:
     if step.to and not place:
         tx.post(Remark(text=f'There is no destination "{step.to}", so the message stays here.'))
     to = step.to if place else None
+    tx.record("said", text=text, to=to, notify=notify, file=file and file.name)
     tx.post(Say(step=step.id, text=text, to=to, place=place, notify=notify, file=file))
 
 

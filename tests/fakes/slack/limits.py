@@ -6,6 +6,7 @@ from tests.fakes.slack.reading import nodes
 
 ALL_BLOCKS = 13_000
 CONTROLS = {"button", "static_select", "multi_static_select", "radio_buttons", "checkboxes"}
+CONTROLS |= {"users_select"}
 FIELDS = CONTROLS - {"button"} | {"plain_text_input", "number_input"}
 RICH_PARTS = {"rich_text_section", "rich_text_list", "rich_text_preformatted", "rich_text_quote"}
 RICH_LEAVES = {
@@ -185,6 +186,9 @@ def _element(element, at, allowed):
     elif kind == "plain_text_input":
         if element.get("max_length", 0) > 3000:
             yield _problem("must be less than 3001", f"{at}/max_length")
+    elif kind == "users_select":
+        if not element.get("initial_user", "U").startswith(("U", "W")):
+            yield _problem("must be a user id", f"{at}/initial_user")
     elif kind == "number_input":
         if "is_decimal_allowed" not in element:
             yield _problem("missing required field: is_decimal_allowed", at)
@@ -198,6 +202,8 @@ def _options(element, at, *, select):
     yield from _unique(options, "value", f"{at}/options")
     for index, option in enumerate(options):
         yield from _text(option.get("text"), f"{at}/options/{index}/text", 75, plain=select)
+        if "description" in option:
+            yield from _text(option["description"], f"{at}/options/{index}/description", 75)
         yield from _string(option.get("value"), f"{at}/options/{index}/value", 150)
     initial = [element["initial_option"]] if "initial_option" in element else []
     for option in element.get("initial_options", initial):

@@ -221,6 +221,9 @@ def _state(block, typed):
     if element["type"] in ("multi_static_select", "checkboxes"):
         key = "selected_options"
         value = element.get("initial_options", []) if untouched else [options[v] for v in value]
+    elif element["type"] == "users_select":
+        key = "selected_user"
+        value = element.get("initial_user") if untouched else value
     elif options:
         key = "selected_option"
         value = element.get("initial_option") if untouched else value and options[value]

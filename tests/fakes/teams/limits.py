@@ -24,6 +24,9 @@ _DEEP_LINK = re.compile(
     r"|chat/0/0\?users=28:[0-9a-f-]{36}"
 )
 
+#: Teams takes this on a card of any version, though the general schema has it only from 1.6.
+_PEOPLE_PICKER = {"type": "Data.Query", "dataset": "graph.microsoft.com/users"}
+
 # The schema asks only that these be strings, so cards that differ in them alone have one shape.
 _FREE_TEXT = {"text", "title", "label", "value", "id", "verb", "fallbackText"}
 
@@ -84,6 +87,8 @@ def _schema_faults(card):
 
 def _shape(value, key=None):
     if isinstance(value, dict):
+        if value.get("choices.data") == _PEOPLE_PICKER:
+            value = {key: item for key, item in value.items() if key != "choices.data"}
         return {} if key == "data" else {key: _shape(item, key) for key, item in value.items()}
     if isinstance(value, list):
         # A fold's hundreds of like lines would take seconds, in which a replica's claims lapse.

@@ -194,7 +194,7 @@ def _for_graph(rich, mentions):
 
 def _entered(node, value):
     """What the field sends. A choice is picked by its title or its value."""
-    if node["type"] == "Input.ChoiceSet" and value:
+    if node["type"] == "Input.ChoiceSet" and value and "choices.data" not in node:
         choices = {c[key]: c["value"] for c in node["choices"] for key in ("value", "title")}
         return ",".join(choices[pick] for pick in (value if isinstance(value, list) else [value]))
     assert len(value) <= (node.get("maxLength") or len(value)), "the field is not that long"
