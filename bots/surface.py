@@ -127,8 +127,6 @@ class Surface(Protocol):
     prefix: str
     #: Whether `read` can give a thread.
     reads_threads: bool = False
-    #: Whether `post` uploads a view's file.
-    takes_files: bool = False
 
     def split(self, view: View) -> Sequence[View]:
         """The view as one or more views that each fit a message. Nothing is left out."""

@@ -121,5 +121,6 @@ def fail_run(tx: Transition, message: str) -> None:
         if frame.visit:
             frame.steps[step.id] = StepState(status="failed")
             path.append(step.id)
-    failure = Failure(step="/".join(path) or None, message=message)
+    is_final = bool(tx.frame.visit) and tx.step.type == "fail"
+    failure = Failure(step="/".join(path) or None, message=message, is_final=is_final)
     ending.end_run(tx, Ending(reason="failed"), failure)

@@ -353,6 +353,8 @@ def _retried(tx: Transition, event: events.Retried) -> None:
         raise Refused(f"Only a failed run can be retried, and that one is {run.status}.")
     if event.failure not in (0, run.failures):
         raise Refused("That failure has been retried. The run has failed again since: see why.")
+    if not (run.closing or run.is_resumable):
+        raise Refused("The skill itself failed that run, and would do so again. Start it again.")
     tx.attended()
     if (told := ending.farewell(run, is_retried=True)).number and run.thread:
         tx.edit(told)

@@ -309,6 +309,8 @@ class Ending(BaseModel):
 class Failure(BaseModel):
     step: str | None = None
     message: str
+    #: Whether a fail step gave it, which on the same outputs would only give it again.
+    is_final: bool = False
 
     def describe(self) -> str:
         subject = f'Step "{self.step}"' if self.step else "The run"
@@ -477,7 +479,9 @@ class Run(BaseModel):
     @property
     def is_resumable(self) -> bool:
         """Whether Retry can follow a failure: not once its clean-up has undone the run."""
-        return not self.closing or bool(self.closing.unfinished)
+        if self.closing:
+            return bool(self.closing.unfinished)
+        return not (self.failure and self.failure.is_final)
 
     def hold_with(self, ticket: Ticket) -> Hold | None:
         return next((hold for hold in self.holds if hold.ticket == ticket), None)

@@ -1,8 +1,10 @@
 import pytest
 
 from engine.approvals.rules import Rules
+from engine.machine import events
 from engine.people import Place
-from tests.machine.bench import Bench, call, skill_of, tool
+from engine.refusal import Refused
+from tests.machine.bench import ANA, Bench, call, llm, skill_of, tool
 
 OPS = Place(surface="slack", conversation="C9")
 GO_ON = {"action": "continue"}
@@ -48,3 +50,18 @@ def test_a_gate_in_doubt_fails_the_run_whatever_its_callers_say(when, status, wo
     assert [sent["tool"] for sent in bench.sent] == ["get", *after, "get_tidy"]
     if words:
         assert (bench.run.failure.step, words in bench.run.failure.message) == ("c/gate", True)
+
+
+def test_retry_cannot_pass_a_gate():
+    bench = Bench(skill_of(gate("totalSteps > 1"), tool("after")))
+    assert bench.posted("farewell")[0].number == 0
+    with pytest.raises(Refused, match="Start it again"):
+        bench.send(events.Retried(ANA))
+
+
+@pytest.mark.parametrize(("keys", "results"), [({}, 0), ({"to": "ops"}, 1)])
+def test_the_thread_reads_a_reply_once(keys, results):
+    steps = llm("write", output="draft"), message("{{ outputs.draft }}", **keys)
+    bench = Bench(skill_of(*steps), rules=Rules(destinations={"ops": OPS}))
+    bench.reply("Words")
+    assert (len(bench.posted("result")), bench.posted("say")[0].text) == (results, "Words")

@@ -1,6 +1,7 @@
 """The llm step."""
 
 import json
+from itertools import takewhile
 from typing import Any
 
 from engine import limits
@@ -237,7 +238,7 @@ def _ask_again(visit: Visit, completion: Completion, demand: str, failure: str) 
 
 
 def _to_show(tx: Transition, reply: str, value: Any) -> str:
-    """Nothing for data, or for text that the next question or the summary is about to show."""
+    """Nothing for data, or for text that a message, a question or the summary is about to show."""
     skill, output = tx.skill, tx.step.output
     if tx.step.run_mode == "propose":
         return ""
@@ -247,6 +248,11 @@ def _to_show(tx: Transition, reply: str, value: Any) -> str:
             return ""
         # The run's only result is shown even though it is data.
         return f"```json\n{json.dumps(value, indent=2, ensure_ascii=False)}\n```"
+    before = takewhile(lambda step: _shown_by(skill, step) is None, later)
+    if output and any(
+        _is_said(step) and shows_whole(skill, step.message, output) for step in before
+    ):
+        return ""
     question = next((step for step in later if _shown_by(skill, step) is not None), None)
     if question and (question.when or question.dependencies):
         return reply
@@ -255,6 +261,12 @@ def _to_show(tx: Transition, reply: str, value: Any) -> str:
         # A child's result is its caller's to show.
         return "" if output else reply
     return "" if output and shows_whole(skill, following, output) else reply
+
+
+def _is_said(step: Step) -> bool:
+    """Whether it is a message that the thread is sure to get."""
+    is_sure = not (step.when or step.dependencies or step.approval) and step.for_each is None
+    return step.type == "message" and not step.to and is_sure
 
 
 def _shown_by(skill: Skill, step: Step) -> str | None:
