@@ -39,7 +39,7 @@ def _entry(run_id: str, run: Run | None, admin: Person, rules: Rules) -> Paragra
     if run is None:
         return say(Mono(run_id), "  stored by a newer version")
     if not access.is_party(run, admin, rules):
-        return say(Mono(run_id), "  in the terminal or another chat that you are no admin of")
+        return say(Mono(run_id), "  managed only where it started")
     if _is_private(run):
         return say(Mono(run_id), "  private")
     return say(*run_line(run).parts, *_state(run, rules.roster))
@@ -63,7 +63,8 @@ def _whom(run: Run, roster: Roster) -> str:
         voters = list(dict.fromkeys(vote.person.name for vote in poll.votes))
         voted = f"; so far {_some(voters)}" if voters else ""
         return standing.needed(run, poll.needs, roster) + voted
-    return _some(waits.awaited(run, roster))
+    names = _some(waits.awaited(run, roster))
+    return names if run.question else f"{names}, which has the same key"
 
 
 def _some(names: list[str]) -> str:

@@ -8,14 +8,15 @@ from engine.skills.terms import REQUESTER
 
 def since(run: Run) -> float | None:
     """None if it is at work, paused or over."""
-    return run.question.asked_at if run.question else None
+    waited_for = run.question or (None if run.ended else run.queued)
+    return waited_for.asked_at if waited_for else None
 
 
 def awaited(run: Run, roster: Roster) -> list[str]:
-    """The principals who can move it on, without the people who have voted."""
+    """The principals who can move it on and have not answered, or the run that is ahead of it."""
     question = run.question
     if question is None:
-        return []
+        return [run.queued.behind.describe()] if run.queued and run.queued.behind else []
     if question.survey:
         return [person.name for person in question.survey.awaited]
     if question.poll is None:

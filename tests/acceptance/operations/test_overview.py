@@ -83,6 +83,25 @@ async def test_an_admin_sees_who_is_awaited_and_only_the_id_of_what_is_private(
     assert wrong.exit_code == 2 and "running, waiting" in wrong.stderr
 
 
+async def test_an_ask_s_missing_people_and_the_run_ahead_for_a_key_are_named(team, deployment, cli):
+    poll = {"id": "poll", "type": "ask", "people": ["sre"], "message": "Lunch?"}
+    steps = [poll | {"options": ["Pizza", "Sushi"]}]
+    deployment.skill("lunch", {"name": "Lunch", "concurrency": {"key": "one"}, "steps": steps})
+    deployment.configure(admins=["di"])
+    replica = await team.serve()
+    first = await team.di.slack.start("lunch")
+    await team.bo.press(await first.question("Lunch?"), "Pizza")
+    second = await team.di.slack.start("lunch")
+    await second.shows("same key")
+
+    words = (await team.di.slack.ask("runs waiting")).words
+    assert "Awaits Ana and Cy · since" in words
+    assert f"Awaits run {first.run_id}, which has the same key · since" in words
+    await replica.stop()
+    awaited = [run["awaited"] for run in (await listed(cli)).values()]
+    assert awaited == [["Ana", "Cy"], [f"run {first.run_id}"]]
+
+
 async def test_the_local_chat_has_the_same_lists(bare):
     bare.skill("ship", {"name": "Ship", "steps": [ASK]})
     bare.configure(people={"lead": {"email": "lead@example.com"}}, admins=["lead"])
