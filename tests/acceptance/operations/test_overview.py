@@ -102,10 +102,10 @@ async def test_an_ask_s_missing_people_and_the_run_ahead_for_a_key_are_named(tea
     assert awaited == [["Ana", "Cy"], [f"run {first.run_id}"]]
 
 
-async def test_the_local_chat_has_the_same_lists(bare):
-    bare.skill("ship", {"name": "Ship", "steps": [ASK]})
-    bare.configure(people={"lead": {"email": "lead@example.com"}}, admins=["lead"])
-    chat = await LocalChat.of(bare)
+async def test_the_local_chat_has_the_same_lists_though_an_assistant_listens(modelled):
+    modelled.skill("ship", {"name": "Ship", "steps": [ASK]})
+    modelled.configure(people={"lead": {"email": "lead@example.com"}}, admins=["lead"])
+    chat = await LocalChat.of(modelled)
     run = await chat.start("ship")
     await chat.action(run, "Continue")
     assert run in str((await chat.act("lead", text="runs waiting"))["reply"])
