@@ -8,7 +8,6 @@ from functools import reduce
 import structlog
 
 from bots.delivery import audience, saying
-from bots.delivery.audience import Target
 from bots.delivery.inviting import Inviter
 from bots.delivery.placing import Placer
 from bots.delivery.progress import PATIENCE_ELSEWHERE, Progress
@@ -18,6 +17,7 @@ from bots.delivery.sending import (
     faults_rejected,
     write_copies,
 )
+from bots.delivery.targets import Target
 from bots.surface import Busy, Posted, Rejected, SendError, SignedOut
 from bots.views import files
 from bots.views.blocks import View

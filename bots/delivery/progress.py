@@ -4,12 +4,12 @@ import time
 
 from pydantic import BaseModel, Field, TypeAdapter
 
-from bots.delivery.audience import Target
 from bots.delivery.sending import (
     LONGEST_PAUSE,
     Sender,
     Shown,
 )
+from bots.delivery.targets import Target
 from bots.surface import Busy, SendError, SignedOut, Unconfirmed
 from engine.machine.effects import (
     Post,

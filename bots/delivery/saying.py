@@ -2,8 +2,8 @@
 
 from contextlib import suppress
 
-from bots.delivery.audience import Target
 from bots.delivery.sending import Sender
+from bots.delivery.targets import Target
 from bots.surface import Unreachable
 from engine.directory import LookupFailed
 from engine.machine import access, events

@@ -14,6 +14,7 @@ from bots.surface import PlainSurface, Posted, Rejected, SendError, Surface, Unr
 from bots.views import files
 from bots.views.blocks import View
 from bots.views.run import draw
+from bots.views.survey import reader_of
 from engine.approvals.rules import TERMINAL
 from engine.machine.effects import Dispatch, Farewell, Notice, QuestionCard, Result, Say
 from engine.machine.run import Run
@@ -42,6 +43,7 @@ class Shown(BaseModel):
     part: str = ""
     #: When it was sent, if words can answer it and that is known.
     at: float = 0
+    edited_at: float = 0
     #: Since when the platform has confirmed no edit of it.
     failing_since: float | None = None
 
@@ -84,8 +86,16 @@ class Sender:
         graph = rules.live_graphs and place.surface != TERMINAL
         attaches = not whole and await surface.can_attach(place)
         with faults_rejected(run):
+            reader = reader_of(run, notice, place, called)
             view = draw(
-                skill, run, notice, surface.prefix, called, graph=graph, roster=rules.roster
+                skill,
+                run,
+                notice,
+                surface.prefix,
+                called,
+                graph=graph,
+                roster=rules.roster,
+                reader=reader,
             )
             # A very long view takes a second or more, in which the loop must still renew claims.
             pages = await asyncio.to_thread(_split, surface, view, notice, attaches)

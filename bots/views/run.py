@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import assert_never
 
-from bots.views import for_a_while, standing
+from bots.views import for_a_while, standing, survey
 from bots.views.blocks import (
     Action,
     Block,
@@ -64,13 +64,19 @@ def draw(
     *,
     graph: bool = False,
     roster: Roster = standing.NO_ROSTER,
+    reader: Person | None = None,
 ) -> View:
-    """`prefix` is what people type before a command on the surface that will show this."""
+    """`prefix` is what people type before a command on the surface that will show this.
+
+    `reader` is whose own copy of an ask's card it is.
+    """
     match notice:
         case RunCard() if run.turn:
             return _opening(skill, run)
         case RunCard():
             return run_card(skill, run, graph=graph, roster=roster)
+        case QuestionCard() if reader:
+            return survey.own_card(run, notice.question, reader, roster)
         case QuestionCard():
             return question_card(run, notice.question, called, roster)
         case Nudge():
@@ -176,6 +182,9 @@ def _state(skill: Skill, run: Run, roster: Roster) -> tuple[Inline, ...]:
     if run.question and run.question.kind == "sign_in":
         who = standing.name_of(run.acting, roster)
         return (Strong("Waiting"), f" for {who} to sign in to {run.question.server}")
+    if run.question and run.question.survey:
+        # No count of answers, or each would cost an edit.
+        return (Strong("Waiting"), " for answers")
     if run.question:
         what = "approval" if run.question.kind == "approval" else "an answer"
         poll = run.question.poll

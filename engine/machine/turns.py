@@ -167,7 +167,7 @@ def _entries(run: Run, notice: Notice) -> list[Entry]:
 
 def _put_to_people(question: Question) -> str:
     """A reply that a card shows is not posted by itself."""
-    return question.proposal or (question.text if question.kind == "confirmation" else "")
+    return question.proposal or (question.text if question.kind in ("confirmation", "ask") else "")
 
 
 def _answer(card: Card) -> list[Entry]:
