@@ -46,7 +46,8 @@ def question_card(
         return _sign_in(run, question, roster)
     if question.survey:
         return survey.shared_card(run, question, called, roster)
-    if question.number == 1 and all(person.key != run.requester.key for person in called):
+    is_first = question.number == 1 and not run.is_from_hook
+    if is_first and all(person.key != run.requester.key for person in called):
         called = [*called, run.requester]
     is_decision, settled = question.kind in _DECISIONS, question.settled
     if is_decision:

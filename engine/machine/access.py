@@ -58,7 +58,7 @@ def why_not_run(
     if owner and token and owner.name != token.owner:
         return f"This token no longer belongs to {owner.name}. Start again."
     # The operator has named a hook's one skill. There `run_by` says who answers confirmations.
-    granted = gate.run_by(chain[:1], rules) if rules.hook_of(person) and not tool else []
+    granted = gate.run_by(chain[:1], rules) if rules.hook_of(person) else []
     person = owner or person
     for principals in gate.run_by(chain, rules, tool):
         if not (principals in granted or rules.roster.includes(principals, person, person)):
