@@ -20,6 +20,7 @@ from bots.views import accounts, listings, skills
 from bots.views.blocks import Action, Form, View
 from bots.views.question import question_form
 from bots.views.run import draw
+from bots.views.survey import own_card
 from engine.machine import access
 from engine.machine.effects import QuestionCard
 from engine.machine.questions.asking import FormNeeded
@@ -32,6 +33,7 @@ from state.commit.jobs import spawn
 from state.conversations import Floor
 from state.keys import NewerFormat
 from state.relay import Relay
+from state.runs.store import NoSuchRun
 
 log = structlog.get_logger()
 
@@ -180,7 +182,7 @@ class Chat:
         if action.verb == accounts.CODE:
             return await commands.enter_code(action, values)
         if action.verb == "show":
-            return await commands.show(action.target)
+            return await self._as_asked(request, action) or await commands.show(action.target)
         if action.verb == "graph":
             return await self._graph_link(request, action.target)
         if action.verb == "end":
@@ -196,7 +198,24 @@ class Chat:
             await act(action.target, request.person, request.place, request.key)
         return None
 
+    async def _as_asked(self, request: Request, action: Action) -> View | None:
+        """Their own copy of an ask's card, which takes no right to see the run."""
+        if not (asked := await self._relay.asking(action.target, request.person)):
+            return None
+        (run, person), rules = asked, self._relay.rules
+        question = run.question
+        if question and question.survey and question.survey.asked_as(person, rules.roster):
+            if action.question in (0, question.number):
+                return own_card(run, question, person, rules.roster)
+        try:
+            await self._relay.read_as(run.id, person, request.place)
+        except NoSuchRun:
+            raise Refused("That question has closed.") from None
+        return None
+
     async def _question(self, request: Request, action: Action) -> View:
+        if own := await self._as_asked(request, action):
+            return own
         run = await self._relay.read_as(action.target, request.person, request.place)
         card = QuestionCard(question=_open_question(run, action))
         prefix = self._surfaces[request.place.surface].prefix
@@ -224,6 +243,10 @@ class Chat:
             question = _open_question(run, action)
             if not question.choices[action.choice].fields:
                 raise
+            if question.survey and values is None:
+                asked = await self._relay.asking(run.id, request.person)
+                reply = asked and question.survey.reply_of(asked[1], self._relay.rules.roster)
+                values = reply.typed if reply else None
             errors = refusal.errors if isinstance(refusal, InvalidValues) else None
             return question_form(run, question, action.choice, values, errors)
         return None
