@@ -65,6 +65,7 @@ def check(
     from dataclasses import asdict
 
     from engine.review.findings import located, review_hand_overs, review_policies
+    from engine.review.hooks import hook_faults
     from engine.review.known_tools import KnownTools
     from engine.review.rules import rule_doubts, rule_faults
     from engine.review.writes import writes_of
@@ -84,6 +85,9 @@ def check(
             "policies": review_policies(file, rules) + located(file, [*faults, *doubts]),
             **_review_starters(file, settings, on_offer),
         }
+        if settings.hooks:
+            catalog = catalog_for(settings, needed=False)
+            of_configuration["hooks"] = located(file, list(hook_faults(settings.hooks, catalog)))
     ids = [one.id for one in (*checked, *on_offer)]
     findings = [
         (
