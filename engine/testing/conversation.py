@@ -7,7 +7,8 @@ from engine.conversation import Entry
 from engine.machine.effects import Record
 from engine.skills.model import Skill
 from engine.testing.model import Message, SkillTest, Someone
-from engine.testing.player import Model, Player
+from engine.testing.player import Player
+from engine.testing.replying import Model
 from engine.testing.script import Mismatch, unknown_names
 from engine.testing.thread import Thread
 from engine.testing.world import World

@@ -2,20 +2,20 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import unified_diff
 from itertools import pairwise
 from typing import Any
 
 from engine.limits import shortened
-from engine.machine.effects import Record
+from engine.machine.effects import Farewell, Notice, Record, Result, Say
 from engine.machine.run import Run
 from engine.models.messages import Message
 from engine.models.types import Offer
-from engine.skills.terms import is_listed
+from engine.skills.terms import is_listed, listed
 from engine.templates import TemplateError, condition_variables, evaluate, holds
-from engine.testing.model import Expect, HandOver, Write
+from engine.testing.model import Attached, Expect, HandOver, Posted, Write
 from engine.testing.script import Mismatch
 from engine.testing.writing import to_yaml
 
@@ -26,10 +26,18 @@ _SHOWN = 300
 class Observed:
     """What a run's records do not hold."""
 
-    #: What it posted as its result, its summary included.
+    #: What it posted in its thread as results and messages, its summary included.
     said: list[str] = field(default_factory=list)
+    messages: list[Say] = field(default_factory=list)
     shown: list[str] = field(default_factory=list)
     offered: set[str] = field(default_factory=set)
+
+    def post(self, notice: Notice) -> None:
+        match notice:
+            case Result(text=text) | Farewell(summary=str(text)) | Say(text=text, to=None):
+                self.said.append(text)
+        if isinstance(notice, Say):
+            self.messages.append(notice)
 
     def request(self, messages: Sequence[Message], offer: Offer) -> None:
         for message in messages:
@@ -54,10 +62,16 @@ def writes_of(records: Sequence[Record]) -> list[dict[str, Any]]:
     for record in records:
         detail = record.detail
         if record.what == "write_started":
-            writes.append({"tool": detail["tool"], "arguments": detail["arguments"]})
+            writes.append(detail)
         elif record.what == "write_not_sent":
-            del writes[max(n for n, write in enumerate(writes) if write["tool"] == detail["tool"])]
-    return writes
+            alike = [n for n, write in enumerate(writes) if write["tool"] == detail["tool"]]
+            del writes[max(alike, key=lambda n: (writes[n].get("item") == detail.get("item"), n))]
+    return [{"tool": write["tool"], "arguments": write["arguments"]} for write in writes]
+
+
+def key_of(records: Sequence[Record]) -> str | None:
+    """The run's own skill's. A called skill's is for its own tests."""
+    return next((r.detail["key"] for r in records if r.what == "keyed" and not r.within), None)
 
 
 def hand_overs_of(records: Sequence[Record]) -> list[dict[str, Any]]:
@@ -80,18 +94,29 @@ def difference(what: str, expected: Any, actual: Any) -> str:
 
 
 def differences(
-    expect: Expect, run: Run, records: Sequence[Record], scope: dict[str, Any], observed: Observed
+    expect: Expect,
+    run: Run,
+    records: Sequence[Record],
+    scope: dict[str, Any],
+    observed: Observed,
+    name_of: Callable[[str], str],
 ) -> Iterator[Mismatch]:
+    """`name_of` gives what the test calls a principal."""
     error = run.failure.describe() if run.failure else None
-    if run.status != expect.status:
+    if run.status != expect.final_status:
         why = error or (run.question and f"It asks: {run.question.text}") or ""
-        message = f"The status is {run.status}, not {expect.status}. {why}"
+        message = f"The status is {run.status}, not {expect.final_status}. {why}"
         yield Mismatch(("expect", "status"), message.rstrip())
+    elif expect.error and expect.error.strip() not in (error or ""):
+        yield Mismatch(("expect", "error"), difference('"error"', expect.error, error))
+    posted = [_as_posted(say, name_of) for say in observed.messages]
     writes, started, reply = writes_of(records), hand_overs_of(records), "\n\n".join(observed.said)
     compared: dict[str, tuple[Any, Any]] = {
         "path": (expect.path, path_of(records)),
         "writes": _comparable(expect.writes or (), writes, "tool"),
         "started": _comparable(expect.started or (), started, "skill"),
+        "posted": _comparable_posts(expect.posted or (), posted, name_of),
+        "key": (expect.key, key_of(records)),
         "reply": ((expect.reply or "").strip(), reply.strip()),
         "data": (expect.data, run.data),
         "summary": (expect.summary, run.summary),
@@ -105,7 +130,7 @@ def differences(
         if record.what == "prompt":
             prompts.setdefault(step_of(record), []).append(record.detail["text"])
     # A step or an output of the same name comes first.
-    scope = {"reply": reply, "started": started} | scope
+    scope = {"reply": reply, "started": started, "posted": posted} | scope
     scope |= {"data": run.data, "summary": run.summary, "error": error}
     scope |= {"writes": writes, "prompts": prompts, "ended": run.ended and run.ended.reason}
     for position, condition in enumerate(expect.that):
@@ -130,6 +155,36 @@ def _comparable(
         for side in (spelt, actual)
     )
     return wanted, got
+
+
+def _as_posted(say: Say, name_of: Callable[[str], str]) -> dict[str, Any]:
+    file = say.file and {"name": say.file.name, "content": say.file.content}
+    notify = sorted({*map(name_of, say.notify)})
+    return {"message": say.text, "to": say.to, "notify": notify, "attach": file}
+
+
+def _comparable_posts(
+    expected: Sequence[Posted | str], actual: list[dict[str, Any]], name_of: Callable[[str], str]
+) -> tuple[list[Any], list[Any]]:
+    """Of each message, only the keys that its test gives."""
+    wanted = []
+    for each in expected:
+        post = Posted(message=each) if isinstance(each, str) else each
+        file = Attached(name=post.attach) if isinstance(post.attach, str) else post.attach
+        keys = {"message": post.message, "to": post.to}
+        spelt: dict[str, Any] = keys | {"notify": sorted({*map(name_of, listed(post.notify))})}
+        spelt["attach"] = file and file.model_dump(exclude_unset=True)
+        wanted.append({key: spelt[key] for key in post.model_fields_set})
+    got = [_like(a, wanted[n] if n < len(wanted) else a) for n, a in enumerate(actual)]
+    return [_like(each, each) for each in wanted], got
+
+
+def _like(value: Any, model: Any) -> Any:
+    """With only the model's keys, and its texts as YAML can be asked to spell them."""
+    if isinstance(value, dict):
+        keys = model if isinstance(model, dict) else value
+        return {key: _like(value[key], keys[key]) for key in keys}
+    return value.replace("\r\n", "\n").strip("\ufeff \n") if isinstance(value, str) else value
 
 
 def _of_the_model(expect: Expect, observed: Observed) -> Iterator[Mismatch]:

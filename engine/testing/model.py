@@ -1,11 +1,12 @@
 """The keys of a skill's test file. docs/testing-skills.md describes them."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, field_validator, model_validator
 
 from engine.approvals.policies import Policy
 from engine.durations import Duration
+from engine.machine.events import Why
 from engine.skills.model import Input
 from engine.skills.terms import Principals, listed
 from engine.templates import TemplateError, condition_variables
@@ -27,12 +28,17 @@ class Entry(_Keys):
     at: Duration | None = None
 
 
+class Response(Entry):
+    #: In a `parallel` step: the item that it is for, from 1. By default, the next that needs one.
+    item: PositiveInt | None = None
+
+
 class ScriptedCall(_Keys):
     tool: str
     arguments: Any = Field(default_factory=dict)
 
 
-class Reply(Entry):
+class Reply(Response):
     text: str = ""
     data: Any = None
     calls: tuple[ScriptedCall, ...] = ()
@@ -42,12 +48,16 @@ class Reply(Entry):
     #: One for each 1,000 tokens, unless given.
     credits: float | None = Field(default=None, ge=0)
 
+    @property
+    def is_failure(self) -> bool:
+        return self.fail is not None
+
     @model_validator(mode="after")
     def _is_one_thing(self) -> Self:
         return self._one_of("calls" if self.calls else "text", "data", "fail")
 
 
-class Outcome(Entry):
+class Outcome(Response):
     """What becomes of a tool call."""
 
     text: str | None = None
@@ -57,13 +67,22 @@ class Outcome(Entry):
     absent: str | None = None
     invalid: str | None = None
     outdated: str | None = None
+    #: In a `parallel` step: when the call is sent. By default, as soon as it can be.
+    starts: Duration | None = None
 
     @property
-    def is_of_a_sending(self) -> bool:
-        return self.absent is None and self.invalid is None and self.outdated is None
+    def why(self) -> Why | None:
+        """Why the call is not sent, if it is not."""
+        return next((why for why in get_args(Why) if getattr(self, why) is not None), None)
+
+    @property
+    def is_failure(self) -> bool:
+        return self.why is not None or self.fail is not None or self.lost is not None
 
     @model_validator(mode="after")
     def _is_one_thing(self) -> Self:
+        if self.starts and self.at and self.at < self.starts:
+            raise ValueError('"at" is when its result comes, so it cannot be before "starts"')
         result = "text" if self.data is None else "data"
         return self._one_of(result, "fail", "lost", "absent", "invalid", "outdated")
 
@@ -71,13 +90,25 @@ class Outcome(Entry):
 class Answer(Entry):
     choose: str | None = None
     fields: dict[str, str] | None = None
+    #: For Choose: the calls to tick, by their numbers on the card.
+    calls: tuple[PositiveInt, ...] | None = None
     by: str | None = None
     question: str | None = None
     refused: str | None = None
     do: Literal["expire", "cancel", "retry", "end"] | None = None
+    #: The `parallel` step whose items a cancel finds under way.
+    during: str | None = None
+
+    @property
+    def interrupts(self) -> bool:
+        return self.do in ("cancel", "end")
 
     @model_validator(mode="after")
     def _is_one_thing(self) -> Self:
+        if self.during is not None and self.do != "cancel":
+            raise ValueError('"during" goes only with "do: cancel"')
+        if self.calls is not None:
+            return self._one_of("calls", "fields", "do")
         return self._one_of("choose" if self.fields is None else "fields", "do")
 
 
@@ -112,8 +143,28 @@ class HandOver(_Keys):
     inputs: dict[str, Any] | None = None
 
 
+class Attached(_Keys):
+    name: str | None = None
+    content: str | None = None
+
+
+class Posted(_Keys):
+    """What a message step says. A key that is left out is not compared."""
+
+    message: str | None = None
+    #: None is the run's thread.
+    to: str | None = None
+    notify: Principals | None = None
+    attach: Attached | str | None = None
+
+
 class Expect(_Keys):
     status: Literal["completed", "aborted", "cancelled", "failed", "waiting"] = "completed"
+    #: Part of why the run failed. The status is then "failed", unless it is given.
+    error: str | None = Field(default=None, min_length=1)
+    posted: tuple[Posted | str, ...] | None = None
+    #: The skill's `concurrency.key`, as rendered.
+    key: str | None = None
     path: tuple[str, ...] | None = None
     writes: tuple[Write | str, ...] | None = None
     that: tuple[str, ...] = ()
@@ -127,6 +178,10 @@ class Expect(_Keys):
     #: Tools by full name, and skills by id.
     offered: tuple[str, ...] = ()
     not_offered: tuple[str, ...] = ()
+
+    @property
+    def final_status(self) -> str:
+        return "failed" if self.error and "status" not in self.model_fields_set else self.status
 
     @field_validator("that")
     @classmethod
@@ -146,6 +201,8 @@ class Someone(_Keys):
     name: str | None = None
     email: str | None = None
     surface: str | None = None
+    #: Whether no directory has them, so that they cannot be asked or be an input.
+    unlisted: bool = False
     #: For a token: who approves in its place.
     approvers: tuple[str, ...] | None = None
 
@@ -163,6 +220,8 @@ class Circumstances(_Keys):
     surface: str = "slack"
     conversation: str = "general"
     link: str | None = None
+    #: How long it waits for its skill's key.
+    queued: Duration | None = None
     #: In milliseconds. 2026-01-01 at noon, UTC.
     start_time: int = Field(default=1_767_268_800_000, ge=1, le=10**14)
     workspace: str = ""

@@ -2,11 +2,12 @@
 
 from collections import deque
 from collections.abc import Iterator
+from math import inf
 
 from engine.machine.transition import SINK
-from engine.skills.model import Skill
+from engine.skills.model import Skill, Step
 from engine.suggest import suggest_or_list
-from engine.testing.model import Answer, Entry, Found, Outcome, Reply, SkillTest
+from engine.testing.model import Answer, Entry, Found, Outcome, Reply, Response, SkillTest
 from engine.yaml_reader import KeyPath
 
 
@@ -16,6 +17,10 @@ class Mismatch(Exception):
     def __init__(self, where: KeyPath, message: str) -> None:
         super().__init__(message)
         self.where = where
+
+
+def for_item(item: int | None) -> str:
+    return f" for item {item}" if item else ""
 
 
 class Script:
@@ -40,17 +45,52 @@ class Script:
         self._retrievals += 1
         return self._memory[self._retrievals - 1]
 
-    def peek(self, *queue: str) -> Reply | Outcome | Answer | None:
-        entries = self._queues.get(queue)
-        return entries[0][1] if entries else None
+    @property
+    def next_answer(self) -> Answer | None:
+        answer = self.peek("answers")
+        return answer if isinstance(answer, Answer) else None
 
-    def take(self, *queue: str) -> KeyPath:
-        """Uses up the next entry, and says where in the file it is."""
-        return (*queue, self._queues[queue].popleft()[0])
+    def peek(self, *queue: str, item: int | None = None) -> Reply | Outcome | Answer | None:
+        """For an item: the first entry that names it, or else that names none and is now its."""
+        position = self._find(queue, item)
+        return None if position is None else self._queues[queue][position][1]
+
+    def take(self, *queue: str, item: int | None = None) -> KeyPath:
+        """Uses up what `peek` gives, and says where in the file it is."""
+        entries, position = self._queues[queue], self._find(queue, item)
+        assert position is not None
+        number, _ = entries[position]
+        del entries[position]
+        return (*queue, number)
+
+    def _find(self, queue: KeyPath, item: int | None) -> int | None:
+        entries = self._queues.get(queue, deque())
+        if item is None:
+            return 0 if entries else None
+        for wanted in (item, None):
+            for position, (number, entry) in enumerate(entries):
+                if isinstance(entry, Response) and entry.item == wanted:
+                    if wanted is None:
+                        entries[position] = number, entry.model_copy(update={"item": item})
+                    return position
+        return None
+
+    def has_call_before_answer(self, step: str, item: int) -> bool:
+        """Whether this item or a later one is to start before the next answer is given."""
+        answer, entries = self.next_answer, self._queues.get(("tools", step), ())
+        until = (answer and answer.do != "end" and answer.at) or inf
+        return any(
+            isinstance(entry, Outcome)
+            and (entry.item or item) >= item
+            and (entry.starts or 0) < until
+            for _, entry in entries
+        )
 
     def is_due(self, entry: Entry) -> bool:
         """Whether nothing else is scripted for an earlier time."""
-        times = (entries[0][1].at for entries in self._queues.values() if entries)
+        times = [entries[0][1].at for entries in self._queues.values() if entries]
+        others = (e for entries in self._queues.values() for _, e in entries if e is not entry)
+        times += [other.starts for other in others if isinstance(other, Outcome)]
         return not any(at and entry.at and at < entry.at for at in times)
 
     def unused(self) -> list[Mismatch]:
@@ -71,18 +111,38 @@ class Script:
 def unknown_names(skill: Skill, test: SkillTest) -> Iterator[Mismatch]:
     yield from _unknown_steps(skill, test)
     yield from _unknown_collections(skill, test)
+    yield from _not_parallel(skill, test)
 
 
-def _step_paths(root: Skill, skill: Skill) -> Iterator[str]:
-    yield SINK.id
-    for step in skill.steps:
-        yield step.id
-        if step.ref in root.called:
-            yield from (f"{step.id}/{path}" for path in _step_paths(root, root.called[step.ref]))
+def steps_by_path(root: Skill) -> dict[str, Step]:
+    def within(skill: Skill) -> Iterator[tuple[str, Step]]:
+        yield SINK.id, SINK
+        for step in skill.steps:
+            yield step.id, step
+            if step.ref in root.called:
+                yield from ((f"{step.id}/{p}", inner) for p, inner in within(root.called[step.ref]))
+
+    return dict(within(root))
+
+
+def _not_parallel(skill: Skill, test: SkillTest) -> Iterator[Mismatch]:
+    """Keys that would be ignored, since their step takes one item at a time."""
+    known = [path for path, step in steps_by_path(skill).items() if step.parallel > 1]
+    for key, steps in (("replies", test.replies), ("tools", test.tools)):
+        for step, entries in steps.items():
+            for n, entry in enumerate(() if step in known else entries):
+                for name in (name for name in ("item", "starts") if getattr(entry, name, None)):
+                    fault = f'"{name}" is for a step with "parallel", and "{step}" has none.'
+                    yield Mismatch((key, step, n, name), f"{fault} Remove it.")
+    for n, answer in enumerate(test.answers):
+        if answer.during is not None and answer.during not in known:
+            hint = suggest_or_list(answer.during, known) or ' Use "at".'
+            fault = f'The skill has no step "{answer.during}" with "parallel".{hint}'
+            yield Mismatch(("answers", n, "during"), fault)
 
 
 def _unknown_steps(skill: Skill, test: SkillTest) -> Iterator[Mismatch]:
-    known = list(_step_paths(skill, skill))
+    known = list(steps_by_path(skill))
     for key, steps in (("replies", test.replies), ("tools", test.tools)):
         for step in steps:
             if step not in known:

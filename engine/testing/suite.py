@@ -12,11 +12,14 @@ from engine.skills.model import Skill
 from engine.testing.conversation import Conversation
 from engine.testing.differences import path_of
 from engine.testing.model import SkillTest
-from engine.testing.player import Model, Player
+from engine.testing.player import Player
+from engine.testing.replying import Model
 from engine.testing.script import unknown_names
 from engine.yaml_reader import read_yaml
 
 FOLDER = "tests"
+_TEXTS = ("string", "person")
+_ANSWERS = ("answered", "replied")
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,7 @@ async def run_test(skill: Skill, text: str, file: str, model: Model | None = Non
     inputs = dict(test.inputs)
     for item in skill.inputs:
         node = document.node("inputs", item.name)
-        if node and isinstance(node.value, str) and not node.is_null and item.type == "string":
+        if node and isinstance(node.value, str) and not node.is_null and item.type in _TEXTS:
             inputs[item.name] = node.value
     player = (
         Conversation(skill, test, partial(_beside, Path(file)))
@@ -91,7 +94,7 @@ def unreached(skill: Skill, verdicts: Sequence[Verdict]) -> list[str]:
     """Of the skill's own steps and options. A child's are for its own tests to reach."""
     records = [record for verdict in verdicts for record in verdict.records if not record.within]
     started = set(path_of(records))
-    chosen = {(r.step, r.detail.get("label")) for r in records if r.what == "answered"}
+    chosen = {(r.step, r.detail.get("label")) for r in records if r.what in _ANSWERS}
     found = []
     for step in skill.steps:
         if step.id not in started:

@@ -29,3 +29,11 @@ def to_yaml(value: Any, *, sort: bool = False) -> str:
     plain = json.loads(json.dumps(value))
     text = yaml.dump(plain, Dumper=_Dumper, sort_keys=sort, allow_unicode=True, width=10**9)
     return text.removesuffix("...\n") if not isinstance(plain, dict | list) else text
+
+
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def present(keys: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in keys.items() if value is not None}
