@@ -9,6 +9,7 @@ from bots.delivery.sending import LONGEST_PAUSE, Sender, Shown, digest, read_cop
 from bots.surface import Busy, Rejected, SendError, Unconfirmed
 from bots.views.blocks import View, aside
 from bots.views.run import simplified
+from bots.views.survey import reader_of
 from engine.machine.effects import Card, QuestionCard
 from state import metrics
 from state.commit.jobs import Later
@@ -16,6 +17,8 @@ from state.runs.mailbox import Mailbox
 
 log = structlog.get_logger()
 
+#: 5 s. Slack allows about 50 edits a minute in a whole workspace.
+_SWEEPS_BETWEEN_EDITS = 10
 _CUT_ELSEWHERE = aside(
     "This card has been laid out anew, so it may repeat or skip some lines here. "
     "The run's history has all of it."
@@ -41,12 +44,15 @@ class Editor(Sender):
         """One platform's trouble does not hold up the copy on another."""
         copies, waits = read_copies(box.cards.get(card.card)), []
 
-        stale = [
-            (shown, page)
-            for shown in copies
-            if shown.posted.id is not None and shown.posted.place.surface in self.surfaces
-            if (page := await self._last_page(box, card, shown)) and shown.content != digest(page)
-        ]
+        stale = []
+        for shown in copies:
+            if shown.posted.id is None or shown.posted.place.surface not in self.surfaces:
+                continue
+            if (page := await self._last_page(box, card, shown)) and shown.content != digest(page):
+                if (rest := self._rest(box, card, shown)) > 0:
+                    waits.append(rest)
+                else:
+                    stale.append((shown, page))
         for shown, _ in stale:
             shown.content = ""
         if stale and not final:
@@ -70,6 +76,14 @@ class Editor(Sender):
         if waits:
             raise Later(min(waits))
 
+    def _rest(self, box: Mailbox, card: Card, shown: Shown) -> float:
+        """Seconds until a card that many people are answering may be edited again."""
+        if not (isinstance(card, QuestionCard) and card.question.survey) or card.question.settled:
+            return 0
+        if reader_of(box.run, card, shown.posted.place, shown.called):
+            return 0
+        return shown.edited_at + self.timings.sweep * _SWEEPS_BETWEEN_EDITS - time.time()
+
     async def _last_page(self, box: Mailbox, card: Card, shown: Shown) -> View | None:
         """None if the message is better left as it is."""
         *earlier, page = await self.pages(box.run, card, shown.posted.place, shown.called)
@@ -92,3 +106,4 @@ class Editor(Sender):
             await self._edit_copy(box, card, shown, simplified(page))
         else:
             shown.content, shown.failing_since = digest(page), None
+            shown.edited_at = time.time()
