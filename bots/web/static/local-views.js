@@ -68,9 +68,16 @@ function block(described) {
   }
 }
 
+/** As bytes of no type, which a browser saves and never runs. */
+function download({ name, content }) {
+  const href = `data:application/octet-stream,${encodeURIComponent(content.toWellFormed())}`;
+  return el("p", {}, el("a", { href, download: name.split("/").pop() }, "Download"));
+}
+
 export function contents(view) {
   return [
     ...view.blocks.map(block),
+    view.file && download(view.file),
     view.file && el("details", {}, el("summary", {}, "Show the file"), verbatim({ text: view.file.content })),
     view.buttons.length && el("div", { className: "buttons" }, view.buttons.map((each) => button(each))),
   ];
