@@ -31,7 +31,9 @@ def routes(relay: Relay, watch: Watch) -> list[web.RouteDef]:
                     wait = Wait.model_validate(dict(request.query))
                     return web.json_response(await call(caller, request, wait))
             except Denied as denied:
-                return web.json_response({"error": str(denied), **denied.facts}, status=denied.status)
+                return web.json_response(
+                    {"error": str(denied), **denied.facts}, status=denied.status
+                )
 
         return web.route(method, path, handle)
 

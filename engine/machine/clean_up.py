@@ -248,5 +248,6 @@ def _give_up(tx: Transition, depth: int, failure: Failure | None) -> None:
     if states[step.id].status == "failed":
         tx.record_at(depth, "step_failed", message=failure and failure.message)
     else:
-        by = [closing.ending.by] if closing.ending.by else []
-        tx.record_at(depth, "step_stopped", by=by, reason=closing.ending.reason)
+        ending = closing.ending
+        by = [ending.by] if ending.by else []
+        tx.record_at(depth, "step_stopped", by=by, reason=ending.reason, message=ending.why)
