@@ -77,7 +77,7 @@ def cancel(tx: Transition, ending: Ending) -> None:
         end_run(tx, ending)
     if run.closing:
         # The record of the end comes later, and does not name them if the clean-up fails.
-        tx.record("closing", by=[ending.by] if ending.by else [])
+        tx.record("closing", by=[ending.by] if ending.by else [], message=ending.why)
         who = ending.by.name if ending.by else "Someone"
         when = "it has cleaned up" if has_clean_up else "the writes under way have finished"
         what = ending.why or f"{who} cancelled the run"
