@@ -7,6 +7,7 @@ from typing import cast
 
 from pydantic import ValidationError
 
+from engine.approvals.rules import TERMINAL
 from state import holds, keys
 from state.commit.change import Change
 from state.commit.committer import Conflict
@@ -59,6 +60,8 @@ async def _forget(store: Store, index: str, run_id: str, ended_before: float) ->
     run = stored.run
     if indexes.holding(run).get(index, math.inf) > ended_before:
         return
+    if run.holds and run.place.surface != TERMINAL:
+        return  # A write of its own can still land. It lets go within minutes.
     change = Change(even_if_full=True)
     if run.turn:  # Its last posts may never have been made.
         await store.lines.leave(run, change)
