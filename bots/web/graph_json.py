@@ -15,7 +15,7 @@ Json = dict[str, Any]
 #: Points beside an edge's labels, for the page's counts.
 _COUNT_ROOM = 34
 #: The page shows none of these, so they stay on the server.
-_UNSHOWN_DETAILS = {"tags", "metadata", "value", "on_behalf_of"}
+_UNSHOWN_DETAILS = {"tags", "metadata", "value", "on_behalf_of", "notify"}
 
 
 def of_skill(root: Skill) -> Json:

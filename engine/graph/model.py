@@ -118,9 +118,10 @@ def _ways_out(step: Step, following: str) -> Iterator[Edge]:
 
     if step.type == "fail":
         condition = _condition(step)
+        if condition:
+            yield Edge("", source, following, "sequential")
         yield Edge("", source, END, "fail", condition=condition or None)
-        if not condition:
-            return
+        return
     shared: dict[tuple[str, bool], dict[int, Option]] = {}
     # A poll's options are answers, and lead nowhere.
     for position, option in enumerate(step.options if step.facts.is_question else ()):

@@ -36,7 +36,7 @@ _LEFT: dict[str, State] = {
 #: By the reason for a run's ending. Any other is "stopped".
 _ENDINGS: dict[str, State] = {"completed": "completed", "failed": "error"}
 _UNDER_WAY = ("active", "awaiting-input")
-_OF_THE_QUEUE = ("key_awaited", "key_taken", "step_started", "step_failed", "closing", "ended")
+_OF_THE_QUEUE = ("key_awaited", "key_taken", "key_left", "ended")
 _WRITE_OUTCOMES = ("write_finished", "write_unknown", "write_not_sent")
 
 
@@ -96,6 +96,8 @@ class Progress:
         """What these records change, and last how the run then stands."""
         self._changes = []
         for record in records:
+            if record.what in _OF_THE_QUEUE:
+                self._is_queued = record.what == "key_awaited"
             if record.what not in UNSHOWN:
                 self._now = record.at
                 self._take(record)
@@ -109,8 +111,6 @@ class Progress:
         what, detail = record.what, record.detail
         if what == "asked" or "how" in detail:
             self._activity = "awaiting-input" if what == "asked" else "active"
-        if what in _OF_THE_QUEUE:
-            self._is_queued = what == "key_awaited"
         if what == "step_resumed" and detail["child"]:
             self._children[detail["child"]].take_up()
         if what in _WRITE_OUTCOMES and (sender := self._writes.get((record.step, detail["tool"]))):

@@ -15,13 +15,13 @@ from engine.yaml_reader import Fault, KeyPath
 
 @dataclass(frozen=True)
 class Reach:
-    verb: Literal["posts in", "mentions", "asks"]
+    verb: Literal["posts in", "asks for approval in", "mentions", "asks"]
     #: A destination or a principal, as it is written. It may be a template.
     whom: str
 
     def __str__(self) -> str:
         whom = f"whatever {self.whom} gives" if is_template(self.whom) else self.whom
-        if (self.verb, self.whom) == ("posts in", DM):
+        if self.verb.endswith(" in") and self.whom == DM:
             whom = "direct messages"
         return f"{self.verb} {whom}"
 
@@ -30,8 +30,8 @@ def reach_of(skill: Skill) -> list[Reach]:
     """Each once. A child has its own."""
     found = []
     for step in skill.steps:
-        places = (step.to, *(stage.to for _, stage in step.stages))
-        found += [Reach("posts in", place) for place in places if place]
+        found += [Reach("posts in", step.to)] if step.to else []
+        found += [Reach("asks for approval in", stage.to) for _, stage in step.stages if stage.to]
         found += [Reach("mentions", name) for name in names_in(step.notify) if name != REQUESTER]
         found += [Reach("asks", name) for name in names_in(step.people) if name != REQUESTER]
     if place := _place_of_summary(skill):

@@ -9,6 +9,7 @@ from collections import Counter
 
 from engine.machine import events
 from engine.machine.effects import CallModel, CallTool, FindPeople, Record
+from engine.machine.hold import Line, Ticket
 from engine.models.types import Completion
 from tests.machine.bench import ANA, BO, call, confirm, llm, option, skill_of, tool
 from tests.machine.drawing import Drawing
@@ -16,7 +17,9 @@ from tests.machine.test_no_unapproved_write import World, random_step, some
 from tests.machine.witness import STATES, Witness, expected_edges, expected_states
 
 SEEDS = 150
-COUNTED = ("item_done", "item_failed", "item_rejected", "replied")
+CONFLICTS = ("queue", "replace", "skip")
+RIVAL = Ticket(run="r0", number=1, since=0, is_private=False)
+COUNTED = ("item_done", "item_failed", "item_rejected", "replied", "key_awaited")
 
 
 def team_step(rng, id, output, earlier):
@@ -64,6 +67,7 @@ def random_skill(rng, depth):
         id=f"skill{depth}",
         called=[child] if child else [],
         tools={"aliases": {"nick": "put"}},
+        **some(rng, concurrency=[{"key": "all", "on_conflict": each} for each in CONFLICTS]),
         on_error=rng.choice(["abort", "abort", "continue"]),
         output={"summary": "Done"} | some(rng, to=["file:a.md"], schema=[{"required": ["a"]}]),
     )
@@ -81,12 +85,25 @@ class Crowd(World):
     def count(self, sent):
         pass
 
+    def move(self):
+        bench, rng = self.bench, self.rng
+        wanted = [hold for hold in bench.run.holds if not hold.is_held]
+        if bench.run.holds and rng.random() < 0.03:
+            bench.send(events.Replaced(bench.run.holds[0].ticket, RIVAL, ANA))
+        elif wanted and rng.random() < 0.8:
+            ticket = wanted[0].ticket
+            bench.send(events.LineSeen(ticket, Line([*[RIVAL] * (rng.random() < 0.5), ticket])))
+        else:
+            super().move()
+
     def work(self):
         bench, rng = self.bench, self.rng
         id = rng.choice(bench.run.awaited)
         [work] = [effect for effect in bench.effects if vars(effect).get("id") == id]
         if isinstance(work, FindPeople):
             bench.send(events.PeopleFound(id, {"team": [ANA, BO]}))
+        elif bench.run.lanes and id not in self.in_flight and rng.random() < 0.15:
+            bench.send(events.WorkFailed(id, "Broke."))
         elif work is bench.work:
             super().work()
         elif isinstance(work, CallModel):
@@ -151,6 +168,7 @@ def check_states(drawing, run, witness, seed):
         standing,
         run.ended and run.ended.reason,
     )
+    assert drawing.standing.is_queued == any(hold.behind for hold in run.holds), seed
     root = run.frames[0]
     if root.visit and root.index >= len(drawing.skills[0].steps):
         end = standing  # It writes its summary to a file.

@@ -1,5 +1,7 @@
 // What a visit shows for each kind of record: a title, a note beside it, and text beneath.
 
+import { dotted } from "./graph-elements.js";
+
 export const calendar = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 const list = new Intl.ListFormat("en");
 const json = (value) => (Object.keys(value ?? {}).length ? JSON.stringify(value, null, 2) : "");
@@ -19,14 +21,14 @@ const ENDED = {
   abort_option: (d, who) => act(`${who} stopped the run`),
   rejected: (d, who) => act(`Rejected by ${who}`),
   expired: () => act("Nobody answered in time"),
-  cancelled: (d, who) => act(d.why ?? `${who} cancelled the run`),
+  cancelled: (d, who) => act(d.message ?? `${who} cancelled the run`),
 };
 
 const WHY_STOPPED = {
   abort_option: (who) => `${who} stopped the run.`,
   rejected: (who) => `${who} rejected it.`,
   expired: () => "Nobody answered in time.",
-  cancelled: (who, d) => `${d.why ?? `${who} cancelled the run`}.`,
+  cancelled: (who, d) => `${d.message ?? `${who} cancelled the run`}.`,
 };
 
 const LINES = {
@@ -54,6 +56,7 @@ const LINES = {
     if (d.ticked) return act(`${who} chose ${d.label}`);
     return d.label ? vote(d, who) : act(`${who} filled it in`);
   },
+  said: (d) => ({ title: "Message", note: dotted([d.to && `to ${d.to}`, d.file && `with ${d.file}`]), text: d.text, gist: d.text.slice(0, 120) }),
   surveyed: (d) => ({
     title: "Who is asked",
     note: d.unlisted && `${d.unlisted} more could not be`,
@@ -64,7 +67,7 @@ const LINES = {
     note: d.changed && "in place of an earlier answer",
   }),
   voted: vote,
-  approved: (d, who) => act(`Approved by ${who}`, d.ticked && d.reason),
+  approved: (d, who) => act(`Approved by ${who}${d.ticked ? `: ${d.reason}` : ""}`),
   item_rejected: (d, who) => ({ ...call(`Item ${d.item}, ${who ? `rejected by ${who}` : "not approved in time"}`, d), failed: true }),
   item_failed: (d) => failure(`Item ${d.item} failed`, d.message),
   rejected: (d, who) => act(`Rejected by ${who}`, [d.reason, json(d.arguments)].filter(Boolean).join("\n")),
@@ -92,9 +95,8 @@ const LINES = {
   write_not_sent: (d) => failure("The write was not sent", d.reason),
   read_failed: (d) => failure("The call failed", d.message),
   key_awaited: (d) => act(`Waits for ${d.behind}, which has the same key`),
-  key_taken: (d) => act(`Has the key of ${d.skill}`),
   step_waiting: (d) => act(`Waits until ${calendar.format(d.until * 1000)}`),
-  closing: (d, who) => act(`${d.why ?? `${who} cancelled the run`}; clean-up follows`),
+  closing: (d, who) => act(`${d.message ?? `${who} cancelled the run`}; clean-up follows`),
   forced: (d, who) => act(`${who} ended the run by force`, d.undone.length && `Left undone: ${d.undone.join(", ")}`),
   step_stopped: (d, who) => act("Stopped for the clean-up", WHY_STOPPED[d.reason]?.(who, d)),
   step_resumed: () => act("Taken up again"),

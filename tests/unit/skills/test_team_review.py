@@ -97,8 +97,8 @@ def test_a_fail_step_leads_to_the_end_and_a_polls_options_lead_nowhere():
     graph = graph_of(skill)
     assert [(edge.source, edge.target, *edge.labels) for edge in graph.edges] == [
         ("start", "step-gate"),
-        ("step-gate", "end", "fails if 1 > 2"),
         ("step-gate", "step-poll", "if 2 > 1"),
+        ("step-gate", "end", "fails if 1 > 2"),
         ("step-gate", "step-stop", "else"),
         ("step-poll", "step-stop"),
         ("step-stop", "end", "fails"),
