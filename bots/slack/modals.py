@@ -158,7 +158,8 @@ def _field(field: Input, parts: list[tuple[str, str]]) -> list[Json]:
         if user := platform_id(shown.value, render.SURFACE):
             element["initial_user"] = user
         elif shown.value:  # Only an id can start picked.
-            action, optional, hint = _INSTEAD, True, f"Leave it empty for {shown.value}."
+            hint = f"Leave it empty for {shown.options[shown.value]}."
+            action, optional = _INSTEAD, True
     else:
         element = {"type": "plain_text_input", "multiline": shown.kind == "lines"}
         if choices and hint:  # They may not fit a hint.

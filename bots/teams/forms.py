@@ -30,8 +30,6 @@ _NONE = " "
 _KEPT = "It keeps the value that it had before the form was opened."
 #: The client searches the organisation itself, and sends back an Entra id.
 _PEOPLE = {"type": "Data.Query", "dataset": "graph.microsoft.com/users"}
-#: A toggle's title is read as markup, and has no way to escape it.
-_LOOKALIKES = str.maketrans("*_[{<`~&\\", "＊＿［｛＜｀～＆＼")
 _FILL_IN = say("Fill this in to go on.")
 
 
@@ -148,9 +146,15 @@ def _body(form: Form, shown: list[str]) -> list[Json]:
 
 
 def _toggle(tick: Tick) -> Json:
-    title, value = tick.label.translate(_LOOKALIKES), str(tick.is_on).lower()
+    """A toggle's title is read as markup, so the arguments stand beside it."""
+    title, _, about = tick.label.partition(": ")
+    value = str(tick.is_on).lower()
     toggle = {"type": "Input.Toggle", "id": _INPUT + tick.name, "title": title, "value": value}
-    return {**toggle, "wrap": True, "spacing": "Small"}
+    columns = [
+        {"type": "Column", "width": "80px", "items": [toggle]},
+        {"type": "Column", "width": "stretch", "items": text.lines([Span(about)])},
+    ]
+    return {"type": "ColumnSet", "columns": columns}
 
 
 def _error(message: str) -> list[Json]:
@@ -177,7 +181,7 @@ def _field(field: Input, value: str) -> list[Json]:
         # The picker finds the name for an id. Any other value has to be one of its choices.
         value = platform_id(shown.value, "teams") or shown.value
         is_listed = not value or platform_id(value, "teams")
-        choices = [] if is_listed else [{"title": value, "value": value}]
+        choices = [] if is_listed else [{"title": shown.options[value], "value": value}]
         element |= {"type": "Input.ChoiceSet", "choices": choices, "choices.data": _PEOPLE}
     else:
         # Numbers too: Input.Number would round a long one, and cannot show a refused one again.

@@ -6,7 +6,7 @@ from typing import Literal
 
 from engine.machine.questions.edits import as_typed
 from engine.schemas.patterns import allows_lines
-from engine.skills.inputs import convert, label_of, limits_items, list_items
+from engine.skills.inputs import as_shown, convert, label_of, limits_items, list_items
 from engine.skills.model import Input
 
 #: Nothing else tells a title from a paragraph, in a skill's inputs or a tool's arguments.
@@ -38,7 +38,9 @@ def control(field: Input, value: str, *, can_pick: bool = True) -> Control:
     """`can_pick` is False where the options do not fit a menu, so that they have to be typed."""
     if field.type == "person":
         named = str(convert(field, value))
-        return Control(field.name, label_of(field), "person", field.required, named, {}, [], None)
+        known = {named: as_shown(field, value)} if named else {}
+        label = label_of(field)
+        return Control(field.name, label, "person", field.required, named, known, [*known], None)
     options = {choice: choice for choice in field.enum or ()}
     if field.type == "boolean":
         options = {"true": "Yes", "false": "No"}

@@ -5,10 +5,14 @@ from dataclasses import dataclass
 
 from bots.views.blocks import Action, Form
 from bots.views.call import visible
+from engine.limits import shortened
 from engine.machine.questions.model import Choice
 from engine.skills.inputs import label_of
+from engine.skills.model import Input
 
 ABOUT = "Ticked calls get your approval. The others are rejected at once, and never sent."
+#: Characters that are spelt out make a label longer, and a full card's must fit one form.
+_LONGEST = 140
 
 
 @dataclass(frozen=True)
@@ -25,9 +29,13 @@ class TickForm(Form):
     @property
     def ticks(self) -> list[Tick]:
         return [
-            Tick(field.name, visible(label_of(field)), self.values.get(field.name) == "true")
+            Tick(field.name, _label(field), self.values.get(field.name) == "true")
             for field in self.fields
         ]
+
+
+def _label(field: Input) -> str:
+    return shortened(visible(label_of(field)), _LONGEST)
 
 
 def tick_form(

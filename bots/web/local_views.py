@@ -81,8 +81,7 @@ def described_form(form: Form, people: Iterable[Person]) -> Json:
 def _offering(shown: Control, names: dict[str, str]) -> Control:
     if shown.kind != "person":
         return shown
-    picked = [shown.value] if shown.value else []
-    return replace(shown, kind="one", options={id: id for id in picked} | names, picked=picked)
+    return replace(shown, kind="one", options=shown.options | names)
 
 
 def _block(block: Block) -> Json:

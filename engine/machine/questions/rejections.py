@@ -53,7 +53,11 @@ def _briefs(values: Sequence[Any]) -> list[str]:
             for position in (n for n, text in enumerate(texts) if text in alike):
                 rest = texts[position][max(shared - _LEAD_CHARACTERS, 0) :]
                 briefs[position] = limits.shortened(f"…{rest}", _VALUE_CHARACTERS)
-    return briefs
+    # In quotes, a text cannot pass for further arguments.
+    return [
+        "“" + brief.replace("”", '"') + "”" if " " in brief or not brief else brief
+        for brief in briefs
+    ]
 
 
 def is_policy_routed(tx: Transition) -> bool:

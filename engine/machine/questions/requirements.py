@@ -17,7 +17,6 @@ from engine.people import Person
 from engine.skills.terms import (
     REQUESTER,
     Approval,
-    Principals,
     Requirement,
     listed,
 )
@@ -122,14 +121,10 @@ def rendered(tx: Transition, **names: Any) -> Requirement:
 def _rendered(tx: Transition, stage: Approval, names: dict[str, Any]) -> Approval:
     filled: dict[str, Any] = {}
     if stage.approvers:
-        filled["approvers"] = _principals(tx, stage.approvers, names)
+        filled["approvers"] = naming.principals(tx, stage.approvers, "approvers", **names)
     if stage.escalate:
-        more = _principals(tx, stage.escalate.approvers, names)
+        more = naming.principals(tx, stage.escalate.approvers, "approvers", **names)
         filled["escalate"] = stage.escalate.model_copy(update={"approvers": more})
     if stage.message:
         filled["message"] = tx.render(stage.message, "approval message", RunFailure, **names)
     return stage.model_copy(update=filled)
-
-
-def _principals(tx: Transition, written: Principals, scope: dict[str, Any]) -> tuple[str, ...]:
-    return naming.principals(tx, written, "approvers", **scope)
