@@ -21,6 +21,7 @@ _MOVES = {
     "wait": wait.move,
     "ask": ask.move,
     "message": message.move,
+    "fail": fail.move,
 }
 
 
@@ -51,9 +52,8 @@ def _move(tx: Transition) -> None:
         if frame.index >= len(tx.skill.steps) and (owed := clean_up.pending_clean_ups(tx, frame)):
             frame.index, frame.finishing = tx.skill.index(owed[0].id), True
         (_enter if frame.index < len(tx.skill.steps) else _finish)(tx)
-    elif tx.step.type == "fail":
-        fail.move(tx)  # Ahead of all that could reject, skip or retry the step.
-    elif visit.begun and not visit.done:
+    # A fail step never begins, so nothing can reject, skip or retry it.
+    elif tx.step.type == "fail" or (visit.begun and not visit.done):
         if not visit.calls:
             size.check_history(tx)
         _MOVES[tx.step.type](tx, visit)

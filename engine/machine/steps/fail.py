@@ -3,6 +3,7 @@
 from typing import NoReturn
 
 from engine.limits import shortened
+from engine.machine.run import Visit
 from engine.machine.transition import RunFailure, StepFailure, Transition
 from engine.templates import TemplateError, judge
 from engine.templates.limits import Budget
@@ -17,7 +18,7 @@ def is_due(tx: Transition) -> bool:
         return True
 
 
-def move(tx: Transition) -> NoReturn:
+def move(tx: Transition, visit: Visit) -> NoReturn:
     try:
         message = shortened(tx.render(tx.step.message or "", "message", strict=False), _LONGEST)
     except StepFailure as failure:

@@ -27,6 +27,8 @@ def move(tx: Transition, visit: Visit) -> None:
         tx.post(Remark(text=f'There is no destination "{step.to}", so the message stays here.'))
     to = step.to if place else None
     tx.record("said", text=text, to=to, notify=notify, file=file and file.name)
+    # A file waits in the outbox, so a loop of them is bounded as the history is.
+    tx.run.unattended_size += len(file.content) if file else 0
     tx.post(Say(step=step.id, text=text, to=to, place=place, notify=notify, file=file))
 
 
