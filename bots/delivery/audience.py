@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from bots.delivery import surveys
 from bots.delivery.sending import Sender, read_copies
-from bots.delivery.targets import Target as Target
+from bots.delivery.targets import Target
 from bots.surface import SendError, Surface, Unreachable
 from bots.views import listings
 from engine.approvals.roster import is_slack_group
