@@ -199,7 +199,8 @@ class Directory:
         )
 
     async def direct(self, user: str) -> str:
-        return str((await self._directs.get(user))["id"])
+        # It never changes, and a card for many people must outlast the rate limit on opening them.
+        return str((await self._directs.get(user, LONG_CACHE_SECONDS))["id"])
 
     async def has_guests(self, channel: str) -> bool:
         return not channel.startswith("D") and await self._guests.are_in(channel, self._workspace)
