@@ -134,7 +134,6 @@ async def test_install_shows_what_is_added_and_inherited_and_asks(deployment, so
     grant = {"tools": ["skiller_createFile"], "approval": "none"}
     deployment.configure(policies=[grant | {"skills": ["other"]}, grant | {"skills": ["gr*"]}])
     await says("install", source("1.0.0"), "--yes")
-    tell = "{id: tell, type: message, message: Done, to: ops, notify: sre}"
     price = "pricing: {plan: one_time, credits: 5}"
     shown = await says("install", source("1.1.0", step=WRITE, more=price), code=2)
     assert "Added since 1.0.0\n  + tools: skiller_createFile\n  The price changes" in shown
@@ -157,6 +156,7 @@ async def test_install_refuses_the_id_of_a_folder_skill(deployment, source, says
 
 async def test_inspect_shows_everything_and_hides_nothing(source, says):
     missing = "{id: call, type: skill, ref: absent}"
+    tell = "{id: tell, type: message, message: Done, to: ops, notify: sre}"
     price = "pricing: {plan: one_time, credits: 5}"
     folder = source("1.0.0", step=f"{WRITE}, {missing}, {tell}", more=price)
     (folder / "ask.md").write_text("Go?\x1b[2J\U000e0041\nWrites\n  None.")
