@@ -102,24 +102,6 @@ class Identities:
                         break
         return list(found.values())
 
-    async def everyone(
-        self, principals: Iterable[str], surface: str
-    ) -> tuple[list[Person], list[str]]:
-        """All the people, as a run on this surface meets them, and the names that gave nobody.
-
-        Unlike `people`, it has no limit and raises `LookupFailed`.
-        """
-        found: dict[str, Person] = {}
-        unlisted = []
-        for principal in sorted(self._roster.expand(principals)):
-            if is_slack_group(principal):
-                people = await self._members(principal, surface)
-            else:
-                people = [one] if (one := await self.find(principal, surface)) else []
-            found |= {person.key: person for person in people}
-            unlisted += [] if people else [principal]
-        return list(found.values()), unlisted
-
     async def find(self, principal: str, surface: str) -> Person | None:
         """One person, on this surface if it has them. Raises `LookupFailed`."""
         (name,) = self._roster.expand([principal])
@@ -137,16 +119,19 @@ class Identities:
             return await self._directories[LOCAL].by_id(name)
         return None
 
-    async def _members(self, group: str, surface: str) -> list[Person]:
-        """Without the bots and the people who have left, whom Slack still lists in it."""
+    async def member_ids(self, group: str, surface: str) -> list[str]:
+        """Of a Slack group, as a run on this surface may know it. Raises `LookupFailed`."""
         slack = self._directories.get("slack")
         if surface in KEPT_APART or not slack:
             return []
-        ids = sorted(await slack.members(group.removeprefix("slack:")))
-        members = [member for id in ids if (member := await slack.by_id(id))]
-        if surface == "slack" or surface not in self._directories:
-            return members
-        return [await self._account(self._roster.aliases(m), surface) or m for m in members]
+        return sorted(await slack.members(group.removeprefix("slack:")))
+
+    async def member(self, id: str, surface: str) -> Person | None:
+        """None for a bot or someone who has left, whom Slack still lists in a group."""
+        member = await self._directories["slack"].by_id(id)
+        if not member or surface == "slack" or surface not in self._directories:
+            return member
+        return await self._account(self._roster.aliases(member), surface) or member
 
     async def _individuals(self, principals: Iterable[str]) -> list[set[str]]:
         """The aliases of each person."""

@@ -1,11 +1,12 @@
 """Finding the people for whom a step's principals stand."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TypeVar
 
 from engine.approvals.lookups import NobodyFound
+from engine.approvals.roster import is_slack_group
 from engine.approvals.rules import API
 from engine.directory import LookupFailed
 from engine.machine import access
@@ -40,30 +41,34 @@ async def find_people(
 ) -> Event:
     people: dict[str, list[Person]] = {}
     unlisted: list[str] = []
+    rules = relay.rules
     try:
         for principal in work.principals:
-            names = relay.rules.roster.expand([principal])
+            names = rules.roster.expand([principal])
             found = await looked_up(relay, tools, run, sorted(names))
-            names = (names - found.keys()).union(*found.values())
-            finding = partial(_everyone, relay, run, sorted(names))
-            people[principal], missing = await patiently(finding, backoff)
-            unlisted += missing
+            people[principal] = []
+            for name in sorted(rules.roster.expand((names - found.keys()).union(*found.values()))):
+                some = await _standing_for(relay, run, name, backoff)
+                admitted = [one for one in some if access.is_admitted(one, rules)]
+                unlisted += [one.name for one in some if one not in admitted] if some else [name]
+                known = {one.key for one in people[principal]}
+                people[principal] += [one for one in admitted if one.key not in known]
     except (NobodyFound, LookupFailed) as error:
         text = relay.secrets.scrub(f"Its people could not be looked up. {error}")
         return WorkFailed(work.id, text, final=True)
     return PeopleFound(work.id, people, list(dict.fromkeys(unlisted)))
 
 
-async def _everyone(relay: Relay, run: Run, names: Sequence[str]) -> tuple[list[Person], list[str]]:
-    rules = relay.rules
-    others = [name for name in names if name != REQUESTER]
-    unknown = [name for name in others if name == ANYONE or not rules.roster.is_known(name)]
-    known = [name for name in others if name not in unknown]
-    found, unlisted = await relay.identities.everyone(known, run.place.surface)
-    # A token cannot be reached, but its owner can.
-    if REQUESTER in names and run.acting.surface == API:
-        unknown.append(REQUESTER)
-    elif REQUESTER in names:
-        found = [run.acting, *(one for one in found if not rules.roster.same(one, run.acting))]
-    admitted = [one for one in found if access.is_admitted(one, rules)]
-    return admitted, [*unknown, *unlisted, *(one.name for one in found if one not in admitted)]
+async def _standing_for(relay: Relay, run: Run, name: str, backoff: float) -> list[Person]:
+    """Each look-up waits by itself, so that a rate limit in a long list loses none before it."""
+    identities, surface = relay.identities, run.place.surface
+    if name == REQUESTER:
+        # A token cannot be reached, but its owner can.
+        return [] if run.acting.surface == API else [run.acting]
+    if name == ANYONE or not relay.rules.roster.is_known(name):
+        return []
+    look_ups = [partial(identities.find, name, surface)]
+    if is_slack_group(name):
+        ids = await patiently(partial(identities.member_ids, name, surface), backoff)
+        look_ups = [partial(identities.member, id, surface) for id in ids]
+    return [person for each in look_ups if (person := await patiently(each, backoff))]
