@@ -28,6 +28,8 @@ log = structlog.get_logger()
 _ALIAS_SECONDS = 3 * 86400
 #: Between two alerts about one hook and status.
 _QUIET_SECONDS = 60
+#: A burst waits its turn here, and so leaves clicks their connections to Redis.
+_AT_ONCE = 16
 _CLOSING_SECONDS = 2
 _LONGEST_REASON = 2000
 
@@ -35,6 +37,7 @@ _LONGEST_REASON = 2000
 class Receiver:
     def __init__(self, relay: Relay, surfaces: Mapping[str, Surface]) -> None:
         self._relay, self._surfaces, self._marks = relay, surfaces, Marks(relay.redis)
+        self._turns = asyncio.Semaphore(_AT_ONCE)
         self._quiet_until: dict[tuple[str, int], float] = {}
         self._alerts: set[asyncio.Task[None]] = set()
 
@@ -54,7 +57,9 @@ class Receiver:
             return _error(HTTPStatus.NOT_FOUND, "There is no such hook. Check the address.")
         try:
             with denying():
-                answer = await self._take(name, hook, await received(hook, request))
+                delivery = await received(hook, request)
+                async with self._turns:
+                    answer = await self._take(name, hook, delivery)
         except Unverified as error:
             log.warning("webhook not verified", hook=name, reason=str(error))
             challenge = {"WWW-Authenticate": "Bearer"} if hook.verify == "bearer" else {}
