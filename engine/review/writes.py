@@ -17,7 +17,7 @@ from engine.skills.checks.references import is_template
 from engine.skills.conversational import binding, equipped
 from engine.skills.loader import Loaded
 from engine.skills.model import Skill, Step
-from engine.skills.terms import is_pattern
+from engine.skills.terms import REQUESTER, Requirement, is_pattern
 from engine.tools.candidates import candidates
 from engine.tools.http_settings import HttpTool
 from engine.tools.settings import McpServer
@@ -140,4 +140,15 @@ def _outcome(tool: Tool, use: Use, rules: Rules) -> str:
     if denial := verdicts.denial(tx, tx.pending_call):
         return f"is never sent. {denial}{'' if denial.endswith(('.', '!', '?')) else '.'}"
     needed = as_asked(tx, requirements.required(tx))
-    return f"needs the approval of {in_words(needed)}." if needed else "needs NO approval."
+    if not needed:
+        return "needs NO approval."
+    return " ".join(
+        [f"needs the approval of {in_words(needed)}.", *_stuck_hooks(needed, use, rules)]
+    )
+
+
+def _stuck_hooks(needed: Sequence[Requirement], use: Use, rules: Rules) -> Iterator[str]:
+    if any(stage.first == (REQUESTER,) for stages in needed for stage in stages):
+        for name, hook in rules.hooks.items():
+            if hook.token.grants(use.root.id) and not hook.approvers:
+                yield f'The hook "{name}" has no approvers, so its runs fail there.'

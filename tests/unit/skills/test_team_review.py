@@ -1,7 +1,10 @@
 """What the configuration makes of messages, asks and lists, and what a package says of them."""
 
+from dataclasses import replace
+
 import pytest
 
+from engine.approvals.hooks import Hook
 from engine.approvals.policies import Policy
 from engine.approvals.roster import Roster
 from engine.approvals.rules import Rules
@@ -72,6 +75,20 @@ def test_an_approver_who_is_picked_is_never_called_enough(load):
         loaded = load(step, f"inputs: [{{name: who, type: {kind}}}]")
         [write] = writes_of(loaded, rules(), {}, HTTP)
         assert ("enough alone" in write.message) == may_be_enough
+
+
+def test_a_hook_without_approvers_is_named_at_a_write_that_needs_the_requester(load):
+    loaded = load(PAY % "name: Pay", "id: demo")
+    keys = {"secret": "s" * 32, "skill": "demo", "to": "ops"}
+    hooks = {"bare": Hook(**keys), "kept": Hook(**keys, approvers="sre")}
+    hooks["other"] = Hook(**keys | {"skill": "other"})
+    [write] = writes_of(loaded, replace(rules(), hooks=hooks), {}, HTTP)
+    assert write.message.endswith(
+        'the requester. The hook "bare" has no approvers, so its runs fail there.'
+    )
+    named = rules(Policy(approval={"approvers": "sre"}))
+    [write] = writes_of(loaded, replace(named, hooks=hooks), {}, HTTP)
+    assert "hook" not in write.message
 
 
 def test_an_upgrade_names_whom_it_reaches_for_the_first_time_also_through_a_child():
