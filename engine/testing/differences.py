@@ -160,7 +160,7 @@ def _comparable(
 def _as_posted(say: Say, name_of: Callable[[str], str]) -> dict[str, Any]:
     file = say.file and {"name": say.file.name, "content": say.file.content}
     notify = sorted({*map(name_of, say.notify)})
-    return {"message": say.text, "to": say.to, "notify": notify, "attach": file}
+    return {"message": say.text, "to": say.to or "thread", "notify": notify, "attach": file}
 
 
 def _comparable_posts(

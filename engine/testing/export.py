@@ -1,6 +1,7 @@
 """A run's history, written as a test that replays it."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -27,7 +28,8 @@ def export(skill: Skill, run: Run, records: Sequence[Record], rules: Rules) -> s
         raise Refused("That run has not been paid for, so it has taken no step. Export another.")
     if run.go_ahead == "owed":
         raise Refused("Nobody has pressed Run, so that run has taken no step. Export another.")
-    if reason := _beyond_a_test(run, records) or _stopped_by_a_key(run, records):
+    reason = _beyond_a_test(run, records) or _stopped_by_a_key(run, records)
+    if reason := reason or _cancelled_at_once(records):
         raise Refused(reason)
     # A test has no skill before it, so its policies are those that the hand-over left.
     rules = rules.for_run(run.via, lifts=run.go_ahead == "given")
@@ -110,17 +112,24 @@ def _stopped_by_a_key(run: Run, records: Sequence[Record]) -> str | None:
     """A test has no other runs, so it always gets its key."""
     if run.ended and run.ended.why:
         return f"That run was ended by another, which no test has. {run.ended.why}. Export another."
-    wanted = set()
+    had: Counter[str] = Counter()
     for record in records:
-        if record.what == "key_asked":
-            wanted.add(record.detail["skill"])
-        elif record.what == "key_taken":
-            wanted.discard(record.detail["skill"])
-        elif record.what == "key_left" and record.detail["skill"] in wanted:
-            return (
-                f"In that run {record.detail['skill']} never got its key, which in a test it "
-                "always does. Export another."
-            )
+        if record.what in ("key_taken", "key_left"):
+            skill = record.detail["skill"]
+            had[skill] += 1 if record.what == "key_taken" else -1
+            if had[skill] < 0:
+                return f"That run never got its key for {skill}, unlike a test. Export another."
+    return None
+
+
+def _cancelled_at_once(records: Sequence[Record]) -> str | None:
+    """In a test, what comes before a skill's first step takes no time, unless it is a question."""
+    is_starting = False
+    for record in records:
+        if record.what in ("started", "child_started", "step_started", "asked"):
+            is_starting = record.what in ("started", "child_started")
+        elif record.what in ("closing", "ended") and record.by and is_starting:
+            return "That run was cancelled as a skill started, too soon for a test. Export another."
     return None
 
 

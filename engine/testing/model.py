@@ -152,9 +152,9 @@ class Posted(_Keys):
     """What a message step says. A key that is left out is not compared."""
 
     message: str | None = None
-    #: None is the run's thread.
+    #: A destination, or "thread".
     to: str | None = None
-    notify: Principals | None = None
+    notify: tuple[str, ...] | str | None = None
     attach: Attached | str | None = None
 
 

@@ -19,6 +19,7 @@ from engine.machine.effects import (
 )
 from engine.machine.hold import Line
 from engine.machine.transition import Transition
+from engine.skills.inputs import not_found
 from engine.skills.model import Skill
 from engine.testing import answering, calling, choices, inquiries, replying
 from engine.testing.differences import differences
@@ -69,6 +70,9 @@ class Player:
     def _begin(self) -> None:
         stage = self._stage
         world, given = stage.world, stage.test.run
+        for item in (item for item in stage.skill.inputs if item.type == "person"):
+            if isinstance(name := world.inputs.get(item.name), str) and name:
+                raise Mismatch(("inputs", item.name), f'The input "{item.name}" {not_found(name)}')
         started = events.Started(
             run_id=given.id,
             inputs=world.inputs,

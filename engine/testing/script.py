@@ -51,9 +51,16 @@ class Script:
         return answer if isinstance(answer, Answer) else None
 
     def peek(self, *queue: str, item: int | None = None) -> Reply | Outcome | Answer | None:
-        """For an item: the first entry that names it, or else that names none and is now its."""
+        """For an item: the first entry that names it, or else the first that names none."""
         position = self._find(queue, item)
         return None if position is None else self._queues[queue][position][1]
+
+    def reserve(self, *queue: str, item: int) -> Reply | Outcome | Answer | None:
+        """What `peek` gives, which no other item can then have."""
+        if (position := self._find(queue, item)) is not None:
+            number, entry = self._queues[queue][position]
+            self._queues[queue][position] = number, entry.model_copy(update={"item": item})
+        return self.peek(*queue, item=item)
 
     def take(self, *queue: str, item: int | None = None) -> KeyPath:
         """Uses up what `peek` gives, and says where in the file it is."""
@@ -68,10 +75,8 @@ class Script:
         if item is None:
             return 0 if entries else None
         for wanted in (item, None):
-            for position, (number, entry) in enumerate(entries):
+            for position, (_, entry) in enumerate(entries):
                 if isinstance(entry, Response) and entry.item == wanted:
-                    if wanted is None:
-                        entries[position] = number, entry.model_copy(update={"item": item})
                     return position
         return None
 

@@ -84,12 +84,14 @@ class Together:
         self, work: PrepareCall | CallTool | CallModel, step: str, item: int, model: Model | None
     ) -> tuple[float, _Deed]:
         if isinstance(work, PrepareCall):
+            if refusal := self._refusal(work, step, item):
+                return refusal.at or 0, _Deed.FAIL
             # Once prepared, it would have to be sent before any question is asked.
             return 0 if self._stage.script.has_call_before_answer(
                 step, item
             ) else inf, _Deed.PREPARE
         is_model = isinstance(work, CallModel)
-        entry = self._stage.script.peek("replies" if is_model else "tools", step, item=item)
+        entry = self._stage.script.reserve("replies" if is_model else "tools", step, item=item)
         is_sent = is_model or work.id in self._sent
         if not isinstance(entry, Reply | Outcome):
             needs_none = work.call.tool.name == CREATE_FILE if isinstance(work, CallTool) else model
@@ -115,24 +117,22 @@ class Together:
         stage, work, step, item = self._stage, move.work, move.step, move.item
         if isinstance(work, CallModel):
             await replying.answer(stage, work, model, item)
+        elif isinstance(work, PrepareCall) and (refusal := self._refusal(work, step, item)):
+            stage.script.take("tools", step, item=item)
+            calling.finish(stage, work, refusal)
         elif isinstance(work, PrepareCall):
-            self._prepare(work, step, item)
+            calling.prepare(stage, work, may_refuse=False)
         elif self._sent.pop(work.id, None):
             calling.finish(stage, work, calling.take_outcome(stage, work, step, item))
         elif calling.start(stage, work):
             self._sent[work.id] = step, item
 
-    def _prepare(self, work: PrepareCall, step: str, item: int) -> None:
-        """As for a single call, a refusal that is due comes before any card is drawn."""
-        stage = self._stage
-        is_alone = len(stage.run.awaited) == 1 and not stage.tx.visit.focus
-        outcome = stage.script.peek("tools", step, item=item) if is_alone else None
-        if (
-            isinstance(outcome, Outcome)
-            and outcome.why in ("absent", "invalid")
-            and stage.script.is_due(outcome)
-        ):
-            stage.script.take("tools", step, item=item)
-            calling.finish(stage, work, outcome)
-        else:
-            calling.prepare(stage, work, may_refuse=False)
+    def _refusal(self, work: PrepareCall, step: str, item: int) -> Outcome | None:
+        """One that has no `starts` comes as the call is prepared, before any card is drawn."""
+        run = self._stage.run
+        lanes = (lane.focus for lane in run.lanes if lane.effect == work.id)
+        is_ahead = next(lanes, self._stage.tx.visit.focus)
+        entry = None if is_ahead else self._stage.script.peek("tools", step, item=item)
+        if isinstance(entry, Outcome) and entry.why in ("absent", "invalid") and not entry.starts:
+            return entry
+        return None

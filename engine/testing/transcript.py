@@ -44,10 +44,11 @@ class Transcript:
         #: The time of the latest entry, which is as far as a replay's clock has come.
         self._clock: _Keys = {}
         self._microseconds = 0
-        #: By item: when its write was sent. For other calls it is only known that they started
-        #: after the step's latest answer or pause.
-        self._sent: dict[int | None, str | None] = {}
-        self._resumed: str | None = None
+        #: By parallel item that has a prepared call: when that was sent. The history tells that
+        #: only of a write. For any other it is the last time before which it cannot have been.
+        self._starts: dict[int | None, str | None] = {}
+        #: The latest to be at work. A cancel's record has no step if a clean-up follows it.
+        self._step = ""
         self._ended: tuple[float, int] | None = None
         self._spend: _Keys = {}
         self._prompts: dict[int | None, str] = {}
@@ -60,6 +61,8 @@ class Transcript:
         detail = record.detail
         if record.what == "ended" and (failed := _NOBODY.search(detail.get("message") or "")):
             self._finding(failed[1], fail=failed[2])
+        if record.what in ("prepared", "write_started") and self._is_parallel(record):
+            self._starts[detail.get("item")] = self._time(record)
         match record.what:
             case "looked_up":
                 for name, people in detail["found"].items():
@@ -71,11 +74,11 @@ class Transcript:
             case "prompt":
                 self._prompts[detail.get("item")] = detail["text"]
             case "step_started":
-                self._resumed = None
+                self._step, self._starts = step_of(record), {}
+            case "step_resumed":
+                self._step = step_of(record)
             case "step_woken" if self._is_parallel(record):
-                self._resumed = self._time(record)
-            case "write_started" if self._is_parallel(record):
-                self._sent[detail.get("item")] = self._time(record)
+                self._starts = dict.fromkeys(self._starts, self._time(record))
             case "key_awaited":
                 self._is_queued = True
             case "key_taken" if self._is_queued and self.queued is None:
@@ -175,15 +178,18 @@ class Transcript:
     def _outcome(self, record: Record, **keys: Any) -> None:
         if self._is_parallel(record):
             item = record.detail.get("item")
-            keys = {"item": item, **keys, "starts": self._sent.pop(item, self._resumed)}
+            keys = {"item": item, **keys, "starts": self._starts.get(item)}
+            if not keys.keys() & {"absent", "invalid"}:
+                self._starts.pop(item, None)  # It is prepared anew.
         self.tools.setdefault(step_of(record), []).append(self._entry(record, keys))
 
     def _answer(self, record: Record, **keys: Any) -> None:
         by = self._cast.name(record.by[0]) if record.by else None
-        if keys.get("do") == "cancel" and self._is_parallel(record):
-            keys["during"] = step_of(record)
+        if keys.get("do") == "cancel" and self._step in self._parallel:
+            keys["during"] = self._step
         self.answers.append(self._entry(record, {"question": self._question, **keys, "by": by}))
-        self._resumed = self._resumed if keys.get("do") == "end" else self._clock.get("at")
+        if keys.get("do") not in ("end", "cancel"):
+            self._starts = dict.fromkeys(self._starts, self._clock.get("at"))
         self._question = None
 
 
