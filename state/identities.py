@@ -1,8 +1,10 @@
 """Asking the platforms' directories who someone is, and whom a principal stands for."""
 
 import asyncio
-from collections.abc import Awaitable, Collection, Iterable
+from collections.abc import Awaitable, Callable, Collection, Iterable
 from contextlib import suppress
+from functools import partial
+from typing import TypeVar
 
 from engine.approvals.roster import Roster, is_slack_group, normal
 from engine.approvals.rules import KEPT_APART, LOCAL, TERMINAL
@@ -14,6 +16,10 @@ from engine.refusal import Delayed, Refused, Unanswered
 _SECONDS = 1.2
 #: The most people that one card notifies or is sent to.
 MOST_CALLED = 30
+#: How often work waits for a busy directory: about a minute in all.
+_PAUSES = 6
+
+T = TypeVar("T")
 
 
 class Identities:
@@ -102,6 +108,32 @@ class Identities:
                         break
         return list(found.values())
 
+    async def everyone(
+        self, principals: Iterable[str], surface: str
+    ) -> tuple[list[Person], list[str]]:
+        """All the people, as a run on this surface meets them, and the names that gave nobody.
+
+        Unlike `people`, it has no limit and raises `LookupFailed`.
+        """
+        found: dict[str, Person] = {}
+        unlisted = []
+        for principal in sorted(self._roster.expand(principals)):
+            people = await self.standing_for(principal, surface)
+            found |= {person.key: person for person in people}
+            unlisted += [] if people else [principal]
+        return list(found.values()), unlisted
+
+    async def standing_for(self, principal: str, surface: str, backoff: float = 0) -> list[Person]:
+        """For a person or a Slack group. With a `backoff` it waits for a busy directory.
+
+        Each look-up waits by itself, so that a rate limit in a long list loses none before it.
+        """
+        look_ups = [partial(self.find, principal, surface)]
+        if is_slack_group(principal):
+            ids = await patiently(partial(self._member_ids, principal, surface), backoff)
+            look_ups = [partial(self._member, id, surface) for id in ids]
+        return [person for each in look_ups if (person := await patiently(each, backoff))]
+
     async def find(self, principal: str, surface: str) -> Person | None:
         """One person, on this surface if it has them. Raises `LookupFailed`."""
         (name,) = self._roster.expand([principal])
@@ -119,14 +151,14 @@ class Identities:
             return await self._directories[LOCAL].by_id(name)
         return None
 
-    async def member_ids(self, group: str, surface: str) -> list[str]:
+    async def _member_ids(self, group: str, surface: str) -> list[str]:
         """Of a Slack group, as a run on this surface may know it. Raises `LookupFailed`."""
         slack = self._directories.get("slack")
         if surface in KEPT_APART or not slack:
             return []
         return sorted(await slack.members(group.removeprefix("slack:")))
 
-    async def member(self, id: str, surface: str) -> Person | None:
+    async def _member(self, id: str, surface: str) -> Person | None:
         """None for a bot or someone who has left, whom Slack still lists in a group."""
         member = await self._directories["slack"].by_id(id)
         if not member or surface == "slack" or surface not in self._directories:
@@ -158,6 +190,17 @@ class Identities:
             if person and alias in self._roster.aliases(person):
                 return person
         return None
+
+
+async def patiently(look_up: Callable[[], Awaitable[T]], backoff: float) -> T:
+    for attempt in range(_PAUSES if backoff else 0):
+        try:
+            return await look_up()
+        except LookupFailed as error:
+            if not error.is_transient:
+                raise
+        await asyncio.sleep(backoff * 2**attempt)
+    return await look_up()
 
 
 async def in_time(look_up: Awaitable[Person | None], whom: str = "you") -> Person | None:

@@ -1,12 +1,6 @@
 """Finding the people for whom a step's principals stand."""
 
-import asyncio
-from collections.abc import Awaitable, Callable
-from functools import partial
-from typing import TypeVar
-
 from engine.approvals.lookups import NobodyFound
-from engine.approvals.roster import is_slack_group
 from engine.approvals.rules import API
 from engine.directory import LookupFailed
 from engine.machine import access
@@ -15,25 +9,10 @@ from engine.machine.events import Event, PeopleFound, WorkFailed
 from engine.machine.run import Run
 from engine.people import Person
 from engine.skills.terms import ANYONE, REQUESTER
+from state.identities import patiently as patiently
 from state.relay import Relay
 from state.workers.inquiries import looked_up
 from state.workers.tool_calls import ToolWork
-
-#: How often work waits for a busy directory: about a minute in all.
-_PAUSES = 6
-
-T = TypeVar("T")
-
-
-async def patiently(look_up: Callable[[], Awaitable[T]], backoff: float) -> T:
-    for attempt in range(_PAUSES):
-        try:
-            return await look_up()
-        except LookupFailed as error:
-            if not error.is_transient:
-                raise
-        await asyncio.sleep(backoff * 2**attempt)
-    return await look_up()
 
 
 async def find_people(
@@ -60,15 +39,9 @@ async def find_people(
 
 
 async def _standing_for(relay: Relay, run: Run, name: str, backoff: float) -> list[Person]:
-    """Each look-up waits by itself, so that a rate limit in a long list loses none before it."""
-    identities, surface = relay.identities, run.place.surface
     if name == REQUESTER:
         # A token cannot be reached, but its owner can.
         return [] if run.acting.surface == API else [run.acting]
     if name == ANYONE or not relay.rules.roster.is_known(name):
         return []
-    look_ups = [partial(identities.find, name, surface)]
-    if is_slack_group(name):
-        ids = await patiently(partial(identities.member_ids, name, surface), backoff)
-        look_ups = [partial(identities.member, id, surface) for id in ids]
-    return [person for each in look_ups if (person := await patiently(each, backoff))]
+    return await relay.identities.standing_for(name, run.place.surface, backoff)
