@@ -29,13 +29,14 @@ from engine.refusal import Refused
 from state import keys
 from state.commit.change import Change, Claim, Stored
 from state.commit.jobs import LINE, TIMER, Job
+from state.identities import patiently
 from state.relay import Applied, Relay
 from state.runs.store import NoSuchRun, work_in
 from state.timings import Timings
 from state.workers import choices, holds
 from state.workers.inquiries import inquire, show_lapses, still_standing
 from state.workers.model_calls import call_model
-from state.workers.people import find_people, patiently
+from state.workers.people import find_people
 from state.workers.stopping import outlasting
 from state.workers.tool_calls import Report, ToolWork
 
