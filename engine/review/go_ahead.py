@@ -9,11 +9,14 @@ from engine.tools.types import Tool, ToolError
 
 
 async def needs_go_ahead(skill: Skill, rules: Rules, sources: Sources) -> bool:
-    """It does if it can cost, post elsewhere, replace a run or write, with no approval first."""
+    """It does if it can cost, reach others, replace a run or write, with no approval first."""
     if any(s.concurrency and s.concurrency.on_conflict == "replace" for s in skill.with_called):
         return True
     sinks = [(each.output.to or "").strip() for each in skill.with_called]
     if skill.prices or any(sink.startswith("destination") or is_template(sink) for sink in sinks):
+        return True
+    steps = (step for each in skill.with_called for step in each.steps)
+    if any(step.to or step.notify or step.people for step in steps):
         return True
     for use in uses_of(skill):
         lifting = [
