@@ -95,10 +95,12 @@ class Relay(Lookups):
         turn: Turn | None = None,
         chosen: events.Chosen | None = None,
         is_direct: bool = False,
+        lazily: bool = False,
     ) -> Run:
         """Returns the new run, or the first one that was started with this `key`.
 
         `handle` is the surface's way to reach the person if the run card cannot be posted.
+        `lazily`, the run is stored now, and begins about a second later.
         """
         run_id = run_id_for(key or secrets.token_hex())
         with suppress(NoSuchRun):
@@ -134,7 +136,7 @@ class Relay(Lookups):
             most = (self.rules.hook_of(person) or self).starts_per_minute
             await starts.count(self._store.redis, person, most)
         while True:
-            change = Change()
+            change = Change(posts_lazily=lazily)
             if handle:
                 mailbox.keep_handle(change, run_id, handle)
             try:

@@ -60,6 +60,8 @@ class Change:
     stores: Stored | None = None
     #: Whether it may pass Redis's memory limit: it frees memory, or it cannot be had again.
     even_if_full: bool = False
+    #: Whether its posts are left to the sweeper, and so go out about a second later.
+    posts_lazily: bool = False
     #: A key without which a change to a run is a conflict.
     needs: str | None = None
     #: Reads of counts, each with the most at which a change to a run is no conflict.

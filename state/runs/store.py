@@ -198,7 +198,7 @@ def _queue(change: Change, run: Run, effect: Work | Post | Edit | Record) -> Non
         ledger.write(change, run, effect)
     elif isinstance(effect, Post):
         change.add("RPUSH", keys.posts(run.id), formats.stamped(text))
-        change.wake(job_of(run, jobs.POST))
+        change.wake(job_of(run, jobs.POST), lazily=change.posts_lazily)
     elif not isinstance(effect, Edit):
         change.add("HSET", keys.run(run.id), f"work:{effect.id}", formats.stamped(text))
         change.wake(job_of(run, str(effect.id)))
