@@ -9,7 +9,6 @@ from engine.machine.events import Event, PeopleFound, WorkFailed
 from engine.machine.run import Run
 from engine.people import Person
 from engine.skills.terms import ANYONE, REQUESTER
-from state.identities import patiently as patiently
 from state.relay import Relay
 from state.workers.inquiries import looked_up
 from state.workers.tool_calls import ToolWork
