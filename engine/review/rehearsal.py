@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from engine.approvals.rules import Rules
+from engine.approvals.rules import API, Rules
 from engine.machine.questions import standing
 from engine.machine.run import Frame, PendingCall, Run, Visit
 from engine.machine.transition import SINK, Transition
@@ -14,8 +14,6 @@ from engine.skills.model import Skill, Step
 from engine.skills.terms import Approval, Requirement, stages_of
 from engine.tools.types import Call
 from engine.yaml_reader import KeyPath
-
-_NOWHERE = Place(surface="", conversation="")
 
 
 @dataclass(frozen=True)
@@ -53,6 +51,8 @@ def at_the_gate(
         index = len(steps) if step is SINK else steps.index(step)
         frames.append(Frame(ref=ref, inputs={}, index=index, visit=Visit(started_at=0, begun=True)))
         ref = step.ref
+    # A program's run that is in chat would count as a hook's.
+    nowhere = Place(surface=API if requester.surface == API else "", conversation="")
     run = Run(
         id="",
         digest="",
@@ -61,8 +61,8 @@ def at_the_gate(
         requester=requester,
         owner=owner,
         account="",
-        place=_NOWHERE,
-        thread=_NOWHERE,
+        place=nowhere,
+        thread=nowhere,
         via=list(rules.via),
         started_at=0,
         attended_at=0,

@@ -25,7 +25,7 @@ class Witness:
         self._spy(monkeypatch, flow, "leave_step", self._leave)
         self._spy(monkeypatch, polls, "reject", self._reject)
         self._spy(monkeypatch, failures, "fail_step", self._fail)
-        self._spy(monkeypatch, fail, "move", self._gate)
+        monkeypatch.setitem(stepping._MOVES, "fail", self._gate)
         self._spy(monkeypatch, Transition, "end", self._end)
         monkeypatch.setattr(Bench, "send", lambda bench, event: self._send(bench, event))
 
@@ -91,9 +91,9 @@ class Witness:
         self.cause = None
         real(tx, status, **detail)
 
-    def _gate(self, real, tx):
+    def _gate(self, tx, visit):
         self.log(tx, "fails", tx.step.id, None)
-        real(tx)
+        fail.move(tx, visit)
 
     def _reject(self, real, *given):
         self.cause = "if rejected"
