@@ -1,5 +1,6 @@
 """The configuration's sections on people and places, and the mistakes that they can hold."""
 
+import re
 from collections.abc import Iterator
 from typing import Any, Self
 
@@ -7,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from engine.approvals import condition_text
 from engine.approvals.conditions import Facts, Unjudgeable
-from engine.approvals.hooks import PREFIX, Hook, HookName
+from engine.approvals.hooks import PREFIX, Hook
 from engine.approvals.lookups import Lookup
 from engine.approvals.policies import Policy, Token
 from engine.approvals.roster import Accounts, Roster, is_slack_group
@@ -53,7 +54,7 @@ class Governance(BaseModel):
     lookups: dict[str, Lookup] = {}
     budgets: tuple[Budget, ...] = ()
     api_tokens: dict[str, Token] = {}
-    hooks: dict[HookName, Hook] = {}
+    hooks: dict[str, Hook] = {}
     schedules: tuple[Schedule, ...] = ()
 
     @property
@@ -98,6 +99,8 @@ class Governance(BaseModel):
 
     def _unfit_hook(self, name: str, hook: Hook) -> Iterator[Fault]:
         at = ("hooks", name)
+        if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
+            yield at, f'"{name}" ends an address. Use up to 64 ASCII letters, digits, _ and -.'
         yield from self._unknown((*at, "approvers"), listed(hook.approvers), special=False)
         yield from self._unknown_place((*at, "to"), hook.to)
         yield from hook.faults(at)

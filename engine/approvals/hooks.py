@@ -3,9 +3,9 @@
 import base64
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from engine.approvals.policies import Token
 from engine.refusal import Refused
@@ -21,7 +21,6 @@ from engine.templates import (
 )
 from engine.yaml_reader import Fault, KeyPath
 
-HookName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")]
 #: A hook's id as a requester is this and its name, which keeps it apart from a token of that name.
 PREFIX = "hook:"
 

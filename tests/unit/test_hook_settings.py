@@ -16,7 +16,7 @@ def load(folder, name="ci", tokens=None, **more):
 @pytest.mark.parametrize(
     ("more", "cause"),
     [
-        ({"name": "a/b"}, "a/b"),
+        ({"name": "a/b"}, '"a/b" ends an address'),
         ({"secret": "short-secret"}, "16"),
         ({"verify": "standard"}, "whsec_"),
         ({"to": "dm"}, 'no destination "dm"'),

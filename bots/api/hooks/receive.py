@@ -3,6 +3,7 @@
 import asyncio
 import json
 import time
+from collections import deque
 from collections.abc import Mapping
 from http import HTTPStatus
 
@@ -30,6 +31,8 @@ _ALIAS_SECONDS = 3 * 86400
 _QUIET_SECONDS = 60
 #: A burst waits its turn here, and so leaves clicks their connections to Redis.
 _AT_ONCE = 16
+#: More starts than this in a second are a burst.
+_UNHURRIED = 10
 _CLOSING_SECONDS = 2
 _LONGEST_REASON = 2000
 
@@ -38,6 +41,7 @@ class Receiver:
     def __init__(self, relay: Relay, surfaces: Mapping[str, Surface]) -> None:
         self._relay, self._surfaces, self._marks = relay, surfaces, Marks(relay.redis)
         self._turns = asyncio.Semaphore(_AT_ONCE)
+        self._latest: deque[float] = deque(maxlen=_UNHURRIED)
         self._quiet_until: dict[tuple[str, int], float] = {}
         self._alerts: set[asyncio.Task[None]] = set()
 
@@ -88,11 +92,21 @@ class Receiver:
         skill = await relay.skill(hook.skill)
         check_startable(skill)
         try:
-            run = await relay.start(skill, inputs, requester_for(name), place, key=key)
+            # In a burst, the work of the first runs would hold up the answers to the last.
+            run = await relay.start(
+                skill, inputs, requester_for(name), place, key=key, lazily=self._is_burst()
+            )
         except KeyBusy as busy:
             log.info("webhook skipped", hook=name, reason=busy.what)
             return {"run_id": busy.run_id, "skipped": True}
         return {"run_id": run.id}
+
+    def _is_burst(self) -> bool:
+        """Counts this start too."""
+        now, latest = time.monotonic(), self._latest
+        is_burst = len(latest) == _UNHURRIED and now - latest[0] < 1
+        latest.append(now)
+        return is_burst
 
     async def _earlier(self, name: str, alias: str, key: str) -> str | None:
         """The run that another body has started under the same id of the sender's."""
