@@ -64,7 +64,7 @@ def update(change: Change, before: Run | None, after: Run | None, retention: flo
     # A terminal run looks at its line itself, as there may be no worker.
     if (run := after or before) and run.requester.surface != TERMINAL:
         for ticket in old.keys() ^ new.keys():
-            change.wake(Job((old | new)[ticket].key, LINE))
+            change.wake(Job((old | new)[ticket].key, LINE), lazily=change.posts_lazily)
 
 
 def remove(change: Change, key: str, ticket: Ticket) -> None:

@@ -17,7 +17,7 @@ from tests.harness.talks.slack import SlackTalk
 from tests.harness.talks.stage import echo
 from tests.harness.waiting import eventually
 
-cli = terminal.cli
+cli, tty = terminal.cli, terminal.tty
 SHIP = {"id": "ship", "type": "tool", "tool": "ci_ship", "params": {"tag": "{{ inputs.tag }}"}}
 UNDO = {"id": "undo", "type": "tool", "tool": "ci_undo", "always": True}
 GATE = {"id": "gate", "type": "confirmation", "message": "Go on?"}
@@ -247,6 +247,17 @@ async def test_a_terminal_has_keys_of_its_own(deployment, ana, cli, rest):
     assert "Replaced by run" in (await cli("resume", left["run_id"])).output
     await real.choose("Go")
     await real.ends("completed")
+
+
+async def test_a_terminal_waits_for_another_terminals_run_with_no_worker(
+    deployment, cli, tty, rest
+):
+    deployment.skill("deploy", keyed("queue", GATE))
+    left = json.loads((await cli("run", "deploy", "api", "--json")).stdout)["run_id"]
+    screen = tty("run", "deploy", "api", "v2", "--choose", "Go")
+    await screen.shows(f"waits for run {left}")
+    await cli("cancel", left)
+    assert await screen.exit_code() == 0
 
 
 async def test_a_turn_waits_without_holding_up_its_thread_and_a_model_replaces_nothing_unasked(

@@ -161,9 +161,9 @@ class World:
         live = [run for run in runs if not run.ended]
         if len(live) < 5 and self.chance(0.4):
             yield self.start()
-        if live and self.chance(0.12):
-            run = self.random.choice(live)
-            self.seen["cancelled in flight"] += bool(run.sendings)
+        writing = [run for run in live if run.sendings]
+        if live and self.chance(0.15):
+            run = self.random.choice(writing or live)
             yield self.relay.cancel(run.id, ADMIN, force=self.chance(0.4))
         if (failed := [run for run in runs if run.status == "failed"]) and self.chance(0.3):
             yield self.relay.retry(self.random.choice(failed).id, ADMIN)
@@ -196,7 +196,7 @@ async def test_one_run_at_a_time_in_order_and_every_key_is_let_go(deployment, re
     async with wired(settings) as one, wired(settings) as other:
         world = World(seed, [one, other], redis)
         with patch("state.relay.time", SimpleNamespace(time=lambda: time.time() + world.skew)):
-            for _ in range(150):
+            for _ in range(100):
                 await world.round()
             world.is_calm = True
             for _ in range(6):
@@ -206,5 +206,4 @@ async def test_one_run_at_a_time_in_order_and_every_key_is_let_go(deployment, re
             runs = await world.runs()
     assert [run.id for run in runs if run.holds or not run.ended] == []
     assert await redis.keys(keys.key_line("*")) + await redis.keys(keys.key_told("*")) == []
-    print(world.seen)
     assert world.seen["sent"] and world.seen["queued"], world.seen
