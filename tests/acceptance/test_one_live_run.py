@@ -256,7 +256,7 @@ async def test_a_terminal_waits_for_another_terminals_run_with_no_worker(
     left = json.loads((await cli("run", "deploy", "api", "--json")).stdout)["run_id"]
     screen = tty("run", "deploy", "api", "v2", "--choose", "Go")
     await screen.shows(f"waits for run {left}")
-    await cli("cancel", left)
+    await cli("resume", left, "--cancel")
     assert await screen.exit_code() == 0
 
 

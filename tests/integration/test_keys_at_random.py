@@ -63,6 +63,7 @@ class Flight:
     run: str
     effect: int
     target: str
+    key: str
     is_lost: bool = False
 
 
@@ -127,10 +128,9 @@ class World:
             return
         target = work.call.arguments["filePath"]
         assert {each.run for each in self.flights if each.target == target} <= {run_id}
-        if target.startswith("replace"):
-            assert run.started_at >= self.latest.get(target, 0), "a stale write"
-            self.latest[target] = run.started_at
-        self.flights.append(Flight(run_id, work.id, target))
+        key = run.frames[-1].key
+        assert any(hold.key == key and hold.is_held for hold in run.holds)
+        self.flights.append(Flight(run_id, work.id, target, key))
         self.seen["sent"] += 1
 
     async def land(self, flight):
@@ -140,7 +140,7 @@ class World:
             return
         self.flights.remove(flight)
         if not (flight.is_lost and self.random.random() < 0.5):
-            result = ToolResult(text="", is_error=self.chance(0.25))
+            result = ToolResult(text="", is_error=self.chance(0.35))
             await self.relay.apply(flight.run, events.CallReturned(flight.effect, result))
 
     async def moves(self, runs):
@@ -151,10 +151,12 @@ class World:
             for job, at in jobs
             if job.name not in VIEW_JOBS and (job.name != TIMER or at <= time.time() + self.skew)
         ]
+        ended = {run.id for run in runs if run.ended}
+        slow = [each for each in self.flights if each.run in ended and not self.chance(0.1)]
         return [
             *((self.perform, job) for job in ready),
             *((self.answer, run) for run in runs if run.question),
-            *((self.land, each) for each in self.flights if self.is_calm or self.chance(0.5)),
+            *((self.land, each) for each in self.flights if self.is_calm or each not in slow),
         ]
 
     def meddling(self, runs):
@@ -165,17 +167,26 @@ class World:
         if live and self.chance(0.15):
             run = self.random.choice(writing or live)
             yield self.relay.cancel(run.id, ADMIN, force=self.chance(0.4))
-        if (failed := [run for run in runs if run.status == "failed"]) and self.chance(0.3):
+        if (failed := [run for run in runs if run.status == "failed"]) and self.chance(0.15):
             yield self.relay.retry(self.random.choice(failed).id, ADMIN)
+
+    def check(self, runs):
+        held = [(run, hold) for run in runs for hold in run.holds if hold.is_held]
+        assert len({hold.key for _, hold in held}) == len(held), "two runs have one key"
+        for run, hold in held:
+            writers = {each.run for each in self.flights if each.key == hold.key}
+            assert writers <= {run.id}, "an earlier run's write can still land"
+            if hold.on_conflict == "replace":
+                assert run.started_at >= self.latest.get(hold.key, 0), "a stale run has the key"
+                self.latest[hold.key] = run.started_at
 
     async def round(self):
         """Whether anything was left to do."""
         runs = await self.runs()
-        held = Counter(hold.key for run in runs for hold in run.holds if hold.is_held)
-        assert max(held.values(), default=0) <= 1
+        self.check(runs)
         self.seen["queued"] += any(run.queued for run in runs)
         moves = await self.moves(runs)
-        chosen = self.random.sample(moves, min(len(moves), 4))
+        chosen = self.random.sample(moves, min(len(moves), 6))
         await asyncio.gather(
             *map(unless_refused, [*(do(it) for do, it in chosen), *self.meddling(runs)])
         )
