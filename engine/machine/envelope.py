@@ -8,12 +8,12 @@ from engine.skills.model import Skill
 
 def envelope(skill: Skill, run: Run) -> dict[str, Any]:
     question, ended = run.question, run.ended
-    root = run.frames[0]
+    root, why = run.frames[0], {"why": ended.why} if ended and ended.why else {}
     return _completed(skill, run, root, run.data, run.usage) | {
         "outputs": root.outputs | _unfinished(skill, root),
         "status": run.status,
         "error": run.failure and run.failure.describe(),
-        "ended": ended and {"reason": ended.reason, "by": ended.by and ended.by.name},
+        "ended": ended and {"reason": ended.reason, "by": ended.by and ended.by.name} | why,
         "question": question
         and {
             "id": str(question.number),
