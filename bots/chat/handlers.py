@@ -204,9 +204,9 @@ class Chat:
             return None
         (run, person), rules = asked, self._relay.rules
         question = run.question
-        if question and question.survey and question.survey.asked_as(person, rules.roster):
-            if action.question in (0, question.number):
-                return own_card(run, question, person, rules.roster)
+        survey = question.survey if question and action.question in (0, question.number) else None
+        if question and survey and survey.asked_as(person, rules.roster):
+            return own_card(run, question, person, rules.roster)
         try:
             await self._relay.read_as(run.id, person, request.place)
         except NoSuchRun:

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from engine.approvals.hooks import PREFIX
 from engine.approvals.roster import Roster
 from engine.approvals.rules import API
 from engine.approvals.tally import Tally
@@ -434,7 +435,8 @@ class Run(BaseModel):
     @property
     def is_from_hook(self) -> bool:
         """Whether a program started it, and its thread is in chat all the same."""
-        return self.requester.surface == API and self.place.surface != API
+        is_named_so = self.requester.surface == API and self.requester.id.startswith(PREFIX)
+        return is_named_so and self.place.surface != API
 
     @property
     def is_relayed(self) -> bool:
