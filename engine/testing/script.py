@@ -81,9 +81,10 @@ class Script:
         return None
 
     def has_call_before_answer(self, step: str, item: int) -> bool:
-        """Whether this item or a later one is to start before the next answer is given."""
-        answer, entries = self.next_answer, self._queues.get(("tools", step), ())
-        until = (answer and answer.do != "end" and answer.at) or inf
+        """Whether this item or a later one is to start before the next choice or Retry."""
+        answers = (a for _, a in self._queues["answers",] if isinstance(a, Answer))
+        until = next((answer.at for answer in answers if not answer.interrupts), None) or inf
+        entries = self._queues.get(("tools", step), ())
         return any(
             isinstance(entry, Outcome)
             and (entry.item or item) >= item

@@ -25,6 +25,8 @@ ROSTER = Roster(
     {"team": ("bo", "cy", "zed")},
 )
 OTHER = Ticket(run="other", number=1, since=0, is_private=False)
+#: Seeds with a refusal, an unknown outcome or a cancel while another item is being prepared.
+HARD = (182, 186, 329, 659, 1622)
 #: What a replay must repeat, in order.
 DEEDS = {"step_started", "chose", "expired", "retried", "ended", "read", "reply", "said"}
 DEEDS |= {"write_finished", "write_unknown", "model_failed", "item_rejected", "replied"}
@@ -169,6 +171,6 @@ async def replay(seed):
 
 
 async def test_a_run_replays_whatever_order_its_items_finished_in():
-    seen = sum([await replay(seed) for seed in range(80)], Counter())
+    seen = sum([await replay(seed) for seed in (*range(60), *HARD)], Counter())
     assert len(seen) == 9, seen
-    assert seen["replayed"] > 75
+    assert seen["replayed"] > 60
