@@ -79,7 +79,8 @@ def export(skill: Skill, run: Run, records: Sequence[Record], rules: Rules) -> s
         "toolbox": transcript.toolbox,
         "skills": list(dict.fromkeys(each["skill"] for each in started)),
     }
-    test["groups"] = cast.groups(source + json.dumps(test, ensure_ascii=False))
+    groups = cast.groups(source + json.dumps(test, ensure_ascii=False))
+    test["groups"] = {name: some for name, some in groups.items() if name not in test["lookups"]}
     # Left out, `admins` would mean everyone.
     kept = {key: value for key, value in test.items() if value or key == "admins"}
     notes = [f"Run {run.id} of {skill.id} {skill.version}.", *left_out(run)]
