@@ -16,7 +16,7 @@ from state import keys
 from state.commit.change import Change
 from state.commit.jobs import LINE, Job
 
-#: Seconds beyond `retention` for which a key's last holder is known.
+#: Seconds beyond `retention` for which a key's last holder is known, and a job is kept safe.
 _MARGIN = 86400
 
 
@@ -64,7 +64,14 @@ def update(change: Change, before: Run | None, after: Run | None, retention: flo
     # A terminal run looks at its line itself, as there may be no worker.
     if (run := after or before) and run.requester.surface != TERMINAL:
         for ticket in old.keys() ^ new.keys():
-            change.wake(Job((old | new)[ticket].key, LINE), lazily=change.posts_lazily)
+            _wake(change, (old | new)[ticket].key)
+
+
+def _wake(change: Change, key: str) -> None:
+    change.wake(Job(key, LINE), lazily=change.posts_lazily)
+    # A replica of format 1 would drop the job as a removed run's. It leaves a newer run's alone.
+    change.add("HSET", keys.run(key), "format", keys.FORMAT)
+    change.add("EXPIRE", keys.run(key), _MARGIN)
 
 
 def remove(change: Change, key: str, ticket: Ticket) -> None:

@@ -170,7 +170,7 @@ async def test_skip_starts_one_of_a_race_and_names_no_private_run(deployment, an
     replies = await asyncio.gather(*map(start, callers * 6))
     [live] = [reply for reply in replies if isinstance(reply, dict)]
     assert all(live["run_id"] in reply for reply in replies if reply is not live)
-    assert len(await redis.keys(keys.run("*"))) == 1
+    assert len(await redis.keys(keys.history("*"))) == 1
     assert f"run {live['run_id']} has the same key" in (await ana.ask("deploy api")).words
 
     # Its key is known only once its form is filled in.
