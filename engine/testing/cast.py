@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from engine.approvals.roster import is_slack_group
-from engine.approvals.rules import API, Rules
+from engine.approvals.rules import Rules
 from engine.machine import naming
 from engine.people import Person
 from engine.skills.terms import ANYONE, REQUESTER, listed
@@ -76,8 +76,8 @@ class Cast:
             if person.outside:
                 # No rule trusts it, and a test has no outsiders.
                 found[name].pop("email", None)
-        token = self._rules.tokens.get(self._requester.id)
-        if self._requester.surface == API and token and token.approvers:
+        token = self._rules.token_of(self._requester)
+        if token and token.approvers:
             found[self.name(self._requester)]["approvers"] = listed(token.approvers)
         return {name: {"unlisted": True} for name in self._unlisted} | found
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from engine.approvals.hooks import PREFIX, Hook
 from engine.approvals.policies import Policy, Token
 from engine.approvals.roster import Accounts, Roster, normal
 from engine.approvals.rules import Rules
@@ -170,6 +171,13 @@ class World:
             owner=self.owner and self.owner.name,
             approvers=stand_ins or None,
         )
+        hooks = {}
+        if self.requester.id.startswith(PREFIX):
+            name = self.requester.id.removeprefix(PREFIX)
+            hooks[name] = Hook(
+                secret=token.token, skill=skill.id, to=name, approvers=token.approvers
+            )
+            places.append(name)
         return Rules(
             policies=(*test.policies, Policy(memory=("*",))),
             roster=_OpenRoster(
@@ -181,6 +189,7 @@ class World:
             admins=test.admins,
             destinations={name: self.place for name in places if name},
             tokens={self.requester.id: token},
+            hooks=hooks,
             workspace=test.run.workspace,
             servers=test.run.servers,
             assistant=Assistant(tools=tuple(test.toolbox)),
