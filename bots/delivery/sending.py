@@ -118,7 +118,8 @@ def _split(surface: Surface, view: View, notice: Notice, abridges: bool) -> Sequ
         return surface.split(view)
     if isinstance(surface, PlainSurface) and not is_edited:
         return files.abridged_at(view, surface.longest)
-    return files.abridged(view, surface.split(view), keeps_end=is_edited)
+    pages = surface.split(view) if is_edited else files.first_pages(view, surface.split)
+    return files.abridged(view, pages, keeps_end=is_edited)
 
 
 def digest(*shown: object) -> str:

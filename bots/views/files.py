@@ -1,6 +1,6 @@
 """Files in place of long texts and beside messages, and what is shown where none can be sent."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from bots.views.blocks import Markdown, Mono, Verbatim, View, aside, say
@@ -31,6 +31,17 @@ def abridged(view: View, pages: Sequence[View], *, keeps_end: bool) -> Sequence[
         return pages
     note = "The middle is left out here. The file has all of it."
     return [*pages[:first], _whole_text(view, note), *kept, pages[-1]]
+
+
+def first_pages(view: View, split: Callable[[View], Sequence[View]]) -> Sequence[View]:
+    """All its pages, or enough for `abridged` to cut it. Paging a long table takes seconds."""
+    at, most = _text_at(view), _BEGINNING * 2
+    while at is not None and most * 2 < len(text := _text(view, at)):
+        pages = split(replace(view, body=(*view.body[:at], Markdown(_beginning(text, most)))))
+        if len(pages) > _MOST_PAGES:
+            return pages
+        most *= 2
+    return split(view)
 
 
 def abridged_at(view: View, longest: float) -> Sequence[View]:
