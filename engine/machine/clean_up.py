@@ -73,11 +73,15 @@ def keep_finished_items(frame: Frame, step: Step) -> None:
         frame.set_output(step.output, visit.so_far if step.parallel > 1 else visit.results)
 
 
-def without_gaps(tx: Transition, items: list[Any]) -> list[Any]:
-    """A clean-up has nothing to undo for an item that was rejected or left unfinished."""
+def _skips_nulls(tx: Transition) -> bool:
     has_gaps = any(step.leaves_gaps for skill in tx.root.with_called for step in skill.steps)
     policies = (stage.each for rule in tx.rules.policies for stage in stages_of(rule.approval))
-    if not (tx.cleaning and (has_gaps or any(policies)) and None in items):
+    return has_gaps or any(policies)
+
+
+def without_gaps(tx: Transition, items: list[Any]) -> list[Any]:
+    """A clean-up has nothing to undo for an item that was rejected or left unfinished."""
+    if not (tx.cleaning and None in items and _skips_nulls(tx)):
         return items
     skipped = listing([str(n) for n, item in enumerate(items, 1) if item is None])
     tx.post(Remark(text=f'Step "{tx.step.id}" skips the items that have no result: {skipped}.'))
@@ -152,6 +156,17 @@ def report_late_write(tx: Transition, sending: Sending) -> None:
         )
         tx.post(Remark(text=message, alert=True))
         report_failure(tx, Failure(step=sending.step, message=message), is_clean_up=True)
+
+
+def report_no_result(tx: Transition) -> None:
+    """Someone says that an item's write happened. Its null looks like that of one never sent."""
+    if tx.visit.items and not tx.cleaning and is_declared(tx) and _skips_nulls(tx):
+        message = (
+            f'Item {tx.visit.position + 1} of step "{tx.step.id}" happened but has no result, so '
+            "a clean-up that goes through the results misses it. Check it by hand."
+        )
+        tx.post(Remark(text=message, alert=True))
+        report_failure(tx, Failure(step=tx.step.id, message=message), is_clean_up=True)
 
 
 def would_lose_clean_up(tx: Transition, depth: int) -> bool:

@@ -33,13 +33,16 @@ def _meet(tx: Transition, setback: Setback) -> None:
 
 
 def take_setback(tx: Transition, setback: Setback) -> None:
+    message = setback.message
     if visit := tx.frame.visit:
         visit.setback = None
+        if visit.item is not None and not setback.ends_run:
+            message = f"Item {visit.item + 1}: {message}"
     lanes.tell_failures(tx)
     if setback.ends_run:
-        fail_run(tx, setback.message)
+        fail_run(tx, message)
     else:
-        failure = StepFailure(setback.message, repeatable=setback.repeatable)
+        failure = StepFailure(message, repeatable=setback.repeatable)
         fail_step(tx, failure, len(tx.run.frames) - 1)
 
 

@@ -69,12 +69,15 @@ def move_past(tx: Transition, status: StepStatus, route: Route, **detail: Any) -
 
 
 def _items_left(step: str, visit: Visit) -> str:
-    done, of = visit.finished + len(visit.early), len(visit.items or ())
-    left = f"Item {of} was" if done + 1 == of else f"Items {done + 1} to {of} were"
-    if visit.early:
-        undone = [str(n + 1) for n in range(visit.finished, of) if n not in visit.early]
-        left = f"Item {undone[0]} was" if done + 1 == of else f"Items {listing(undone)} were"
-    return f'Step "{step}" stopped with {done} of its {of} items done. {left} left undone.'
+    of, refused = len(visit.items or ()), outcomes.refused(visit)
+    done = {*range(visit.finished), *visit.early}.difference(refused)
+    undone = [n + 1 for n in range(of) if n not in done]
+    left = f"Items {undone[0]} to {of} were"
+    if len(undone) == 1:
+        left = f"Item {undone[0]} was"
+    elif undone[0] + len(undone) <= of:
+        left = f"Items {listing([*map(str, undone)])} were"
+    return f'Step "{step}" stopped with {len(done)} of its {of} items done. {left} left undone.'
 
 
 def leave_step(tx: Transition, status: StepStatus, **detail: Any) -> None:

@@ -1,5 +1,7 @@
 """Items of a `for_each` under way together, and choosing among its calls."""
 
+from dataclasses import replace
+
 import pytest
 
 from engine.approvals.policies import Policy
@@ -12,7 +14,7 @@ from engine.models.types import Completion
 from engine.people import Person
 from engine.refusal import Refused
 from engine.tools.types import Call, Tool
-from tests.machine.bench import ANA, BO, SCHEMA, Bench, llm, skill_of, tool
+from tests.machine.bench import ANA, BO, CHANNEL, SCHEMA, Bench, llm, skill_of, tool
 
 CY = Person(surface="slack", id="U3", name="Cy")
 ROSTER = Roster({"bo": Accounts(slack="U2"), "cy": Accounts(slack="U3")})
@@ -99,7 +101,7 @@ def test_a_failure_starts_nothing_more_and_retry_repeats_only_the_unfinished():
     assert bench.run.status == "running"
     finish(bench, 0, is_error=True)
     assert bench.run.status == "failed"
-    assert "r0" in bench.run.failure.message
+    assert bench.run.failure.message == "Item 1: The tool put said: r0"
     assert 'Item 2 of step "all" failed' in said(bench)
     assert envelope(bench.skill, bench.run)["outputs"] == {"made": [None, None, "r2", None, None]}
     bench.send(events.Retried(ANA))
@@ -214,3 +216,40 @@ def test_a_run_that_fails_at_once_leaves_every_write_under_way_in_doubt():
         bench.settle().choose("It happened")
     assert sent(bench) == [0, 1]
     assert bench.run.status == "completed"
+
+
+def test_a_write_that_happened_without_a_result_is_not_skipped_in_silence():
+    rules = replace(FREE, notify_failures="ops", destinations={"ops": CHANNEL})
+    bench = Bench(skill_of(each(count=2, parallel=2), undo()), rules=rules)
+    bench.send(events.WorkFailed(under_way(bench)[0].id, "No answer."))
+    finish(bench, 1)
+    bench.choose("It happened")
+    assert sent(bench.settle()) == [0, 1, "r1"]
+    for text in (said(bench), bench.posted("dispatch")[0].text):
+        assert 'Item 1 of step "all" happened but has no result' in text
+
+
+def test_a_rejected_repeat_is_not_said_to_be_unsent():
+    bench = managed(count=2)
+    bench.choose("Approve", BO)
+    bench.send(events.WorkFailed(under_way(bench)[0].id, "No answer."))
+    bench.choose("Run it again", BO)
+    bench.settle().choose("Reject", BO)
+    assert "Item 1 is not sent again" in said(bench)
+
+
+def test_a_rejected_item_does_not_count_as_done():
+    bench = managed(error_handler={"action": "continue"})
+    bench.choose("Choose", BO, ticks(2, 3, 4))
+    finish(bench, 1)
+    finish(bench, 2, is_error=True)
+    assert "with 1 of its 4 items done. Items 1, 3 and 4 were left undone." in said(bench)
+
+
+@pytest.mark.parametrize("ticked", [(1, 2), (2, 3)])
+def test_choosing_does_not_give_the_other_approvers_more_time(ticked):
+    bench = managed(quorum=2, policy={"timeout": "1h"})
+    deadline = bench.run.question.expires_at
+    bench.wait(1000)
+    bench.choose("Choose", BO, ticks(*ticked))
+    assert bench.settle().run.question.expires_at == deadline

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from engine.machine.effects import Outcome
 from engine.machine.questions.model import Question
-from engine.machine.run import PendingCall
+from engine.machine.run import PendingCall, Visit
 from engine.machine.transition import Transition
 from engine.people import listing
 from engine.tools.types import ToolResult
@@ -37,6 +37,11 @@ def tell_result(tx: Transition, pending: PendingCall, result: ToolResult) -> Non
 
 def tell_unknown(tx: Transition, pending: PendingCall) -> None:
     _tell(tx, pending, "?", "may or may not have been carried out: no result came.")
+
+
+def refused(visit: Visit) -> list[int]:
+    """The positions of the items whose calls were not approved."""
+    return [n for n, each in visit.decisions.items() if each["decision"] in ("rejected", "expired")]
 
 
 def tell_rejected(tx: Transition, rejected: Sequence[PendingCall]) -> None:
@@ -73,8 +78,7 @@ def _tell(
 ) -> None:
     """`is_next` says that no call before this one has failed or is under way."""
     tool = pending.call.tool.name if pending.call else pending.name
-    refused = (d["decision"] in ("rejected", "expired") for d in tx.visit.decisions.values())
-    in_order = tx.step.parallel == 1 and not any(refused)
+    in_order = tx.step.parallel == 1 and not refused(tx.visit)
     for at, of in dict.fromkeys(pending.cards.values()):
         # An earlier card shows the arguments as they were before the edit.
         notes = [f"call {at} of {of}"] * (of > 1) + ["as edited"] * bool(pending.editors)

@@ -38,6 +38,8 @@ def take(tx: Transition, question: Question, person: Person, ticked: Sequence[bo
     _vote(tx, person)
     shared_card.copy_votes(tx, question)
     card = tx.visit.on_card(question)
+    # The next card goes on asking the same question, so its time does not start again.
+    list(card.values())[ticked.index(True)].ballot.deadlines = [*tx.run.ballot.deadlines]
     left_out = [position for position, tick in zip(card, ticked, strict=True) if not tick]
     numbers = [n for n, tick in enumerate(ticked, 1) if tick]
     which = f"call{'s' * (len(numbers) > 1)} {listing([*map(str, numbers)])} of {len(ticked)}"

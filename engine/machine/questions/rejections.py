@@ -82,8 +82,7 @@ def publish(tx: Transition) -> None:
 
 
 def are_all(tx: Transition) -> bool:
-    refused = [d for d in tx.visit.decisions.values() if d["decision"] in ("rejected", "expired")]
-    return len(refused) == len(tx.visit.items or ())
+    return len(outcomes.refused(tx.visit)) == len(tx.visit.items or ())
 
 
 def drop(
@@ -98,7 +97,8 @@ def drop(
         tx.record("item_rejected", by=how.by, item=position + 1, **pending.call.exactly())
         pending.unsent, pending.result = "rejected", ToolResult(text="", is_error=True)
         pending.ballot = Ballot()
-        lines.append(f"✗ Item {position + 1} is not sent: {named[position]}")
+        again = " again" * bool(pending.sent)
+        lines.append(f"✗ Item {position + 1} is not sent{again}: {named[position]}")
     outcomes.tell_rejected(tx, [card[position] for position in positions])
     tx.post(Remark(text="\n".join(lines)))
     publish(tx)

@@ -301,6 +301,7 @@ def take(tx: Transition, question: Question, answer: events.Answered) -> None:
         pending.result = ToolResult(text=f"No result came, but {person.name} says it happened.")
         outcomes.tell_result(tx, pending, pending.result)
         clean_up.note_write(tx)
+        clean_up.report_no_result(tx)
         holds.vouch(tx, pending.effects)
     else:
         pending.call, pending.ballot = None, Ballot()
