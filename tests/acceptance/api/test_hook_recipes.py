@@ -6,10 +6,11 @@ from pathlib import Path
 import pytest
 
 from tests.harness import recipes as cookbook
+from tests.harness import terminal
 from tests.harness.hooks import SECRET, Sender, github, thread_of
 from tests.harness.waiting import eventually
 
-recipes = cookbook.recipes
+recipes, cli = cookbook.recipes, terminal.cli
 
 #: As Alertmanager 0.25 sent it, with the recipe's alertmanager.yml.
 FIRING = json.loads(Path(__file__).with_name("alertmanager.json").read_text(encoding="utf-8"))
@@ -49,7 +50,9 @@ async def test_checks_run_at_once_and_only_a_commit_that_passes_reaches_staging(
     assert released(recipes) == [("/environments/staging/releases", "c")]
 
 
-async def test_production_takes_two_people_and_a_newer_deploy_replaces_a_waiting_one(recipes, hub):
+async def test_production_takes_two_people_and_a_newer_deploy_replaces_a_waiting_one(
+    recipes, hub, cli
+):
     one, two = recipes.sre1, recipes.sre2
     older = await thread_of(one, await hub.send(deployment_of("a", "production")))
     stale = await older.question("a" * 40)
@@ -66,6 +69,9 @@ async def test_production_takes_two_people_and_a_newer_deploy_replaces_a_waiting
     await two.person.press(card, "Approve")
     await newer.shows("is on production")
     assert released(recipes) == [("/environments/production/releases", "b")]
+    await newer.ends("completed")
+    exported = await cli("export", newer.run_id)
+    assert exported.exit_code == 0, exported.output
 
 
 async def test_each_alert_has_one_live_run(recipes, deployment, model):

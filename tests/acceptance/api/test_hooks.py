@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 import aiohttp
 import pytest
 
-from tests.fakes.slack import CHANNEL
+from tests.fakes.slack import CHANNEL, OTHER_TEAM
 from tests.harness import hooks, terminal
 from tests.harness import team as teamwork
 from tests.harness.chats.slack import run_cards
@@ -31,6 +31,7 @@ WRITE = {"id": "grant", "type": "tool", "tool": "skiller_createFile", "params": 
 @pytest.fixture
 def team(deployment):
     del deployment.env["SKILLRELAY_MODEL"]
+    deployment.slack.rate_limits = False
     return teamwork.Team(deployment)
 
 
@@ -48,7 +49,9 @@ async def serve(deployment, **entries):
 
 
 @pytest.mark.parametrize("platform", ["slack", "teams"])
-async def test_people_in_the_destination_confirm_approve_and_cancel(team, deployment, platform):
+async def test_people_in_the_destination_confirm_approve_and_cancel(
+    team, deployment, platform, cli
+):
     deployment.skill("grant", {"name": "Grant", "steps": [CONFIRM, WRITE]})
     deployment.configure(
         destinations={"ops": {platform: CHANNEL if platform == "slack" else team.board}},
@@ -78,6 +81,8 @@ async def test_people_in_the_destination_confirm_approve_and_cancel(team, deploy
     await team.bo.press(card)
     await thread.ends("completed")
     assert team.granted
+    exported = await cli("export", run["run_id"])
+    assert exported.exit_code == 0, exported.output
 
     thread = await thread_of(chat, await sender.send({}))
     await thread.question("Go on?")
@@ -196,6 +201,14 @@ async def test_a_token_is_told_which_run_its_start_was_skipped_for(team, deploym
     ci = Caller(await deployment.serve())
     live = await ci.start("sure")
     assert (await ci.start("sure", status=409))["run_id"] == live["run_id"]
+
+
+async def test_a_burst_s_runs_all_end_in_their_destination_whoever_reads_it(team, deployment):
+    team.slack.channels[CHANNEL].shared_with = (OTHER_TEAM,)
+    replica, _ = await serve(deployment, ci=hook())
+    runs = await asyncio.gather(*(Sender(replica, "ci").send({"text": n}) for n in range(15)))
+    for number, run in enumerate(runs):
+        await (await thread_of(team.ana.slack, run)).shows(f"Heard {number}.")
 
 
 async def test_a_burst_is_not_held_to_a_person_s_limit(team, deployment):
