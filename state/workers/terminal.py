@@ -22,6 +22,15 @@ class TerminalWorker:
     async def drive(self, run_id: str) -> None:
         """Return when the run waits for a person or has ended, with all its views shown."""
         await self._retention.apply(self._store)
+        working: set[asyncio.Task[None]] = set()
+        try:
+            await self._serve(run_id, working)
+        finally:
+            for task in working:
+                task.cancel()
+            await asyncio.gather(*working, return_exceptions=True)
+
+    async def _serve(self, run_id: str, working: set[asyncio.Task[None]]) -> None:
         outbox = Outbox(self._store, self._timings)
         while True:
             # Before its jobs, as another terminal may give it its key or replace it.
@@ -29,10 +38,18 @@ class TerminalWorker:
             run, jobs = stored.run, await outbox.own_jobs(run_id)
             due = {job.name: job for job, wait in jobs if wait <= 0}
             # An answered card is closed before anything that follows from the answer is shown.
-            view = next((n for n in (EDIT, POST, CARD) if n in due), None)
-            if due:
-                for claim in await outbox.take([due[view or next(iter(due))]]):
-                    await outbox.perform(claim, self._show if view else self._work)
+            if view := next((n for n in (EDIT, POST, CARD) if n in due), None):
+                for claim in await outbox.take([due[view]]):
+                    await outbox.perform(claim, self._show)
+                continue
+            for job in due.values():
+                for claim in await outbox.take([job]):
+                    working.add(asyncio.create_task(outbox.perform(claim, self._work)))
+            if working:
+                done, _ = await asyncio.wait(working, return_when=asyncio.FIRST_COMPLETED)
+                for task in done:
+                    working.remove(task)
+                    task.result()
                 continue
             if wanted := [hold.key for hold in run.holds if not hold.is_held]:
                 for key in wanted:
