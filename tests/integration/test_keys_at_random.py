@@ -85,7 +85,8 @@ class World:
         """Without those that nothing can come of any more."""
         runs = [await self.relay.read(id) for id in self.ids]
         failed = [run for run in runs if run.status == "failed"][-3:]
-        self.ids = [run.id for run in runs if run.holds or not run.ended or run in failed]
+        runs = [run for run in runs if run.holds or not run.ended or run in failed]
+        self.ids = [run.id for run in runs]
         return runs
 
     async def start(self):
