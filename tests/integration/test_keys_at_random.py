@@ -1,7 +1,8 @@
-"""Runs that want the same keys, on a real Redis, with racing replicas and writes in flight.
+"""Runs that want the same keys, with items in parallel, a vote for each, and writes in flight.
 
-The test plays the platform, the clock and the tool's server. A job is performed only if it is in
-the outbox, so a wake that is missing leaves a run waiting at the end.
+They are on a real Redis, with racing replicas. The test plays the platform, the clock and the
+tool's server. A job is performed only if it is in the outbox, so a wake that is missing leaves a
+run waiting at the end.
 """
 
 import asyncio
@@ -38,8 +39,8 @@ PLACE = Place(surface="slack", conversation="C1", thread="1.1")
 MODES = ("queue", "skip", "replace")
 
 
-def write(id, **more):
-    params = {"filePath": "{{ skill.id }}-{{ inputs.a }}", "content": id}
+def write(id, file=None, **more):
+    params = {"filePath": "{{ skill.id }}-{{ inputs.a }}/" + (file or id), "content": id}
     return {"id": id, "type": "tool", "tool": "skiller_createFile", "params": params, **more}
 
 
@@ -47,7 +48,7 @@ def add_skills(deployment):
     inputs = [{"name": "a"}, {"name": "b", "required": False}]
     for mode in MODES:
         steps = [
-            write("first", for_each=[1, 2], parallel=2),
+            write("first", "{{ item }}", for_each=[1, 2, 3], parallel=2, approval={"each": True}),
             write("second"),
             write("undo", always=True, depends_on="second"),
         ]
@@ -58,10 +59,16 @@ def add_skills(deployment):
         deployment.skill(f"calls-{mode}", {"name": mode, "inputs": inputs, "steps": [each]})
 
 
+def identity(run, call):
+    """A run can call a skill twice with the same inputs."""
+    return run.id, run.frames[-1].began, call.arguments["filePath"]
+
+
 @dataclass
 class Flight:
     run: str
     effect: int
+    write: tuple
     target: str
     key: str
     is_lost: bool = False
@@ -72,6 +79,8 @@ class World:
         self.random, self.apps, self.redis = random.Random(seed), apps, redis
         self.ids, self.flights, self.latest = [], [], {}
         self.seen, self.skew, self.is_calm = Counter(), 0, False
+        #: Writes that have a vote, that were unticked, and that may not be sent again.
+        self.approved, self.rejected, self.spent = set(), set(), set()
         self.skills = MODES[2:] if seed % 2 else MODES
 
     @property
@@ -98,12 +107,24 @@ class World:
         await relay.apply(run.id, events.Placed(PLACE, PLACE))
 
     async def answer(self, run):
-        verbs = [choice.verb for choice in run.question.choices]
+        card = run.question
+        verbs = [choice.verb for choice in card.choices]
+        shown = [identity(run, call) for call in (card.call, *card.more_calls)]
         # "It happened" is not said, since the test's server may yet carry the write out.
         verb = "approve" if "approve" in verbs else "again" if self.chance(0.5) else "stop"
+        ticked, values = shown, None
+        if "pick" in verbs and self.random.random() < 0.6:
+            verb, ticked = "pick", self.random.sample(shown, len(shown) - 1)
+            values = {f"call{n}": str(each in ticked) for n, each in enumerate(shown, 1)}
+        if verb == "again":
+            self.spent -= {*shown}
+        elif verb != "stop":
+            self.approved |= {*ticked}
         await self.relay.answer(
-            run.id, run.requester, PLACE, run.question.number, verbs.index(verb)
+            run.id, run.requester, PLACE, card.number, verbs.index(verb), values
         )
+        self.rejected |= {*shown} - {*ticked}
+        self.seen[verb] += 1
 
     async def perform(self, job):
         app = self.random.choice(self.apps)
@@ -127,12 +148,16 @@ class World:
         run = (await self.relay.apply(run_id, events.CallStarting(work.id, "t", False))).run
         if work.id not in run.sendings:
             return
-        target = work.call.arguments["filePath"]
+        write, target = identity(run, work.call), work.call.arguments["filePath"].split("/")[0]
+        assert write in self.approved - self.rejected, "a write has no approval"
+        assert write not in self.spent, "a write is repeated"
+        self.approved.remove(write)
+        self.spent.add(write)
+        self.seen["together"] += any(each.run == run_id for each in self.flights)
         assert {each.run for each in self.flights if each.target == target} <= {run_id}
         key = run.frames[-1].key
         assert any(hold.key == key and hold.is_held for hold in run.holds)
-        self.flights.append(Flight(run_id, work.id, target, key))
-        self.seen["sent"] += 1
+        self.flights.append(Flight(run_id, work.id, write, target, key))
 
     async def land(self, flight):
         if not flight.is_lost and self.chance(0.2):
@@ -141,7 +166,9 @@ class World:
             return
         self.flights.remove(flight)
         if not (flight.is_lost and self.random.random() < 0.5):
-            result = ToolResult(text="", is_error=self.chance(0.35))
+            result = ToolResult(text="", is_error=self.chance(0.25))
+            if result.is_error:
+                self.spent.discard(flight.write)
             await self.relay.apply(flight.run, events.CallReturned(flight.effect, result))
 
     async def moves(self, runs):
@@ -218,4 +245,4 @@ async def test_one_run_at_a_time_in_order_and_every_key_is_let_go(deployment, re
             runs = await world.runs()
     assert [run.id for run in runs if run.holds or not run.ended] == []
     assert await redis.keys(keys.key_line("*")) + await redis.keys(keys.key_told("*")) == []
-    assert world.seen["sent"] and world.seen["queued"], world.seen
+    assert all(world.seen[each] for each in ("queued", "together", "pick")), world.seen
