@@ -20,7 +20,7 @@ def _terms(stage: Approval) -> str:
     if stage.standing:
         notes.append(f"may be given for {describe(stage.standing)}")
     if stage.each:
-        notes.append("who may choose among a list's calls")
+        notes.append("with a choice among a list's calls")
     if stage.quorum > 1:
         who = f"{stage.quorum} of {who}"
     return f"{who} ({', '.join(notes)})" if notes else who

@@ -125,7 +125,7 @@ def _needs(tool: Tool, use: Use, rules: Rules) -> str:
     if (at_once := use.steps[-1].parallel) > 1:
         sentences.append(f"Up to {at_once} are sent at once.")
     allowed = gate.run_by(use.chain, rules) + gate.run_by(use.chain, rules, tool)
-    sentences += [f"Only {either(names)} may run it." for names in allowed]
+    sentences += [f"Only {either(names)} may run it." for names in dict.fromkeys(allowed)]
     return " ".join(sentences)
 
 

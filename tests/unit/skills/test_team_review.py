@@ -21,7 +21,7 @@ HTTP = {"pay": HttpTool(method="POST", url="http://127.0.0.1/pay")}
 SAY = "{id: say, type: message, message: Hi, %s}"
 ASK = "{id: ask, type: ask, message: Hi, options: [Tea, Coffee], %s}"
 PAY = "{id: pay, type: tool, tool: pay, %s}"
-CHOOSE = "(who may choose among a list's calls)"
+CHOOSE = "(with a choice among a list's calls)"
 
 
 def rules(*policies):
@@ -121,3 +121,8 @@ def test_a_fail_step_leads_to_the_end_and_a_polls_options_lead_nowhere():
         ("step-stop", "end", "fails"),
     ]
     assert 'n3 -.->|"fails"| n4' in to_mermaid(graph)
+
+
+def test_who_may_run_it_is_said_once(load):
+    [write] = writes_of(load(PAY % "name: Pay"), rules(Policy(run_by="sre")), {}, HTTP)
+    assert write.message.count("Only sre may run it.") == 1
