@@ -129,7 +129,9 @@ class Lookups:
             run = await self.read_as(run_id, person, place)
         except NoSuchRun:
             if await self.asking(run_id, person):
-                return "That question has closed, so this answer does not count."
+                return (
+                    "That question has closed. Any answer that you gave before then still counts."
+                )
             raise
         settlement = await self._store.settlement(run_id, number)
         if settlement is None:

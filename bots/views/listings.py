@@ -172,7 +172,9 @@ def _awaited(run: Run, question: Question) -> Paragraph:
     is_question = question.kind in ("confirmation", "ask")
     what = what or ("Answer its question" if is_question else heading(question))
     asked = f"\n{what}\nAsked by {run.requester.name} · open until "
-    return say(*run_name(run), asked, Moment(question.expires_at))
+    # Being asked gives no right to see the run, so nothing leads to it.
+    name = (Strong(question.survey.title), "  ", Mono(run.id)) if question.survey else run_name(run)
+    return say(*name, asked, Moment(question.expires_at))
 
 
 def _opener(run: Run, question: Question) -> Button:

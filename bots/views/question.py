@@ -185,15 +185,20 @@ def _notes(question: Question) -> list[Block]:
 
 def reminder(run: Run, nudge: Nudge, called: Sequence[Person]) -> View:
     word, question = "Escalated" if nudge.escalated else "Reminder", nudge.question
-    what = heading(question) if question.kind in _DECISIONS else f"{run.title} has a question."
+    title = _title(run, question)
+    what = heading(question) if question.kind in _DECISIONS else f"{title} has a question."
     lead = [*standing.mentions(called), " · "] if called else []
-    about = f"{run.title} · " if question.kind in _DECISIONS else ""
+    about = f"{title} · " if question.kind in _DECISIONS else ""
     body = (
         say(*lead, f"{word}: {what}"),
         aside(f"{about}Asked by {run.requester.name} · open until ", Moment(question.expires_at)),
     )
     # Its card may be far up the thread.
-    return View(f"{word}: {run.title}", body, buttons=(Button("Open", Action("show", run.id)),))
+    return View(f"{word}: {title}", body, buttons=(Button("Open", Action("show", run.id)),))
+
+
+def _title(run: Run, question: Question) -> str:
+    return question.survey.title if question.survey else run.title
 
 
 def question_form(
@@ -216,7 +221,7 @@ def question_form(
         fields = tuple(_for_value(f, present[f.name]) for f in fields)
         submit = "Save and approve"
     return Form(
-        run.title,
+        _title(run, question),
         action,
         fields,
         {**defaults, **(typed or {})},

@@ -203,3 +203,52 @@ async def test_the_terminal_answers_for_each_person_in_turn(team, deployment, cl
         await thread.question(f"Answering for {name}")
         await thread.choose(label)
     await thread.shows("ana=Sushi bo=Pizza .")
+
+
+async def test_a_private_run_s_title_stays_from_those_who_are_asked(team, deployment, skip):
+    ana, bo, cy = team.ana.slack, team.bo.slack, team.cy.slack
+    channel = team.slack.add_channel()
+    ask = {"type": "ask", "people": ["bo", "cy"], "fields": [{"name": "why"}], "remind_after": "1h"}
+    steps = [
+        ask | {"id": "a", "message": "Alone?"},
+        ask | {"id": "b", "message": "All?", "to": "hr"},
+    ]
+    skill = {"name": "Review", "title": "Dismiss {{ inputs.who }}", "visibility": "private"}
+    deployment.skill("review", skill | {"inputs": [{"name": "who"}], "steps": steps})
+    deployment.configure(destinations={"hr": {"slack": channel}})
+    await team.serve()
+    await ana.person.command("review Zed")
+    await told(ana, "Dismiss Zed")
+    card = await told(bo, "Alone?")
+    await skip(3600)
+    await told(bo, "Reminder")
+    await bo.ask("inbox")
+    forms = [await fill(bo, card, "Answer", {"why": "<!channel> *no*"})]
+    assert not (await told(bo, "<!channel> *no*")).pings
+    await fill(cy, await told(cy, "Alone?"), "Answer", {"why": "No"})
+    await bo.until(lambda: team.slack.visible(channel))
+    await skip(3600)
+    await bo.until(lambda: team.slack.visible(channel)[1:])
+
+    seen = [m.words for m in (*bo.person.private, *team.slack.visible(channel))]
+    assert [words for words in seen if "Review" not in words or "Zed" in words] == []
+    assert "Zed" not in str(vars(forms[0]))
+
+
+async def test_answers_outlive_a_kill_and_a_second_click_on_the_last_is_not_called_lost(
+    team, deployment
+):
+    bo, cy = team.bo.slack, team.cy.slack
+    lunch(deployment, people=["bo", "cy"], to="dm")
+    first = await deployment.spawn(model=False)
+    thread = await team.ana.slack.start("lunch")
+    cards = [await told(chat, "Lunch?") for chat in (bo, cy)]
+    await team.bo.press(cards[0], "Sushi")
+    first.kill()
+
+    await team.serve()
+    await told(bo, "Your answer")
+    again = cy.person.click(cards[1], "Pizza")
+    await team.cy.press(cards[1], "Pizza")
+    await thread.shows("Bo=Sushi Cy=Pizza .")
+    assert "still counts" in (await cy.reply_to(team.slack.deliver(again))).words
