@@ -24,8 +24,16 @@ from engine.yaml_reader import Fault, KeyPath
 #: A hook's id as a requester is this and its name, which keeps it apart from a token of that name.
 PREFIX = "hook:"
 
+#: By `verify`: the header that has the signature.
+SIGNATURES = {
+    "github": "x-hub-signature-256",
+    "pagerduty": "x-pagerduty-signature",
+    "standard": "webhook-signature",
+}
+
 _SCOPE = ("body", "headers")
-_CREDENTIALS = ("authorization", "proxy-authorization", "cookie")
+#: Whoever reads a signature can send its request again.
+_CREDENTIALS = ("authorization", "proxy-authorization", "cookie", *SIGNATURES.values())
 _SHORTEST_SECRET = 16
 
 

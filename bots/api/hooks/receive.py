@@ -80,7 +80,9 @@ class Receiver:
     async def _take(self, name: str, hook: Hook, delivery: Delivery) -> dict[str, object] | None:
         """None if it is not meant to start a run."""
         relay = self._relay
-        inputs = None if delivery.is_ping else hook.inputs_for(delivery.body, delivery.headers)
+        # A sender can repeat its secret in a header, and a filter would change it past knowing.
+        headers = relay.secrets.scrub(dict(delivery.headers))
+        inputs = None if delivery.is_ping else hook.inputs_for(delivery.body, headers)
         if inputs is None:
             return None
         key = delivery.key and json.dumps([PREFIX, name, delivery.key])

@@ -16,17 +16,12 @@ from aiohttp import web
 from pydantic_core import from_json
 
 from bots.api.calls import Denied, bearer_of, idempotency_key, is_same_secret, too_large
-from engine.approvals.hooks import Hook
+from engine.approvals.hooks import SIGNATURES, Hook
 
 #: How far a Standard Webhooks timestamp may be from our clock, as in its own libraries.
 _TOLERANCE_SECONDS = 300
 #: GitHub's own limit. Up to it, a body that is too large is still verified, so that it is reported.
 _MOST_VERIFIED = 25 * 2**20
-_SIGNATURES = {
-    "github": "x-hub-signature-256",
-    "pagerduty": "x-pagerduty-signature",
-    "standard": "webhook-signature",
-}
 _IDS = {"github": "x-github-delivery", "pagerduty": "x-webhook-id", "standard": "webhook-id"}
 
 
@@ -72,7 +67,7 @@ async def received(hook: Hook, request: web.Request) -> Delivery:
 async def _signed_body(
     hook: Hook, request: web.Request, headers: Mapping[str, str]
 ) -> bytes | None:
-    header = _SIGNATURES[hook.verify]
+    header = SIGNATURES[hook.verify]
     if not headers.get(header):
         raise Unverified(f"The header {header} is missing. Give the sender the hook's secret.")
     mac = hmac.new(hook.key, _stamp(headers) if hook.verify == "standard" else b"", "sha256")

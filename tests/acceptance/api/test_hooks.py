@@ -194,6 +194,14 @@ async def test_a_refusal_names_its_cause_to_the_sender_and_the_operator(team, de
     assert '"count" must be a number' in alarms()[0]
 
 
+async def test_a_template_reads_no_signature_and_no_secret(team, deployment):
+    inputs = {"text": "{{ headers | json | upcase }}"}
+    replica, _ = await serve(deployment, hub=hook(verify="github", inputs=inputs))
+    run = await Sender(replica, "hub", hooks.github).send({}, 202, {"X-Token": SECRET})
+    said = (await (await thread_of(team.ana.slack, run)).shows("Heard")).words
+    assert "X-TOKEN" in said and SECRET.upper() not in said and "SHA256=" not in said
+
+
 async def test_a_token_is_told_which_run_its_start_was_skipped_for(team, deployment):
     concurrency = {"key": "one", "on_conflict": "skip"}
     deployment.skill("sure", {"name": "Sure", "concurrency": concurrency, "steps": [CONFIRM]})
