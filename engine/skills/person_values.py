@@ -1,6 +1,7 @@
 """The value of `type: person`, and the text that names someone until a directory has been asked."""
 
 import json
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -9,6 +10,8 @@ from engine.people import Person
 
 WANTED = "one person whom the directory lists: a mention, an e-mail address or a name from people"
 _KEYS = ["id", "name", "email"]
+#: A mention that a program passes on from Slack.
+_AS_SLACK_WRITES = re.compile(r"<@([UW][A-Z0-9]+)(?:\|[^<>]*)?>")
 
 
 def value_of(person: Person) -> dict[str, Any]:
@@ -24,7 +27,7 @@ def reference(given: Any) -> Any:
         return text.strip() if isinstance(text, str) and not read(text.strip()) else value
     if not isinstance(value, str):
         return value
-    mention = MENTION.fullmatch(value.strip())
+    mention = MENTION.fullmatch(value.strip()) or _AS_SLACK_WRITES.fullmatch(value.strip())
     return mention[1] if mention else value.strip()
 
 

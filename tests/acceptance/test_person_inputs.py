@@ -117,7 +117,9 @@ async def test_a_program_cannot_supply_the_value(team, deployment):
     deployment.configure(api_tokens=token("ci"))
     ci = Caller(await team.serve())
     forged = BO | {"name": "The boss", "email": "boss@example.com"}
-    for key, owner in enumerate((forged, json.dumps(forged), {"email": "bo@example.com"})):
+    for key, owner in enumerate(
+        (forged, json.dumps(forged), {"email": "bo@example.com"}, "<@U0BO>")
+    ):
         run = await ci.start("show", {"owner": owner}, key=str(key), params={"wait": 10})
         assert run["data"] == BO
     assert (await ci.start("show", {"owner": forged}, key="0"))["data"] == BO
