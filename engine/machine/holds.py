@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 
 from engine import limits
 from engine.approvals.rules import KEPT_APART
-from engine.machine import access, ending, events
+from engine.machine import access, ending, events, lanes
 from engine.machine.effects import Proceed, Remark
 from engine.machine.hold import Hold, Line, Ticket
 from engine.machine.run import Ending, Frame, Run
@@ -55,6 +55,11 @@ def wait_for_key(tx: Transition) -> None:
     if hold := next((h for h in tx.run.holds if h.key in wanted and not h.is_held), None):
         hold.effect = tx.next_id()
         tx.await_result(hold.effect)
+
+
+def is_waiting(run: Run) -> bool:
+    """For a key. No item moves meanwhile, not even one whose late result has come."""
+    return any(hold.effect in run.awaited for hold in run.holds)
 
 
 def _ask(tx: Transition) -> None:
@@ -170,7 +175,8 @@ def see_line(tx: Transition, event: events.LineSeen) -> None:
     elif not ahead:
         hold.is_held, hold.behind = True, None
         tx.record("key_taken", skill=hold.skill)
-        if hold.effect and tx.accept(hold.effect):
+        if hold.effect and hold.effect in tx.run.awaited:
+            lanes.turn_to(tx, hold.effect)
             # The line's worker has other runs to tell, and may not be one that serves this run.
             tx.work(Proceed(id=tx.next_id()))
     elif hold.behind != ahead[-1]:

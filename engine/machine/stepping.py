@@ -3,7 +3,7 @@
 from typing import Any
 
 from engine import limits
-from engine.machine import before_steps, clean_up, ending, failures, flow, lanes, size
+from engine.machine import before_steps, clean_up, ending, failures, flow, holds, lanes, size
 from engine.machine.effects import Dispatch, Proceed, Remark
 from engine.machine.questions import approval, polls
 from engine.machine.run import Ballot, Ending, PendingCall, StepState, Visit
@@ -27,7 +27,9 @@ _MOVES = {
 
 def drive(tx: Transition) -> None:
     run = tx.run
-    while run.status == "running" and run.thread and not run.sleep_until and lanes.has_move(tx):
+    while run.status == "running" and run.thread and not run.sleep_until:
+        if holds.is_waiting(run) or not lanes.has_move(tx):
+            return
         visit = tx.frame.visit
         # Never with a call or a result in hand, which a cancel in the meantime would drop.
         if tx.is_spent and not (visit and (visit.calls or visit.done)):
