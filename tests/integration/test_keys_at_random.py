@@ -201,9 +201,10 @@ class World:
     def check(self, runs):
         held = [(run, hold) for run in runs for hold in run.holds if hold.is_held]
         assert len({hold.key for _, hold in held}) == len(held), "two runs have one key"
+        holders = {hold.key: run.id for run, hold in held}
+        for each in self.flights:
+            assert holders.get(each.key) == each.run, "a write can land without its key"
         for run, hold in held:
-            writers = {each.run for each in self.flights if each.key == hold.key}
-            assert writers <= {run.id}, "an earlier run's write can still land"
             if hold.on_conflict == "replace":
                 assert run.started_at >= self.latest.get(hold.key, 0), "a stale run has the key"
                 self.latest[hold.key] = run.started_at
