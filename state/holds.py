@@ -18,6 +18,8 @@ from state.commit.jobs import LINE, Job
 
 #: Seconds beyond `retention` for which a key's last holder is known, and a job is kept safe.
 _MARGIN = 86400
+#: In its place under `replace`, since an older caller can be live for far longer than `retention`.
+_REPLACE_MARGIN = 365 * 86400
 
 
 class Seen(NamedTuple):
@@ -50,11 +52,12 @@ async def check_entries(redis: Redis, change: Change, before: Run | None, run: R
 
 def update(change: Change, before: Run | None, after: Run | None, retention: float) -> None:
     old, new = ({hold.ticket: hold for hold in run.holds} if run else {} for run in (before, after))
-    kept = math.ceil(retention) + _MARGIN
     for ticket, hold in old.items():
         if ticket not in new:
             remove(change, hold.key, ticket)
             if hold.is_held:
+                margin = _REPLACE_MARGIN if hold.on_conflict == "replace" else _MARGIN
+                kept = math.ceil(retention) + margin
                 change.add("SET", keys.key_last(hold.key), _text(ticket), "EX", kept)
     for ticket, hold in new.items():
         if ticket not in old:

@@ -192,8 +192,9 @@ async def test_a_key_that_is_empty_starts_nothing(deployment, ana, rest):
 
 
 async def test_a_called_skill_takes_its_key_for_each_item_and_yields_to_a_newer_run(
-    deployment, ana, rest
+    deployment, ana, rest, redis
 ):
+    deployment.configure(retention="1h")
     deployment.skill("deploy", keyed("replace", GATE))
     each = call("deploy", "{{ item }}", for_each=["api", "web", "db"])
     deployment.skill("all", {"name": "All", "steps": [each]})
@@ -205,6 +206,8 @@ async def test_a_called_skill_takes_its_key_for_each_item_and_yields_to_a_newer_
     newer = await ana.start("deploy db")
     await newer.choose("Go")
     await newer.ends("completed")
+    for key in await redis.keys(keys.key_last("*")):  # Six days pass.
+        await redis.expire(key, await redis.ttl(key) - 6 * 86400)
 
     await every.choose("Go")
     await every.shows(f"deploy did not start, since run {newer.run_id} is newer")
