@@ -71,8 +71,6 @@ def _ask(tx: Transition) -> None:
     tx.record("keyed", key=text)
     world = run.requester.surface if run.requester.surface in KEPT_APART else ""
     frame.key = hashlib.sha256(json.dumps([world, tx.skill.id, text]).encode()).hexdigest()[:32]
-    # What a called skill is to do was settled when its caller started.
-    frame.key_since = run.started_at if frame.ref else tx.now
     _join(tx, frame, is_retried=False)
 
 
@@ -81,8 +79,9 @@ def _join(tx: Transition, frame: Frame, *, is_retried: bool) -> None:
     assert frame.key and skill.concurrency
     if any(hold.key == frame.key for hold in run.holds):
         return
-    ticket = Ticket(run=run.id, number=tx.next_id(), since=frame.key_since, is_private=run.private)
-    is_late = is_retried or bool(frame.ref)
+    # What it is to do may have been settled at its start, however much later it asks.
+    ticket = Ticket(run=run.id, number=tx.next_id(), since=run.started_at, is_private=run.private)
+    is_late = is_retried or run.thread is not None
     run.holds.append(
         Hold(
             key=frame.key,

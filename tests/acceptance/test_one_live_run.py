@@ -106,6 +106,20 @@ async def test_a_replaced_run_names_the_newer_one_and_takes_no_vote(deployment, 
     assert shipped(rest) == ["v2"]
 
 
+async def test_a_form_that_is_filled_in_late_replaces_no_newer_run(deployment, ana, rest):
+    deployment.skill("deploy", keyed("replace"))
+    await deployment.serve()
+    old = await ana.start("deploy tag=v1")
+    new = await ana.start("deploy api v2")
+    await new.question("ci_ship")
+    await old.fill({"service": "api"})
+    await eventually(lambda: "Replaced" in old.run_card.words + new.run_card.words)
+    assert f"Replaced by run {new.run_id}" in old.run_card.words
+    await new.choose("Approve")
+    await new.ends("completed")
+    assert shipped(rest) == ["v2"]
+
+
 async def test_replace_waits_for_a_write_and_for_others_runs_and_ends_retry(
     deployment, ana, bo, rest
 ):
