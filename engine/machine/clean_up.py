@@ -9,8 +9,9 @@ from typing import Any
 
 from engine.approvals.rules import KEPT_APART
 from engine.machine.effects import Dispatch, Remark
-from engine.machine.run import Ballot, Closing, Failure, Frame, Sending, Shelved, StepState
+from engine.machine.run import Closing, Failure, Frame, Sending, Shelved, StepState
 from engine.machine.transition import Transition
+from engine.machine.visit import Ballot
 from engine.people import listing
 from engine.refusal import Refused
 from engine.skills.model import Step

@@ -12,8 +12,9 @@ from engine.durations import describe
 from engine.machine import clean_up, ending, flow, lanes
 from engine.machine.effects import Remark
 from engine.machine.questions import outcomes
-from engine.machine.run import Ending, Failure, Setback, StepState
+from engine.machine.run import Ending, Failure, StepState
 from engine.machine.transition import SINK, RunFailure, StepFailure, Transition
+from engine.machine.visit import Setback
 from engine.skills.terms import Route
 
 

@@ -10,8 +10,9 @@ from engine.machine import clean_up
 from engine.machine.effects import Remark
 from engine.machine.questions import outcomes
 from engine.machine.records import Way
-from engine.machine.run import Failure, StepState, StepStatus, Visit
+from engine.machine.run import Failure, StepState, StepStatus
 from engine.machine.transition import SINK, StepFailure, Transition
+from engine.machine.visit import Visit
 from engine.people import listing
 from engine.skills.terms import Route
 

@@ -11,8 +11,8 @@ from engine import limits
 from engine.machine.effects import Remark
 from engine.machine.parts import copy_of
 from engine.machine.questions.model import Settlement
-from engine.machine.run import Item, Lane, Setback, Visit
 from engine.machine.transition import Transition
+from engine.machine.visit import Item, Lane, Setback, Visit
 
 _REASON_CHARACTERS = 300
 

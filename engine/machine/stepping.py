@@ -6,9 +6,10 @@ from engine import limits
 from engine.machine import before_steps, clean_up, ending, failures, flow, holds, lanes, size
 from engine.machine.effects import Dispatch, Proceed, Remark
 from engine.machine.questions import approval, polls
-from engine.machine.run import Ballot, Ending, PendingCall, StepState, Visit
+from engine.machine.run import Ending, StepState
 from engine.machine.steps import ask, confirmation, fail, llm, message, skill, tool, wait
 from engine.machine.transition import SINK, RunFailure, StepFailure, Transition
+from engine.machine.visit import Ballot, PendingCall, Visit
 from engine.schemas.fitting import mismatches
 from engine.tools.types import CREATE_FILE
 

@@ -35,7 +35,8 @@ from engine.machine.effects import (
 )
 from engine.machine.questions.model import Question, Settlement
 from engine.machine.records import RECORDS
-from engine.machine.run import Ending, Failure, Frame, PendingCall, Run, Visit
+from engine.machine.run import Ending, Failure, Frame, Run
+from engine.machine.visit import PendingCall, Visit
 from engine.people import Person
 from engine.skills.model import Skill, Step
 from engine.skills.terms import matches

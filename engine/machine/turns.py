@@ -21,8 +21,9 @@ from engine.machine.effects import (
     Written,
 )
 from engine.machine.questions.model import Question
-from engine.machine.run import PendingCall, Run
+from engine.machine.run import Run
 from engine.machine.transition import Transition
+from engine.machine.visit import PendingCall
 from engine.models.history import quoted
 from engine.tools.types import ToolResult
 

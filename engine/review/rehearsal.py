@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from engine.approvals.rules import API, Rules
 from engine.machine.questions import standing
-from engine.machine.run import Frame, PendingCall, Run, Visit
+from engine.machine.run import Frame, Run
 from engine.machine.transition import SINK, Transition
+from engine.machine.visit import PendingCall, Visit
 from engine.people import Person, Place
 from engine.review.findings import STRANGER, own_approval
 from engine.skills.checks.references import is_template

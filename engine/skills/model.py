@@ -12,7 +12,6 @@ from engine.models.types import Mode
 from engine.secrets import is_secret_name
 from engine.skills.sections import (
     IDENTIFIER,
-    Attach,
     Concurrency,
     Keys,
     Limits,
@@ -22,6 +21,7 @@ from engine.skills.sections import (
     Recall,
     Tools,
 )
+from engine.skills.step_parts import Attach, Dependency, Example, RetryPolicy
 from engine.skills.step_types import STEP_TYPES, StepType, TypeName
 from engine.skills.terms import (
     Approval,
@@ -101,40 +101,6 @@ class Option(Keys):
     """The id of the step that `goto` resumes at."""
     fields: tuple[Input, ...] = Field(default=(), max_length=MAX_INPUTS)
     """A form to fill in with this choice. Its values are the output's `fields`."""
-
-
-class Dependency(Keys):
-    """An earlier step, and how its latest visit must have gone."""
-
-    step: str
-    """The step's id."""
-    status: Literal["completed", "failed", "any"] = "completed"
-    """any means either of the others."""
-
-
-class RetryPolicy(Keys):
-    """Further attempts at a step that fails. A write that was sent is never repeated."""
-
-    max_attempts: int = Field(default=3, ge=1, le=20)
-    """How many in all."""
-    delay: Duration = 1.0
-    """The wait before the second."""
-    backoff: float = Field(default=2, ge=1, le=100)
-    """What each further wait is multiplied by."""
-
-
-class Example(Keys):
-    """A message that the model reads before the prompt."""
-
-    file: str
-    """A file inside the skill's folder. It is not a template."""
-    role: Literal["user", "assistant", "system"] = "user"
-    """Whose message it is."""
-    tags: tuple[str, ...] = ()
-    """Labels, which the model is told."""
-    notes: str | None = None
-    """What the model should take from it."""
-    text: str = Field(default="", json_schema_extra=INTERNAL)
 
 
 class Step(Keys):

@@ -83,15 +83,6 @@ class Concurrency(Keys):
     """What a run does if another has its key: wait, not start, or cancel the older one."""
 
 
-class Attach(Keys):
-    """A file that goes with a message."""
-
-    name: str = Field(min_length=1)
-    """A template for the file's name."""
-    content: str
-    """A template for its text."""
-
-
 class Limits(Keys):
     """Bounds on one run."""
 

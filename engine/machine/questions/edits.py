@@ -8,8 +8,8 @@ from engine.approvals import gate
 from engine.machine.events import Answered
 from engine.machine.questions import polls, verdicts
 from engine.machine.questions.model import Choice, Settlement, Vote
-from engine.machine.run import PendingCall
 from engine.machine.transition import Transition
+from engine.machine.visit import PendingCall
 from engine.refusal import InvalidValues, Refused
 from engine.schemas.fitting import Misfit, fit, mismatches
 from engine.tools.types import Call

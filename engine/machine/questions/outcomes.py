@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from engine.machine.effects import Outcome
 from engine.machine.questions.model import Question
-from engine.machine.run import PendingCall, Visit
 from engine.machine.transition import Transition
+from engine.machine.visit import PendingCall, Visit
 from engine.people import listing
 from engine.tools.types import ToolResult
 

@@ -10,8 +10,8 @@ from engine.approvals import gate
 from engine.machine.effects import Remark
 from engine.machine.questions import outcomes, verdicts
 from engine.machine.questions.model import Settlement
-from engine.machine.run import Ballot, PendingCall
 from engine.machine.transition import Transition
+from engine.machine.visit import Ballot, PendingCall
 from engine.people import Person
 from engine.tools.types import Call, ToolResult
 

@@ -8,8 +8,8 @@ from typing import Any
 from engine import limits
 from engine.machine.questions import polls, requirements, verdicts
 from engine.machine.questions.model import Question, Settlement
-from engine.machine.run import Visit
 from engine.machine.transition import RunFailure, Transition
+from engine.machine.visit import Visit
 from engine.people import Person
 from engine.skills.terms import Requirement
 from engine.tools.types import Call

@@ -10,8 +10,8 @@ from engine.machine import access, events
 from engine.machine.effects import Covered, Keep, QuestionCard
 from engine.machine.questions import terms, verdicts
 from engine.machine.questions.model import Choice, Question, Standing
-from engine.machine.run import PendingCall
 from engine.machine.transition import Transition
+from engine.machine.visit import PendingCall
 from engine.people import Person, Place
 from engine.refusal import Refused
 from engine.skills.terms import stages_of

@@ -1,8 +1,8 @@
 """What the operator's conditions make of a call, and what follows if one denies it."""
 
 from engine.approvals.judging import Judged, judge
-from engine.machine.run import PendingCall
 from engine.machine.transition import Transition
+from engine.machine.visit import PendingCall
 from engine.tools.types import Call
 
 

@@ -8,8 +8,8 @@ from engine.machine.events import Answered, PeopleFound
 from engine.machine.questions import asking
 from engine.machine.questions.model import Choice, Question, Settlement
 from engine.machine.questions.survey import Reply, Survey
-from engine.machine.run import Visit
 from engine.machine.transition import RunFailure, Transition
+from engine.machine.visit import Visit
 from engine.people import Person, listing
 from engine.refusal import InvalidValues
 from engine.skills.inputs import read_form

@@ -6,8 +6,8 @@ from typing import Any
 from engine import limits
 from engine.machine.effects import SearchOffer, StartSkill
 from engine.machine.events import Served
-from engine.machine.run import PendingCall
 from engine.machine.transition import Transition
+from engine.machine.visit import PendingCall
 from engine.models.types import BuiltIn
 from engine.skills.model import Skill
 from engine.suggest import suggest

@@ -26,8 +26,9 @@ from engine.machine.questions import (
 )
 from engine.machine.questions.asking import ask
 from engine.machine.questions.model import Choice, Question, Settlement
-from engine.machine.run import Ballot, PendingCall, Sending
+from engine.machine.run import Sending
 from engine.machine.transition import RunFailure, Transition
+from engine.machine.visit import Ballot, PendingCall
 from engine.tools.types import Call, Tool, ToolResult
 
 SENDER_GONE = "The process that was sending it has stopped, or cannot be reached."

@@ -9,8 +9,9 @@ from engine.machine.events import Answered
 from engine.machine.questions import polls, recount
 from engine.machine.questions.asking import ask, wording
 from engine.machine.questions.model import Choice, Question, Settlement, Vote
-from engine.machine.run import Ending, Visit
+from engine.machine.run import Ending
 from engine.machine.transition import Transition
+from engine.machine.visit import Visit
 from engine.skills.inputs import read_form
 
 

@@ -3,8 +3,8 @@
 from typing import NoReturn
 
 from engine.limits import shortened
-from engine.machine.run import Visit
 from engine.machine.transition import RunFailure, StepFailure, Transition
+from engine.machine.visit import Visit
 from engine.templates import TemplateError, judge
 from engine.templates.limits import Budget
 

@@ -9,14 +9,15 @@ from engine.approvals.rules import LOCAL, OWN_RUNS_ONLY
 from engine.machine import credits, flow, turns
 from engine.machine.effects import AtWork, CallModel, Doing, Remark, Result, Transcribe
 from engine.machine.events import ModelReplied, SummedUp
-from engine.machine.run import Visit
 from engine.machine.steps import built_ins, calls, tool_loop
 from engine.machine.transition import StepFailure, Transition
+from engine.machine.visit import Visit
 from engine.models.types import Completion, ModelRequest
 from engine.replies import Read, ReplyProblem, parse_reply, read_reply
 from engine.schemas.fitting import mismatches
-from engine.skills.model import Example, Skill, Step
+from engine.skills.model import Skill, Step
 from engine.skills.reads import reads_of, shows_whole
+from engine.skills.step_parts import Example
 from engine.tools.types import CREATE_FILE
 
 

@@ -4,9 +4,9 @@ import re
 
 from engine.machine import flow, naming
 from engine.machine.effects import Remark, Say
-from engine.machine.run import Visit
 from engine.machine.transition import StepFailure, Transition
-from engine.skills.sections import Attach
+from engine.machine.visit import Visit
+from engine.skills.step_parts import Attach
 from engine.tools.types import WrittenFile
 
 _BOM = "\ufeff"

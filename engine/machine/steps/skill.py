@@ -4,8 +4,8 @@ from typing import Any
 
 from engine.machine import access, before_steps, chat_inputs, flow, size
 from engine.machine.envelope import child_envelope
-from engine.machine.run import Visit
 from engine.machine.transition import RunFailure, StepFailure, Transition
+from engine.machine.visit import Visit
 from engine.refusal import Refused
 
 

@@ -8,9 +8,9 @@ from engine.machine import flow, size
 from engine.machine.effects import Remark
 from engine.machine.parts import copy_of
 from engine.machine.questions import shared_card
-from engine.machine.run import PendingCall, Visit
 from engine.machine.steps import calls
 from engine.machine.transition import SINK, RunFailure, StepFailure, Transition
+from engine.machine.visit import PendingCall, Visit
 from engine.tools.types import CREATE_FILE, ToolResult
 
 _WHOLE_FENCE = re.compile(r"\s*(`{3,})[^`\n]*\n((?:(?!\n\1).)*)\n\1\s*", re.DOTALL)

@@ -8,8 +8,8 @@ from typing import Any
 from engine import limits
 from engine.machine import turns
 from engine.machine.effects import Remark
-from engine.machine.run import PendingCall, Visit
 from engine.machine.transition import StepFailure, Transition
+from engine.machine.visit import PendingCall, Visit
 from engine.models.types import Completion, Offer, ToolCall
 from engine.replies import parse_reply
 from engine.tools.types import Call, ToolResult

@@ -2,8 +2,8 @@
 
 from engine.durations import parse_duration
 from engine.machine import flow
-from engine.machine.run import Visit
 from engine.machine.transition import StepFailure, Transition
+from engine.machine.visit import Visit
 
 
 def move(tx: Transition, visit: Visit) -> None:
