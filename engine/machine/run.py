@@ -75,9 +75,8 @@ class Frame(BaseModel):
     errors: dict[str, dict[str, str]] = Field(default_factory=dict)
     #: The passages of each collection, once they are retrieved.
     memory: dict[str, Part[list[dict[str, Any]]]] | None = None
-    #: Its skill's `Hold.key`, once it has asked for that, and the time that it counts as from.
+    #: Its skill's `Hold.key`, once it has asked for that.
     key: str | None = None
-    key_since: float = 0
     summary: str | None = None
     index: int = 0
     steps: dict[str, StepState] = Field(default_factory=dict)
