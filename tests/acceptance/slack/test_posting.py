@@ -121,7 +121,7 @@ async def test_each_of_thirty_options_can_be_chosen_however_long(bot, deployment
     await thread.shows(f"Picked {labels[29]}.")
 
 
-async def test_long_text_is_split_and_nothing_is_lost(bot, ana, model, slack):
+async def test_a_long_question_and_a_long_summary_are_whole_in_their_files(bot, ana, model, slack):
     words = [f"w{number}&<é>" for number in range(3000)]
     model.script(" ".join(words), "```\n" + "\n".join(words) + "\n```")
 
@@ -130,9 +130,10 @@ async def test_long_text_is_split_and_nothing_is_lost(bot, ana, model, slack):
 
     await thread.ends("completed")
     await ana.until(lambda: not any(message.labels for message in thread.messages))
-    (summary,) = await ana.until(lambda: [u.content for u in slack.uploads.values() if u.content])
-    assert re.findall(r"w\d+&<é>", thread.text)[:3100] == words + words[:100]
-    assert re.findall(r"w\d+&<é>", summary.decode()) == words
+    await ana.until(lambda: sum(bool(upload.content) for upload in slack.uploads.values()) == 2)
+    assert re.findall(r"w\d+&<é>", thread.text)[:100] == words[:100]
+    for upload in slack.uploads.values():  # the question's, then the summary's
+        assert re.findall(r"w\d+&<é>", upload.content.decode()) == words
 
 
 async def test_a_card_that_slack_refuses_is_sent_again_in_a_simpler_form(bot, ana, slack):
