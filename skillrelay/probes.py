@@ -5,17 +5,17 @@ from contextlib import suppress
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from redis.asyncio import Redis
 from redis.exceptions import RedisError
 
 from skillrelay.platforms import Platforms
 from state import metrics
 from state.connection import FULL, is_full
+from state.replication import Replication
 
 _SECONDS = 1
 
 
-def routes(redis: Redis, platforms: Platforms) -> list[web.RouteDef]:
+def routes(replication: Replication, platforms: Platforms) -> list[web.RouteDef]:
     async def alive(request: web.Request) -> web.Response:
         return web.Response(text="ok")
 
@@ -24,17 +24,20 @@ def routes(redis: Redis, platforms: Platforms) -> list[web.RouteDef]:
             lost = ["Slack's Socket Mode is not connected", *platforms.warnings]
             return web.Response(status=503, text="\n".join(lost))
         try:
-            full = await asyncio.wait_for(is_full(redis), _SECONDS)
+            async with asyncio.timeout(_SECONDS):
+                trouble = (
+                    FULL if await is_full(replication.redis) else await replication.shortfall()
+                )
         except (RedisError, TimeoutError):
             return web.Response(status=503, text="Redis does not answer")
         # Still 200. Every replica would leave the Service at once, so that nobody could be told
         # why, and the rollout of a shorter `retention` would wait for ever for a ready pod.
-        return web.Response(text="\n".join(([FULL] if full else []) + platforms.warnings) or "ok")
+        return web.Response(text="\n".join(filter(None, [trouble, *platforms.warnings])) or "ok")
 
     async def measures(request: web.Request) -> web.Response:
         await platforms.is_cut_off()  # sets its gauge
         with suppress(RedisError, TimeoutError):
-            await asyncio.wait_for(metrics.read_gauges(redis), _SECONDS)
+            await asyncio.wait_for(metrics.read_gauges(replication), _SECONDS)
         return web.Response(body=generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})
 
     return [web.get("/healthz", alive), web.get("/readyz", ready), web.get("/metrics", measures)]

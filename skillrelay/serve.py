@@ -112,7 +112,7 @@ async def serving(
                 )
 
         http = web.Application(middlewares=[local_page.guard] if local else [])
-        http.add_routes(probes.routes(app.store.redis, platforms))
+        http.add_routes(probes.routes(app.connection.replication, platforms))
         if role != "worker":
             base = "" if local else settings.public_url
             links = None if base is None else Links(app.store.redis, base)
@@ -153,6 +153,9 @@ def _api_routes(app: App) -> list[web.RouteDef]:
 async def _warn(app: App) -> None:
     for warning in await durability_warnings(app.store.redis):
         log.warning(warning)
+    is_safe, verdict = await app.connection.replication.verdict()
+    if not is_safe:
+        log.warning(verdict)
     for loaded in await app.relay.skills():
         for problem in loaded.problems:
             log.warning(str(problem))

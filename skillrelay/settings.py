@@ -92,6 +92,7 @@ class _Configuration(Governance):
 
     skills: list[Path] = Field(default=[Path("skills")], min_length=1)
     data: Path = Path(".skillrelay")
+    redis_replicas: int = Field(default=0, ge=0)
     public_url: str | None = None
     question_timeout: Duration = parse_duration("7d")
     retention: Duration = parse_duration("30d")

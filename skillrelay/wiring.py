@@ -19,7 +19,7 @@ from state.accounts import Accounts
 from state.commit.change import Claim
 from state.commit.committer import Committer
 from state.commit.jobs import Later
-from state.connection import connect
+from state.connection import Connection, connect
 from state.identities import Identities
 from state.ledger import Ledger
 from state.memory import Memory
@@ -47,7 +47,7 @@ class App:
     store: Store
     catalog: Catalog
     timings: Timings
-    redis_url: str
+    connection: Connection
     watch: Watch
 
     @property
@@ -65,7 +65,7 @@ class App:
         work, show = self._handlers({**surfaces, API: SilentSurface()})
         if only_for:
             work, show = self._only_for(only_for, work), self._only_for(only_for, show)
-        return WorkerPool(self.redis_url, self.store, self.timings, work, show)
+        return WorkerPool(self.connection.url, self.store, self.timings, work, show)
 
     def _handlers(self, surfaces: Mapping[str, Surface]) -> tuple[Handler, Handler]:
         """For work, and for views."""
@@ -103,7 +103,8 @@ async def wired(
         # Connecting goes on in the background, while the platforms and /mcp are imported.
         await imported("engine.tools.mcp_connection")
     async with AsyncExitStack() as stack:
-        connection = await stack.enter_async_context(connect(settings.env.redis_url, settings.data))
+        opening = connect(settings.env.redis_url, settings.data, settings.redis_replicas)
+        connection = await stack.enter_async_context(opening)
         key = settings.env.skillrelay_secret_key
         vault = Vault(connection.redis, key) if key else None
         toolbox = Toolbox(
@@ -136,4 +137,4 @@ async def wired(
         )
         await packages.refresh()
         async with aclosing(offered), aclosing(Watch(connection.redis)) as watch:
-            yield App(settings, relay, store, catalog, timings, connection.url, watch)
+            yield App(settings, relay, store, catalog, timings, connection, watch)

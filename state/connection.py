@@ -6,12 +6,15 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from redis.asyncio import BlockingConnectionPool, Redis
+from redis.asyncio import Redis
+from redis.asyncio.sentinel import MasterNotFoundError
 from redis.exceptions import AuthenticationError, OutOfMemoryError, RedisError, ResponseError
 
-from state import keys
+from state import keys, sentinel
+from state.replication import ConfirmingPool, Replication, Unreplicated
 
 FULL = (
     "Redis is full, so it refuses starts and answers. Raise its maxmemory, or shorten `retention` "
@@ -21,9 +24,11 @@ FULL = (
 _COMMIT_BYTES = 100_000
 
 _SPELLING = (
-    "Write redis://[user:password@]host:6379/0, rediss:// for TLS, or unix:///path, and "
-    "percent-encode any / ? # or @ in the password."
+    "Write redis://[user:password@]host:6379/0, rediss:// for TLS, unix:///path, or "
+    "redis+sentinel://[user:password@]host:26379,host:26379/name/0, and percent-encode any "
+    "/ ? # or @ in the password."
 )
+_OPTIONS: dict[str, Any] = {"decode_responses": True, "timeout": 5}
 
 
 class Unavailable(Exception):
@@ -35,21 +40,27 @@ class Connection:
     redis: Redis
     url: str = field(repr=False)
     """For pydocket, which opens its own connections."""
+    replication: Replication
 
 
 @asynccontextmanager
-async def connect(url: str | None, data: Path) -> AsyncIterator[Connection]:
+async def connect(url: str | None, data: Path, replicas: int = 0) -> AsyncIterator[Connection]:
+    """`replicas` must confirm each reply. The embedded server cannot fail over, and needs none."""
     async with AsyncExitStack() as stack:
-        url = url or await _start_embedded(stack, data)
-        redis = await stack.enter_async_context(_client(url))
-        await _check(redis, url)
-        yield Connection(redis, _for_queue(url))
+        if not url:
+            url, replicas = await _start_embedded(stack, data), 0
+        direct = await _client(stack, url)
+        await _check(direct, url)
+        redis = await _client(stack, url, replicas) if replicas else direct
+        yield Connection(redis, _for_queue(url), Replication(direct, replicas))
 
 
 def explain(error: RedisError) -> str:
     """The cause and the remedy, for a command that Redis has failed half-way."""
     if isinstance(error, OutOfMemoryError):
         return FULL
+    if isinstance(error, Unreplicated):
+        return str(error)
     return "Redis stopped answering. Check it with: skillrelay doctor"
 
 
@@ -94,11 +105,6 @@ async def durability_warnings(redis: Redis) -> list[str]:
                     f"Redis has appendfsync {sync}, so a power cut can lose the latest answers. "
                     "Set appendfsync always."
                 )
-    if info.get("connected_slaves"):
-        warnings.append(
-            "Redis has replicas, and a failover to one can lose the latest answers. "
-            "Turn automatic failover off where that matters."
-        )
     return warnings
 
 
@@ -113,25 +119,30 @@ async def _start_embedded(stack: AsyncExitStack, data: Path) -> str:
         raise Unavailable(str(error)) from None
 
 
-def _client(url: str) -> Redis:
+async def _client(stack: AsyncExitStack, url: str, replicas: int = 0) -> Redis:
     try:
-        parts = urlsplit(url)
-        # redis-py would read these as database 0, or take half of the password for the host.
-        stray = parts.fragment or re.search(r"^[^=]*@", parts.query)
-        if parts.scheme != "unix" and (stray or not re.fullmatch(r"/?\d*/?", parts.path)):
-            raise ValueError
-        # A client made from a pool never repeats a command, which could apply it twice.
-        pool = BlockingConnectionPool.from_url(url, decode_responses=True, timeout=5)
+        pool = (sentinel.pool if sentinel.is_in(url) else _pool)(url, **_OPTIONS)
         pool.make_connection()  # type: ignore[no-untyped-call]  # refuses unknown options
     except (ValueError, TypeError, RedisError):
         # The library's own message can quote part of the password.
         raise Unavailable(f"REDIS_URL is not a Redis URL. {_SPELLING}") from None
-    return Redis.from_pool(pool)
+    pool.replicas = replicas
+    # A client made from a pool never repeats a command, which could apply it twice.
+    return await stack.enter_async_context(Redis.from_pool(pool))
+
+
+def _pool(url: str, **options: Any) -> ConfirmingPool:
+    parts = urlsplit(url)
+    # redis-py would read these as database 0, or take half of the password for the host.
+    stray = parts.fragment or re.search(r"^[^=]*@", parts.query)
+    if parts.scheme != "unix" and (stray or not re.fullmatch(r"/?\d*/?", parts.path)):
+        raise ValueError
+    return ConfirmingPool.from_url(url, **options)
 
 
 async def _check(redis: Redis, url: str) -> None:
-    parts = urlsplit(url)
-    place = parts.netloc.rpartition("@")[2] or parts.path
+    place = url.partition("://")[2].partition("?")[0].rpartition("@")[2]
+    place = place if url.startswith("unix") else place.partition("/")[0]
     try:
         await redis.ping()
         info = {}
@@ -141,6 +152,8 @@ async def _check(redis: Redis, url: str) -> None:
         raise Unavailable(
             f"Redis at {place} did not accept the user name and password. Check REDIS_URL."
         ) from None
+    except MasterNotFoundError:
+        raise Unavailable(await sentinel.why_no_primary(redis)) from None
     except (RedisError, OSError) as error:
         # A server that lacks HELLO quotes the command's arguments, the password among them.
         reason = str(error).partition(", with args")[0].rstrip(".")
@@ -150,6 +163,8 @@ async def _check(redis: Redis, url: str) -> None:
         ) from None
     if info.get("cluster_enabled"):
         raise Unavailable(f"Redis at {place} is a Cluster. Point REDIS_URL at a single server.")
+    if "sentinel" in (info.get("redis_mode"), info.get("server_mode")):
+        raise Unavailable(f"{place} is a Sentinel. Write redis+sentinel://{place}/NAME/0.")
     if info.get("role") == "slave":
         raise Unavailable(f"Redis at {place} is a replica. Point REDIS_URL at the primary.")
     if str(info.get("redis_version")).startswith("6.0."):

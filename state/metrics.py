@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
-from redis.asyncio import Redis
 
 from engine.machine.effects import Effect, Record
 from engine.machine.run import Run
 from state import keys
 from state.connection import is_full
+from state.replication import Replication
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
 
@@ -39,6 +39,7 @@ REDIS_UP = Gauge("skillrelay_redis_up", "Whether Redis answered at this scrape."
 SOCKET_UP = Gauge("skillrelay_socket_up", "Whether Socket Mode is connected.", ["surface"])
 PLATFORM_UP = Gauge("skillrelay_platform_up", "Whether the bot is signed in.", ["surface"])
 REDIS_FULL = Gauge("skillrelay_redis_full", "Whether Redis refuses writes for lack of memory.")
+REDIS_SHORT = Gauge("skillrelay_redis_unconfirmed", "Whether too few Redis replicas confirm.")
 WAITING = Gauge("skillrelay_runs_waiting", "Runs that wait for a person, on all replicas.")
 OVERDUE = Gauge("skillrelay_jobs_overdue", "Jobs that no worker has taken in time.")
 
@@ -71,9 +72,11 @@ def timed(histogram: Histogram, *labels: str) -> Iterator[None]:
         histogram.labels(*labels, outcome).observe(time.monotonic() - started)
 
 
-async def read_gauges(redis: Redis) -> None:
+async def read_gauges(replication: Replication) -> None:
+    redis = replication.redis
     REDIS_UP.set(0)
     WAITING.set(int(await redis.get(keys.WAITING) or 0))
     OVERDUE.set(await redis.zcount(keys.DUE, "-inf", time.time()))
     REDIS_FULL.set(await is_full(redis))
+    REDIS_SHORT.set(await replication.shortfall() is not None)
     REDIS_UP.set(1)

@@ -97,7 +97,8 @@ def with_store(settings: "Settings", act: Callable[["Store"], Awaitable[T]]) -> 
     from state.timings import Timings
 
     async def connected() -> T:
-        async with connect(settings.env.redis_url, settings.data) as connection:
+        url = settings.env.redis_url
+        async with connect(url, settings.data, settings.redis_replicas) as connection:
             return await act(Store(connection.redis, Committer(connection.redis, Timings())))
 
     with using_redis(NewerFormat):

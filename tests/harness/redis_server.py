@@ -36,11 +36,16 @@ class RedisServer:
         self.folder, self.port = folder, free_port()
         self.url = f"redis://127.0.0.1:{self.port}/0"
         self._flags = ["--appendonly", "yes", "--appendfsync", "always"] if durable else []
+        #: The server whose replica it starts as.
+        self.follows = None
 
     def start(self):
         self.folder.mkdir(exist_ok=True)
         where = ["--bind", "127.0.0.1", "--port", str(self.port), "--logfile", "server.log"]
         command = [_server_path(), *where, "--save", "", *self._flags]
+        command += ["--repl-diskless-sync-delay", "0"]
+        if self.follows:
+            command += ["--replicaof", "127.0.0.1", str(self.follows.port)]
         self.process = subprocess.Popen(command, cwd=self.folder)
         while self.process.poll() is None:
             try:

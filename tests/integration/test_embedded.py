@@ -218,6 +218,10 @@ async def test_an_unreachable_server_is_named_without_its_password():
         "redis://:{port}#hunter2@127.0.0.1",
         "redis://:hunter2@127.0.0.1:{port}/runs",
         "unix://{socket}?pasword=hunter2",
+        "redis+sentinel://:hunter2@127.0.0.1:{port}",
+        "redis+sentinel://:{port}/hunter2@127.0.0.1/runs",
+        "redis+sentinel://:hunter2@127.0.0.1:{port}/runs/first",
+        "redis+sentinel://127.0.0.1:{port}/runs/0?pasword=hunter2",
     ],
 )
 async def test_a_malformed_url_gets_the_spelling(tmp_path, url):

@@ -9,6 +9,8 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from redis.exceptions import RedisError
+
 from bots.slack.checks import check_slack, check_slack_destination
 from bots.teams.checks import NO_GRAPH, check_teams, check_teams_destination, check_teams_reading
 from bots.teams.credentials import Credentials, TeamsSetupError
@@ -74,7 +76,7 @@ async def examine(config: Path | None) -> bool:
         with out.status(part):
             try:
                 findings = [finding async for finding in tried(settings)]
-            except Unavailable:
+            except (Unavailable, RedisError):
                 findings = [Finding(None, "not tried until Redis answers")]
             except TeamsSetupError as error:
                 findings = [Finding(False, str(error))]
@@ -88,7 +90,7 @@ async def _skills(settings: Settings) -> AsyncIterator[Finding]:
     try:
         async with wired(settings) as app:
             listed = app.catalog.all()
-    except Unavailable:
+    except (Unavailable, RedisError):
         listed = Catalog(settings.skill_folders).all()
         yield Finding(None, "installed ones are left out until Redis answers")
     yield Finding(True, f"{sum(loaded.skill is not None for loaded in listed)} ready")
@@ -101,14 +103,19 @@ async def _skills(settings: Settings) -> AsyncIterator[Finding]:
 async def _redis(settings: Settings) -> AsyncIterator[Finding]:
     url = settings.env.redis_url
     try:
-        async with connect(url, settings.data) as connection:
-            warnings = await durability_warnings(connection.redis)
-            full = await is_full(connection.redis)
-    except Unavailable as error:
+        async with connect(url, settings.data, settings.redis_replicas) as connection:
+            replication = connection.replication
+            warnings = await durability_warnings(replication.redis)
+            full, failover = await is_full(replication.redis), await replication.verdict()
+    except (Unavailable, RedisError) as error:
         yield Finding(False, str(error))
         return
     works = "REDIS_URL answers" if url else f"embedded, in {settings.data}"
     yield Finding(not full, FULL if full else works)
+    if url:
+        yield Finding(*failover)
+    elif settings.redis_replicas:
+        yield Finding(None, "`redis_replicas` does nothing without REDIS_URL.")
     for warning in warnings:
         yield Finding(None, warning)
 
@@ -232,7 +239,7 @@ async def _converses(settings: Settings) -> bool:
     try:
         async with wired(settings) as app:
             listed = app.catalog.all()
-    except Unavailable:
+    except (Unavailable, RedisError):
         listed = settings.catalog().all()
     own = (each.skill for each in listed if each.folder.parent != BUNDLED.resolve())
     return any(skill and skill.conversational for skill in own)
