@@ -9,6 +9,7 @@ from engine.machine import events
 from state.relay import Relay
 from tests.fakes.rest import FakeRest
 from tests.harness import terminal
+from tests.harness.redis_server import frozen
 from tests.harness.sentinel import Replicated
 from tests.harness.waiting import eventually
 
@@ -44,7 +45,10 @@ async def fail_over(nodes):
 
 
 async def is_unconfirmed(ana, card):
-    return "not confirmed" in (await ana.reply_to(ana.person.press(card, "Approve"))).words
+    told = len(ana.person.private)
+    ack = await ana.person.press(card, "Approve")
+    (reply,) = await eventually(lambda: ana.person.private[told:])
+    return ack.status >= 500 and "not confirmed" in reply.words
 
 
 async def approve(ana, card):
@@ -126,20 +130,17 @@ async def test_a_plain_url_waits_too_and_the_run_goes_on_when_the_replica_is_bac
     assert len(rest.calls("POST")) == 1
 
 
-async def test_a_web_and_a_worker_follow_the_sentinels_to_the_replica_that_is_ahead(
+async def test_a_web_and_a_worker_leave_a_primary_that_has_gone_silent(
     deployment, replicated, ana, rest
 ):
     nodes = await replicated(replicas=2)
     await deployment.serve(role="worker")
     await deployment.serve(role="web")
-    behind, ahead = nodes.replicas
-    nodes.cut_off(behind)
     thread = await ana.start("grant")
     card = await thread._offering("Approve")
-    nodes.primary.kill()
-    nodes.reconnect(behind)
-    await nodes.promoted()
-    assert nodes.primary is ahead
-    await approve(ana, card)
-    await thread.ends("completed")
+    await nodes.in_step()
+    with frozen(nodes.primary):  # as when its machine is gone: no connection is closed
+        await nodes.promoted()
+        await approve(ana, card)
+        await thread.ends("completed")
     assert len(rest.calls("POST")) == 1
