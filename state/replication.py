@@ -105,7 +105,8 @@ class Replication(NamedTuple):
         if self.wanted < count:
             return None, (
                 f"{has} and `redis_replicas` is {self.wanted}. A failover keeps the guarantees "
-                "only if it promotes the replica that is furthest ahead, and the old primary has "
-                f"stopped. `redis_replicas: {count}` keeps them in any failover. {_PAGE}"
+                "only if it promotes the replica that is furthest ahead, which Sentinel does not "
+                "always do, and the old primary has stopped. "
+                f"`redis_replicas: {count}` keeps them in any failover. {_PAGE}"
             )
         return True, f"{has}, and each must confirm, so any failover keeps the guarantees"
