@@ -21,7 +21,7 @@ config: {}
 skills: {}
 
 slack:
-  # Uses the Secret's SLACK_APP_TOKEN. It allows no ingress and at most 10 web replicas.
+  # Uses the Secret's SLACK_APP_TOKEN. It allows an ingress only for webhooks, and at most 10 web replicas.
   socketMode: false
 
 teams:
@@ -58,7 +58,8 @@ workspace:
   accessMode: ReadWriteMany
 
 redis:
-  # true uses the Secret's REDIS_URL. false runs one Redis, with the Secret's REDIS_PASSWORD.
+  # false runs one Redis, with the Secret's REDIS_PASSWORD. true uses the Secret's REDIS_URL, which
+  # may be redis+sentinel://. If that Redis has replicas, set config.redis_replicas to their number.
   external: false
   image: redis:7.4-alpine
   storageClass: ""

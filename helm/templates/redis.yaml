@@ -1,4 +1,7 @@
 {{- if not .Values.redis.external }}
+{{- if ne (toString (.Values.config.redis_replicas | default 0)) "0" }}
+{{- fail "The chart's own Redis has no replica, so with config.redis_replicas no click would ever be confirmed. Remove that key, or set redis.external to true and put a replicated Redis's REDIS_URL in the Secret." }}
+{{- end }}
 apiVersion: v1
 kind: Service
 metadata: {{- include "skillrelay.metadata" (list $ "redis") | nindent 2 }}
@@ -11,7 +14,7 @@ apiVersion: apps/v1
 kind: StatefulSet
 metadata: {{- include "skillrelay.metadata" (list $ "redis") | nindent 2 }}
 spec:
-  # One: a failover to a replica can lose an acknowledged click.
+  # Never more: each would be a separate server with data of its own.
   replicas: 1
   serviceName: {{ include "skillrelay.name" . }}-redis
   selector:

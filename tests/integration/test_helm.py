@@ -58,6 +58,7 @@ SOCKET = {
     "redis": {"external": True},
     "workspace": {"existingClaim": "files"},
 }
+REPLICATED = {"redis": {"external": True}, "config": {"redis_replicas": 2}}
 
 
 def helm(*arguments, values):
@@ -131,6 +132,10 @@ def test_manifests_match_the_schemas_of_kubernetes(values):
         ({"env": {"TEAMS_CERTIFICATE": "in-the-open"}}, "TEAMS_CERTIFICATE"),
         ({"teams": {"federated": True}}, "serviceAccountName"),
         ({"config": {"workspace": "/elsewhere"}}, "workspace"),
+        ({"config": {"redis_replicas": 1}}, "own Redis has no replica"),
+        ({"config": {"redis_replicas": "${REPLICAS}"}}, "own Redis has no replica"),
+        (REPLICATED | {"config": {"redis_replicas": -1}}, "redis_replicas"),
+        (REPLICATED | {"config": {"redis_replicas": "two"}}, "redis_replicas"),
         ({"skills": {"a": {"skill.yml": ""}}}, "skill.yaml"),
         ({"skills": {"a": {"skill.yaml": "", "../b.md": ""}}}, "../b.md"),
         ({"ingress": {"enabled": True}}, "ingress.host"),
@@ -165,6 +170,24 @@ def test_the_mounted_configuration_and_skills_load(values, tmp_path, monkeypatch
         assert settings.starts_per_minute == 10_000_000
         assert settings.models.available["main"].api_key == "from-the-secret"
         assert {path: (skills[0].folder / path).read_text("utf-8") for path in FILES} == FILES
+
+
+@pytest.mark.parametrize("role", ["web", "worker"])
+def test_a_replicated_redis_takes_the_place_of_its_own(role, tmp_path, monkeypatch):
+    objects = render(REPLICATED)
+    spec = pod(objects, role)
+    mount_config_maps(objects, spec, tmp_path)
+    monkeypatch.chdir(tmp_path)
+
+    assert load_settings(tmp_path / "skillrelay/config/skillrelay.yaml").redis_replicas == 2
+    env = {each["name"]: each for each in spec["containers"][0]["env"]}
+    assert env["REDIS_URL"]["valueFrom"]["secretKeyRef"] == {"name": "bot", "key": "REDIS_URL"}
+    assert "REDIS_PASSWORD" not in env
+    assert [kind for kind, name in objects if name == "redis"] == []
+
+
+def test_its_own_redis_allows_waiting_for_no_replica():
+    assert ("StatefulSet", "redis") in render({"config": {"redis_replicas": 0}})
 
 
 @pytest.mark.parametrize("change", [{"config": {"retention": "1d"}}, {"skills": {"a": FILES}}])
