@@ -4,7 +4,7 @@ from typing import Any, cast
 
 from redis.asyncio import Redis
 from redis.asyncio.sentinel import Sentinel, SentinelConnectionPool
-from redis.exceptions import AuthenticationError, RedisError
+from redis.exceptions import AuthenticationError, RedisError, ResponseError
 
 from state.replication import ConfirmingPool
 
@@ -54,8 +54,10 @@ async def _asked(sentinel: Redis, name: str) -> str:
         names: Any = await sentinel.sentinel_masters()
     except AuthenticationError:
         return f"{place} needs the right ?sentinel_password= in the URL"
-    except (RedisError, OSError):
+    except ResponseError:
         return f"{place} does not answer as a Sentinel"
+    except (RedisError, OSError) as error:
+        return f"{place} cannot be reached ({str(error).rstrip('.')})"
     if name in names:
         return f"{place} finds the primary down"
     return f"{place} watches {', '.join(names) or 'nothing'}, and not that name"

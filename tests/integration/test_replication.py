@@ -57,7 +57,9 @@ async def test_a_sentinel_url_that_cannot_work_says_why(nodes):
     )
     place = f"127.0.0.1:{nodes.sentinel_ports[0]}"
     assert f"Write redis+sentinel://{place}/" in await refusal(f"redis://:sentinels-own@{place}")
-    with_one_away = nodes.url.replace("://", f"://127.0.0.1:{free_port()},")
+    away = f"127.0.0.1:{free_port()}"
+    assert f"{away} cannot be reached (Error" in await refusal(f"redis+sentinel://{away}/{NAME}")
+    with_one_away = nodes.url.replace("://", f"://{away},")
     assert (await verdict(with_one_away, 2))[0] is True
 
 
