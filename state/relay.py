@@ -157,10 +157,12 @@ class Relay(Lookups):
         choice: int,
         values: Mapping[str, str] | None = None,
         typed_in: str | None = None,
+        also: Change | None = None,
     ) -> Run:
         """Raises `FormNeeded` if the choice has fields and no `values` are given.
 
         `typed_in` is the key of the message, if the answer is one and no press of a button.
+        `also`, here and below, goes into the same commit.
         """
         stored = await self._store.load(run_id)
         typed = None if values is None else self.secrets.scrub(dict(values))
@@ -176,7 +178,7 @@ class Relay(Lookups):
                 people = self.named_people(stored.run.acting, stored.run.place)
                 typed = await people.in_form(stored.run, choice, typed)
             event = events.Answered(person, place, question, choice, typed, bool(typed_in))
-            return (await self.apply(run_id, event, _marking(typed_in), loaded=stored)).run
+            return (await self.apply(run_id, event, _marking(typed_in, also), loaded=stored)).run
         except NotOpen:
             raise Refused(await self._what_became_of(run_id, question, person, place)) from None
 
@@ -187,11 +189,12 @@ class Relay(Lookups):
         place: Place | None = None,
         key: str | None = None,
         force: bool = False,
+        also: Change | None = None,
     ) -> Run:
         if force:
             person = await self.identities.complete(person, self.rules.admins)
         return await self._manage(
-            run_id, partial(events.Cancelled, force=force), person, place, key
+            run_id, partial(events.Cancelled, force=force), person, place, key, also
         )
 
     async def retry(
@@ -201,9 +204,10 @@ class Relay(Lookups):
         place: Place | None = None,
         key: str | None = None,
         failure: int = 0,
+        also: Change | None = None,
     ) -> Run:
         retried = partial(events.Retried, failure=failure)
-        return await self._manage(run_id, retried, person, place, key)
+        return await self._manage(run_id, retried, person, place, key, also)
 
     async def _manage(
         self,
@@ -212,11 +216,12 @@ class Relay(Lookups):
         person: Person,
         place: Place | None,
         key: str | None,
+        also: Change | None,
     ) -> Run:
         run = await self.read(run_id)
         person = await self._manager(person, run)
         try:
-            return (await self.apply(run_id, event(person), _marking(key))).run
+            return (await self.apply(run_id, event(person), _marking(key, also))).run
         except Refused:
             # The refusal names the requester, which is for those who may see the run.
             await self.read_as(run_id, person, place or run.place)
@@ -231,9 +236,12 @@ class Relay(Lookups):
         event = events.Replaced(older, newer, requester)
         return not (await self.apply(older.run, event, loaded=stored)).run.hold_with(older)
 
-    async def end_standing(self, run_id: str, person: Person, place: Place, question: int) -> None:
+    async def end_standing(
+        self, run_id: str, person: Person, place: Place, question: int, also: Change | None = None
+    ) -> None:
         run = await self.read_as(run_id, person, place)
-        await self.apply(run_id, events.StandingEnded(await self._manager(person, run), question))
+        event = events.StandingEnded(await self._manager(person, run), question)
+        await self.apply(run_id, event, also)
 
     async def owner_of(self, person: Person) -> Person | None:
         """The person behind a token, under the name that the configuration has for them."""
@@ -328,9 +336,12 @@ class Relay(Lookups):
             raise Refused(self.secrets.scrub(f"{skill.name} cannot start. {error}")) from None
 
 
-def _marking(key: str | None) -> Change | None:
-    mark = ["SET", keys.handled(key or ""), "", "EX", str(_REDELIVERY_SECONDS)]
-    return Change([mark]) if key else None
+def _marking(key: str | None, also: Change | None) -> Change | None:
+    if not key:
+        return also
+    change = also.copy() if also else Change()
+    change.add("SET", keys.handled(key), "", "EX", _REDELIVERY_SECONDS)
+    return change
 
 
 def run_id_for(key: str) -> str:

@@ -10,12 +10,15 @@ from state.commit.jobs import ALONE, EDIT, FORGIVEN, PARKED, POST, TIMER, VIEW_J
 
 #: Kept with the cards: when a worker first got the post at the head of the queue.
 BEGUN = "begun"
+#: With a run's id, a hash that expires. The jobs that edit find it among the cards.
+VOUCHERS = keys.memo("vouchers:")
 
 _PRELUDE = f"""
 local FORMAT, BEGUN, POST, EDIT = {keys.FORMAT}, '{BEGUN}', '{POST}', '{EDIT}'
 local IS_VIEW = {{{", ".join(f"{name} = true" for name in VIEW_JOBS)}}}
 local RUN, CLAIM, CARDS = '{keys.run("")}', '{keys.claim("")}', '{keys.cards("")}'
 local POSTS, EDITS = '{keys.posts("")}', '{keys.edits("")}'
+local VOUCHERS = '{VOUCHERS}'
 local ATTEMPTS, NOTHING, TIMER = '{keys.attempts("")}', '{keys.NOTHING}', '{TIMER}'
 local ALONE, PARKED, FORGIVEN = {ALONE}, {PARKED}, {FORGIVEN}
 """
@@ -41,6 +44,8 @@ local function open(job, wakes, lease, deaths)
     if name == POST then
       views = redis.call('LRANGE', POSTS .. run, 0, 0)
       if views[1] then redis.call('HSETNX', CARDS .. run, BEGUN, time[1]) end
+    else
+      for _, word in ipairs(redis.call('HGETALL', VOUCHERS .. run)) do table.insert(cards, word) end
     end
   end
   return {tonumber(wakes or 0), stored[1], stored[2], stored[3], stored[4], views, cards, deaths}
@@ -156,8 +161,8 @@ return reply
 """
 )
 
-#: Takes a job, a token, seconds, and whether the attempt ends here. Returns whether that token
-#: still has the claim.
+#: Takes a job, a token, seconds, whether the attempt ends here, and the wakes that it has seen.
+#: Returns whether that token still has the claim.
 HOLD = (
     _PRELUDE
     + """
@@ -174,6 +179,13 @@ if ends or holder ~= token then redis.call('SREM', attempts, token) end
 -- A timer has no claim, and can only be put off.
 if job[2] == TIMER and tonumber(ARGV[3]) > 0 then hold(job, ARGV[3]) end
 if holder ~= token then return 0 end
+if ends and IS_VIEW[job[2]] and job[2] ~= POST then
+  -- Edits wait without a claim, since a newer one may not have to wait.
+  local is_woken = (redis.call('HGET', claim, 'wakes') or '0') ~= ARGV[5]
+  redis.call('DEL', claim)
+  hold(job, is_woken and 0 or ARGV[3])
+  return 1
+end
 hold(job, ARGV[3])
 return 1
 """

@@ -96,8 +96,8 @@ class Outbox:
 
     async def hold(self, claim: Claim, seconds: float, *, ends: bool = False) -> bool:
         """Keep the job from others for that long. False if the claim is no longer this one's."""
-        job = json.dumps(claim.job.for_script)
-        return bool(await self._hold([], [job, claim.token, seconds, int(ends)]))
+        job, wakes = json.dumps(claim.job.for_script), claim.found.wakes if claim.found else 0
+        return bool(await self._hold([], [job, claim.token, seconds, int(ends), wakes]))
 
     async def perform(self, claim: Claim, handler: Handler) -> None:
         """Run the handler until the job has nothing more to do.
