@@ -27,7 +27,7 @@ inputs:
 
 steps:
   # This records the grant and changes no permission. To grant the access too, copy this folder
-  # into your skills and call your own tools here and in `revoke`, as docs/recipes.md shows.
+  # into your skills and call your own tools here and in `revoke`, as docs/recipes/ shows.
   - id: grant
     type: tool
     description: Recording the grant

@@ -1,4 +1,4 @@
-"""The YAML on the recipes page, run as it stands but for its hosts and channels."""
+"""The YAML of the recipes, run as it stands but for its hosts and channels."""
 
 import time
 
@@ -17,7 +17,7 @@ GRANT, REVOKE = ("POST", "/users/U0ANA/grants"), ("DELETE", "/users/U0ANA/grants
 @pytest.fixture
 async def access(recipes, deployment, ana):
     """The replica, and the thread of a request that waits for the manager."""
-    recipes.follow("Timed access")
+    recipes.follow("timed-access")
     del deployment.env["SKILLRELAY_MODEL"]
     bot = await deployment.serve()
     return bot, await ana.start("timed-access role=prod-db duration=4h reason=incident")
@@ -88,7 +88,7 @@ async def test_a_failed_revocation_is_reported_and_can_be_retried(recipes, acces
 
 
 async def test_a_deploy_from_ci_is_approved_by_an_sre_who_is_not_its_author(recipes, deployment):
-    recipes.follow("A deploy approved from CI")
+    recipes.follow("ci")
     del deployment.env["SKILLRELAY_MODEL"]
     ci = Caller(await deployment.serve())
     start = ("deploy", {"service": "shop", "tag": "v2"}, "sre1@example.com", "build-7")
@@ -104,7 +104,7 @@ async def test_a_deploy_from_ci_is_approved_by_an_sre_who_is_not_its_author(reci
 
 
 async def test_the_weekly_report_reaches_its_destination_on_monday(recipes, deployment, model):
-    recipes.follow("A weekly report")
+    recipes.follow("weekly-report")
     recipes.rest.answer(200, [{"title": "Checkout was down"}])
     model.script("One outage this week.")
     clock = Clock(deployment, "2027-01-03T12:00Z")

@@ -1,4 +1,4 @@
-"""Sets a deployment up from the recipes page, as it stands but for its hosts and channels."""
+"""Sets a deployment up from a recipe's page, as it stands but for its hosts and channels."""
 
 import re
 from pathlib import Path
@@ -10,7 +10,7 @@ from tests.fakes.rest import TOKEN, FakeRest
 from tests.harness.chats.slack import SlackChat
 from tests.harness.programs import token
 
-PAGE = Path(__file__).parents[2] / "docs" / "recipes.md"
+PAGES = Path(__file__).parents[2] / "docs" / "recipes"
 
 
 class Recipes:
@@ -25,19 +25,14 @@ class Recipes:
         )
         deployment.env["CI_TOKEN"] = token("ci")["ci"]["token"]
 
-    def follow(self, heading):
-        self.set_up(
-            PAGE.read_text(encoding="utf-8").split(f"\n## {heading}\n")[1].split("\n## ")[0]
-        )
-
     def follow_page(self, name, **replaced):
-        """One of the short recipes, each of which has a page of its own."""
-        text = (PAGE.with_suffix("") / f"{name}.md").read_text(encoding="utf-8")
+        """One of the recipes whose skill is meant to be short."""
+        assert len(self.follow(name, **replaced).splitlines()) <= 30
+
+    def follow(self, name, **replaced):
+        text = (PAGES / f"{name}.md").read_text(encoding="utf-8")
         for old, new in replaced.items():
             text = text.replace(old, new)
-        assert len(self.set_up(text).splitlines()) <= 30
-
-    def set_up(self, text):
         text = re.sub(r"https://\w+\.example\.com", self.rest.url, text)
         text = text.replace("C056EF", self.ops).replace("C078GH", self.leads)
         configuration, skill = re.findall(r"```yaml\n(.*?)```", text, re.DOTALL)

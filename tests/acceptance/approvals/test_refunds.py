@@ -15,7 +15,7 @@ recipes, team, cli = cookbook.recipes, teamwork.team, terminal.cli
 @pytest.fixture
 def hr(recipes, team, deployment):
     """Says who Ana's manager is, which at first is Bo."""
-    recipes.follow("Tiered refunds")
+    recipes.follow("tiered-refunds")
     deployment.configure(starts_per_minute=1000)
     del deployment.env["SKILLRELAY_MODEL"]
     team.slack.rate_limits = False
