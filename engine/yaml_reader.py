@@ -32,6 +32,10 @@ _RADIX = re.compile(r"0x[0-9a-fA-F]{1,200}|0o[0-7]{1,200}")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 # The closing quote may be straight, or cut off by a comma or a #. “A” and “B” is prose.
 _CURLY = re.compile(r"[“”„«][^“”»]*[“”»]?|[‘’‚](?:[^‘’]|\b’\b)*[‘’]?")
+_CUT = (
+    "ends at the #, which starts a comment. To keep the rest, put the value in quotes. "
+    "If it is a comment, put a space after the #."
+)
 _WANTED = {
     "string": "text",
     "path": "a path",
@@ -100,6 +104,18 @@ def read_yaml(
     return Document(None if broken else value, problems, root)
 
 
+def cut_by_comments(node: Node | None, path: KeyPath = ()) -> Iterator[Fault]:
+    """The values that lost a #channel or a #12, and all after it."""
+    if node is None:
+        return
+    if node.is_cut:
+        yield path, f"{_name(path)} {_CUT}"
+    elif not isinstance(node.value, str):
+        children = node.value.items() if isinstance(node.value, dict) else enumerate(node.value)
+        for key, child in children:
+            yield from cut_by_comments(child, (*path, key))
+
+
 def _in_curly_quotes(node: Node, path: KeyPath) -> Iterator[tuple[int, str]]:
     # The value is not quoted: it may be a secret.
     fault = "is in curly quotes, which YAML keeps as part of it. Use straight quotes."
@@ -152,6 +168,8 @@ class _Reader:
             if key not in known and closed:
                 self.faults[here] = _unknown_key(key, path, list(known))
                 self._misspelt.add((*path, nearest(key, known) or key))
+            elif key in known and child.is_null and child.is_cut:
+                self.faults[here] = f"{_name(here)} {_CUT}"
             elif key in known and child.is_null:
                 self.faults[here] = f"{_name(here)} has no value. Give it one, or remove the key."
                 if known[key].default is None and _may_be_empty(known[key].annotation):

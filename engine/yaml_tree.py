@@ -15,6 +15,7 @@ MAX_WEIGHT = 1_000_000
 _NODE_WEIGHT = 20
 
 _STANDARD_TAG = re.compile(r"tag:yaml\.org,2002:(str|int|float|bool|null|map|seq)")
+_HASH_WORD = re.compile(r"[ \t]+#\w")
 _TOO_DEEP = f"This is nested over {MAX_DEPTH} deep. Flatten it."
 _QUOTE_TEMPLATE = 'A value that starts with {{ or {% needs quotes: "{{ inputs.name }}".'
 
@@ -34,6 +35,8 @@ class Node:
     # Both count what aliases stand for, so that a small file cannot expand without bound.
     weight: int = _NODE_WEIGHT
     depth: int = 0
+    #: Whether it is bare, and a #word after it was taken for a comment, as in `Ask in #ops`.
+    is_cut: bool = False
 
     @property
     def is_null(self) -> bool:
@@ -51,7 +54,7 @@ def parse(text: str) -> Node | None:
             "Remove it, and save the file as UTF-8.",
         )
     try:
-        documents = _Builder(yaml.parse(text, Loader=yaml.CSafeLoader)).documents()
+        documents = _Builder(text).documents()
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(error, text) from None
     if len(documents) > 1:
@@ -60,8 +63,9 @@ def parse(text: str) -> Node | None:
 
 
 class _Builder:
-    def __init__(self, events: Iterator[yaml.Event]) -> None:
-        self._events = events
+    def __init__(self, text: str) -> None:
+        self._events: Iterator[yaml.Event] = yaml.parse(text, Loader=yaml.CSafeLoader)
+        self._lines = [*text.splitlines(), ""]
         self._anchors: dict[str | None, Node] = {}
 
     def documents(self) -> list[Node]:
@@ -84,6 +88,8 @@ class _Builder:
         if isinstance(event, yaml.ScalarEvent):
             style = event.style or ('"' if tag and tag.endswith(":str") else "")
             node = Node(line, event.value, style, weight=_NODE_WEIGHT + len(event.value))
+            if not style and (end := event.end_mark):
+                node.is_cut = bool(_HASH_WORD.match(self._lines[end.line], end.column))
         else:
             node = self._collection(event, depth)
         if event.anchor:
@@ -160,7 +166,7 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> YamlError:
 def _hint(source: str, problem: str) -> str:
     if re.match(r" *[^\S ]", source):
         return "Indent with plain spaces, not tabs or no-break spaces."
-    if source.startswith("```"):
+    if source.lstrip().startswith("```"):
         return "Remove the Markdown fence around the YAML."
     if re.search(r"[:-]\s+\{[{%]", source):
         return _QUOTE_TEMPLATE

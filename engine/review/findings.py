@@ -12,6 +12,7 @@ from engine.problems import Problem
 from engine.review.assistant import idle_entries, no_tool
 from engine.review.audiences import audience_faults, name_fault, place_fault
 from engine.review.patterns import may_match, overlap
+from engine.schemas.dialects import misspelt_keywords
 from engine.skills.checks.audience import names_in
 from engine.skills.checks.references import is_template
 from engine.skills.files import MANIFEST
@@ -23,8 +24,8 @@ from engine.tools.candidates import candidates, declared
 from engine.tools.http_settings import HttpTool
 from engine.tools.settings import McpServer
 from engine.tools.types import Tool
-from engine.yaml_reader import Document, Fault
-from engine.yaml_tree import parse
+from engine.yaml_reader import Document, Fault, cut_by_comments
+from engine.yaml_tree import Node, parse
 
 # A requester in no group takes nobody's place, so what fails for them fails for everyone.
 STRANGER = Person(surface="", id="", name="")
@@ -170,9 +171,23 @@ def _unreachable(needed: Sequence[Requirement], rules: Rules) -> str | None:
     return Tally(needed, STRANGER, rules.roster).unreachable()
 
 
+def slips_in_configuration(file: Path, http_tools: Mapping[str, HttpTool]) -> list[Problem]:
+    """What loads, but not as it was meant."""
+    if not file.exists():
+        return []
+    faults = list(cut_by_comments(_root(file)))
+    for name, tool in http_tools.items():
+        at = ("http_tools", name, "schema")
+        faults += [(at, slip) for slip in misspelt_keywords(tool.parameters)]
+    return located(file, faults)
+
+
+def _root(file: Path) -> Node | None:
+    return parse(file.read_text(encoding="utf-8-sig"))
+
+
 def located(file: Path, faults: Sequence[Fault]) -> list[Problem]:
     if not faults:
         return []
-    root = parse(file.read_text(encoding="utf-8-sig"))
-    document: Document[Approval] = Document(None, [], root)
+    document: Document[Approval] = Document(None, [], _root(file))
     return [Problem(str(file), document.line(*at), "warning", message) for at, message in faults]

@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from engine.suggest import nearest
+
 Schema = dict[str, Any]
 
 _ONE = (
@@ -16,6 +18,13 @@ _MAPS = ("properties", "patternProperties", "dependentSchemas", "$defs", "defini
 _NOTES = ("title", "description", "default", "examples", "$defs", "definitions", "components")
 _TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")
 _RENAMED = {"divisibleBy": "multipleOf", "$recursiveRef": "$ref", "x-nullable": "nullable"}
+_CHECKS = (
+    *("type", "enum", "const", "required", "properties", "additionalProperties", "pattern"),
+    *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minLength"),
+    *("maxLength", "items", "minItems", "maxItems", "uniqueItems", "allOf", "anyOf", "oneOf"),
+    *("minProperties", "maxProperties", "patternProperties", "dependentRequired"),
+)
+_KEYWORDS = {*_CHECKS, *_ONE, *_LISTS, *_MAPS, *_NOTES}
 
 
 def modern(schema: Schema) -> Schema:
@@ -37,6 +46,15 @@ def checkable(schema: Any) -> Schema:
         if isinstance(shape, bool):
             root["properties"][name] = {} if shape else {"not": {}}
     return root | {"type": "object"}
+
+
+def misspelt_keywords(schema: Schema) -> Iterator[str]:
+    """A sentence on each. The standard has unknown keywords ignored, so a slip checks nothing."""
+    for key in schema:
+        if key not in _KEYWORDS and (meant := nearest(key, _CHECKS)):
+            yield f'JSON Schema has no keyword "{key}", so it is ignored. Did you mean "{meant}"?'
+    for _, part in _parts(schema):
+        yield from misspelt_keywords(part)
 
 
 def _parts(schema: Schema) -> Iterator[tuple[str, Schema]]:

@@ -23,7 +23,7 @@ from engine.skills.markdown import load_markdown
 from engine.skills.model import Input, Option, Skill, Step
 from engine.skills.prompts import inline_examples, inline_prompt
 from engine.skills.step_types import STEP_TYPES
-from engine.yaml_reader import Document, KeyPath, read_yaml
+from engine.yaml_reader import Document, KeyPath, cut_by_comments, read_yaml
 
 # Every run of a skill loads all of it, however many steps share one prompt file.
 MAX_PROMPT_CHARACTERS = 1_000_000
@@ -80,6 +80,8 @@ def load_files(files: SkillFiles) -> Loaded:
     report = Report(file, document)
     skill = document.value and _complete(document.value, skill_id, files, report)
     if skill:
+        for at, message in cut_by_comments(document.root):
+            report.warn(at, message)
         check_skill(skill, report)
         check_references(skill, report)
     problems = sorted(report.problems, key=lambda p: (p.file != file, p.file, p.line or 0))
@@ -143,7 +145,7 @@ def _with_typed_defaults(items: Sequence[Input], at: KeyPath, report: Report) ->
 def _with_typed_default(item: Input, at: KeyPath, report: Report) -> Input:
     """The reader cannot know what `default` wants, since that depends on `type` beside it."""
     node = report.document.node(*at, "default")
-    if node and isinstance(node.value, str) and item.type in ("string", "boolean"):
+    if node and isinstance(node.value, str) and item.type in ("string", "number", "boolean"):
         return item.model_copy(update={"default": convert(item, node.value)})
     if item.json_schema is not None and isinstance(item.default, list | dict):
         return item.model_copy(update={"default": convert(item, item.default)})

@@ -9,7 +9,7 @@ from engine.skills.contents import TooLarge, read_contents, some
 from engine.skills.files import MISNAMED_MANIFEST, SkillFiles, Unreadable, digest_of
 from engine.skills.frontmatter import Frontmatter, read_frontmatter
 from engine.skills.model import Input, Skill, Step
-from engine.suggest import nearest
+from engine.suggest import nearest, suggest
 from engine.yaml_tree import YamlError
 
 LONG_DESCRIPTION = 1024
@@ -22,6 +22,9 @@ _SCRIPTS = (".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", "
 _COMMAND = re.compile(r"(?<!\S)!`[^`\n]+`")
 # A provider refuses an empty message.
 _MESSAGE = "{% if inputs.words %}{{ inputs.words }}{% else %}Please begin.{% endif %}"
+_PEOPLE_ONLY = "disable-model-invocation"
+_READ = (_PEOPLE_ONLY, "argument-hint", "version")
+_YES, _NO = ("true", "yes", "on"), ("false", "no", "off", "")
 
 _Remark = tuple[int | None, Level, str]
 
@@ -53,7 +56,7 @@ def load_markdown(files: SkillFiles, manifest: str, id: str) -> tuple[Skill | No
             Step(id="reply", type="llm", history=True, instructions=head.body, message=_MESSAGE),
         ),
         is_from_markdown=True,
-        is_for_models=head.text("disable-model-invocation").casefold() not in ("true", "yes", "on"),
+        is_for_models=head.text(_PEOPLE_ONLY).casefold() not in _YES,
         files={path: text for path, text in others.items() if not _TEST.fullmatch(path)},
     )
     remarks = [*_remarks(head, id, others), *((None, *note) for note in contents.notes)]
@@ -97,6 +100,12 @@ def _remarks(head: Frontmatter, id: str, texts: Mapping[str, str]) -> Iterator[_
     if _written_version(head) and not _version(head):
         message = "The version is not numbers such as 1.2.0, so one is made from the content."
         yield line("version") or line("metadata"), "warning", message
+    if head.text(_PEOPLE_ONLY).casefold() not in (*_YES, *_NO):
+        message = f'"{_PEOPLE_ONLY}" is neither true nor false, so models may start the skill.'
+        yield line(_PEOPLE_ONLY), "warning", message
+    for key in head.keys:
+        if key not in _READ and (hint := suggest(key, _READ)):
+            yield line(key), "warning", f'"{key}" has no effect.{hint}'
     if not head.body.strip():
         yield None, "warning", "There are no instructions. Write them below the frontmatter."
     if "allowed-tools" in head.keys:

@@ -3,7 +3,7 @@
 import re
 from pathlib import PurePosixPath
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
 from engine.skills.checks.report import Report
 from engine.skills.files import Missing, SkillFiles, Unreadable
@@ -16,6 +16,8 @@ _OUTSIDE = re.compile(r"^/|^[A-Za-z][A-Za-z0-9+.-]*:/|(^|/)\.\.(/|$)")
 
 
 class _Frontmatter(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
     tools: tuple[str, ...] = ()
     tool_mode: ToolMode | None = None
 
@@ -86,5 +88,10 @@ def _apply_frontmatter(step: Step, position: int, text: str, report: Report) -> 
         report.warn(("steps", position, "frontmatter"), message, problem.line)
     if document.value is None:
         return step
-    omitted = document.value.model_fields_set - step.model_fields_set
+    keys = _Frontmatter.model_fields.keys()
+    for key in document.value.model_extra or {}:
+        if hint := suggest(key, keys):
+            message = f'The frontmatter\'s "{key}" is ignored.{hint}'
+            report.warn(("steps", position, "frontmatter"), message, document.line(key))
+    omitted = (keys & document.value.model_fields_set) - step.model_fields_set
     return step.model_copy(update={key: getattr(document.value, key) for key in omitted})

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import unified_diff
@@ -87,10 +88,17 @@ def difference(what: str, expected: Any, actual: Any) -> str:
         (value if isinstance(value, str) else to_yaml(value, sort=True)).split("\n")
         for value in (expected, actual)
     )
+    if _looks(before) == _looks(after):
+        before, after = [ascii(line) for line in before], [ascii(line) for line in after]
     lines = list(unified_diff(before, after, lineterm=""))[2:]
     shown = ["…" if line.startswith("@@") else line for line in lines[1:]]
     shown = shown or [f"-{expected!r}", f"+{actual!r}"]
     return "\n".join([f"{what} differs (- expected, + actual):", *shown]).rstrip()
+
+
+def _looks(lines: list[str]) -> list[list[str]]:
+    """Without what the eye misses, such as a no-break space or an accent typed apart."""
+    return [unicodedata.normalize("NFKC", line).split() for line in lines]
 
 
 def differences(

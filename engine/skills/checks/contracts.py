@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from engine.schemas.dialects import misspelt_keywords
 from engine.schemas.patterns import compile_pattern
 from engine.skills.checks.report import Report
 from engine.suggest import suggest_or_list
@@ -16,6 +17,8 @@ def check_schema(schema: dict[str, Any] | None, at: KeyPath, report: Report) -> 
     faults = [] if schema is None else list(_faults(schema))
     for path, reason in faults:
         report.error((*at, *path), f'"{at[-1]}" is not a valid JSON Schema: {reason}')
+    for slip in misspelt_keywords(schema or {}):
+        report.warn(at, slip)
     return not faults
 
 

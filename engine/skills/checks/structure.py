@@ -146,7 +146,7 @@ def _check_input(item: Input, at: KeyPath, report: Report) -> None:
         return
     if not check_schema(item.json_schema, (*at, "schema"), report) or item.default in (None, ""):
         return
-    value = convert(item, item.default) if item.type in ("number", "person") else item.default
+    value = convert(item, item.default) if item.type == "person" else item.default
     if reason := fault(item.model_copy(update={"pattern": None}), value):
         report.error((*at, "default"), f'The default of "{item.name}" {reason}')
     elif reason := fault(item, value):

@@ -64,7 +64,12 @@ def check(
     """Validate skills, and list their writes with the approval each needs. Exits 1 on an error."""
     from dataclasses import asdict
 
-    from engine.review.findings import located, review_hand_overs, review_policies
+    from engine.review.findings import (
+        located,
+        review_hand_overs,
+        review_policies,
+        slips_in_configuration,
+    )
     from engine.review.hooks import hook_faults
     from engine.review.known_tools import KnownTools
     from engine.review.rules import rule_doubts, rule_faults
@@ -82,6 +87,7 @@ def check(
         known = KnownTools.declared(settings.mcp_servers, settings.http_tools)
         faults, doubts = rule_faults(rules, known), rule_doubts(rules, known, settings.retention)
         of_configuration = {
+            "configuration": slips_in_configuration(file, settings.http_tools),
             "policies": review_policies(file, rules) + located(file, [*faults, *doubts]),
             **_review_starters(file, settings, on_offer),
         }

@@ -21,6 +21,7 @@ from engine.models.client import Models
 from engine.models.offer import definition
 from engine.models.types import ModelError, ModelRequest
 from engine.refusal import Refused
+from engine.review.findings import slips_in_configuration
 from engine.review.hooks import hook_faults
 from engine.review.rules import rule_doubts
 from engine.schedules import Schedule
@@ -58,6 +59,8 @@ async def examine(config: Path | None) -> bool:
     configure_logs(settings.secrets, QUIET)
     source = config or (CONFIG_FILE if CONFIG_FILE.exists() else "no file, so the defaults apply")
     out.print(verdict(True, "Configuration", str(source)))
+    for slip in slips_in_configuration(settings.file, settings.http_tools):
+        out.print(verdict(None, "Configuration", f"line {slip.line}: {slip.message}"))
     healthy = True
     parts = {
         "Skills": _skills,

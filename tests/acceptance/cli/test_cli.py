@@ -64,6 +64,18 @@ async def test_check_and_test_take_an_id_as_run_does(cli):
     assert "1 passed, 0 failed" in (await cli("test", "memo")).stdout
 
 
+async def test_check_and_doctor_warn_of_slips_in_the_configuration(cli, deployment):
+    file = deployment.folder / "slips.yaml"
+    file.write_text(
+        "http_tools:\n  pay:\n    method: POST\n    url: https://pay.example.com/\n"
+        "    description: Ask in #finance\n    schema: {additionalproperties: false}\n"
+    )
+    for command in (("check", "greeter"), ("doctor",)):
+        said = " ".join((await cli(*command, "--config", str(file))).stdout.split())
+        assert '"http_tools.pay.description" ends at the #' in said
+        assert 'Did you mean "additionalProperties"?' in said
+
+
 async def test_the_terminal_mentions_nobody(cli):
     shown = (await cli("run", "decision-log", "A", "B")).stdout
     assert "-a.md?\nAsked by " in shown and "@" not in shown
