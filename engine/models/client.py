@@ -4,14 +4,14 @@ import asyncio
 import os
 import random
 import time
+from contextlib import nullcontext
 from copy import deepcopy
 from datetime import date
 from typing import Any
 
 from engine import limits
 from engine.durations import describe
-from engine.imports import imported
-from engine.models import failures, messages, wording
+from engine.models import failures, library, messages, wording
 from engine.models.settings import ModelRoute, ModelSettings
 from engine.models.types import (
     EXAMPLES,
@@ -42,6 +42,9 @@ class Models:
     def __init__(self, settings: ModelSettings) -> None:
         self.settings = settings
         self._litellm: Any = None
+        # litellm gives one route's `callbacks` the calls of every route.
+        options = (name for route in settings.available.values() for name in route.options)
+        self._logging = nullcontext if any("callback" in o for o in options) else library.unlogged
 
     def unavailable(self, name: str | None, mode: Mode | None = None) -> str | None:
         """What to set when no model would serve a step that asks for this."""
@@ -94,16 +97,8 @@ class Models:
         )
 
     async def warm(self) -> None:
-        """Import litellm, which takes seconds, without holding up the event loop."""
         if self._litellm is None:
-            # Read at import. They stop it from loading a stray .env and from fetching price lists.
-            os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
-            os.environ.setdefault("LITELLM_OFFLINE_MODE", "true")
-            os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
-            # The first call would import this, on the event loop.
-            await imported("openai.resources.chat")
-            self._litellm = await imported("litellm")
-            self._litellm.suppress_debug_info = True
+            self._litellm = await library.load()
 
     async def complete(self, request: ModelRequest) -> Completion:
         """The model's whole reply, or a ModelError."""
@@ -194,10 +189,11 @@ class Models:
             attempt += 1
             try:
                 async with asyncio.timeout_at(deadline):
-                    # litellm's own retries differ by provider, and each gets the full time-out.
-                    return await self._litellm.acompletion(
-                        timeout=limit + 1, max_retries=0, **deepcopy(options | asking)
-                    )
+                    with self._logging():
+                        # litellm's retries differ by provider, and each gets the full time-out.
+                        return await self._litellm.acompletion(
+                            timeout=limit + 1, max_retries=0, **deepcopy(options | asking)
+                        )
             except TimeoutError:
                 raise ModelError(
                     f"The model {route.model} did not answer within {describe(limit)}. "
