@@ -144,6 +144,14 @@ class Surface(Protocol):
 
     async def edit(self, posted: Posted, view: View) -> None: ...
 
+    def allowance(self, place: Place) -> str | None:
+        """A name for the rate limit that an edit there counts against. None if edits are free."""
+        return place.conversation_key
+
+    async def redeem(self, secret: str, view: View) -> None:
+        """Edit the message for which this surface gave a `Voucher` with that secret."""
+        raise Unreachable("This surface gives no vouchers.")
+
     async def send_private(
         self, place: Place, person: Person, view: View, handle: str | None
     ) -> None:
@@ -184,6 +192,9 @@ class PlainSurface(Surface):
 
     def split(self, view: View) -> Sequence[View]:
         return [view]
+
+    def allowance(self, place: Place) -> str | None:
+        return None
 
     async def send_private(
         self, place: Place, person: Person, view: View, handle: str | None

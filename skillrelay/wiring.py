@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass
 
 from bots.delivery.jobs import Delivery
+from bots.delivery.pacing import Pacing
 from bots.surface import Surface
 from engine.approvals.rules import API
 from engine.imports import imported
@@ -24,6 +25,7 @@ from state.identities import Identities
 from state.ledger import Ledger
 from state.memory import Memory
 from state.packages import Packages
+from state.pauses import Pauses
 from state.relay import Relay
 from state.runs.retention import Retention
 from state.runs.store import NoSuchRun, Store
@@ -73,7 +75,8 @@ class App:
         for name, surface in surfaces.items():
             relay.attachments.add(name, surface)
         work = EffectWorker(relay, self.timings).perform
-        show = Delivery(relay, surfaces, self.timings, redis).perform
+        pacing = Pacing(Pauses(redis), self.timings)
+        show = Delivery(relay, surfaces, self.timings, pacing, redis).perform
         return guarded(work, relay, redis), guarded(show, relay, redis)
 
     def _only_for(self, serves: Serves, handler: Handler) -> Handler:

@@ -16,7 +16,7 @@ from engine.machine.run import Run
 from engine.people import Person, Place
 from engine.skills.model import Skill
 from state import keys, standing
-from state.commit.change import Claim, Stored
+from state.commit.change import Change, Claim, Stored
 from state.identities import Identities
 from state.runs import indexes
 from state.runs.overview import Overview
@@ -50,6 +50,10 @@ class Lookups:
     async def card(self, run_id: str, name: str) -> str | None:
         """The delivering side's note on a card, once that is posted."""
         return cast(str | None, await self._store.redis.hget(keys.cards(run_id), name))
+
+    async def keep(self, change: Change) -> None:
+        """Commit something that is kept beside a run, and changes none."""
+        await self._store.committer.commit(change)
 
     async def standing(self, scope: str) -> list[Standing]:
         return await standing.read(self._store.redis, scope, time.time())

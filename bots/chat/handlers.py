@@ -29,10 +29,12 @@ from engine.machine.run import Run
 from engine.people import Person, Place
 from engine.refusal import Delayed, InvalidValues, Refused
 from engine.skills.model import Skill
+from state.commit.change import Change
 from state.commit.jobs import spawn
 from state.conversations import Floor
 from state.keys import NewerFormat
 from state.relay import Relay
+from state.runs import vouchers
 from state.runs.store import NoSuchRun
 
 log = structlog.get_logger()
@@ -187,7 +189,11 @@ class Chat:
             return await self._graph_link(request, action.target)
         if action.verb == "end":
             await self._relay.end_standing(
-                action.target, request.person, request.place, action.question
+                action.target,
+                request.person,
+                request.place,
+                action.question,
+                _kept(request, action),
             )
             return listings.message("That approval has ended. The next such call is asked about.")
         if action.verb not in ("cancel", "retry"):
@@ -195,7 +201,8 @@ class Chat:
         if not await self._relay.has_handled(request.key):
             retry = partial(self._relay.retry, failure=action.question)
             act = self._relay.cancel if action.verb == "cancel" else retry
-            await act(action.target, request.person, request.place, request.key)
+            also = _kept(request, action)
+            await act(action.target, request.person, request.place, request.key, also=also)
         return None
 
     async def _as_asked(self, request: Request, action: Action) -> View | None:
@@ -236,13 +243,21 @@ class Chat:
     ) -> Form | None:
         try:
             await self._relay.answer(
-                action.target, request.person, request.place, action.question, action.choice, values
+                action.target,
+                request.person,
+                request.place,
+                action.question,
+                action.choice,
+                values,
+                also=_kept(request, action),
             )
         except (FormNeeded, InvalidValues) as refusal:
             run = await self._relay.read(action.target)
             question = _open_question(run, action)
             if not question.choices[action.choice].fields:
                 raise
+            if kept := _kept(request, action):  # The form's submission will bring none.
+                await self._relay.keep(kept)
             if question.survey and values is None:
                 asked = await self._relay.asking(run.id, request.person)
                 reply = asked and question.survey.reply_of(asked[1], self._relay.rules.roster)
@@ -259,6 +274,10 @@ class Chat:
                 await patiently(partial(send, page, request.handle), _PRIVATE_ATTEMPTS)
         except SendError as error:
             log.warning("private reply not sent", reason=repr(error))
+
+
+def _kept(request: Request, action: Action) -> Change | None:
+    return vouchers.keeping(action.target, request.place, request.voucher)
 
 
 def _open_question(run: Run, action: Action) -> Question:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from bots.views.blocks import View, say
 from engine.conversation import Attachment
 from engine.people import Person, Place
+from state.runs.vouchers import Voucher
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Request:
     #: The same for every delivery of one message or click.
     key: str
     #: The surface's way to answer this request privately.
-    handle: str | None = None
+    handle: str | None = field(default=None, repr=False)
     #: When it arrived, by `time.monotonic`.
     arrived: float = field(default_factory=time.monotonic)
     #: The message that a shortcut was used on, or that the command quotes.
@@ -52,6 +53,8 @@ class Request:
     #: Whether its place is the person's direct chat with the bot.
     is_direct: bool = False
     said: Spoken | None = None
+    #: For the message whose button was pressed, if the platform gave one.
+    voucher: Voucher | None = None
 
 
 class NotConfirmed(Exception):

@@ -46,6 +46,14 @@ class Shown(BaseModel):
     edited_at: float = 0
     #: Since when the platform has confirmed no edit of it.
     failing_since: float | None = None
+    #: For a run card that has been edited, the stage that it shows.
+    stage: str = ""
+    #: Until when an edit that got no answer may still arrive.
+    late_until: float = 0
+
+    @property
+    def may_be_overwritten(self) -> bool:
+        return self.edited_at < self.late_until
 
 
 _COPIES = Shape("copy", TypeAdapter(list[Shown]))

@@ -1,5 +1,6 @@
 """Calls to Slack: one attempt each, with every failure as a `SendError`."""
 
+import json
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
@@ -20,6 +21,9 @@ from state.pauses import Pauses
 
 _TIMEOUT = aiohttp.ClientTimeout(total=15, connect=5)
 _RETRY_SECONDS = 2.0
+#: Whatever goes to a response_url has another way, and so does not wait long.
+_RESPONSE_TIMEOUT = aiohttp.ClientTimeout(total=5, connect=2)
+_RESPONSES, _RESPONSES_PAUSE = "slack:response_url", 10
 
 _INVITE = (
     "I can't post in that conversation. Invite me to the channel with /invite, "
@@ -87,12 +91,30 @@ class Api:
         return reply
 
     async def respond(self, response_url: str, message: Json) -> None:
-        with _connection_failures():
-            async with self._session.post(
-                response_url, json=message, proxy=self.client.proxy, allow_redirects=False
-            ) as reply:
-                if reply.status != 200:
-                    raise Unreachable(f"Slack refused the private reply (HTTP {reply.status}).")
+        """The address is a credential, so no failure names it or has a cause that does."""
+        if seconds := await self._pauses.left(_RESPONSES):
+            raise Busy(seconds)
+        try:
+            with _connection_failures():
+                async with self._session.post(
+                    response_url,
+                    json=message,
+                    proxy=self.client.proxy,
+                    allow_redirects=False,
+                    timeout=_RESPONSE_TIMEOUT,
+                ) as reply:
+                    status, body = reply.status, await reply.read()
+        except SendError as failure:
+            if isinstance(failure, Busy):
+                # It is another host than the API's, which a firewall may block.
+                await self._pauses.begin(_RESPONSES, _RESPONSES_PAUSE)
+            raise failure from None
+        if status == 429:
+            raise Busy(_RETRY_SECONDS)
+        if status >= 500:
+            raise Unconfirmed("Slack had a fault of its own. Try again in a moment.")
+        if status != 200 or not _is_ok(body):
+            raise Unreachable(f"Slack refused the reply (HTTP {status}).")
 
     async def upload(self, upload_url: str, content: bytes) -> bool:
         """Whether Slack took the bytes. The address authorises them, so no token goes along."""
@@ -146,6 +168,13 @@ def _connection_failures() -> Iterator[None]:
         raise Busy(_RETRY_SECONDS) from error
     except (aiohttp.ClientError, OSError) as error:
         raise Unconfirmed("Slack did not answer. Try again in a moment.") from error
+
+
+def _is_ok(body: bytes) -> bool:
+    """Slack answers a response_url in plain text or in JSON."""
+    with suppress(ValueError, AttributeError):
+        return bool(json.loads(body).get("ok"))
+    return body.strip() == b"ok"
 
 
 def _code(error: SlackApiError) -> str | None:

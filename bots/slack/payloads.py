@@ -87,7 +87,12 @@ class Shortcut(Interaction):
     message: _Subject
 
 
+class _Clicked(_Subject):
+    metadata: dict[str, Any] | None = None
+
+
 class _Container(BaseModel):
+    is_ephemeral: bool = False
     #: None on the Home tab.
     channel_id: Id | None = None
     message_ts: str | None = None
@@ -101,7 +106,7 @@ class _Pressed(BaseModel):
 
 class Click(Interaction):
     container: _Container
-    message: _Subject | None = None
+    message: _Clicked | None = None
     actions: list[_Pressed] = Field(min_length=1)
 
 

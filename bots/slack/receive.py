@@ -28,7 +28,7 @@ from bots.slack.payloads import (
 )
 from bots.slack.richtext import Json
 from bots.slack.status import Statuses
-from bots.slack.surface import make_handle
+from bots.slack.surface import make_handle, voucher_of
 from bots.surface import SendError
 from bots.views import listings
 from bots.views.blocks import Form, View, say
@@ -166,7 +166,7 @@ class Receiver:
         request, known = await self._interaction(
             click, _place(channel, thread or carried), thread, subject
         )
-        request = replace(request, arrived=arrived)
+        request = replace(request, arrived=arrived, voucher=voucher_of(click))
         try:
             reply = await self._chat.press(request, pressed.value) if known else _UNIDENTIFIED
         except NotConfirmed as failure:

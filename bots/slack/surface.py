@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import time
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,19 +11,21 @@ from dataclasses import replace
 from bots.slack import files, render, threads
 from bots.slack.api import Api, error_code
 from bots.slack.identity import Directory
+from bots.slack.payloads import Click
 from bots.slack.richtext import Json
 from bots.slack.status import Statuses
 from bots.surface import Messages, Posted, Rejected, SendError, Surface, Transcript, Unreachable
 from bots.views.blocks import View, aside
 from engine.conversation import Activity, Attachment
 from engine.people import Person, Place
+from state.runs.vouchers import Voucher
 
 _POST_EVENT = "skillrelay_post"
 _NO_UNFURLING = {"unfurl_links": False, "unfurl_media": False}
 #: Slack's clock, not ours, dates a post.
 _CLOCK_SKEW_SECONDS = 60
-#: How many replies Slack takes at one response_url.
-_HANDLE_USES = 5
+#: How many replies Slack takes at one response_url, and for how long, less a minute to spare.
+_HANDLE_USES, _HANDLE_SECONDS = 5, 29 * 60
 _UPLOAD_TRIES = 2
 _NOT_UPLOADED = aside("Slack did not take a copy of the file.")
 
@@ -33,6 +36,17 @@ def make_handle(response_url: str | None, thread: str | None, subject: str | Non
     `subject` is the message that a shortcut was used on, for the reply's buttons to carry.
     """
     return "#".join(part or "" for part in (response_url, thread, subject))
+
+
+def voucher_of(click: Click) -> Voucher | None:
+    """A click's response_url can replace the message that was clicked, and no other."""
+    container = click.container
+    if not (click.response_url and container.message_ts) or container.is_ephemeral:
+        return None
+    # Slack does not say that a replaced message keeps its metadata, so that is sent again.
+    secret = json.dumps([click.response_url, click.message and click.message.metadata])
+    # One use is left for a private reply.
+    return Voucher(container.message_ts, secret, time.time() + _HANDLE_SECONDS, _HANDLE_USES - 1)
 
 
 def _mark(key: str) -> str:
@@ -92,6 +106,15 @@ class SlackSurface(Surface):
             **_NO_UNFURLING,
         )
 
+    def allowance(self, place: Place) -> str:
+        return self.name
+
+    async def redeem(self, secret: str, view: View) -> None:
+        url, metadata = json.loads(secret)
+        # With no thread_ts and no response_type, which are for a new message.
+        message = {**render.message(view), "replace_original": True, **_NO_UNFURLING}
+        await self._api.respond(url, {**message, "metadata": metadata} if metadata else message)
+
     async def send_private(
         self, place: Place, person: Person, view: View, handle: str | None
     ) -> None:
@@ -101,7 +124,7 @@ class SlackSurface(Surface):
             self._recent_handles.append(url)
             # Without replace_original, this would overwrite the card for everyone.
             reply = {**message, "response_type": "ephemeral", "replace_original": False}
-            with suppress(Unreachable):  # Expired, or used up by another replica.
+            with suppress(SendError):  # Such as expired, or used up by another replica.
                 await self._api.respond(
                     url, {**reply, **_NO_UNFURLING, **({"thread_ts": thread} if thread else {})}
                 )

@@ -12,6 +12,7 @@ from state.commit.scripts import BEGUN
 from state.lines import Lines
 from state.runs.formats import Shape
 from state.runs.store import job_of
+from state.runs.vouchers import Vouchers
 
 #: Kept with the cards: how far the first post in the queue has come.
 PROGRESS = "progress"
@@ -34,6 +35,7 @@ class Mailbox:
         self._claim = claim
         #: The delivering side's own notes, by card.
         self.cards = dict(zip(claim.found.cards[::2], claim.found.cards[1::2], strict=True))
+        self.vouchers = Vouchers(run.id, self.cards, claim.outcome)
 
     @property
     def post(self) -> Post | None:

@@ -131,8 +131,7 @@ async def test_six_answers_at_once_on_two_replicas_all_count_and_cost_few_edits(
     await people[6].press(card, "Sushi")
     await thread.shows("P0=Pizza P1=Pizza P2=Pizza P3=Pizza P4=Pizza P5=Pizza P6=Sushi .")
     await thread.settled(card)
-    edits = [c for c in slack.calls if c.method == "chat.update" and c.params["ts"] == card.ts]
-    assert len(edits) < 7
+    assert live.edits < 7
 
     for replica in replicas:
         await replica.stop()

@@ -70,13 +70,14 @@ async def test_a_rate_limit_is_waited_out_in_order_and_holds_up_no_model(
 
 
 async def test_an_edit_that_hangs_delays_no_later_post(bot, ana, slack):
-    edits = slack.fail("chat.update", "hold", times=math.inf)
+    for way in ("response_url", "chat.update"):
+        slack.fail(way, "hold", times=math.inf)
     thread = await ana.start("loop")
     for label in ("Again", "Again", "Enough"):
         await thread.choose(label)
     await thread.shows("Completed")
 
-    edits.release()
+    slack.release()
     await thread.ends("completed")
     await ana.until(lambda: not any(message.labels for message in thread.messages))
 
@@ -85,6 +86,7 @@ async def test_an_edit_that_hangs_delays_no_later_post(bot, ana, slack):
 async def test_an_answered_card_loses_its_buttons_though_the_first_edit_fails(bot, ana, slack, how):
     thread = await ana.start("gate")
     card = await thread.question()
+    slack.fail("response_url", "expired_url")
     fault = slack.fail("chat.update", how, when=lambda edit: edit["ts"] == card.ts)
 
     await thread.choose("Open")
@@ -102,7 +104,7 @@ async def test_deleting_an_answered_card_does_not_stop_the_run(bot, ana, slack):
     await thread.choose("Enough")
 
     await thread.ends("completed")
-    assert [call.error for call in slack.calls if call.error] == ["message_not_found"]
+    assert [call.error for call in slack.calls if call.error] == ["message_not_found"] * 2
 
 
 async def test_each_of_thirty_options_can_be_chosen_however_long(bot, deployment, ana):
@@ -245,6 +247,7 @@ async def test_an_edit_that_keeps_failing_is_given_up_in_the_end(deployment, ana
     await deployment.serve(timings=replace(QUICK, patience=0.3))
     thread = await ana.start("gate")
     card = await thread.question()
+    slack.fail("response_url", "expired_url")
     fault = slack.fail(
         "chat.update", "internal_error", times=math.inf, when=lambda edit: edit["ts"] == card.ts
     )

@@ -111,9 +111,8 @@ def update(slack, params):
         raise slack.refuse("cant_update_message")
     if len((params.get("text") or "").encode()) > 4000:
         raise slack.refuse("msg_too_long")
-    message.text, message.blocks = slack.content(params)
+    slack.rewrite(message, params)
     message.metadata = _metadata(slack, params) or message.metadata
-    message.edits += 1
     body = {"channel": channel.id, "ts": message.ts, "text": message.text}
     return body | {"message": message.as_json()}
 

@@ -56,7 +56,7 @@ class FakeSlack(ChatServer, Workspace):
         self.organisation = None  # its id, if the app is installed for the whole of one
         self.changed = asyncio.Condition()  # notified after each call, for those who cannot poll
         self._allowances = {}
-        self._response_urls = {}
+        self.response_urls = {}  # by the end of the address
 
     def _application(self):
         app = web.Application()
@@ -122,7 +122,7 @@ class FakeSlack(ChatServer, Workspace):
 
     def new_response_url(self, user, channel, original=None):
         id = self.new_id("R")
-        self._response_urls[id] = ResponseUrl(user, channel, original)
+        self.response_urls[id] = ResponseUrl(user, channel, original)
         return f"{self.url}/respond/{id}"
 
     def reply(self, user, channel, body, thread_ts=None):
@@ -148,7 +148,12 @@ class FakeSlack(ChatServer, Workspace):
         return await self._answer(request, name, params, perform, refusal_status=200)
 
     async def _respond(self, request):
-        target, body = self._response_urls[request.match_info["id"]], await request.json()
+        """A fault's `when` also finds the `ts` of the message that the call would replace."""
+        target, body = self.response_urls[request.match_info["id"]], await request.json()
+        original = target.original
+        replaces = original and body.get("replace_original") is not False
+        if "Authorization" in request.headers:
+            self.breach("a token was sent to a response_url")
 
         def perform():
             target.uses += 1
@@ -156,19 +161,31 @@ class FakeSlack(ChatServer, Workspace):
                 raise self.refuse("used_url")
             if time.monotonic() - target.made > 30 * 60:
                 raise Refusal("expired_url")
-            original = target.original
             if original and body.get("delete_original"):
                 self.delete(original)
-            elif original and body.get("replace_original") is not False:
-                if "replace_original" not in body:
-                    self.breach(f"a reply without replace_original overwrote {original}")
-                original.text, original.blocks = self.content(body)
-                original.edits += 1
+            elif replaces:
+                self._replace(original, body)
+            elif body.get("replace_original"):
+                raise self.refuse("cant_update_message")
             else:
                 self.reply(target.user, target.channel, body, body.get("thread_ts"))
             return {}
 
-        return await self._answer(request, "response_url", body, perform, refusal_status=404)
+        params = body | {"ts": original.ts if replaces else None}
+        return await self._answer(request, "response_url", params, perform, refusal_status=404)
+
+    def _replace(self, original, body):
+        """Where Slack's documentation is silent, this does what would hurt most."""
+        if "replace_original" not in body:
+            self.breach(f"a reply without replace_original overwrote {original}")
+        if body.keys() & {"thread_ts", "response_type"}:
+            self.breach(f"a replacement cannot move {original}, or change who sees it")
+        if original not in self.messages:
+            raise Refusal("message_not_found")
+        if len((body.get("text") or "").encode()) > 4000:
+            raise self.refuse("msg_too_long")
+        self.rewrite(original, body)
+        original.metadata = body.get("metadata")
 
     async def _upload(self, request):
         upload, content = self.uploads[request.match_info["id"]], await request.content.read()
@@ -209,6 +226,8 @@ class FakeSlack(ChatServer, Workspace):
             self.changed.notify_all()
         if call.error == "drop" and request.transport:
             request.transport.abort()
+        if call.error == "internal_error" and name == "response_url":
+            status = 500
         if call.error == "ratelimited":
             status, headers["Retry-After"] = 429, str(body.pop("retry_after"))
         return web.json_response(body, status=status, headers=headers)

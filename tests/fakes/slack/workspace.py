@@ -243,6 +243,10 @@ class Workspace:
         self.show(text[:40_000], blocks)
         return text[:40_000], blocks
 
+    def rewrite(self, message, params):
+        message.text, message.blocks = self.content(params)
+        message.edits += 1
+
     def show(self, text, blocks):
         self.sent.append(Message("", "", text, blocks))
         for node in reading.nodes(blocks):
