@@ -63,8 +63,13 @@ def run(run_id: str) -> str:
 
 
 def history(run_id: str) -> str:
-    """Stream: the run's records, with ids <question number>-<record number>."""
+    """Stream: the run's records, packed, with ids <question number>-<last record's number>."""
     return f"sr:history:{run_id}"
+
+
+def chains(run_id: str) -> str:
+    """Hash, until the run ends: a chain of its history's entries -> a checksum of how that ends."""
+    return f"sr:chains:{run_id}"
 
 
 def posts(run_id: str) -> str:

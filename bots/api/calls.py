@@ -213,7 +213,7 @@ class ApiCaller:
                 if relayed.is_fleeting(run) and not run.ended and self.relay.store.works_on(run):
                     run = await self.relay.store.next_saved(run.id, _NEARBY) or run
                 while wait.wait and not (wait.is_over(run) or limit.expired()):
-                    await self.watch.records(run.id, (run.questions, run.records))
+                    await self.watch.entries(run.id, (run.questions, run.records))
                     run = await self.relay.read(run.id)
         return run
 

@@ -15,14 +15,14 @@ from redis.exceptions import RedisError
 from bots.links import Links, skill_subject
 from bots.web import assets, graph_json
 from engine.graph.progress import Progress
-from engine.machine.effects import Record
 from engine.machine.run import Run
 from engine.refusal import Refused
 from engine.skills.conversational import equipped
 from engine.skills.model import Skill
 from state.keys import NewerFormat
 from state.relay import Relay
-from state.runs.watch import Closed, Position, Watch
+from state.runs.history import Entries, Position, Reader
+from state.runs.watch import Closed, Watch
 
 #: Seconds. It keeps proxies from closing a quiet stream, and shows when a reader has left.
 _HEARTBEAT = 15
@@ -101,12 +101,12 @@ async def _events(
     response = web.StreamResponse(headers=assets.HEADERS | streaming)
     if request.method == "HEAD":
         return response
-    progress, position = Progress(await relay.skill_of(run)), (0, 0)
+    progress, reader, position = Progress(await relay.skill_of(run)), Reader(), (0, 0)
     # However it ends, the page connects again, perhaps to another replica.
     with suppress(ConnectionError, RedisError, Closed, Refused, NewerFormat):
         await response.prepare(request)
         while (left := expiry - time.time()) > 0:
-            records = await _next(watch, run.id, position, min(left, _HEARTBEAT))
+            records = reader.records(await _next(watch, run.id, position, min(left, _HEARTBEAT)))
             progress.take(record for record in records if record.number <= after)
             event: dict[str, Any] = {"changes": []}
             if new := [record for record in records if record.number > after]:
@@ -120,8 +120,8 @@ async def _events(
     return response
 
 
-async def _next(watch: Watch, run_id: str, after: Position, seconds: float) -> list[Record]:
+async def _next(watch: Watch, run_id: str, after: Position, seconds: float) -> Entries:
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
-            return await watch.records(run_id, after)
+            return await watch.entries(run_id, after)
     return []

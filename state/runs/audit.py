@@ -14,6 +14,7 @@ from engine.machine.run import Run
 from engine.people import Person
 from state import keys
 from state.commit.change import Change
+from state.runs import packing
 
 _PAGE = 500
 #: Of one detail's JSON. The log outlives its runs by far, and all of it is in Redis's memory.
@@ -30,7 +31,10 @@ def write(change: Change, run: Run, record: Record) -> None:
     entry |= record.model_dump(mode="json", exclude={"question", "number"})
     entry["detail"] = _bounded(entry["detail"])
     text = json.dumps(entry, ensure_ascii=False, separators=(",", ":"))
-    change.add("XADD", keys.AUDIT, "*", "format", keys.FORMAT, "json", text)
+    # Against no other entry, since any earlier one can be trimmed.
+    change.add(
+        "XADD", keys.AUDIT, "*", "format", keys.FORMAT, "packed", packing.pack(text.encode())
+    )
 
 
 def _bounded(detail: dict[str, Any]) -> dict[str, Any]:
@@ -96,7 +100,8 @@ async def entries(
     while page := cast(list[Any], await redis.xrange(keys.AUDIT, start, end, _PAGE)):
         for _, entry in page:
             keys.check_format(entry["format"])
-            stored = json.loads(entry["json"])
+            # Format 1's entries are plain, as are those that other scripts add.
+            stored = json.loads(entry.get("json") or packing.unpack(entry["packed"]))
             yield {"run_id": stored.pop("run") or None, **stored, "skill": stored["skill"] or None}
         start = f"({page[-1][0]}"
 

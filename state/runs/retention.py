@@ -66,7 +66,7 @@ async def _forget(store: Store, index: str, run_id: str, ended_before: float) ->
     if run.turn:  # Its last posts may never have been made.
         await store.lines.leave(run, change)
     beside = (keys.run, keys.history, keys.posts, keys.edits, keys.cards, keys.own_due)
-    change.add("DEL", *(key(run_id) for key in beside))
+    change.add("DEL", keys.chains(run_id), *(key(run_id) for key in beside))
     change.add("HINCRBY", keys.skill(run.digest), "runs", -1)
     indexes.update(change, run, None)
     holds.update(change, run, None, store.retention)

@@ -25,14 +25,14 @@ from state.commit import jobs
 from state.commit.change import Change, Claim, Stored
 from state.commit.committer import Committer, Conflict
 from state.commit.jobs import Job
-from state.runs import audit, formats, indexes, parts, relayed
+from state.runs import audit, formats, history, indexes, parts, relayed
 from state.runs.formats import Shape
 
 log = structlog.get_logger()
 
 _SKILLS_CACHED = 256
 _RUN, _SKILL = Shape("run", TypeAdapter(Run)), Shape("skill", TypeAdapter(Skill))
-_WORK, _RECORD = Shape[Work]("work", TypeAdapter(Work)), Shape("record", TypeAdapter(Record))
+_WORK = Shape[Work]("work", TypeAdapter(Work))
 
 
 class NoSuchRun(Refused):
@@ -53,10 +53,6 @@ def work_in(claim: Claim) -> Work | None:
     return _WORK.read(text) if text else None
 
 
-def records_in(entries: Any) -> list[Record]:
-    return [_RECORD.read(entry["json"], entry["format"]) for _, entry in entries]
-
-
 class Store:
     def __init__(self, redis: Redis, committer: Committer, retention: float = 30 * 86400) -> None:
         """`retention` is how many seconds a conversation is kept."""
@@ -70,6 +66,7 @@ class Store:
         #: By a gateway call's name: held while this process notes that its result has gone out.
         self.releasing = WeakValueDictionary[str, asyncio.Lock]()
         self._parts = parts.Cache()
+        self._history = history.Writer()
         self._load = redis.register_script(parts.LOAD)
 
     async def load(self, run_id: str) -> Stored:
@@ -124,9 +121,7 @@ class Store:
         return self._skills[digest]
 
     async def history(self, run_id: str, question: int | None = None) -> list[Record]:
-        """The run's records, or only those from the asking of one question to the next."""
-        span = ("-", "+") if question is None else (str(question), str(question))
-        return records_in(await self.redis.xrange(keys.history(run_id), *span))
+        return await history.read(self.redis, run_id, question)
 
     async def settlement(self, run_id: str, question: int) -> Settlement | None:
         records = await self.history(run_id, question) if 0 < question < 2**32 else []
@@ -157,10 +152,15 @@ class Store:
         """Commit the run, its effects and `change` together, or raise `Conflict`."""
         await holds.check_entries(self.redis, change, before.run if before else None, run)
         apart = parts.write(change, run, before.parts if before else ())
+        records = []
         for effect in effects:
             if relayed.is_unseen(run, effect):
                 continue
-            if isinstance(effect, Keep):
+            if isinstance(effect, Record):
+                records.append(effect)
+                audit.write(change, run, effect)
+                ledger.write(change, run, effect)
+            elif isinstance(effect, Keep):
                 standing.write(change, effect, self.retention)
             elif not isinstance(effect, Transcribe):
                 _queue(change, run, effect)
@@ -177,7 +177,13 @@ class Store:
         relayed.update(change, before.run if before else None, run)
         version = before.version if before else 0
         change.stores = stored = Stored(run, version + 1, apart)
-        await self.committer.commit(change, run.id, version)
+        chain = self._history.write(change, run, version, records)
+        try:
+            await self.committer.commit(change, run.id, version)
+        except Conflict:
+            self._history.refused(run.id, version)
+            raise
+        self._history.keep(run.id, chain)
         self._parts.keep(run.id, apart)
         if awaited := self._awaited.pop(run.id, None):
             awaited.set_result(run)
@@ -189,14 +195,9 @@ class Store:
         return stored
 
 
-def _queue(change: Change, run: Run, effect: Work | Post | Edit | Record) -> None:
+def _queue(change: Change, run: Run, effect: Work | Post | Edit) -> None:
     text = effect.model_dump_json()
-    if isinstance(effect, Record):
-        position = f"{effect.question}-{effect.number}"
-        change.add("XADD", keys.history(run.id), position, "format", keys.FORMAT, "json", text)
-        audit.write(change, run, effect)
-        ledger.write(change, run, effect)
-    elif isinstance(effect, Post):
+    if isinstance(effect, Post):
         change.add("RPUSH", keys.posts(run.id), formats.stamped(text))
         change.wake(job_of(run, jobs.POST), lazily=change.posts_lazily)
     elif not isinstance(effect, Edit):

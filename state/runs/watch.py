@@ -7,13 +7,9 @@ from typing import Any
 
 from redis.asyncio import Redis
 
-from engine.machine.effects import Record
 from state import keys
 from state.commit.jobs import not_cancelled
-from state.runs.store import records_in
-
-#: A record's place in its history: its question's number, and its own.
-Position = tuple[int, int]
+from state.runs.history import Entries, Position, position
 
 #: Below the connection's read time-out. A new record ends the read at once.
 _BLOCK_MS = 2000
@@ -29,7 +25,7 @@ class Closed(Exception):
 class _Waiter:
     stream: str
     after: Position
-    records: asyncio.Future[list[Record]]
+    entries: asyncio.Future[Entries]
 
 
 class Watch:
@@ -44,8 +40,8 @@ class Watch:
         self._rung = False
         self._closed = False
 
-    async def records(self, run_id: str, after: Position = (0, 0)) -> list[Record]:
-        """The run's next records, once there are any. The caller bounds the wait."""
+    async def entries(self, run_id: str, after: Position = (0, 0)) -> Entries:
+        """The history's next entries, once there are any. The caller bounds the wait."""
         if self._closed:
             raise Closed
         waiter = _Waiter(keys.history(run_id), after, asyncio.get_running_loop().create_future())
@@ -58,7 +54,7 @@ class Watch:
                 await self._ring()
             if not not_cancelled():
                 raise asyncio.CancelledError
-            return await waiter.records
+            return await waiter.entries
         finally:
             self._waiters.discard(waiter)
 
@@ -95,16 +91,15 @@ class Watch:
             self._fail(error)
 
     def _unserved(self) -> list[_Waiter]:
-        return [waiter for waiter in self._waiters if not waiter.records.done()]
+        return [waiter for waiter in self._waiters if not waiter.entries.done()]
 
     def _fail(self, error: Exception) -> None:
         for waiter in self._unserved():
-            waiter.records.set_exception(error)
+            waiter.entries.set_exception(error)
 
 
 def _serve(waiters: list[_Waiter], found: dict[str, Any]) -> None:
-    read = {stream: records_in(entries) for stream, entries in found.items()}
     for waiter in waiters:
-        new = [r for r in read.get(waiter.stream, ()) if (r.question, r.number) > waiter.after]
-        if new and not waiter.records.done():
-            waiter.records.set_result(new)
+        new = [entry for entry in found.get(waiter.stream, ()) if position(entry[0]) > waiter.after]
+        if new and not waiter.entries.done():
+            waiter.entries.set_result(new)

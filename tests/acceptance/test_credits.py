@@ -11,6 +11,7 @@ from engine.credits import Price
 from engine.machine.run import Run
 from state import keys
 from state.ledger import Ledger
+from state.runs import history
 from tests.fakes.model import Hold, cut_off
 from tests.harness import terminal
 from tests.harness.deployment import QUICK
@@ -112,8 +113,9 @@ async def test_a_purchase_cut_off_and_then_cancelled_is_recorded_if_it_was_made(
         return not any(name.startswith("work:") for name in await redis.hkeys(key))
 
     await eventually(is_done)
-    history = await redis.xrange(keys.history(run["run_id"]))
-    recorded = [json.loads(entry["json"])["what"] for _, entry in history].count("purchased")
+    recorded = [record.what for record in await history.read(redis, run["run_id"])].count(
+        "purchased"
+    )
     assert (recorded, await ledger.balance("api:ci")) == ((1, 2) if was_debited else (0, 7))
 
 
@@ -248,9 +250,8 @@ async def test_fifty_runs_and_a_kill_9_leave_an_exact_ledger_and_a_bounded_overs
     assert any("budget of 1,000 credits" in json.dumps(run) for run in await eventually(ended))
     await asyncio.gather(web.stop(), worker.stop())
 
-    histories = [await redis.xrange(keys.history(run["run_id"])) for run in runs]
-    records = [json.loads(entry["json"]) for history in histories for _, entry in history]
-    replies = [record["detail"]["tokens"] for record in records if record["what"] == "reply"]
+    records = [record for run in runs for record in await history.read(redis, run["run_id"])]
+    replies = [record.detail["tokens"] for record in records if record.what == "reply"]
     [total] = await report("usage", "--by", "person")
     assert total["calls"] == len(replies) == len(model.requests)
     assert total["tokens"] == total["credits"] == sum(replies)

@@ -6,6 +6,7 @@ import json
 import pytest
 
 from state import keys
+from state.runs import history
 from tests.fakes.model import tool_calls
 from tests.fakes.rest import FakeRest
 from tests.fakes.slack import CHANNEL
@@ -165,8 +166,7 @@ async def test_an_unknown_outcome_keeps_the_key_for_a_while_unless_it_is_vouched
     await stopped.choose("Approve")
     await stopped.choose("Stop")
     await last.question("ci_ship")
-    records = [json.loads(e["json"]) for _, e in await redis.xrange(keys.history(stopped.run_id))]
-    at = {record["what"]: record["at"] for record in records}
+    at = {record.what: record.at for record in await history.read(redis, stopped.run_id)}
     assert at["key_left"] >= at["write_unknown"] + 1.5
 
 

@@ -63,18 +63,3 @@ class Signer:
         invitation = await self.invitation()
         assert await self.enter(invitation, await self.code_from(invitation, replica)) is None
         return invitation
-
-
-async def everything_in(redis):
-    """Every key with its content, as one text."""
-    readers = {
-        "string": redis.get,
-        "hash": redis.hgetall,
-        "set": redis.smembers,
-        "list": lambda key: redis.lrange(key, 0, -1),
-        "zset": lambda key: redis.zrange(key, 0, -1),
-        "stream": redis.xrange,
-        "none": redis.exists,
-    }
-    kinds = {key: (await redis.type(key)).decode() for key in await redis.keys()}
-    return repr([(key, await readers[kind](key)) for key, kind in kinds.items()])

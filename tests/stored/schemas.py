@@ -6,6 +6,7 @@ writes this version's format-N-schema.json.
 """
 
 import json
+from hashlib import sha256
 
 from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
@@ -19,6 +20,7 @@ from engine.machine.effects import Edit, Post, Record, Work
 from engine.machine.questions.model import Standing
 from engine.machine.run import Run
 from engine.skills.model import Skill
+from state.runs import packing
 from state.workers.scheduler import _Mark
 from tests.stored.released import write
 
@@ -77,6 +79,8 @@ def schemas(stored=STORED):
     adapters = [(name, "validation", TypeAdapter(model)) for name, model in stored.items()]
     roots, shared = TypeAdapter.json_schemas(adapters, schema_generator=_WithEveryDefault)
     properties = {name: schema for (name, _), schema in roots.items()}
+    # Not a model, but what is packed can be read only with the same bytes.
+    properties["vocabulary"] = {"const": sha256(packing.VOCABULARY).hexdigest()}
     return _lines(_bare(shared | {"properties": properties}), 3)
 
 

@@ -11,8 +11,9 @@ from tests.harness import signing_in, terminal
 from tests.harness import team as teamwork
 from tests.harness.chats.slack import SlackThread, run_cards
 from tests.harness.clock import Clock
+from tests.harness.contents import everything_in
 from tests.harness.programs import Caller, mcp_over_http, token
-from tests.harness.signing_in import LINK, Signer, everything_in, link_of
+from tests.harness.signing_in import LINK, Signer, link_of
 
 team, wiki, cli = teamwork.team, signing_in.wiki, terminal.cli
 pytestmark = pytest.mark.platforms("slack", "teams")
@@ -74,7 +75,7 @@ async def test_two_people_sign_in_on_two_replicas_and_each_call_is_their_own(
     await one.stop()
     await two.stop()
     logs = "".join(capsys.readouterr()) + caplog.text
-    async with Redis.from_url(redis_url) as raw:
+    async with Redis.from_url(redis_url, decode_responses=True, encoding_errors="replace") as raw:
         stored = await everything_in(raw)
     audit = (await cli("audit", "--json")).stdout
     assert "ana created Plan" in audit and "ana created Plan" in stored and len(wiki.issued) >= 6

@@ -5,6 +5,7 @@ from contextlib import aclosing
 
 import pytest
 
+from state.runs import history
 from state.runs.watch import Watch
 from tests.fakes.model import Hold
 from tests.harness.programs import Caller, token
@@ -161,10 +162,12 @@ async def test_without_redis_nothing_is_confirmed(tokens, deployment, tmp_path):
 async def test_followers_of_one_run_each_catch_up_from_their_own_record(ci, redis):
     run = await ci.start("gate")
     async with aclosing(Watch(redis)) as watch:
-        everything = await watch.records(run["run_id"])
-        places = [(record.question, record.number) for record in everything]
-        *behind, level = (asyncio.create_task(watch.records(run["run_id"], at)) for at in places)
+        everything = await watch.entries(run["run_id"])
+        places = [history.position(id) for id, _ in everything]
+        *behind, level = (asyncio.create_task(watch.entries(run["run_id"], at)) for at in places)
         assert await asyncio.gather(*behind) == [everything[n:] for n in range(1, len(places))]
         assert behind and not level.done()
         await ci.cancel(run)
-        assert (await level)[0].number == everything[-1].number + 1
+        records = history.Reader().records([*everything, *await level])
+        assert [record.number for record in records] == [*range(1, len(records) + 1)]
+        assert records[-1].what == "ended"

@@ -6,6 +6,7 @@ import json
 import pytest
 
 from state import keys
+from state.runs import packing
 from tests.fakes.rest import FakeRest
 from tests.harness import terminal
 from tests.harness.chats import surfaces
@@ -118,4 +119,4 @@ async def test_a_long_value_is_cut_and_can_be_checked_against_its_digest(
     kept = started["arguments"]["content"]
     assert type(kept) is type(long) and len(kept) > 500
     assert "result" in finished["shortened"] and finished["result"].endswith("…")
-    assert sum(len(e["json"].encode()) for _, e in await redis.xrange(keys.AUDIT)) < 32_000
+    assert sum(len(packing.unpack(e["packed"])) for _, e in await redis.xrange(keys.AUDIT)) < 32_000

@@ -13,6 +13,7 @@ from state import keys
 from state.commit.committer import Committer
 from state.commit.jobs import PARKED, SET_ASIDE, WITHOUT_CLEAN_UP, Job, Later
 from state.relay import Relay
+from state.runs import audit
 from state.runs.store import Store
 from state.workers.claims import Outbox
 from state.workers.set_aside import guarded
@@ -154,7 +155,7 @@ async def test_a_sender_that_was_held_up_does_not_send_what_has_been_run_again(
     await first.stop()
 
     assert len(rest.calls("POST")) == 1
-    assert "write_not_sent" in str(await redis.xrange(keys.AUDIT))
+    assert "write_not_sent" in [entry["what"] async for entry in audit.entries(redis)]
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import pytest
 
 from tests.fakes import model as replies
 from tests.fakes.slack import reading
+from tests.harness.contents import everything_in
 
 PINGS = "<!channel> @here <!subteam^S1> <@U2> <!here|here> https://a.example/page"
 
@@ -87,10 +88,7 @@ async def test_secrets_stay_out_of_threads_logs_and_redis(deployment, ana, slack
     await thread.ends("failed")
     await ana.ask(f"status {leak}")
 
-    readers = {"hash": redis.hgetall, "stream": redis.xrange, "string": redis.get}
-    readers["list"] = lambda key: redis.lrange(key, 0, -1)
-    kinds = {key: await redis.type(key) for key in await redis.keys("sr:*")}
-    stored = str([await readers[kind](key) for key, kind in kinds.items() if kind in readers])
+    stored = await everything_in(redis)
     shown = json.dumps([message.as_json() for message in slack.sent])
     assert "I found" in stored
     for secret in secrets:

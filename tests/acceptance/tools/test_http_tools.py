@@ -7,6 +7,7 @@ import pytest
 
 from tests.fakes.rest import TOKEN, FakeRest
 from tests.harness import terminal
+from tests.harness.contents import everything_in
 
 cli = terminal.cli
 
@@ -46,10 +47,7 @@ async def test_arguments_stay_data_and_an_echoed_secret_shows_nowhere(
     assert [unquote(part) for part in sent.target.split("/")] == ["", "users", AWKWARD, "grants"]
     assert sent.body == {"note": "You are [redacted]"}
     assert sent.headers["Authorization"] == f"Bearer {TOKEN}" and "X-Evil" not in sent.headers
-    readers = {"hash": redis.hgetall, "stream": redis.xrange, "string": redis.get}
-    readers["list"] = lambda key: redis.lrange(key, 0, -1)
-    kinds = {key: await redis.type(key) for key in await redis.keys("*")}
-    stored = str([await readers[kind](key) for key, kind in kinds.items() if kind in readers])
+    stored = await everything_in(redis)
     shown = json.dumps([message.as_json() for message in slack.sent])
     assert all("You are" in text and "Not allowed" in text for text in (stored, shown))
     assert replica.log

@@ -9,6 +9,7 @@ from anyio.from_thread import start_blocking_portal
 
 from tests.fakes.mcp_server import TOKEN, FakeMcp
 from tests.harness.chats.slack import run_cards
+from tests.harness.contents import everything_in
 from tests.harness.deployment import QUICK
 
 TITLE = {"title": "{{ inputs.title }}"}
@@ -295,10 +296,7 @@ async def test_a_servers_secret_stays_out_of_threads_and_redis(
     await thread.ends("failed")
     await ana.ask("tools")
 
-    readers = {"hash": redis.hgetall, "stream": redis.xrange, "string": redis.get}
-    readers["list"] = lambda key: redis.lrange(key, 0, -1)
-    kinds = {key: await redis.type(key) for key in await redis.keys("sr:*")}
-    stored = str([await readers[kind](key) for key, kind in kinds.items() if kind in readers])
+    stored = await everything_in(redis)
     for text in (stored, json.dumps([message.as_json() for message in slack.sent])):
         assert "Found" in text and "The tracker is" in text
         assert [secret for secret in secrets if secret in text] == []
