@@ -28,7 +28,7 @@ test: $(INSTALLED) $(if $(shell command -v npm),$(TEAMS_SCHEMAS))
 	$(BIN)/skillrelay test skills
 	$(BIN)/pytest -n 3 --dist worksteal
 
-# Needs MODEL_URL and MODEL_NAME: see docs/testing-skills.md.
+# Needs MODEL_URL and MODEL_NAME: see docs/contributing.md.
 test-model: $(INSTALLED)
 	$(BIN)/pytest -s tests/optional/test_real_model.py
 

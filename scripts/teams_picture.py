@@ -1,4 +1,4 @@
-"""Makes the README's picture of a Teams approval: python -m scripts.teams_picture [FILE]"""
+"""Makes the manual's picture of a Teams approval: python -m scripts.teams_picture [FILE]"""
 
 import asyncio
 import shutil

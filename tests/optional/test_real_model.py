@@ -1,4 +1,4 @@
-"""The comparison against a real model, which `make test-model` runs. See docs/testing-skills.md."""
+"""The comparison against a real model, which `make test-model` runs. See docs/contributing.md."""
 
 import os
 import re

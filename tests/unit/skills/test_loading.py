@@ -235,7 +235,7 @@ def test_the_schema_accepts_the_bundled_skills_and_refuses_mistakes():
 
 
 def test_the_manual_s_example_loads_and_the_manual_names_every_key(load):
-    pages = ["skill-format.md", "approvals.md", "composing.md"]
+    pages = ["skill-format.md", "approvals.md", "composing.md", "messages.md", "asking.md"]
     manual = "".join((ROOT / "docs" / page).read_text("utf-8") for page in pages)
     assert load(re.search(r"```yaml\n(.*?)```", manual, re.DOTALL)[1]).skill
     schema = json_schema()
