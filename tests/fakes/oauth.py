@@ -124,6 +124,14 @@ class FakeOAuth:
             for token in [token for token in kept.values() if token.subject == user]:
                 del kept[token.token]
 
+    def tokens_of(self, user):
+        return [token.token for token in self._records.access.values() if token.subject == user]
+
+    def accept(self, user, tokens):
+        """Access tokens that an earlier server issued."""
+        for token in tokens:
+            self._records.keep("earlier", token, client_id=CLIENT_ID, subject=user, scopes=SCOPES)
+
     def has_tokens(self, user):
         return any(token.subject == user for token in self._records.refresh.values())
 

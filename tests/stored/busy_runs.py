@@ -14,41 +14,54 @@ from state import keys
 from tests.fakes.teams import FakeTeams
 from tests.harness.chats.slack import SlackChat
 from tests.harness.chats.teams import TeamsChat
+from tests.harness.talks.slack import SlackTalk
 from tests.harness.waiting import eventually
 from tests.stored import waiting_runs
 from tests.stored.released import write
-from tests.stored.waiting_runs import dump, world
-
-
-def _put(kind, id="put", tool="put", **keys):
-    return {"id": id, "type": "tool", "tool": tool, "params": {"kind": kind}, **keys}
+from tests.stored.steps import ASK, put
+from tests.stored.waiting_runs import dump, messages, world
 
 
 def _escalating(kind, first, after, then):
     approval = {"approvers": [first], "escalate": {"after": after, "approvers": [then]}}
-    return [_put(kind, approval=approval)]
+    return [put(kind, approval=approval)]
 
 
-_ASK = {"id": "ask", "type": "confirmation", "message": "Sure?"}
-_ASK_TWICE = [_ASK, _ASK | {"id": "again", "message": "Really?"}]
+_ASK_TWICE = [ASK, ASK | {"id": "again", "message": "Really?"}]
 STEPS = {
-    "each": [_put("{{ item }}", for_each=["each 1", "each 2", "each 3"])],
+    "each": [put("{{ item }}", for_each=["each 1", "each 2", "each 3"])],
     "closing": [
-        _put("granted", "grant", "free"),
-        _ASK,
-        _put("shelved", "revoke", "free", always=True),
-        _put("closing", always=True),
+        put("granted", "grant", "free"),
+        ASK,
+        put("shelved", "revoke", "free", always=True),
+        put("closing", always=True),
     ],
     "escalated": _escalating("escalated", "slack:U0BO", "1s", "slack:U0ANA"),
     "escalating": _escalating("escalating", "slack:U0ANA", "36000d", "slack:U0BO"),
-    "teams": [_put("teams")],
-    "queued-call": [_put("queued-call")],
-    "queued-prepare": [_ASK, _put("queued-prepare")],
-    "queued-model": [_ASK, {"id": "draft", "type": "llm", "message": "Go"}],
+    "teams": [put("teams")],
+    "queued-call": [put("queued-call")],
+    "queued-prepare": [ASK, put("queued-prepare")],
+    "queued-model": [ASK, {"id": "draft", "type": "llm", "message": "Go"}],
     "queued-post": _ASK_TWICE,
     "half-posted": _ASK_TWICE,
-    "queued-start": [_put("queued-start", tool="free")],
+    "queued-start": [put("queued-start", tool="free")],
 }
+_POLL = {
+    "id": "poll",
+    "type": "ask",
+    "people": ["requester"],
+    "message": "Tea?",
+    "options": ["Yes"],
+}
+_FILE = {"name": "a.csv", "content": "a,b"}
+#: Format 1 has none of these, and no turns.
+SINCE_2 = {
+    "queued-ask": [ASK, _POLL],
+    "queued-file": [ASK, {"id": "tell", "type": "message", "message": "Here", "attach": _FILE}],
+    "queued-items": [put("{{ item }}", for_each=["item 1", "item 2", "item 3"], parallel=2)],
+}
+#: The second is in line behind the first.
+TURNS = ["first words", "second words"]
 
 
 def configure(deployment, rest):
@@ -64,14 +77,15 @@ async def _make():
         deployment.teams, slack = teams, deployment.slack
         deployment.env |= teams.env()
         configure(deployment, rest)
-        for id, steps in STEPS.items():
+        deployment.configure(assistant={})
+        for id, steps in (STEPS | SINCE_2).items():
             deployment.skill(id, {"name": id, "steps": steps})
         replica = await deployment.serve()
         ana, threads = SlackChat(slack.person("U0ANA")), {}
         slack.person("U0BO")
         in_teams = await TeamsChat(teams.person("Ana")).start("teams")
         await in_teams.question()
-        for id in [id for id in STEPS if id not in ("teams", "queued-start")]:
+        for id in [id for id in STEPS | SINCE_2 if id not in ("teams", "queued-start")]:
             threads[id] = await ana.start(id)
             await threads[id].question()
 
@@ -109,11 +123,17 @@ async def _make():
             return len(await redis.keys(keys.posts("*"))) == 3
 
         await eventually(is_queued)
+        for id in SINCE_2:
+            await threads[id].choose((await threads[id].question()).labels[0])
+        talk = SlackTalk(slack, ana.person, None)
+        for words in TURNS:
+            await talk.say("ana", words)
         await replica.stop()
         return {
             "urls": {"slack": slack.url, "teams": teams.url},
             "runs": {id: thread.ts for id, thread in threads.items()},
-            "slack": [m.as_json() | {"channel": m.channel} for m in slack.messages],
+            "talk": talk.ts,
+            "slack": messages(slack),
             "teams": [
                 asdict(message) | {"pings": sorted(message.pings)} for message in teams.messages
             ],

@@ -10,13 +10,14 @@ from state.ledger import Ledger
 from state.runs import audit, formats
 from state.runs.store import Store
 from tests.fakes.rest import FakeRest
-from tests.fakes.slack import BOT_USER
 from tests.fakes.teams import Message
 from tests.harness.chats import teams as in_teams
 from tests.harness.chats.slack import SlackThread, run_cards
 from tests.harness.chats.teams import TeamsChat, TeamsThread
+from tests.harness.talks.slack import SlackTalk
+from tests.harness.talks.stage import echo, replies
 from tests.machine.drawing import Drawing
-from tests.stored import busy_runs
+from tests.stored import busy_runs, team_runs
 from tests.stored.released import file
 from tests.stored.waiting_runs import configure, restore
 
@@ -39,13 +40,17 @@ def formats_with(ending):
 
 def slack_threads(stored, ana):
     ana.slack.rate_limits = False
-    cards = {}
     for old in stored["slack"]:
-        message = ana.slack.store(old["channel"], old["text"], user=BOT_USER, blocks=old["blocks"])
+        details = {"user": old.get("user"), "blocks": old.get("blocks")}
+        message = ana.slack.store(old["channel"], old["text"], **details)
         message.ts = old["ts"]
         message.thread_ts = None if old.get("thread_ts") == old["ts"] else old.get("thread_ts")
-        cards[message.ts] = message
-    return {id: SlackThread(ana, cards[ts]) for id, ts in stored["runs"].items()}
+    return threads_of(stored["runs"], ana)
+
+
+def threads_of(runs, ana):
+    cards = {message.ts: message for message in ana.slack.messages}
+    return {id: SlackThread(ana, cards[ts]) for id, ts in runs.items()}
 
 
 async def drawn(redis, thread):
@@ -70,7 +75,10 @@ async def test_every_kind_of_waiting_run_goes_on(format, deployment, redis, mode
     async with FakeRest() as rest:
         # No skill is on disk: each run has its own.
         configure(deployment, rest)
-        await deployment.serve()
+        if team := stored.get("team"):
+            wiki = await team_runs.configure(deployment, rest)
+            await team_runs.move_account(team, redis, wiki)
+        replica = await deployment.serve()
         for id in threads:
             state = {"failed": "error", "wait": "active"}.get(id, "awaiting-input")
             assert (await drawn(redis, threads[id])).standing.state == state
@@ -81,11 +89,20 @@ async def test_every_kind_of_waiting_run_goes_on(format, deployment, redis, mode
         for id, thread in threads.items():
             await thread.ends("cancelled" if id == "wait" else "completed")
             assert await end_states(redis, thread) == ({"stopped"} if id == "wait" else set())
+        if team:
+            added = threads_of(team["runs"], ana)
+            await team_runs.finish(team, added, replica, model, wiki, ana, bo)
+            threads |= added
 
-    assert sorted(call.body["kind"] for call in rest.received) == ["loop", "quorum", "wait"]
+    writes = ["loop", "quorum", "wait", *(team_runs.WRITES if team else ())]
+    assert sorted(call.body["kind"] for call in rest.calls("POST")) == sorted(writes)
     assert await Ledger(redis, ()).balance("slack:U0ANA") == 3
-    started = [entry async for entry in audit.entries(redis) if entry["what"] == "started"]
-    assert len(started) == len(threads)
+    started = [
+        entry["run_id"] async for entry in audit.entries(redis) if entry["what"] == "started"
+    ]
+    for thread in threads.values():
+        assert started.count(thread.run_id) == 1
+        assert (await Store(redis, None).history(thread.run_id))[0].what == "started"
 
 
 def busy(format, deployment):
@@ -107,10 +124,12 @@ async def finish_busy_runs(stored, deployment, redis, model, ana):
     answered = [thread.messages[0] for id, thread in threads.items() if id.startswith("queued")]
     assert all(card.labels for card in answered)
     old_cards = len(run_cards(slack))
-    model.respond = lambda request: "Done"
+    model.respond, newer = echo, busy_runs.SINCE_2 if "talk" in stored else {}
 
     async with FakeRest() as rest:
         busy_runs.configure(deployment, rest)
+        if newer:
+            deployment.configure(assistant={})
         await deployment.serve()
         await ana.until(lambda: not any(card.labels for card in answered))
         for id in ("queued-post", "half-posted"):
@@ -124,16 +143,23 @@ async def finish_busy_runs(stored, deployment, redis, model, ana):
         await ana.person.press(threads["closing"].run_card, "Retry")
         (new_card,) = await ana.until(lambda: run_cards(slack)[old_cards:])
         threads["queued-start"] = SlackThread(ana, new_card)
+        if newer:
+            await threads["queued-ask"].choose("Yes")
+            talk = SlackTalk(slack, ana.person, None)
+            talk.ts = stored["talk"]
+            await ana.until(lambda: replies(talk) == busy_runs.TURNS)
+            await ana.until(lambda: slack.called("files.completeUploadExternal"))
         for id, thread in threads.items():
             await thread.ends("cancelled" if id == "closing" else "completed")
             assert await end_states(redis, thread) == ({"stopped"} if id == "closing" else set())
 
-    assert threads.keys() == busy_runs.STEPS.keys()
+    assert threads.keys() == (busy_runs.STEPS | newer).keys()
     assert sorted(call.body["kind"] for call in rest.received) == [
         "closing",
         "each 3",
         "escalated",
         "escalating",
+        *(["item 1", "item 2", "item 3"] if newer else []),
         "queued-call",
         "queued-prepare",
         "queued-start",

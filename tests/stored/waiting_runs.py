@@ -23,36 +23,29 @@ from tests.harness.chats.slack import SlackChat
 from tests.harness.deployment import Deployment
 from tests.harness.redis_server import RedisServer
 from tests.harness.waiting import eventually
+from tests.stored import team_runs
 from tests.stored.released import write
+from tests.stored.steps import A_CENTURY, ASK, put
 
-A_CENTURY = "36500d"
-
-
-def _put(kind, **keys):
-    return {"id": "put", "type": "tool", "tool": "put", "params": {"kind": kind}, **keys}
-
-
-_ASK = {"id": "ask", "type": "confirmation", "message": "Sure?"}
+_A_DAY = 86400
 _TWO = {"approvers": ["leads"], "quorum": 2}
 SKILLS = {
     "inputs": {
         "inputs": [{"name": "size", "enum": ["s", "m"]}],
-        "steps": [_ASK | {"when": "size == 's'"}],
+        "steps": [ASK | {"when": "size == 's'"}],
     },
-    "confirmation": {"steps": [_ASK]},
+    "confirmation": {"steps": [ASK]},
     "child": {"steps": [{"id": "call", "type": "skill", "ref": "confirmation"}]},
     "price": {
         "pricing": {"plan": "one_time", "credits": 2},
-        "steps": [_ASK | {"when": "totalSteps == 0"}],
+        "steps": [ASK | {"when": "totalSteps == 0"}],
     },
-    "quorum": {"steps": [_put("quorum", approval=_TWO)]},
+    "quorum": {"steps": [put("quorum", approval=_TWO)]},
     "loop": {"steps": [{"id": "act", "type": "llm", "message": "Act", "tools": ["put"]}]},
     "proposal": {"steps": [{"id": "draft", "type": "llm", "message": "Go", "run_mode": "propose"}]},
-    "outcome": {"steps": [_put("outcome")]},
+    "outcome": {"steps": [put("outcome")]},
     "failed": {"steps": [{"id": "draft", "type": "llm", "message": "Go"}]},
-    "wait": {
-        "steps": [{"id": "hold", "type": "wait", "for": A_CENTURY}, _put("wait", always=True)]
-    },
+    "wait": {"steps": [{"id": "hold", "type": "wait", "for": A_CENTURY}, put("wait", always=True)]},
 }
 
 
@@ -68,7 +61,7 @@ def configure(deployment, rest):
 
 
 async def dump(redis):
-    """Everything that does not expire by itself, less the queue's own bookkeeping."""
+    """Everything that is kept for over a day, less the queue's own bookkeeping."""
     read = {
         "string": redis.get,
         "hash": redis.hgetall,
@@ -77,8 +70,13 @@ async def dump(redis):
         "zset": lambda key: redis.zrange(key, 0, -1, withscores=True),
         "stream": redis.xrange,
     }
-    kept = [key for key in sorted(await redis.keys("sr:*")) if await redis.ttl(key) == -1]
+    lives = {key: await redis.ttl(key) for key in sorted(await redis.keys("sr:*"))}
+    kept = [key for key, seconds in lives.items() if seconds == -1 or seconds > _A_DAY]
     return [[key, kind := await redis.type(key), await read[kind](key)] for key in kept]
+
+
+def messages(slack):
+    return [m.as_json() | {"channel": m.channel} for m in slack.messages if not m.only_for]
 
 
 async def restore(redis, dumped):
@@ -113,12 +111,13 @@ async def _make():
         configure(deployment, rest)
         for id, skill in SKILLS.items():
             deployment.skill(id, {"name": id, **skill})
+        wiki = await team_runs.configure(deployment, rest)
         await Ledger(redis, ()).grant("slack:U0ANA", 5)
-        await deployment.serve()
+        replica = await deployment.serve()
         slack, threads = deployment.slack, {}
         ana, bo = (SlackChat(slack.person(id)) for id in ("U0ANA", "U0BO"))
         model.script(tool_calls(("put", {"kind": "loop"})), "A draft")
-        rest.answer("drop")
+        rest.answer("drop", times=1)
         for id in SKILLS:
             thread = threads[id] = await ana.start(id)
             if id == "failed":
@@ -131,6 +130,7 @@ async def _make():
         await threads["quorum"].question("1 so far")
         await threads["outcome"].choose("Approve")
         await threads["outcome"].question("Outcome unknown")
+        team = await team_runs.leave(deployment, replica, model, rest, wiki, ana, bo)
 
         async def is_at_rest():
             return all(job.endswith(":timer") for job in await redis.zrange(keys.DUE, 0, -1))
@@ -138,7 +138,8 @@ async def _make():
         await eventually(is_at_rest)
         return {
             "runs": {id: thread.ts for id, thread in threads.items()},
-            "slack": [m.as_json() | {"channel": m.channel} for m in slack.messages],
+            "team": team,
+            "slack": messages(slack),
             "redis": await dump(redis),
         }
 
