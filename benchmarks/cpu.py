@@ -35,5 +35,5 @@ async def measure():
             assert all(thread == threads[0] for thread in threads), threads
             for name, (cost, _) in zip(bots, results, strict=True):
                 report.figure(f"{label}: {name}", cost, "ms")
-            report.figure(f"{label}: ours over the rival's", ours / rival, "times", 2 / 3)
+            report.figure(f"{label}: ours over the rival's", ours / rival, "times", 2 / 3, 0.85)
             report.figure("  when it saves only at waits", ours / thrifty, "times")

@@ -14,8 +14,10 @@ def times(label, seconds, **aims):
     print(f"  {label:<36}", *columns, sep="  ", flush=True)
 
 
-def figure(label, value, unit, at_most=None):
-    verdict = ""
-    if at_most is not None:
-        verdict = f"  aim, at most {at_most:.3g}: {'met' if value <= at_most else 'MISSED'}"
+def figure(label, value, unit, at_most=None, nearer=None):
+    """`nearer` is an aim on the way to `at_most`."""
+    aims = (aim for aim in (nearer, at_most) if aim is not None)
+    verdict = "".join(
+        f"  aim, at most {aim:.3g}: {'met' if value <= aim else 'MISSED'}" for aim in aims
+    )
     print(f"  {label:<52}{value:10.3f} {unit}{verdict}", flush=True)
