@@ -15,7 +15,7 @@ from engine.templates import (
     TemplateError,
     Variable,
     condition_variables,
-    evaluate,
+    fill,
     holds,
     variables,
 )
@@ -87,7 +87,7 @@ class Hook(BaseModel):
         filled = {}
         for name, value in self.inputs.items():
             try:
-                filled[name] = _filled(value, scope)
+                filled[name] = fill(value, scope)
             except TemplateError as error:
                 raise Refused(f'The input "{name}" could not be filled in. {error}') from None
         return filled
@@ -124,11 +124,3 @@ def _texts(at: KeyPath, value: Any) -> Iterator[tuple[KeyPath, str]]:
     elif isinstance(value, dict | list):
         for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _texts((*at, key), inner)
-
-
-def _filled(value: Any, scope: Mapping[str, Any]) -> Any:
-    if isinstance(value, dict):
-        return {key: _filled(inner, scope) for key, inner in value.items()}
-    if isinstance(value, list):
-        return [_filled(inner, scope) for inner in value]
-    return evaluate(value, scope) if isinstance(value, str) else value

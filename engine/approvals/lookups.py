@@ -9,7 +9,7 @@ from engine.limits import shortened
 from engine.mentions import principals_in
 from engine.people import Person
 from engine.skills.terms import ANYONE, REQUESTER
-from engine.templates import TemplateError, evaluate
+from engine.templates import TemplateError, fill
 
 _MOST = 100
 
@@ -26,7 +26,7 @@ class Lookup(BaseModel):
     value: str = Field(min_length=1)
 
     def arguments(self, requester: Person) -> Any:
-        return _filled(self.params, _scope(requester))
+        return {name: _filled(value, _scope(requester)) for name, value in self.params.items()}
 
     def principals(self, requester: Person, result: Any, roster: Roster) -> tuple[str, ...]:
         value = _filled(self.value, _scope(requester) | {"result": result})
@@ -49,11 +49,7 @@ def _scope(requester: Person) -> dict[str, Any]:
 
 
 def _filled(value: Any, scope: dict[str, Any]) -> Any:
-    if isinstance(value, dict):
-        return {key: _filled(inner, scope) for key, inner in value.items()}
-    if isinstance(value, list):
-        return [_filled(inner, scope) for inner in value]
     try:
-        return evaluate(value, scope) if isinstance(value, str) else value
+        return fill(value, scope)
     except TemplateError as error:
         raise NobodyFound(f"{value} could not be filled in: {error}") from None

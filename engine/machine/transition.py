@@ -40,8 +40,8 @@ from engine.machine.visit import PendingCall, Visit
 from engine.people import Person
 from engine.skills.model import Skill, Step
 from engine.skills.terms import matches
-from engine.templates import TemplateError, evaluate, holds, render
-from engine.templates.limits import SCANNED_PER_UNIT, Budget
+from engine.templates import TemplateError, fill, holds, render
+from engine.templates.limits import Budget
 from engine.templates.scope import make_scope
 from engine.tools.types import CREATE_FILE
 
@@ -337,21 +337,8 @@ class Transition:
         self, value: Any, what: str, failure: type[Exception] = StepFailure, **names: Any
     ) -> Any:
         """A value whose text, at any depth, is a template. Together they have one budget."""
-        scope = self.scope() | names
-
-        def filled(part: Any) -> Any:
-            if isinstance(part, dict):
-                return {key: filled(child) for key, child in part.items()}
-            if isinstance(part, list | tuple):
-                return [filled(child) for child in part]
-            if not isinstance(part, str):
-                return part
-            result = evaluate(part, scope, budget)
-            budget.spend(len(result) // SCANNED_PER_UNIT if isinstance(result, str) else 0)
-            return result
-
         with _blaming(what, failure), self._budget() as budget:
-            return filled(value)
+            return fill(value, self.scope() | names, budget)
 
     @contextmanager
     def _budget(self) -> Iterator[Budget]:

@@ -13,7 +13,7 @@ from liquid.exceptions import LiquidInterrupt, LocalNamespaceLimitError
 from engine.templates.analysis import Analysis, Variable
 from engine.templates.context import Context
 from engine.templates.errors import TemplateError
-from engine.templates.limits import Budget
+from engine.templates.limits import SCANNED_PER_UNIT, Budget
 from engine.templates.nodes import Output
 from engine.templates.tags import ENVIRONMENT, parse, parse_condition
 from engine.templates.values import to_json, truthy
@@ -23,6 +23,7 @@ __all__ = [
     "Variable",
     "condition_variables",
     "evaluate",
+    "fill",
     "holds",
     "judge",
     "render",
@@ -51,6 +52,20 @@ def evaluate(source: str, scope: Mapping[str, Any], budget: Budget | None = None
             with _rendering(scope, budget, strict=True) as context:
                 return json.loads(to_json(term.value(context, False), context.budget))
     return render(source, scope, budget=budget)
+
+
+def fill(value: Any, scope: Mapping[str, Any], budget: Budget | None = None) -> Any:
+    """Evaluates each text in a value, at any depth. Without a `budget`, each has its own."""
+    if isinstance(value, dict):
+        return {key: fill(child, scope, budget) for key, child in value.items()}
+    if isinstance(value, list | tuple):
+        return [fill(child, scope, budget) for child in value]
+    if not isinstance(value, str):
+        return value
+    result = evaluate(value, scope, budget)
+    if budget and isinstance(result, str):
+        budget.spend(len(result) // SCANNED_PER_UNIT)
+    return result
 
 
 def holds(condition: str, scope: Mapping[str, Any], budget: Budget | None = None) -> bool:
