@@ -1,5 +1,6 @@
 """The serve command."""
 
+import gc
 import logging
 from enum import StrEnum
 from typing import Annotated
@@ -30,6 +31,8 @@ def serve(
     from skillrelay import serve as server
 
     settings = settings_for(config, logging.INFO)
+    # At the default of 700, every third click pays for a collection that finds little.
+    gc.set_threshold(20_000)
     try:
         with using_redis(SetupError):
             uvloop.run(server.serve(settings, host, port, role.value))

@@ -30,6 +30,13 @@ _SWEEPS_PER_RETENTION = 10
 _HEARTBEAT = timedelta(seconds=30)
 
 
+class _Worker(Worker):
+    async def _cancellation_listener(self) -> None:
+        """No task is ever cancelled, and listening wakes an idle process ten times a second."""
+        assert self._processing_session
+        self._processing_session.cancellation_ready.set()
+
+
 class WorkerPool:
     """Views have a queue of their own, so that neither they nor a model wait for the other."""
 
@@ -70,7 +77,7 @@ class WorkerPool:
         async with AsyncExitStack() as stack:
             loops: list[Coroutine[Any, Any, None]] = [self._sweep(), self._retain(retention)]
             for docket in self._dockets.values():
-                worker = Worker(
+                worker = _Worker(
                     docket,
                     name=secrets.token_hex(8),
                     concurrency=_CONCURRENCY,
