@@ -164,21 +164,30 @@ class Relay(Lookups):
         `typed_in` is the key of the message, if the answer is one and no press of a button.
         `also`, here and below, goes into the same commit.
         """
-        stored = await self._store.load(run_id)
-        typed = None if values is None else self.secrets.scrub(dict(values))
-        try:
-            asked = stored.run.question
-            if asked and asked.number == question:
+        also = _marking(typed_in, also)
+
+        async def answer_to(run: Run) -> events.Answered:
+            who, typed = person, None
+            if (asked := run.question) and asked.number == question:
                 if asked.survey and not asked.survey.asked_as(person, self.rules.roster):
                     # They may have been asked under another account.
-                    person = await self.identities.complete(person, ())
+                    who = await self.identities.complete(person, ())
                 elif asked.poll or self.rules.principals:
-                    person = await self.identified(person, stored.run)
-            if typed is not None:
-                people = self.named_people(stored.run.acting, stored.run.place)
-                typed = await people.in_form(stored.run, choice, typed)
-            event = events.Answered(person, place, question, choice, typed, bool(typed_in))
-            return (await self.apply(run_id, event, _marking(typed_in, also), loaded=stored)).run
+                    who = await self.identified(person, run)
+            if values is not None:
+                people = self.named_people(run.acting, run.place)
+                typed = await people.in_form(run, choice, self.secrets.scrub(dict(values)))
+            return events.Answered(who, place, question, choice, typed, bool(typed_in))
+
+        if values is None and (left := self._store.committer.recent.take(run_id)):
+            event, change = await answer_to(left.stored.run), also.copy() if also else Change()
+            left.expect_in(change)
+            # Nobody is refused but by the run as Redis has it.
+            with suppress(Refused, Conflict):
+                return (await self._apply_once(left.stored, event, change)).run
+        stored = await self._store.load(run_id)
+        try:
+            return (await self.apply(run_id, await answer_to(stored.run), also, loaded=stored)).run
         except NotOpen:
             raise Refused(await self._what_became_of(run_id, question, person, place)) from None
 
@@ -306,15 +315,20 @@ class Relay(Lookups):
         """
         while True:
             stored, loaded = loaded or await self._store.load(run_id), None
-            skill = await self.skill_of(stored.run)
-            run, effects = reducer.advance(skill, stored.run, event, time.time(), self.rules)
-            if not (effects or also):
-                return Applied(run, stored)
-            change = also.copy() if also else Change()
-            if run.questions > stored.run.questions and run.requester.surface not in KEPT_APART:
-                change.add("HINCRBY", keys.RULES, self.rules.digest, 1)
             with suppress(Conflict):
-                return Applied(run, await self._store.save(stored, run, effects, change))
+                return await self._apply_once(stored, event, also)
+
+    async def _apply_once(
+        self, stored: Stored, event: events.Event, also: Change | None
+    ) -> Applied:
+        skill = await self.skill_of(stored.run)
+        run, effects = reducer.advance(skill, stored.run, event, time.time(), self.rules)
+        if not (effects or also):
+            return Applied(run, stored)
+        change = also.copy() if also else Change()
+        if run.questions > stored.run.questions and run.requester.surface not in KEPT_APART:
+            change.add("HINCRBY", keys.RULES, self.rules.digest, 1)
+        return Applied(run, await self._store.save(stored, run, effects, change))
 
     def lacks_model(self, skill: Skill) -> str | None:
         """What to set, if no model would serve one of the skill's own steps."""

@@ -1,17 +1,18 @@
 """The one atomic write: a change, applied only if a run is still at a known version."""
 
 import asyncio
-import json
 import secrets
 from collections.abc import Sequence
 from typing import Any, Protocol
 
+from pydantic_core import to_json
 from redis.asyncio import Redis
 from redis.exceptions import ConnectionError as RedisConnectionError
 
 from state.commit import scripts
 from state.commit.change import Change, Claim, Found, Wake
 from state.commit.jobs import Job
+from state.commit.recent import Recent
 from state.timings import Timings
 
 
@@ -32,6 +33,7 @@ class Committer:
         self._script = redis.register_script(scripts.COMMIT)
         self._timings = timings
         self._batch: list[tuple[Change, asyncio.Future[bool]]] = []
+        self.recent = Recent()
         #: Without them, jobs wait for the sweeper.
         self.workers: Workers | None = None
 
@@ -44,9 +46,12 @@ class Committer:
             bodies[-1] |= {"run": run_id, "version": str(version)}
         replies = None
         try:
-            replies = await self._send(json.dumps(bodies, ensure_ascii=False))
+            text = to_json(bodies)
+            replies = await self._send(text)
             for each, body, reply in zip(changes, bodies, replies, strict=True):
                 self._follow_up(each, body["token"], reply)
+            if change.stores:
+                self.recent.keep(change.stores, bodies[-1]["token"], len(text))
         finally:
             for _, sent in batch:
                 sent.set_result(replies is not None)
@@ -63,7 +68,7 @@ class Committer:
         if is_left or not await asyncio.shield(batched[1]):
             await self.commit(change)
 
-    async def _send(self, text: str) -> Any:
+    async def _send(self, text: bytes) -> Any:
         try:
             return await self._script([], [text])
         except RedisConnectionError:
