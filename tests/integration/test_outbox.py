@@ -220,7 +220,7 @@ async def test_a_finish_rides_on_a_commit_that_conflicts(one):
 async def test_a_finish_goes_by_itself_if_its_carrier_fails(one):
     await one.wake(CARD)
     job = await one.ride(await one.take(CARD), nothing)
-    with pytest.raises(UnicodeEncodeError):
+    with pytest.raises(ValueError, match="surrogates"):
         await one.committer.commit(Change([["SET", "never sent", "\ud800"]]))
     await eventually(job.done, seconds=5)
     assert not await one.is_due(CARD)
