@@ -23,7 +23,7 @@ _COMMAND = re.compile(r"(?<!\S)!`[^`\n]+`")
 # A provider refuses an empty message.
 _MESSAGE = "{% if inputs.words %}{{ inputs.words }}{% else %}Please begin.{% endif %}"
 _PEOPLE_ONLY = "disable-model-invocation"
-_READ = (_PEOPLE_ONLY, "argument-hint", "name", "version", "author")
+_READ = (_PEOPLE_ONLY, "argument-hint", "version", "author")
 _YES, _NO = ("true", "yes", "on"), ("false", "no", "off", "")
 
 _Remark = tuple[int | None, Level, str]
