@@ -1,4 +1,4 @@
-"""A run's history in its stream: one packed entry for each question that a commit has records of.
+"""A run's history in its stream: one packed entry with the records of each commit.
 
 An entry is packed against those before it in its chain, which are the ones that the same process
 wrote. So writing reads nothing, and a process that remembers nothing of a run begins a new chain.
@@ -7,7 +7,6 @@ wrote. So writing reads nothing, and a process that remembers nothing of a run b
 import zlib
 from collections import OrderedDict
 from collections.abc import Sequence
-from itertools import groupby
 from typing import NamedTuple, cast
 
 from pydantic import TypeAdapter
@@ -72,17 +71,15 @@ class Writer:
         if chain:
             # Redis may have lost a commit, or applied one whose reply was lost.
             change.expect("HGET", keys.chains(run.id), chain.name, to_be=chain.checksum)
-        for question, grouped in groupby(records, lambda record: record.question):
-            group = list(grouped)
-            id = f"{question}-{group[-1].number}"
-            text = "".join(f"{record.model_dump_json()}\n" for record in group).encode()
-            chain = chain or Chain(id)
-            fields = ("chain", chain.name, "packed", packing.pack(text, chain.window))
-            change.add("XADD", keys.history(run.id), id, "format", keys.FORMAT, *fields)
-            chain = chain.plus(text)
-        if run.ended or not chain:
+        id = f"{records[-1].question}-{records[-1].number}"
+        text = "".join(f"{record.model_dump_json()}\n" for record in records).encode()
+        chain = chain or Chain(id)
+        fields = ("chain", chain.name, "packed", packing.pack(text, chain.window))
+        change.add("XADD", keys.history(run.id), id, "format", keys.FORMAT, *fields)
+        if run.ended:
             change.add("DEL", keys.chains(run.id))
             return None
+        chain = chain.plus(text)
         change.add("HSET", keys.chains(run.id), chain.name, chain.checksum)
         return chain
 
@@ -131,8 +128,13 @@ class Reader:
 async def read(redis: Redis, run_id: str, question: int | None = None) -> list[Record]:
     """The run's records, or only those from the asking of one question to the next."""
     key, reader = keys.history(run_id), Reader()
-    span = ("-", "+") if question is None else (str(question), str(question))
-    entries = cast(Entries, await redis.xrange(key, *span))
+    if question is None:
+        return reader.records(cast(Entries, await redis.xrange(key)))
+    async with redis.pipeline() as pipe:
+        # Its last records can be in the entry that asks the next question.
+        pipe.xrange(key, str(question), str(question))
+        pipe.xrange(key, str(question + 1), count=1)
+        entries = [entry for found in await pipe.execute() for entry in found]
     chains = {fields["chain"] for _, fields in entries if "chain" in fields}
     if begun_earlier := chains - {id for id, _ in entries}:
         first = min(begun_earlier, key=position)
@@ -142,4 +144,4 @@ async def read(redis: Redis, run_id: str, question: int | None = None) -> list[R
         for _, fields in earlier:
             if fields.get("chain") in chains:
                 reader.lines(fields)
-    return reader.records(entries)
+    return [record for record in reader.records(entries) if record.question == question]
