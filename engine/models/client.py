@@ -109,26 +109,20 @@ class Models:
         await self.warm()
         started = time.monotonic()
         provider = self._provider(route)
-        response = await self._call(route, provider, request)
-        tokens = getattr(getattr(response, "usage", None), "total_tokens", 0) or 0
-        spend = Spend(
-            model=route.model,
-            tokens=tokens,
-            credits=round(tokens * route.credits_per_1k_tokens / 1000, 6),
-            money=getattr(response, "_hidden_params", {}).get("response_cost") or None,
-            ms=int((time.monotonic() - started) * 1000),
-        )
+        paid: list[Any] = []
+        try:
+            response = await self._call(route, provider, request, paid)
+            message = self._message(route, request, response)
+        except ModelError as error:
+            error.spend = _spend(route, paid, started) if paid else None
+            raise
         note = None
         by_mode = request.mode in self.settings.modes
         if request.model and request.model not in (name, route.model) and not by_mode:
             note = f"The model {request.model} is not available here, so {name} was used."
-        try:
-            message = self._message(route, request, response)
-        except ModelError as error:
-            error.spend = spend
-            raise
+        given = message.model_dump()
         return Completion(
-            text=messages.answer_in(encodable(message.content or ""), request.messages),
+            text=messages.answer_in(given, request.messages),
             calls=[
                 ToolCall(
                     id=c.id,
@@ -137,21 +131,16 @@ class Models:
                 )
                 for c in message.tool_calls or ()
             ],
-            message=messages.kept(
-                message.model_dump(), verbatim=self._is_verbatim(provider, message)
-            ),
+            message=messages.kept(given, verbatim=self._is_verbatim(provider, given)),
             model=route.model,
             note=note,
-            spend=spend,
+            spend=_spend(route, paid, started),
         )
 
-    def _is_verbatim(self, provider: str, message: Any) -> bool:
+    def _is_verbatim(self, provider: str, message: messages.Message) -> bool:
         """Whether the reply came in OpenAI's chat format, which litellm does not translate."""
         speakers = ("openai", "azure", "openrouter", *self._litellm.openai_compatible_providers)
-        others = getattr(message, "provider_specific_fields", None) or {}
-        # litellm chooses the Responses API by itself, and marks the replies that it translates.
-        bridged = "openai_responses_replay" in others or hasattr(message, "reasoning_items")
-        return provider in speakers and not bridged
+        return provider in speakers and not messages.is_from_responses(message)
 
     def _provider(self, route: ModelRoute) -> str:
         try:
@@ -174,7 +163,10 @@ class Models:
             self._litellm.model_cost.setdefault(route.model, entry)
         return provider
 
-    async def _call(self, route: ModelRoute, provider: str, request: ModelRequest) -> Any:
+    async def _call(
+        self, route: ModelRoute, provider: str, request: ModelRequest, paid: list[Any]
+    ) -> Any:
+        """Adds each reply to `paid`, since one that broke off is charged for too."""
         options = route.arguments
         is_bedrock_claude = provider == "bedrock" and "claude" in route.model
         if is_bedrock_claude and (most := self._facts(route).get("max_output_tokens")):
@@ -191,9 +183,12 @@ class Models:
                 async with asyncio.timeout_at(deadline):
                     with self._logging():
                         # litellm's retries differ by provider, and each gets the full time-out.
-                        return await self._litellm.acompletion(
+                        response = await self._litellm.acompletion(
                             timeout=limit + 1, max_retries=0, **deepcopy(options | asking)
                         )
+                paid.append(response)
+                failures.check_finished(response)
+                return response
             except TimeoutError:
                 raise ModelError(
                     f"The model {route.model} did not answer within {describe(limit)}. "
@@ -231,15 +226,29 @@ class Models:
             if choice.finish_reason == "length":
                 raise ModelError(
                     f"The reply from {route.model} was cut off at its length limit. Ask for a "
-                    "shorter reply, or raise the model's max_tokens under models.available."
+                    "shorter reply, or raise the model's max_tokens under models.available.",
+                    would_recur=True,
                 )
-            text = messages.answer_in(choice.message.content or "", request.messages)
+            text = messages.answer_in(choice.message.model_dump(), request.messages)
             # Once its tools have done the work, a model may have nothing to add.
             if text.strip() or choice.message.tool_calls or request.has_results:
                 return choice.message
         raise ModelError(
-            f"The model {route.model} sent an empty reply. Retry, or reword the step's prompt."
+            f"The model {route.model} sent an empty reply. Retry, or reword the step's prompt.",
+            would_recur=True,
         )
+
+
+def _spend(route: ModelRoute, responses: list[Any], started: float) -> Spend:
+    tokens = sum(getattr(getattr(r, "usage", None), "total_tokens", 0) or 0 for r in responses)
+    money = sum(getattr(r, "_hidden_params", {}).get("response_cost") or 0 for r in responses)
+    return Spend(
+        model=route.model,
+        tokens=tokens,
+        credits=round(tokens * route.credits_per_1k_tokens / 1000, 6),
+        money=money or None,
+        ms=int((time.monotonic() - started) * 1000),
+    )
 
 
 def _error(
@@ -261,7 +270,7 @@ def _error(
         message += f" Details: {limits.shortened(details, _DETAIL_LENGTH)}"
     error = ModelError(message)
     error.is_too_long = failure is failures.TOO_LONG
-    error.is_refusal = failure is failures.REFUSAL
+    error.would_recur = error.is_too_long or failure is failures.REFUSAL
     error.may_be_content = error.is_too_long or failure in (
         failures.REJECTION,
         failures.SERVER_ERROR,

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
+from typing import Any
 
 # Only providers that always need a key. litellm's own check also demands optional variables, and
 # would refuse Azure, Bedrock and Vertex set-ups that sign in through the machine's identity.
@@ -22,7 +23,20 @@ KEY_VARIABLES = {
 }
 
 # By provider, because Google uses OpenAI's words for an empty account to mean a passing rate limit.
-_NO_CREDIT = {"openai": "exceeded your current quota", "anthropic": "credit balance is too low"}
+_NO_CREDIT = {
+    "openai": ("insufficient_quota", "exceeded your current quota"),
+    "anthropic": ("credit balance is too low", "API usage limits", "enforced_spend_limit_reached"),
+}
+# OpenAI's first words come as a rate limit, but no wait lets that prompt through.
+_TOO_LARGE = ("Request too large", "context_length_exceeded")
+#: Finish reasons of a reply that was not finished, which litellm gives as "stop".
+_BROKEN_OFF = (
+    *("error", "network_error", "abort", "aborted", "insufficient_system_resource"),
+    *("MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE", "UNEXPECTED_TOOL_CALL"),
+    *("TOO_MANY_TOOL_CALLS", "MISSING_THOUGHT_SIGNATURE", "ERROR"),
+)
+# Google sends no header, but says it in the body.
+_RETRY_DELAY = re.compile(r'"retryDelay":\s*"(\d+(?:\.\d+)?)s"')
 
 _LIBRARY_PREFIX = re.compile(r"^(?:(?:litellm\.)?\w+(?:Error|Exception)\s*[:-]\s*)+")
 
@@ -32,6 +46,21 @@ class Failure:
     cause: str
     remedy: str
     transient: bool = False
+
+
+class BrokenOff(Exception):
+    """The provider gave up part of the way through its reply."""
+
+    status_code = 500
+
+
+def check_finished(response: Any) -> None:
+    """Half a text must not pass for the answer. Gemini's whole calls can still be acted on."""
+    for choice in response.choices[:1]:
+        others = getattr(choice, "provider_specific_fields", None) or {}
+        reason = others.get("native_finish_reason")
+        if reason in _BROKEN_OFF and choice.finish_reason == "stop":
+            raise BrokenOff(f"Its reply broke off, for the reason {reason}.")
 
 
 def missing_key(provider: str) -> str | None:
@@ -45,19 +74,21 @@ def diagnose(error: Exception, provider: str) -> Failure:
     import litellm
 
     status = getattr(error, "status_code", None)
-    # OpenAI's words come as a rate limit, but no wait lets that prompt through.
-    too_large = status == 413 or "Request too large" in str(error)
+    # litellm leaves a provider's codes out of its message, and can turn a 413 into a 400.
+    said = f"{error} {getattr(error, 'body', '')}"
+    statuses = [getattr(link, "status_code", None) for link in _chain(error)]
+    too_large = 413 in statuses or any(words in said for words in _TOO_LARGE)
     if too_large or isinstance(error, litellm.exceptions.ContextWindowExceededError):
         return TOO_LONG
     if isinstance(error, litellm.exceptions.ContentPolicyViolationError):
         return REFUSAL
-    if status == 402 or (provider in _NO_CREDIT and _NO_CREDIT[provider] in str(error)):
+    if status == 402 or any(words in said for words in _NO_CREDIT.get(provider, ())):
         return Failure(
             "has used up its quota", "Check the plan and billing with the provider, then retry."
         )
     if status == 429:
         return Failure("is at its rate limit", "Wait a little, then retry.", transient=True)
-    if status in (401, 403):
+    if status in (401, 403) or "API_KEY_INVALID" in said:
         variable = KEY_VARIABLES.get(provider, ("the provider's credentials",))[0]
         return Failure(
             "did not accept the API key",
@@ -99,7 +130,10 @@ def retry_after(error: Exception) -> float | None:
     headers = getattr(error, "litellm_response_headers", None) or getattr(
         getattr(error, "response", None), "headers", None
     )
-    value = (headers or {}).get("retry-after", "")
+    with suppress(ValueError):
+        return max(0.0, float((headers or {}).get("retry-after-ms", "")) / 1000)
+    delay = _RETRY_DELAY.search(str(error))
+    value = (headers or {}).get("retry-after") or (delay[1] if delay else "")
     with suppress(ValueError):
         return max(0.0, float(value))
     with suppress(ValueError):

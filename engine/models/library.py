@@ -1,7 +1,4 @@
-"""Loads litellm, and spares each call the work that nothing here reads.
-
-litellm has no switches for that, so this file alone uses its private names.
-"""
+"""Loads litellm, and adjusts what it has no switch for. Only this file uses its private names."""
 
 import os
 from collections.abc import Callable
@@ -33,7 +30,12 @@ def unlogged() -> AbstractContextManager[None]:
 
 @cache
 def _tuned(litellm: Any) -> Any:
+    from litellm.litellm_core_utils import core_helpers
+
     litellm.suppress_debug_info = True
+    # Bedrock's, which litellm would give as "stop" and then forget.
+    reasons: Any = core_helpers._FINISH_REASON_MAP
+    reasons |= dict.fromkeys(("malformed_model_output", "malformed_tool_use"), "error")
     # A call looks its model up many times, and litellm's own caches keep no miss.
     litellm.utils._look_up_model_info = _remembering(litellm.utils._look_up_model_info)
     return litellm

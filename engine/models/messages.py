@@ -15,14 +15,36 @@ Message = dict[str, Any]
 
 #: Where litellm puts the fields that it does not know.
 _OTHERS = "provider_specific_fields"
+_REPLAY = "openai_responses_replay"
 # A tag between quotes is being talked about.
 _MUSING = re.compile(
     r"\A(?:\s*<think>)?(?:(?!<think>).)*?(?!(?<=([`\"']))</think>\1)</think>\s*", re.DOTALL
 )
 
 
-def answer_in(text: str, conversation: list[Message]) -> str:
-    """The text without the reasoning that some servers leave before a closing tag."""
+def answer_in(message: Message, conversation: list[Message]) -> str:
+    """Its text, without what the model said on the way to its answer."""
+    text = (message.get("content") or "")[_commentary_length(message) :]
+    return _without_musing(encodable(text), conversation)
+
+
+def is_from_responses(message: Message) -> bool:
+    """litellm chooses the Responses API by itself, and marks the replies that it translates."""
+    return _REPLAY in (message.get(_OTHERS) or {}) or "reasoning_items" in message
+
+
+def _commentary_length(message: Message) -> int:
+    """litellm joins the texts of a Responses reply, and notes the phase and lengths of each."""
+    length = 0
+    for item in (message.get(_OTHERS) or {}).get(_REPLAY, {}).get("items", ()):
+        if item.get("phase") == "final_answer":
+            return length
+        length += sum(item.get("parts", ()))
+    return 0
+
+
+def _without_musing(text: str, conversation: list[Message]) -> str:
+    """Some servers leave the reasoning before a closing tag."""
     given = (
         message.get("content") or "" for message in conversation if message["role"] != "assistant"
     )

@@ -118,6 +118,10 @@ class ModelError(Exception):
     #: Set if a reply came, and so was paid for.
     spend: Spend | None = None
     is_too_long: bool = False
-    is_refusal: bool = False
     #: Whether the request's content may be to blame, such as a picture for a model that takes none.
     may_be_content: bool = False
+
+    def __init__(self, message: str, *, would_recur: bool = False) -> None:
+        super().__init__(message)
+        #: Whether the same request is likely to fail again, however well the provider is.
+        self.would_recur = would_recur

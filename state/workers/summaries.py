@@ -28,7 +28,7 @@ async def sum_up(
     except ModelError as error:
         if error.is_too_long and budget > SHORT_HISTORY:
             return await sum_up(relay, run, work, history, budget // 2)
-        if not (error.is_too_long or error.is_refusal or error.spend):
+        if not error.would_recur:
             raise
         summary.text = limits.shortened(summary.text, budget // 4)
         return events.SummedUp(

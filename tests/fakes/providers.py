@@ -61,6 +61,7 @@ class Provider:
         return route | {"options": self.options or {}}
 
     def script(self, *turns):
+        """Each is a text, a call, a response, or a function that changes the reply "Half"."""
         self._script.extend(turns)
 
     async def _handle(self, request):
@@ -78,6 +79,11 @@ class Provider:
             return web.json_response({"error": error, "message": str(fault)}, status=400)
         self.requests.append(body)
         turn = self._script.popleft()
+        if isinstance(turn, web.Response):
+            return turn
+        if callable(turn):
+            turn(reply := self.reply(body, "Half", None, "half"))
+            return web.json_response(reply)
         text, call = (turn, None) if isinstance(turn, str) else ("", turn)
         return web.json_response(self.reply(body, text, call, f"call_{uuid4().hex[:24]}"))
 
@@ -223,6 +229,9 @@ class Gemini(Provider):
         return [(part, part[key]) for part in parts for key in spellings if key in part]
 
     def check(self, body):
+        for tool in body.get("tools", ()):
+            if not all(re.match("[A-Za-z_]", f["name"]) for f in tool["function_declarations"]):
+                raise Invalid("Invalid function name. Must start with a letter or an underscore.")
         calls = self._parts(body, "functionCall", "function_call")
         returned = [(part.get("thoughtSignature"), call["args"]) for part, call in calls]
         self._expect(returned, "Function call is missing a thought_signature.")
@@ -369,6 +378,14 @@ class Gateway(Provider):
         }
 
     results = Ollama.results
+
+
+class Azure(Gateway):
+    model, base = "azure/our-deployment", ""
+
+    @property
+    def route(self):
+        return super().route | {"api_version": "2024-10-21"}
 
 
 class OpenRouter(Gateway):

@@ -9,7 +9,7 @@ from engine.conversation import Entry, Summary
 from engine.machine.effects import Transcribe
 from state import keys, transcripts
 from state.commit.change import Change
-from tests.fakes.model import Hold, error, refusal, text_of, tool_calls
+from tests.fakes.model import Hold, Reply, error, refusal, text_of, tool_calls
 from tests.fakes.rest import FakeRest
 
 TOLD = "only a summary"
@@ -161,6 +161,12 @@ async def test_a_window_smaller_than_was_thought_and_a_part_that_is_refused(
     await talk.say("bo", "z" * 30_000)
     await talk.shows("cannot take a prompt this long")
     assert not is_summing(model.requests[-1]), "his message cost everyone their transcript"
+
+    broken = Reply({"content": "Half a gist"}, "error")
+    model.respond = lambda body: broken if is_summing(body) else answer(body)
+    await talk.say("ana", "and then?")
+    told = await talk.shows("reply broke off")
+    assert "could not sum up" not in told.words, "a passing fault cost part of the transcript"
 
     model.respond = lambda body: refusal() if is_summing(body) else answer(body)
     prompt = await exchange(talk, model, "ana", "and now?")
