@@ -32,6 +32,8 @@ _RADIX = re.compile(r"0x[0-9a-fA-F]{1,200}|0o[0-7]{1,200}")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 # The closing quote may be straight, or cut off by a comma or a #. “A” and “B” is prose.
 _CURLY = re.compile(r"[“”„«][^“”»]*[“”»]?|[‘’‚](?:[^‘’]|\b’\b)*[‘’]?")
+#: Keys whose values are only read by people or models, so curly quotes there break nothing.
+_PROSE = ("message", "description", "deny")
 _CUT = (
     "ends at the #, which starts a comment. To keep the rest, put the value in quotes. "
     "If it is a comment, put a space after the #."
@@ -97,7 +99,7 @@ def read_yaml(
         for path, message in reader.faults.items()
     ]
     if curly_quotes:
-        found = dict.fromkeys(_in_curly_quotes(root, ()))
+        found = dict.fromkeys(_in_curly_quotes(root, (), _PROSE if curly_quotes == "error" else ()))
         problems += [Problem(file, line, curly_quotes, message) for line, message in found]
     problems.sort(key=lambda problem: problem.line or 0)
     broken = any(problem.level == "error" for problem in problems)
@@ -116,17 +118,18 @@ def cut_by_comments(node: Node | None, path: KeyPath = ()) -> Iterator[Fault]:
             yield from cut_by_comments(child, (*path, key))
 
 
-def _in_curly_quotes(node: Node, path: KeyPath) -> Iterator[tuple[int, str]]:
+def _in_curly_quotes(node: Node, path: KeyPath, spared: Sequence[str]) -> Iterator[tuple[int, str]]:
     # The value is not quoted: it may be a secret.
     fault = "is in curly quotes, which YAML keeps as part of it. Use straight quotes."
     if isinstance(node.value, dict):
         for key, child in node.value.items():
             if _CURLY.fullmatch(key):
                 yield node.key_lines[key], f"The key {key} {fault}"
-            yield from _in_curly_quotes(child, (*path, key))
+            if not (key in spared and isinstance(child.value, str)):
+                yield from _in_curly_quotes(child, (*path, key), spared)
     elif isinstance(node.value, list):
         for position, child in enumerate(node.value):
-            yield from _in_curly_quotes(child, (*path, position))
+            yield from _in_curly_quotes(child, (*path, position), spared)
     elif not node.style and _CURLY.fullmatch(node.value):
         yield node.line, f"{_name(path)} {fault}"
 

@@ -56,6 +56,11 @@ def test_curly_quotes_in_prose_or_inside_straight_ones_are_text(text):
     assert load(f"workspace: {text}").workspace.name == text.strip('"')
 
 
+def test_a_message_may_be_a_quotation():
+    (policy,) = load("policies: [{approval: {message: «Vérifiez le montant»}}]").policies
+    assert "«Vérifiez le montant»" in str(policy.approval)
+
+
 @pytest.mark.parametrize("pasted", ["\u200b", "\xa0"])
 def test_an_invisible_character_cannot_switch_a_policy_off(pasted):
     with pytest.raises(SettingsError, match=r"skillrelay.yaml:2: .* invisible character"):
