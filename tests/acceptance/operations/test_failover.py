@@ -78,6 +78,7 @@ async def test_an_approval_that_a_failover_loses_was_never_confirmed_or_sent(
     assert "Too few Redis replicas confirm: 0" in await text_of(bot, "/readyz")
     assert "skillrelay_redis_unconfirmed 1" in await text_of(bot, "/metrics")
     assert not rest.calls("POST")
+    assert card.edits == 0
 
     await fail_over(nodes)
     await approve(ana, card)
