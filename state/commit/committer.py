@@ -3,11 +3,13 @@
 import asyncio
 import secrets
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, Protocol
 
 from pydantic_core import to_json
 from redis.asyncio import Redis
 from redis.exceptions import ConnectionError as RedisConnectionError
+from redis.exceptions import NoScriptError
 
 from state.commit import scripts
 from state.commit.change import Change, Claim, Found, Wake
@@ -30,6 +32,7 @@ class Workers(Protocol):
 
 class Committer:
     def __init__(self, redis: Redis, timings: Timings) -> None:
+        self._redis = redis
         self._script = redis.register_script(scripts.COMMIT)
         self._timings = timings
         self._batch: list[tuple[Change, asyncio.Future[bool]]] = []
@@ -70,6 +73,9 @@ class Committer:
 
     async def _send(self, text: bytes) -> Any:
         try:
+            # The script's own call is slower, but loads it if Redis does not have it.
+            with suppress(NoScriptError):
+                return await self._redis.evalsha(self._script.sha, 0, text)
             return await self._script([], [text])
         except RedisConnectionError:
             # It may have been applied, which the token makes safe to find out.

@@ -20,7 +20,7 @@ from redis.exceptions import RedisError
 from state import keys
 from state.commit import scripts
 from state.commit.change import Change, Claim, Found
-from state.commit.jobs import ALONE, CARD, EDIT, TIMER, VIEW_JOBS, Job, Later, not_cancelled
+from state.commit.jobs import ALONE, CARD, EDIT, TIMER, VIEW_JOBS, Job, Later, not_cancelled, spawn
 from state.runs.store import Store
 from state.timings import Timings
 
@@ -130,10 +130,10 @@ class Outbox:
     async def _rounds(self, claim: Claim, handler: Handler) -> None:
         async def renew() -> None:
             while not_cancelled():
-                await asyncio.sleep(self._timings.lease / 3)
                 with suppress(RedisError):
                     if await self.hold(claim, self._timings.lease) and lapse and not held.expired():
-                        held.reschedule(asyncio.get_running_loop().time() + lapse)
+                        held.reschedule(loop.time() + lapse)
+                await asyncio.sleep(self._timings.lease / 3)
 
         # Two workers on one queue of views would repeat posts, so one that loses its claim stops.
         # Other work goes on: its result is accepted once, whoever brings it.
@@ -142,7 +142,9 @@ class Outbox:
         # Once its edits are made, nothing waits for such a job to finish.
         can_wait = claim.job.name in (EDIT, CARD) and not claim.job.own
         commit = self._committer.commit_batched if can_wait else self._committer.commit
-        renewing = asyncio.create_task(renew())
+        # Most jobs are over before their first renewal, and so need no task for it.
+        loop, renewing = asyncio.get_running_loop(), set[asyncio.Task[None]]()
+        timer = loop.call_later(self._timings.lease / 3, lambda: spawn(renewing, renew()))
         try:
             async with held:
                 while found := claim.found:
@@ -151,7 +153,8 @@ class Outbox:
                     if claim.found is found:
                         await commit(claim.outcome)
         finally:
-            renewing.cancel()
+            for each in (timer, *renewing):
+                each.cancel()
 
     async def release(self, claim: Claim) -> None:
         """Lets another process take the job at once, as this one is stopping."""
