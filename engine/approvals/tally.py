@@ -1,6 +1,6 @@
 """Counting votes against requirements."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from pydantic import BaseModel
@@ -45,21 +45,27 @@ class Tally:
         """
         needs, filled = [], 0
         for stages in self.requirements:
-            used: list[Person] = []
-            for stage in stages:
-                is_escalated = self.escalated and stage.without_message in self.escalated
-                approvers = stage.everyone if is_escalated else stage.first
-                need = Need(terms=stage, approvers=approvers, voters=[])
-                for voter in voters:
-                    fresh = self._is_new(voter, used)
-                    if fresh and len(need.voters) < stage.quorum and self.qualifies(need, voter):
-                        need.voters.append(voter)
-                        used.append(voter)
+            for need in self._reached(stages, voters):
                 filled += len(need.voters)
-                if len(need.voters) < stage.quorum:
+                if len(need.voters) < need.terms.quorum:
                     needs.append(need)
-                    break
         return needs, filled
+
+    def _reached(self, stages: Requirement, voters: Sequence[Person]) -> Iterator[Need]:
+        """Each stage with the voters who fill it, up to the first that is not met."""
+        used: list[Person] = []
+        for stage in stages:
+            is_escalated = self.escalated and stage.without_message in self.escalated
+            approvers = stage.everyone if is_escalated else stage.first
+            need = Need(terms=stage, approvers=approvers, voters=[])
+            for voter in voters:
+                fresh = self._is_new(voter, used)
+                if fresh and len(need.voters) < stage.quorum and self.qualifies(need, voter):
+                    need.voters.append(voter)
+                    used.append(voter)
+            yield need
+            if len(need.voters) < stage.quorum:
+                return
 
     def _is_new(self, voter: Person, used: Sequence[Person]) -> bool:
         if any(self.roster.same(voter, other) for other in used):
@@ -97,17 +103,20 @@ class Tally:
     def _is_for(self, stage: Approval, person: Person) -> bool:
         return self.qualifies(Need(terms=stage, approvers=stage.everyone, voters=[]), person)
 
-    def lifetime(self, person: Person, longest: float) -> float | None:
-        """How long their vote lasts, or None if it counts for nothing.
+    def lifetime(self, person: Person, voters: Sequence[Person], longest: float) -> float | None:
+        """How long their vote lasts among these, or None if it counts for nothing.
 
         That is its stage's `timeout` and those of the later stages, each at most `longest`.
+        A vote that fills no stage lasts as in the last one that it could come to fill.
         """
         found = []
         for stages in self.requirements:
-            for position, stage in enumerate(stages):
-                if self._is_for(stage, person):
-                    found.append(sum(min(s.timeout or longest, longest) for s in stages[position:]))
-                    break
+            open_to = [n for n, stage in enumerate(stages) if self._is_for(stage, person)]
+            if open_to[1:]:
+                reached = enumerate(self._reached(stages, voters))
+                open_to += [n for n, need in reached if person in need.voters]
+            if open_to:
+                found.append(sum(min(s.timeout or longest, longest) for s in stages[open_to[-1] :]))
         return min(found, default=None)
 
     @property

@@ -65,9 +65,7 @@ def fail_step(tx: Transition, failure: StepFailure, innermost: int) -> None:
             frame.errors[step.id] = {"message": message}
             then = f'at "{route.goto_step}"' if route.goto_step else "without it"
             tx.post(Remark(text=f'Step "{step.id}" failed, and the run goes on {then}. {message}'))
-            flow.move_past(tx, "failed", route, message=message)
-            if shelved := frame.shelved.get(step.id):
-                shelved.children = children
+            flow.move_past(tx, "failed", route, children, message=message)
             return
     fail_run(tx, message)
 

@@ -1,6 +1,7 @@
 """Moving between steps."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from pydantic_core import from_json, to_json
@@ -10,7 +11,7 @@ from engine.machine import clean_up
 from engine.machine.effects import Remark
 from engine.machine.questions import outcomes
 from engine.machine.records import Way
-from engine.machine.run import Failure, StepState, StepStatus
+from engine.machine.run import Failure, Frame, StepState, StepStatus
 from engine.machine.transition import SINK, StepFailure, Transition
 from engine.machine.visit import Visit
 from engine.people import listing
@@ -47,8 +48,10 @@ def complete_step(tx: Transition, output: Any, way: Way = "next") -> None:
     leave_step(tx, "completed", way=way)
 
 
-def move_past(tx: Transition, status: StepStatus, route: Route, **detail: Any) -> None:
-    """Leave a step that failed, or that is skipped because it was not approved."""
+def move_past(
+    tx: Transition, status: StepStatus, route: Route, children: Sequence[Frame] = (), **detail: Any
+) -> None:
+    """Leave a step that failed in these children, or that is skipped as it was not approved."""
     way: Way = "error" if status == "failed" else "reject"
     outcomes.tell_unsent(tx, " ".join(detail.values()))
     if (visit := tx.frame.visit) and visit.items and not visit.done:
@@ -63,7 +66,7 @@ def move_past(tx: Transition, status: StepStatus, route: Route, **detail: Any) -
         # One within another clean-up has its handler followed, so Retry has nothing to take up.
         if closing and tx.cleaning is tx.step:
             closing.unfinished, status = failure, "failed"
-            clean_up.shelve(tx.frame, tx.step, [])
+            clean_up.shelve(tx.frame, tx.step, [*children])
     leave_step(tx, status, way=way, **detail)
     if route.goto_step:
         go_to(tx, route.goto_step)

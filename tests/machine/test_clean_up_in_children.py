@@ -4,6 +4,7 @@ import pytest
 
 from engine.approvals.policies import Policy
 from engine.approvals.rules import Rules
+from engine.machine import events
 from engine.refusal import Refused
 from tests.machine.bench import ANA, BO, Bench, call, llm, skill_of, tool
 from tests.machine.test_clean_up import (
@@ -31,6 +32,20 @@ def test_a_childs_clean_up_is_retried_under_the_impact_of_the_step_that_called_i
     writes, status = do(bench, "Reject", RETRY)
     assert ("revoke" in writes, status) == (False, "waiting")
     assert (bench.run.question.step, bench.run.question.poll) == (first.step, first.poll)
+
+
+@pytest.mark.parametrize("handler", ["abort", "continue"])
+def test_retry_asks_again_for_the_unsent_write_of_a_clean_ups_child(handler):
+    tidy = call("tidy", always=True, error_handler={"action": handler})
+    bench = Bench(skill_of(llm("a"), tidy, called=[skill_of(tool("w"), id="kid")]))
+    bench.send(CANCEL)
+    bench.settle().choose("Approve")
+    bench.send(events.CallRefused(bench.run.awaiting, "", "It is down.", "absent"))
+    assert bench.run.status == "failed"
+    bench.send(RETRY)
+    assert not bench.settle().sent
+    bench.choose("Approve")
+    assert len(bench.settle().sent) == 1
 
 
 def as_in_format_1(bench):

@@ -341,3 +341,13 @@ def test_a_write_under_way_at_a_forced_end_still_has_its_result_posted():
     assert "left undone: revoke." in remarks(bench)
     bench.finish(effect)
     assert (len(bench.posted("written")), len(bench.settle().sent)) == (1, 1)
+
+
+@pytest.mark.parametrize(("delay", "sent"), [(90, 1), (110, 0)])
+def test_a_vote_lasts_as_long_as_the_stage_that_it_fills_allows(delay, sent):
+    bench = write(None, [{"approvers": ["sre"]}, {"approvers": ["cy"], "timeout": "100s"}])
+    bench.choose("Approve", by=BO)
+    bench.choose("Approve", by=CY)
+    bench.now += delay
+    assert len(bench.settle().sent) == sent
+    assert [record.by for record in bench.recorded("vote_lapsed")] == [[CY]] * (1 - sent)

@@ -17,9 +17,10 @@ def drop_lapsed_votes(tx: Transition, people: People | None = None) -> bool:
         return False
     kept: list[Vote] = []
     named = {name for stages in counting.requirements for each in stages for name in each.everyone}
-    for vote in box.votes:
-        person = people.get(vote.person.key, vote.person)
-        lifetime = person and counting.lifetime(person, tx.rules.question_timeout)
+    present = [people.get(vote.person.key, vote.person) for vote in box.votes]
+    voters = list(filter(None, present))
+    for vote, person in zip(box.votes, present, strict=True):
+        lifetime = person and counting.lifetime(person, voters, tx.rules.question_timeout)
         if person is None:
             why = "they are no longer in the directory"
         elif not lifetime and named.intersection(tx.rules.roster.lookups):
