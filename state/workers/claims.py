@@ -122,6 +122,7 @@ class Outbox:
             raise
         finally:
             del self._performing[attempt]
+            claim.outcome = Change()  # It names the claim, and that cycle would keep the run.
 
     async def _tick(self, claim: Claim, handler: Handler) -> None:
         await handler(claim)
@@ -153,8 +154,9 @@ class Outbox:
                     if claim.found is found:
                         await commit(claim.outcome)
         finally:
-            for each in (timer, *renewing):
-                each.cancel()
+            timer.cancel()
+            for task in renewing:
+                task.cancel()
 
     async def release(self, claim: Claim) -> None:
         """Lets another process take the job at once, as this one is stopping."""
