@@ -42,7 +42,7 @@ _RAW = -zlib.MAX_WBITS
 
 def pack(text: bytes, before: bytes = VOCABULARY) -> str:
     """With a checksum, and in base64, since commits and replies are text."""
-    deflater = zlib.compressobj(wbits=_RAW, zdict=before[-(_NEAR + 2 * len(text)) :])
+    deflater = zlib.compressobj(wbits=_RAW, memLevel=5, zdict=before[-(_NEAR + 2 * len(text)) :])
     return b64encode(_checksum(text) + deflater.compress(text) + deflater.flush()).decode()
 
 
