@@ -39,7 +39,8 @@ def has_move(tx: Transition) -> bool:
     _set_aside(tx)
     is_stopped = bool(run.closing and not tx.cleaning)
     for lane in visit.lanes:
-        if is_stopped and lane.effect not in run.sendings:
+        # An unknown outcome is still asked about, for which its approvers may be looked up.
+        if is_stopped and not (lane.effect in run.sendings or _is_unknown(lane)):
             lane.effect = None
     busy = [lane for lane in visit.lanes if lane.effect]
     if ready := _next(tx, visit, busy, is_stopped):
@@ -60,7 +61,7 @@ def _next(tx: Transition, visit: Visit, busy: list[Lane], is_stopped: bool) -> L
         result = lane.calls[0].result if lane.calls and not lane.setback else None
         if result and not (is_stopped and result.is_error):
             return lane
-    unknown = [lane for lane in idle if lane.calls and lane.calls[0].unknown]
+    unknown = [lane for lane in idle if _is_unknown(lane)]
     failed = sorted((lane for lane in idle if lane.setback), key=_gravity, reverse=True)
     if is_stopped or unknown or is_halted(tx):
         return None if busy else next(iter(unknown if is_stopped else unknown + failed), None)
@@ -69,6 +70,10 @@ def _next(tx: Transition, visit: Visit, busy: list[Lane], is_stopped: bool) -> L
     free = (lane for lane in idle if not (busy and lane.is_held))
     # One that is preparing the calls after it has a call in hand that has no lane yet.
     return min(free, key=lambda lane: not lane.focus, default=None)
+
+
+def _is_unknown(lane: Lane) -> bool:
+    return bool(lane.calls and lane.calls[0].unknown)
 
 
 def _gravity(lane: Lane) -> tuple[bool, bool, int]:

@@ -34,6 +34,19 @@ def refund(n, under=TIERS):
     return Bench(skill_of(tool("a", params={"n": n})), rules=under).settle()
 
 
+def test_a_cancelled_lists_unknown_outcome_is_asked_of_whom_the_lookup_gives():
+    step = tool("a", params={"n": "{{ item }}"}, for_each=[100], parallel=2)
+    bench = Bench(skill_of(step), rules=TIERS).settle()
+    bench.send(events.Consulted(bench.work.id, FOUND))
+    bench.choose("Approve", BO)
+    bench.send(events.CallStarting(effect := bench.work.id, "t", False, findings=FOUND))
+    bench.send(events.Cancelled(ANA))
+    bench.send(events.WorkFailed(effect, "No answer."))
+    bench.send(events.Consulted(bench.work.id, FOUND))
+    bench.choose("It happened", BO)
+    assert bench.run.status == "cancelled"
+
+
 def test_the_amount_decides_who_is_asked():
     assert refund(99).run.status == "completed"
     assert "Too much." in refund(1001).run.failure.message
