@@ -101,15 +101,16 @@ def ask_again(tx: Transition) -> None:
         _join(tx, frame, is_retried=True)
 
 
-def _keyed(run: Run) -> Iterator[Frame]:
-    def with_shelved(frames: Sequence[Frame]) -> Iterator[Frame]:
-        for frame in frames:
-            yield frame
-            for shelved in frame.shelved.values():
-                yield from with_shelved(shelved.children)
+def _with_shelved(frames: Sequence[Frame]) -> Iterator[Frame]:
+    for frame in frames:
+        yield frame
+        for shelved in frame.shelved.values():
+            yield from _with_shelved(shelved.children)
 
+
+def _keyed(run: Run) -> Iterator[Frame]:
     left = [frame for frame in run.closing.left if frame.steps] if run.closing else []
-    return (frame for frame in with_shelved([*run.frames, *left]) if frame.key)
+    return (frame for frame in _with_shelved([*run.frames, *left]) if frame.key)
 
 
 def refusable(before: Run | None, run: Run) -> list[Hold]:
