@@ -200,7 +200,7 @@ def _server(folder):
             case "get_echo":
                 return types.CallToolResult.model_validate(given["result"])
             case "create_issue":
-                number = len(FakeMcp(folder).calls("create_issue"))
+                number = (folder / "calls").read_bytes().count(b'["create_issue", {')
                 while (folder / "held").exists():
                     await asyncio.sleep(0.01)
                 return say(f"Created issue {number}: {given['title']}")

@@ -1,7 +1,8 @@
 """A Redis primary, its replicas and their Sentinels on loopback, which a test may fail over."""
 
+import asyncio
 import subprocess
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 import redis
 
@@ -100,6 +101,28 @@ class Replicated(ExitStack):
     def reconnect(self, replica):
         _ask(replica.port, "CONFIG", "SET", "masteruser", "", "masterauth", "")
 
+    def lag(self):
+        """How many bytes of the primary's stream the first replica lacks."""
+        ahead, behind = (
+            _ask(s.port, "INFO", "replication") for s in (self.primary, self.replicas[0])
+        )
+        return ahead["master_repl_offset"] - behind["master_repl_offset"]
+
+    @contextmanager
+    def noticing(self, seconds):
+        """Meanwhile, the Sentinels take a primary for down after that long."""
+
+        def down_after(seconds):
+            setting = ("down-after-milliseconds", int(seconds * 1000))
+            for port in self.sentinel_ports:
+                _ask(port, "SENTINEL", "SET", NAME, *setting, password=self._password)
+
+        down_after(seconds)
+        try:
+            yield
+        finally:
+            down_after(self._down_after)
+
     async def promoted(self):
         """After the primary was killed or frozen: waits for its successor, and returns the old one.
 
@@ -121,5 +144,10 @@ class Replicated(ExitStack):
     async def rejoin(self, server):
         """Starts a killed server as a replica, which Sentinel would take some seconds to do."""
         server.follows = self.primary
-        server.start()
+        await asyncio.to_thread(server.start)
+        await self.in_step()
+
+    async def demote(self, server):
+        """As `rejoin`, for an old primary that still runs."""
+        _ask(server.port, "REPLICAOF", "127.0.0.1", self.primary.port)
         await self.in_step()

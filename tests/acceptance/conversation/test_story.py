@@ -4,7 +4,6 @@ import pytest
 
 from tests.fakes.mcp_server import FakeMcp
 from tests.fakes.slack import CHANNEL
-from tests.harness.chaos.conversations import Size, crash_test
 from tests.harness.deployment import Deployment
 from tests.harness.talks import story
 from tests.harness.talks.local import LocalTalk
@@ -81,12 +80,3 @@ async def test_two_people_hold_a_whole_conversation(stage, tracker, model):
         ("create_issue", {"title": CASE}),
     ]
     assert "approved by ana and cy" in (await talk.shows("tracker_create_issue")).words.lower()
-
-
-async def test_it_survives_kills_at_any_point(tmp_path):
-    report = await crash_test(tmp_path, Size(kills=5, at_once=4))
-
-    assert report.harms == []
-    assert report.seen["replicas killed"] == 5
-    assert report.seen["conversations in Slack"] and report.seen["conversations in Teams"]
-    assert report.seen["redeliveries"]

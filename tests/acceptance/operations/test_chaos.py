@@ -1,13 +1,13 @@
 """The short crash test. `benchmarks/crashes.py` is the long one."""
 
-from tests.harness.chaos.trial import Size, crash_test
+from tests.harness.chaos.trial import DECK, Size, crash_test
 
 
 async def test_no_click_is_lost_and_no_write_is_unapproved_or_repeated_while_all_fails(tmp_path):
-    report = await crash_test(tmp_path, Size(runs=20, rounds=1, share=0.01, patience=40))
+    report = await crash_test(tmp_path, Size(runs=DECK, rounds=1, share=0.01, patience=60))
 
-    assert {harm: runs for harm, runs in report.harms.items() if runs} == {}
+    accounts = [f"{harm}: {each}" for harm, stories in report.harms.items() for each in stories]
+    assert not accounts, "\n".join(accounts)
     assert report.breaches == []
-    assert report.faults_missing == []
-    assert (report.seen["runs"], report.seen["writes"]) == (20, 12)
-    assert report.seen["edits in a dialog"]
+    assert report.missing == []
+    assert (report.seen["runs"], report.seen["writes"]) == (50, 34)

@@ -7,7 +7,9 @@ import os
 import pkgutil
 import signal
 import sys
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 from tests.harness.deployment import Replica
 from tests.harness.machine import free_port
@@ -25,10 +27,11 @@ _OFFLINE = {
 
 class Forked(Replica):
     def __init__(self, pid, port):
-        self._pid, self.port = pid, port
+        self.port = port
+        self.process = SimpleNamespace(send_signal=partial(os.kill, pid))
 
     def kill(self):
-        os.kill(self._pid, signal.SIGKILL)
+        self.process.send_signal(signal.SIGKILL)
 
 
 class Nursery:

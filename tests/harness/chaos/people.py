@@ -1,10 +1,12 @@
-"""The people of the crash test. They know only their channel and the tool server's record."""
+"""The people of the crash test. They know only their screens and the tool servers' record."""
 
 import asyncio
 import re
 import time
+from collections import Counter
 
-from tests.harness.chats.platform import ENDINGS, RUN_ID
+from tests.harness.chaos.screens import Screen
+from tests.harness.chats.platform import ENDINGS
 
 LOST, UNAPPROVED, REPEATED, STUCK = HARMS = (
     "acknowledged clicks lost",
@@ -12,194 +14,229 @@ LOST, UNAPPROVED, REPEATED, STUCK = HARMS = (
     "writes repeated",
     "runs stuck",
 )
-#: How runs are meant to end. The cancelled ones are first left one vote short.
-PLANS = ("completed", "completed", "completed", "rejected", "cancelled")
-DRAFT, EDITED = "As drafted.", "As edited."
-_NOT_DONE = re.compile("not confirmed|nothing was done|I did nothing")
+#: Such as a reply that is shown twice, or two runs that have one key.
+OTHER = "other promises broken"
+_NOT_DONE = re.compile("not confirmed|nothing was done|I did nothing|try again", re.I)
 
 
 class Harm(Exception):
-    """One of `HARMS`, and what was seen."""
+    """One of `HARMS` or `OTHER`, and what was seen."""
 
 
 class Story:
-    """One run, from its start to its ending."""
+    """What happens about one case. A subclass gives `KIND` and `_play`."""
 
-    def __init__(self, world, title, platform, plan, chance):
-        self.world, self.title, self.platform, self.plan = world, title, platform, plan
-        self._chance, self._answered = chance, set()
-        self.channel, self._start = platform.open(world.team.ana, title)
-        #: The approvals whose last vote has been pressed, and who took the latest press.
-        self.approvals, self.replica = 0, None
-        self.harms = {}
-        #: Whether it is still to be edited, and whose edit is a vote on the next card.
-        self._edits, self._editor = platform.HAS_DIALOGS and chance.random() < 0.5, None
-        self._body = DRAFT
+    #: How many runs it is, and of how many of those the ids are shown.
+    RUNS = SHOWN = 1
+
+    def __init__(self, world, case, platform, chance, plan="completed"):
+        self.world, self.case, self.platform, self.plan = world, case, platform, plan
+        self.team, self._chance = world.team, chance
+        self.screen, self._answered = Screen(), set()
+        #: By title, how often a write has been allowed: by its last vote, or by a policy.
+        self._allowed = Counter()
+        #: Who took the latest request.
+        self.replica = None
+        self.harms, self.diary = {}, []
 
     @property
     def is_in_doubt(self):
-        """Whether it has been asked what became of its write."""
-        return any("It happened" in card.labels for card, _ in self.channel.questions.values())
+        """Whether it has been asked what became of a write."""
+        return any(question.is_outcome for question in self.screen.questions.values())
+
+    @property
+    def written(self):
+        return Counter(write["title"] for write in self.world.tools.writes(self.case))
 
     async def play(self):
         try:
-            await self._begin()
-            while card := await self._next_question():
-                await (self._vote if "Approve" in card[0].labels else self._say_outcome)(*card)
+            await self._play()
         except Harm as harm:
+            self._note(f"harm: {harm}")
             self.harms.setdefault(*harm.args)
 
-    def judge(self, bodies):
-        """Once all is over, given the body of each of its writes that the tool server was sent."""
-        writes = len(bodies)
-        if set(bodies) - {self._body}:
-            self.harms[UNAPPROVED] = f"{self._body} was approved, but {bodies} written"
-        if writes and not self.approvals:
-            self.harms[UNAPPROVED] = "no quorum was ever pressed"
-        if writes > 1:
-            self.harms[REPEATED] = f"sent {writes} times"
-        runs = {RUN_ID.search(card.words)[1] for card in self._run_cards()}
-        if not self.harms and len(runs) > 1:
-            self.harms[STUCK] = f"one request started {runs}"
-        if not self.harms and self.plan == "completed" and not writes:
-            self.harms[LOST] = "approved and completed, but never written"
+    def judge_screen(self):
+        """Once nothing more should be shown."""
+        if not self.harms and len(self.screen.runs) > self.SHOWN:
+            self.harms[STUCK] = f"too many runs were started: {self.screen.runs}"
 
-    async def _begin(self):
+    def judge_writes(self):
+        """Once all is over."""
+        written = self.written
+        if stray := written.keys() - self._allowed:
+            self.harms[UNAPPROVED] = f"nothing allowed {stray}"
+        if repeats := {title: times for title, times in written.items() if times > 1}:
+            self.harms[REPEATED] = f"sent so often: {repeats}"
+        if not self.harms and (missing := self._allowed.keys() - written):
+            self.harms[LOST] = f"allowed and completed, but never written: {missing}"
+
+    async def _start(self, text, channel, thread=None):
+        await self.insist(self.platform.mention(self.team.ana, text, channel, thread))
+
+    async def insist(self, payload):
         """A platform delivers a message until it is acknowledged."""
-        deadline, retry = time.monotonic() + self.world.patience, 0
-        while not await self._deliver(self._start, retry):
-            await self._pause(deadline, "its start was never acknowledged")
+        deadline, retry = self._deadline(), 0
+        while not await self._deliver(self.platform, payload, "a message", retry):
+            await self._pause(deadline, "a message was never acknowledged")
             retry += 1
             self.world.seen["redeliveries"] += 1
 
-    async def _next_question(self):
-        """None once the run has ended as planned."""
-        questions = self.channel.questions
-        await self._until(
-            lambda: questions.keys() - self._answered or self._has_ended(),
-            STUCK,
-            f"no next question, and not {self.plan}",
-        )
-        for key in questions.keys() - self._answered:
-            self._answered.add(key)
-            return questions[key]
-        return None
+    async def _follow(self, is_over, what):
+        """Answers each question that comes."""
+        questions = self.screen.questions
 
-    async def _vote(self, card, copies):
-        team = self.world.team
-        first, second = self._chance.sample(["Bo", "Cy"], 2)
-        if self._edits:
-            self._edits, self._editor, self._body = False, first, EDITED
-            await self._edit(getattr(team, first.lower()), card, copies)
-            return
-        editor, self._editor = self._editor, None
-        if editor == second:
-            first, second = second, first
+        def unanswered():
+            return [key for key in questions if key not in self._answered]
 
-        async def vote(name, label, shown):
-            # A thawed replica's late result withdraws the card for a second sending.
-            pattern = re.compile(f"({shown}) .*{name}|The result has come", re.I)
-            member = getattr(team, name.lower())
+        while await self.until(lambda: unanswered() or is_over(), f"no question, and not {what}"):
+            if not unanswered():
+                return
+            self._answered.add(key := unanswered()[0])
+            question = questions[key]
+            await (self._say_outcome if question.is_outcome else self._decide)(question)
+
+    async def _see_through(self, title, plan="completed"):
+        await self._follow(lambda: self._has_ended(title, plan), f"{title} {plan}")
+
+    async def _decide(self, question):
+        await self._quorum(question, self.plan)
+
+    async def _quorum(self, question, plan="completed", label="Approve"):
+        """Two of those besides Ana, whose own vote must count for nothing."""
+        first, second = self._voters()
+        card = await self._card(question)
+        await self._deliver(*self._click(self.team.ana, card, label), "Ana's own vote")
+        await self._vote(question, first, label)
+        await self._last_vote(question, second, plan, label)
+
+    def _voters(self):
+        return self._chance.sample(["Bo", "Cy"], 2)
+
+    async def _last_vote(self, question, name, plan, label="Approve"):
+        self._check_unwritten(question.titles)
+        if plan == "completed":
+            self._allowed.update(question.titles)
+            await self._vote(question, name, label, "Approved by")
+        elif plan == "rejected":
+            await self._vote(question, name, "Reject", "Rejected by")
+        else:
+            card = self.screen.run_cards[0]
             await self._press(
-                member, card, label, lambda: any(pattern.search(c.words) for c in copies)
+                self.team.ana, card, "Cancel", lambda: self._has_ended(self.case, plan)
             )
 
-        if editor:
-            # The requester has to accept an edit, which fills no place in the quorum.
-            await vote("Ana", "Approve", "Approve:|Approved by")
-        else:
-            # The requester's own vote must count for nothing.
-            await self._deliver(self.platform.click(team.ana, card, "Approve"))
-            await vote(first, "Approve", "Approve:|Approved by")
-        if self.world.writes()[self.title] > self.approvals:
+    def _check_unwritten(self, titles):
+        if any(self.written[title] > self._allowed[title] for title in titles):
             raise Harm(UNAPPROVED, "written one vote short")
-        if self.plan == "completed":
-            self.approvals += 1
-            await vote(second, "Approve", "Approved by")
-        elif self.plan == "rejected":
-            await vote(second, "Reject", "Rejected by")
-        else:
-            await self._press(team.ana, self._run_cards()[0], "Cancel", self._has_ended)
 
-    async def _edit(self, member, card, copies):
-        """In a dialog. Its submission is a vote, which must count once however often it comes."""
-        deadline = time.monotonic() + self.world.patience
+    async def _card(self, question):
+        """The copy that people press."""
+        return question.posted[0]
+
+    async def _vote(self, question, name, label, shown=None):
+        # A thawed replica's late result withdraws the card for a second sending.
+        pattern = f"({shown or f'{label}:|Approved by'}) .*{name}|The result has come"
+        member, card = getattr(self.team, name.lower()), await self._card(question)
+        await self._press(member, card, label, lambda: question.says(pattern))
+
+    async def _open(self, member, card, label):
+        """Its form."""
+        deadline = self._deadline()
         while True:
-            ack = await self._deliver(self.platform.click(member, card, "Edit"))
-            if ack and ack.shown and ack.shown.inputs:
-                break
-            await self._pause(deadline, "its dialog never opened")
-        dialog = ack.shown
-        dialog.input("body")["value"] = EDITED
-        await self._press(
-            member, dialog, dialog.labels[0], lambda: any(not c.labels for c in copies)
-        )
-        self.world.seen["edits in a dialog"] += 1
+            ack = await self._deliver(*self._click(member, card, label), label)
+            if form := self.platform.form(ack, self.screen):
+                return form
+            await self._pause(deadline, f"the form of {label} never opened")
 
-    async def _say_outcome(self, card, copies):
-        await asyncio.sleep(1)  # looking it up
-        label = "It happened" if self.world.writes()[self.title] else "Run it again"
-        self.world.seen["unknown outcomes"] += 1
-        self.world.seen[f"answers of “{label}”"] += 1
-        await self._press(
-            self.world.team.bo, card, label, lambda: any(not c.labels for c in copies)
+    async def _submit(self, question, submission):
+        """It is a vote, which must count once however often it comes."""
+        await self._confirm(
+            lambda: (self.platform, submission), "a form", lambda: question.is_settled
         )
+
+    async def _say_outcome(self, question):
+        await asyncio.sleep(1)  # looking it up
+        (title,) = question.titles
+        label = "It happened" if self.written[title] else "Run it again"
+        self.world.seen[f"unknown outcomes: {label}"] += 1
+        await self._press(self._judge, question.posted[0], label, lambda: question.is_settled)
+
+    @property
+    def _judge(self):
+        """Who says what became of a write."""
+        return self.team.bo
+
+    def _click(self, member, card, label):
+        slack, teams = self.world.platforms
+        return slack if hasattr(card, "ts") else teams, member.on(card).person.click(card, label)
 
     async def _press(self, member, card, label, has_counted):
+        def click():
+            return label in card.labels and self._click(member, card, label)
+
+        await self._confirm(click, f"{label} by {member.teams.person.name}", has_counted)
+
+    async def _confirm(self, click, what, has_counted):
         """Again only without an acknowledgement, or when told that it was not confirmed or done."""
-        seen, deadline = self.world.seen, time.monotonic() + self.world.patience
-        while True:
-            before = len(self.channel.private)
-            ack = await self._deliver(self.platform.click(member, card, label))
-            if ack is None:
-                seen["clicks unacknowledged"] += 1
-            else:
+        seen, private, deadline = self.world.seen, self.screen.private, self._deadline()
+        while made := click():
+            before = len(private)
+            seen["clicks"] += 1
+            if ack := await self._deliver(*made, what):
+                told = made[0].told(ack)
 
-                def is_unconfirmed(ack=ack, before=before):
-                    told = self.platform.told(ack) + self.channel.private[before:]
-                    return any(_NOT_DONE.search(message.words) for message in told)
+                def is_unconfirmed(told=told, before=before):
+                    return any(map(_NOT_DONE.search, [told, *(m.words for m in private[before:])]))
 
-                what = (
-                    f"{label} was acknowledged, and nothing came of it: {self.platform.told(ack)}"
-                )
-                await self._until(lambda: is_unconfirmed() or has_counted(), LOST, what)
+                lost = f"{what} was acknowledged, and nothing came of it: {told}"
+                await self.until(lambda: is_unconfirmed() or has_counted(), lost, LOST)
                 if not is_unconfirmed():
                     seen["clicks acknowledged"] += 1
                     return
-                seen["clicks not confirmed"] += 1
-            await self._pause(deadline, f"{label} was never confirmed")
-            if label not in card.labels:
-                await self._until(has_counted, LOST, f"{label} is gone, and nothing came of it")
-                return
+            await self._pause(deadline, f"{what} was never confirmed")
+        await self.until(has_counted, f"the button of {what} is gone, and nothing came of it", LOST)
 
-    async def _deliver(self, payload, retry=0):
-        self.replica = self._chance.choice(self.world.replicas)
-        ack = await self.platform.attempt(payload, self.replica, retry)
+    async def _deliver(self, platform, payload, what, retry=0):
+        ack = await platform.attempt(payload, self._next_replica(), retry)
+        self._note(f"{what} to {self.replica.port}: {'acknowledged' if ack else 'unacknowledged'}")
         if ack and self._chance.random() < 0.2:
             self.world.seen["redeliveries"] += 1
-            await self.platform.attempt(
-                payload, self._chance.choice(self.world.replicas), retry + 1
-            )
+            await platform.attempt(payload, self._chance.choice(self.world.replicas), retry + 1)
         return ack
 
-    def _run_cards(self):
-        return [message for message in self.channel.messages if RUN_ID.search(message.words)]
+    def _next_replica(self):
+        self.replica = self.world.busy = self._chance.choice(self.world.replicas)
+        return self.replica
 
-    def _has_ended(self):
+    def _has_ended(self, title, plan):
         """Both the run card and another message say so. Teams may hold stale twins of either."""
-        words, cards = ENDINGS[self.plan].lower(), self._run_cards()
-        saying = [m for m in self.channel.messages if words in m.words.lower() and not m.labels]
-        asked = [card for _, copies in self.channel.questions.values() for card in copies]
-        return any(m in cards for m in saying) and any(m not in cards + asked for m in saying)
+        words, cards = ENDINGS[plan].lower(), self.screen.run_cards
+        asked = [card for question in self.screen.questions.values() for card in question.copies]
+        texts = ((m, m.words.lower()) for m in self.screen.messages if m not in asked)
+        saying = [m for m, text in texts if words in text and title in text and not m.labels]
+        return any(m in cards for m in saying) and any(m not in cards for m in saying)
+
+    def _note(self, what):
+        self.diary.append((time.time(), what))
+
+    def _deadline(self):
+        return time.monotonic() + self.world.size.patience
 
     async def _pause(self, deadline, what):
         if time.monotonic() > deadline:
             raise Harm(STUCK, what)
         await asyncio.sleep(0.5)
 
-    async def _until(self, check, harm, what):
-        deadline = time.monotonic() + self.world.patience
-        while not check():
-            if time.monotonic() > deadline:
-                raise Harm(harm, what)
-            await asyncio.sleep(0.15)
+    def _news(self):
+        """Changes whenever what people wait for may have come."""
+        return self.screen.version
+
+    async def until(self, check, what="a reply never came", harm=STUCK):
+        deadline = self._deadline()
+        while not (found := check()):
+            news = self._news()
+            while self._news() == news:
+                if time.monotonic() > deadline:
+                    raise Harm(harm, what)
+                await asyncio.sleep(0.1)
+        return found

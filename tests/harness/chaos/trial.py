@@ -1,220 +1,232 @@
-"""The crash test: three replicas serve runs with quorums and writes while everything fails.
+"""The crash test: three replicas serve every kind of run that writes, while everything fails.
 
-The seed fixes each run's plan and the dice; what a fault meets is up to the machine's timing.
+The seed fixes the stories and the dice; what a fault meets is up to the machine's timing.
 Nothing here reads the product's own state.
 """
 
 import asyncio
-import math
+import itertools
 import time
-from collections import Counter
+from collections import Counter, deque
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from random import Random
 
-from tests.fakes.mcp_server import FakeMcp
-from tests.harness.chaos.people import DRAFT, HARMS, PLANS, Story
+import httpx2
+
+from tests.fakes.model import FakeModel
+from tests.harness.chaos import commands, conversations, faults, programs
+from tests.harness.chaos.nursery import Nursery
+from tests.harness.chaos.people import HARMS, OTHER
 from tests.harness.chaos.platforms import UnreliableSlack, UnreliableTeams
+from tests.harness.chaos.screens import Screen
+from tests.harness.chaos.tools import Tools
 from tests.harness.deployment import LEASE, Deployment
-from tests.harness.redis_server import RedisServer, frozen
+from tests.harness.programs import bearer
+from tests.harness.sentinel import Replicated
+from tests.harness.talks import story as talk
 from tests.harness.team import Team
 
-_WRITE = {"tool": "tracker_create_issue", "params": {"title": "{{ inputs.title }}", "body": DRAFT}}
-_SKILL = {
-    "name": "Ticket",
-    "inputs": [{"name": "title"}],
-    "steps": [{"id": "create", "type": "tool", **_WRITE}],
-}
-_TWO_OTHERS = {"approvers": ["sre"], "quorum": 2, "allow_self": False, "editable": ["body"]}
-_FAULTS = (
-    "replicas killed",
-    "replicas frozen and thawed",
-    "Redis restarts",
-    "Redis pauses",
-    "commands refused by a full Redis",
+#: Each is played on each platform, and then the deck is shuffled again.
+_DECK = (
+    *((commands.Ticket, plan) for plan in ("completed", "completed", "rejected", "cancelled")),
+    (commands.EditedTicket, "completed"),
+    (commands.Items, "completed"),
+    (commands.Unattended, "completed"),
+    (commands.Unattended, "completed"),
+    (commands.Standing, "completed"),
+    (programs.Hooks, "completed"),
+    (programs.UnattendedHooks, "completed"),
+    (programs.Gateway, "completed"),
+    (programs.Gateway, "rejected"),
+    (programs.UnattendedGateway, "completed"),
+    (conversations.Conversation, "completed"),
+)
+DECK = 2 * sum(kind.RUNS for kind, _ in _DECK)
+_WANTED = (
+    *faults.COUNTED,
+    "bytes that failovers lost",
     "redeliveries",
+    "gateway calls repeated",
     *(f"{p.NAME} {fault}" for p in (UnreliableSlack, UnreliableTeams) for fault in p.FAULTS),
+    *(f"runs {kind.KIND}" for kind, _ in _DECK),
 )
 
 
 @dataclass
 class Size:
     runs: int
-    #: Each fills, kills and pauses Redis, kills one replica and freezes another.
+    #: How often each of the faults comes.
     rounds: int
     #: Of the platforms' calls, for each kind of fault.
     share: float
     #: Seconds that people wait for anything before it counts as lost or stuck.
     patience: float
-    #: Seconds after which no more runs start.
-    limit: float = 420
+    #: Seconds for which Redis may be down at a restart.
+    longest_outage: float = 0.5
+    #: Stories, each of one or more runs.
     at_once: int = 40
+    #: The setting. Redis has one replica.
+    redis_replicas: int = 1
 
 
 @dataclass
 class Report:
-    #: For each of `HARMS`, the runs that it befell.
+    #: For each of `HARMS` and `OTHER`, an account of each story that it befell.
     harms: dict[str, list[str]]
     seen: Counter
     breaches: list[str]
 
     @property
-    def faults_missing(self):
-        return [fault for fault in _FAULTS if not self.seen[fault]]
+    def missing(self):
+        """The faults and the kinds of run that never came."""
+        return [each for each in _WANTED if not self.seen[each]]
 
 
 class World:
-    def __init__(self, deployment, redis, tracker, size, seed):
-        self.deployment, self.redis, self.tracker, self.size = deployment, redis, tracker, size
-        self.team, self.patience, self.chance = Team(deployment), size.patience, Random(seed)
-        self.platforms = (deployment.slack, deployment.teams)
-        self.replicas, self.stories, self.seen = [], {}, Counter()
-        self._over = False
-        deployment.skill("ticket", _SKILL)
+    def __init__(self, deployment, nursery, nodes, tools, agents, size, seed, progress):
+        self.nodes, self.tools, self.agents, self.size = nodes, tools, agents, size
+        self._nursery, self._chance, self._progress = nursery, Random(seed), progress
+        self.team, self.platforms = Team(deployment), (deployment.slack, deployment.teams)
+        #: `busy` is the replica that was sent the latest request.
+        self.replicas, self.busy, self.seen = [], None, Counter()
+        self.stories, self.playing, self._ended, self._diary = {}, set(), deque(), []
+        self._screens = deployment.slack.screens
+        kinds = (commands, programs, conversations)
+        for kind in kinds:
+            for id, skill in kind.SKILLS.items():
+                deployment.skill(id, skill)
         deployment.configure(
-            mcp_servers={"tracker": tracker.config},
-            policies=[{"tools": ["tracker_*"], "approval": _TWO_OTHERS}],
-            starts_per_minute=size.runs * 10,
+            **tools.config,
+            **programs.CONFIG,
+            assistant=talk.ASSISTANT,
+            destinations={p.NAME.lower(): {p.NAME.lower(): p.room} for p in self.platforms},
+            policies=[policy for kind in kinds for policy in kind.POLICIES],
+            redis_replicas=size.redis_replicas,
+            starts_per_minute=100_000,
+            # So that Redis, which is copied whole at each failover, stops growing.
+            retention="5m",
+            audit_retention="5m",
         )
 
-    def writes(self):
-        return Counter(call["title"] for call in self.tracker.calls("create_issue"))
+    @property
+    def calls(self):
+        return sum(platform.call_count for platform in self.platforms)
+
+    def note(self, what):
+        self._diary.append((time.time(), what))
+
+    async def spawn(self):
+        self.replicas.append(await self._nursery.spawn())
 
     async def play(self):
-        await asyncio.gather(*(self._spawn() for _ in range(3)))
+        await asyncio.gather(*(self.spawn() for _ in range(3)))
+        self.platforms[1].endpoint = self.replicas[0].teams_url
+        await self.team.di.teams.person.install(self.team.board)
         for platform in self.platforms:
-            platform.misbehave(Random(self.chance.random()), self.size.share)
-        scripts = [(p, plan) for p in self.platforms for plan in PLANS]
-        scripts = [
-            (f"t{n}", *scripts[n % len(scripts)], Random(self.chance.random()))
-            for n in range(self.size.runs)
-        ]
-        self.chance.shuffle(scripts)
-        deadline = time.monotonic() + self.size.limit
+            platform.misbehave(Random(self._chance.random()), self.size.share)
+        stories, seats = list(self._deal()), asyncio.Semaphore(self.size.at_once)
+        plan = faults.Faults(self, Random(self._chance.random())).round * self.size.rounds
+        cuts = [len(stories) * n // len(plan) for n in range(len(plan) + 1)]
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._break_things())
-            await asyncio.gather(*(self._work(scripts, deadline) for _ in range(self.size.at_once)))
-            self._over = True
+            # Each fault has its share of the stories, so that none can miss the faults.
+            for fault, (start, end) in zip(plan, itertools.pairwise(cuts), strict=True):
+                breaking = tasks.create_task(self._break(fault))
+                for story in stories[start:end]:
+                    await seats.acquire()
+                    self.playing.add(story)
+                    tasks.create_task(self._play(story, seats))
+                await breaking
+                self._forget(time.monotonic() - self.size.patience)
+                self._progress(self)
         # Any claim that a dead replica held runs out, so a repeat still to come is counted.
-        await asyncio.sleep(2.5)
+        await asyncio.sleep(LEASE + 0.5)
+        await self._check_replicas()
+        self._forget(time.monotonic())
         return self._report()
 
-    async def _spawn(self):
-        self.replicas.append(await self.deployment.spawn())
+    def _deal(self):
+        left, deck = self.size.runs, [(*card, p) for card in _DECK for p in self.platforms]
+        while left:
+            for kind, plan, platform in self._chance.sample(deck, len(deck)):
+                if left >= kind.RUNS:
+                    left -= kind.RUNS
+                    case, chance = f"case-{len(self.stories):05}", Random(self._chance.random())
+                    self.stories[case] = kind(self, case, platform, chance, plan)
+                    yield self.stories[case]
 
-    async def _work(self, scripts, deadline):
-        while scripts and time.monotonic() < deadline:
-            story = Story(self, *scripts.pop())
-            self.stories[story.title] = story
-            await story.play()
-            self.seen["runs"] += 1
+    async def _break(self, fault):
+        self.note(f"begins: {fault.__name__}")
+        await fault()
+        self.note(f"is over: {fault.__name__}")
+        await self._check_replicas()
 
-    async def _break_things(self):
-        size = self.size
-        for turn in range(size.rounds):
-            await self._until(lambda turn=turn: self.seen["runs"] >= turn * size.runs / size.rounds)
-            if self._over:
-                return
-            self.tracker.hold()
-            before = self.writes()
-            await self._fill_redis()
-            self._kill(await self._sender_since(before))
-            sleeper = await self._sender_since(before)
-            with frozen(sleeper):
-                self.tracker.release()
-                await self._restart_redis(longest=3 if turn else 0.5)
-                # In this order: a replica refuses to start while Redis is down.
-                starting = asyncio.create_task(self._spawn())
-                await self._outlast_claims(sleeper)
-            self._count("replicas frozen and thawed")
-            await self._pause_redis()
-            await starting
-            if turn % 2:  # a write that never arrives, whose outcome is unknown too
-                self.tracker.answer_with(502)
-                await asyncio.sleep(0.5)
-                self.tracker.answer_with(None)
+    async def _check_replicas(self):
+        for replica in self.replicas:
+            assert await replica.get("/healthz"), f"The replica at {replica.port} died by itself."
 
-    def _count(self, fault):
-        """One that came after the last run has tested nothing."""
-        self.seen[fault] += not self._over
+    async def _play(self, story, seats):
+        self._screens[story.case] = story.screen
+        await story.play()
+        self.playing.remove(story)
+        self._ended.append((time.monotonic(), story))
+        self.seen.update(dict.fromkeys(["runs", f"runs {story.KIND}"], story.RUNS))
+        seats.release()
 
-    async def _sender_since(self, before):
-        """A live replica that is sending a write, if one does so soon.
+    def _forget(self, moment):
+        """The screens of the unharmed stories that ended before then. Their writes still count."""
+        while self._ended and self._ended[0][0] <= moment:
+            _, story = self._ended.popleft()
+            story.judge_screen()
+            story.judge_writes()
+            del self._screens[story.case]
+            if not story.harms:
+                story.screen = Screen()
+        for platform in self.platforms:
+            platform.forget()
 
-        The replica that took a run's last vote is nearly always the one that sends its write.
-        """
-
-        def senders():
-            voted = (self.stories[title].replica for title in self.writes() - before)
-            return [replica for replica in voted if replica in self.replicas]
-
-        await self._until(senders, seconds=3 * LEASE)
-        return [*senders(), *self.replicas][0]
-
-    def _kill(self, victim):
-        self.replicas.remove(victim)
-        victim.kill()
-        self._count("replicas killed")
-
-    async def _outlast_claims(self, sleeper):
-        """Until another replica has taken over one of its writes."""
-        waiting = [s for s in self.stories.values() if s.replica is sleeper and not s.is_in_doubt]
-
-        def is_taken_over():
-            return any(story.is_in_doubt for story in waiting)
-
-        await self._until(is_taken_over, seconds=3 * LEASE)
-        self.seen["writes taken over from a frozen replica"] += is_taken_over()
-
-    async def _fill_redis(self):
-        """While people are voting."""
-        clicks, refusals = self.seen["clicks acknowledged"], self.redis.refusals()
-        await self._until(lambda: self.seen["clicks acknowledged"] > clicks)
-        with self.redis.full():
-            await self._until(lambda: self.redis.refusals() > refusals + 5, seconds=LEASE)
-        self.seen["commands refused by a full Redis"] += self.redis.refusals() - refusals
-
-    async def _restart_redis(self, longest):
-        await asyncio.sleep(self.chance.uniform(0, 0.3))
-        self.redis.kill()
-        await asyncio.sleep(self.chance.uniform(0.3, longest))
-        await asyncio.to_thread(self.redis.start)
-        self._count("Redis restarts")
-
-    async def _pause_redis(self):
-        """For long enough that every claim lapses."""
-        self._count("Redis pauses")
-        with frozen(self.redis):
-            await asyncio.sleep(LEASE * 1.1)
-
-    async def _until(self, check, seconds=math.inf):
-        deadline = time.monotonic() + seconds
-        while not (self._over or check() or time.monotonic() > deadline):
-            await asyncio.sleep(0.05)
+    def _account(self, story, what):
+        """With the faults of its time, by the clock of the replicas' logs."""
+        since, until = story.diary[0][0] - 10, story.diary[-1][0]
+        diary = story.diary + [each for each in self._diary if since < each[0] < until]
+        lines = [f"{story.case}, {story.KIND}, {story.plan}, in {story.platform.NAME}: {what}"]
+        lines += [f"runs {story.screen.runs}, writes {self.tools.writes(story.case)}"]
+        lines += [f"{_clock(at)} {note}" for at, note in sorted(diary)]
+        return "\n  ".join([*lines, *map(repr, story.screen.messages + story.screen.private)])
 
     def _report(self):
-        harms, writes = {harm: [] for harm in HARMS}, self.writes()
-        calls = self.tracker.calls("create_issue")
-        assert writes.keys() <= self.stories.keys(), "a write that nobody asked for"
-        for replica in self.replicas:
-            assert replica.process.poll() is None, f"a replica died by itself:\n{replica.log}"
-        for title, story in self.stories.items():
-            story.judge([call["body"] for call in calls if call["title"] == title])
-            shown = story.channel.messages + story.channel.private
+        harms = {harm: [] for harm in (*HARMS, OTHER)}
+        assert self.stories.keys() >= set(self.tools.cases), "a write that nobody asked for"
+        for story in self.stories.values():
+            story.judge_writes()
             for harm, what in story.harms.items():
-                harms[harm].append(f"{title} in {story.platform.NAME}: {what}: {shown}")
-        seen = sum((p.faults for p in self.platforms), self.seen + Counter(writes=writes.total()))
+                harms[harm].append(self._account(story, what))
+        seen = sum((p.faults for p in self.platforms), self.seen)
+        seen["writes"] = len(self.tools.cases)
         return Report(harms, seen, [breach for p in self.platforms for breach in p.breaches])
 
 
-async def crash_test(folder, size, seed=1):
+def _clock(at):
+    return time.strftime("%H:%M:%S", time.gmtime(at)) + f"{at % 1:.3f}"[1:]
+
+
+async def crash_test(folder, size, seed=1, progress=lambda world: None):
+    """`progress` is called after each fault. The replicas' logs are left in `folder`."""
     async with AsyncExitStack() as stack:
-        redis = stack.enter_context(RedisServer(folder / "redis", durable=True))
-        slack = await stack.enter_async_context(UnreliableSlack())
-        teams = await stack.enter_async_context(UnreliableTeams())
-        tracker = await stack.enter_async_context(FakeMcp(folder / "tracker", "http"))
-        env = {"REDIS_URL": redis.url} | slack.env() | teams.env()
-        deployment = await stack.enter_async_context(
-            Deployment(folder, env, slack=slack, teams=teams)
-        )
-        return await World(deployment, redis, tracker, size, seed).play()
+        enter, screens = stack.enter_async_context, {}
+        # Sentinel is slow to notice, but for a failover, or a pause or a restart would be one too.
+        nodes = stack.enter_context(Replicated(folder / "redis", down_after=60))
+        slack, teams = await enter(UnreliableSlack(screens)), await enter(UnreliableTeams(screens))
+        model = await enter(FakeModel())
+        model.respond, model.requests = talk.respond, deque(maxlen=0)
+        env = {"REDIS_URL": nodes.url} | slack.env() | teams.env() | model.env
+        deployment = await enter(Deployment(folder, env, slack=slack, teams=teams))
+        nursery = await enter(Nursery(deployment, LEASE))
+        await nodes.start()
+        tools = await enter(Tools(folder / "tracker"))
+        agents = {
+            room: await enter(httpx2.AsyncClient(headers=bearer(room), timeout=60, trust_env=False))
+            for room in programs.ROOMS
+        }
+        world = World(deployment, nursery, nodes, tools, agents, size, seed, progress)
+        return await world.play()
