@@ -3,6 +3,7 @@
 import asyncio
 import re
 import time
+import traceback
 from collections import Counter
 
 from tests.harness.chaos.screens import Screen
@@ -52,8 +53,10 @@ class Story:
         try:
             await self._play()
         except Harm as harm:
-            self._note(f"harm: {harm}")
             self.harms.setdefault(*harm.args)
+        except Exception:  # one surprise must not end a long trial without an account
+            self.harms[OTHER] = traceback.format_exc()
+        self._note("the story ends")
 
     def judge_screen(self):
         """Once nothing more should be shown."""

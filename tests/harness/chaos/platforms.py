@@ -4,6 +4,7 @@ A story has a channel of its own. In `room`, which all share, a thread is the ca
 """
 
 import asyncio
+import copy
 import math
 from collections import Counter, deque
 from functools import partial
@@ -160,7 +161,8 @@ class UnreliableSlack(Unreliable, FakeSlack):
 
     def send(self, payload, replica, retry):
         if isinstance(payload, _Submission):
-            return payload.person.submit(payload.values, payload.modal, via=replica.slack_url)
+            modal = copy.copy(payload.modal)  # an answer can replace its view
+            return payload.person.submit(payload.values, modal, via=replica.slack_url)
         return self.deliver(payload, via=replica.slack_url, retry=retry)
 
     def told(self, ack):
