@@ -146,7 +146,9 @@ class Story:
         """Its form."""
         deadline = self._deadline()
         while True:
-            ack = await self._deliver(*self._click(member, card, label), label)
+            # Only once, as a second delivery of a press cannot open a form in Slack.
+            platform, click = self._click(member, card, label)
+            ack = await platform.attempt(click, self._next_replica())
             if form := self.platform.form(ack, self.screen):
                 return form
             await self._pause(deadline, f"the form of {label} never opened")

@@ -65,7 +65,7 @@ class Size:
     #: Seconds for which Redis may be down at a restart.
     longest_outage: float = 0.5
     #: Stories, each of one or more runs.
-    at_once: int = 40
+    at_once: int = 24
     #: The setting. Redis has one replica.
     redis_replicas: int = 1
 
