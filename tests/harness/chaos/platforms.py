@@ -128,7 +128,7 @@ class UnreliableSlack(Unreliable, FakeSlack):
 
     def forget(self):
         super().forget()
-        for usable in (self._response_urls, self.triggers):
+        for usable in (self.response_urls, self.triggers):
             for id in list(usable)[:-_USABLE]:
                 del usable[id]
 
