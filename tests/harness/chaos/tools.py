@@ -15,24 +15,29 @@ MCP_WRITE, REST_WRITE = "tracker_create_issue", "desk_file"
 
 
 class _Desk(FakeRest):
-    def __init__(self, record):
+    """A `share` of the writes never arrive, and as many are carried out but get no reply."""
+
+    def __init__(self, record, chance, share):
         super().__init__()
+        self._strikes = lambda: chance.random() < share
         self._record, self.is_open, self.is_away = record, asyncio.Event(), False
         self.is_open.set()
 
     async def _handle(self, request):
         arguments = await request.json()
-        if self.is_away:
+        if self.is_away or self._strikes():
             return web.Response(status=502)
         self._record(arguments)
         await self.is_open.wait()
+        if self._strikes() and request.transport:
+            request.transport.abort()
         return web.json_response({"ok": True})
 
 
 class Tools(AsyncExitStack):
-    def __init__(self, folder):
+    def __init__(self, folder, chance, share):
         super().__init__()
-        self._tracker, self._desk = FakeMcp(folder, "http"), _Desk(self._record)
+        self._tracker, self._desk = FakeMcp(folder, "http"), _Desk(self._record, chance, share)
         self._by_case, self._cases, self._read = defaultdict(list), [], 0
 
     async def __aenter__(self):

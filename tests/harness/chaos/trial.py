@@ -58,7 +58,7 @@ class Size:
     runs: int
     #: How often each of the faults comes.
     rounds: int
-    #: Of the platforms' calls, for each kind of fault.
+    #: Of the platforms' calls and the REST tool's, for each kind of fault.
     share: float
     #: Seconds that people wait for anything before it counts as lost or stuck.
     patience: float
@@ -223,7 +223,7 @@ async def crash_test(folder, size, seed=1, progress=lambda world: None):
         deployment = await enter(Deployment(folder, env, slack=slack, teams=teams))
         nursery = await enter(Nursery(deployment, LEASE))
         await nodes.start()
-        tools = await enter(Tools(folder / "tracker"))
+        tools = await enter(Tools(folder / "tracker", Random(seed), size.share))
         agents = {
             room: await enter(httpx2.AsyncClient(headers=bearer(room), timeout=60, trust_env=False))
             for room in programs.ROOMS
