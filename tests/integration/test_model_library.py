@@ -68,3 +68,13 @@ async def test_prices_among_the_options_are_for_that_route_alone():
     async with Gateway() as provider:
         routes = [{"model": "openai/own", "options": each} for each in ({}, prices, {})]
         assert [(await spend(provider, **route)).money for route in routes] == [None, 30, None]
+
+
+async def test_a_fall_back_among_the_options_answers_and_is_priced():
+    async with Anthropic() as down, Gemini() as spare:
+        spare.script("Done.")
+        route = down.route | {"options": {"fallbacks": [spare.route]}}
+        del route["options"]["fallbacks"][0]["options"]
+        models = Models(ModelSettings(default="m", available={"m": route}))
+        completion = await models.complete(REQUEST)
+    assert down.rejected and completion.text == "Done." and completion.spend.money > 0
