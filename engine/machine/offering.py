@@ -148,8 +148,10 @@ def _may_call(tx: Transition, tool: Tool) -> bool:
 
 
 def _unique(wanted: str, taken: Iterable[str]) -> str:
-    name, number = tool_name(wanted), 0
+    # Gemini refuses every request that offers a name which begins with a digit or a dash.
+    first = tool_name(f"_{wanted}" if wanted[:1] in "-0123456789" else wanted)
+    name, number = first, 0
     while name in taken:
         number += 1
-        name = f"{tool_name(wanted)[:60]}_{number}"
+        name = f"{first[:60]}_{number}"
     return name

@@ -8,6 +8,7 @@ from engine.models.client import Models
 from engine.models.offer import definition
 from engine.models.settings import ModelSettings
 from engine.models.types import ModelRequest
+from tests.fakes.mcp_server import FakeMcp
 from tests.fakes.providers import Anthropic, Bedrock, Gateway, Gemini, Ollama, OpenRouter, Responses
 from tests.fakes.rest import TOKEN, FakeRest
 
@@ -72,6 +73,20 @@ async def test_a_model_that_cannot_be_forced_is_told_and_checked(deployment, ana
         await thread.ends("failed")
     assert "must call one of the tools" in provider.requests[0]["messages"][0]["content"]
     assert "must call put" in thread.text and "ticket 42" not in thread.text
+
+
+async def test_gemini_can_use_a_server_whose_name_begins_with_a_digit(deployment, ana, tmp_path):
+    async with Gemini() as provider, FakeMcp(tmp_path / "2do", "http") as todo:
+        provider.script(("_2do_create_issue", {"title": "Door"}))
+        deployment.env.pop("SKILLRELAY_MODEL", None)
+        deployment.configure(
+            models={"default": "m", "available": {"m": provider.route}},
+            mcp_servers={"2do": todo.config},
+        )
+        step = FILE["steps"][0] | {"tools": ["2do_create_issue"]}
+        deployment.skill("file", FILE | {"steps": [step]})
+        await deployment.serve()
+        await (await ana.start("file")).question("Door")
 
 
 async def test_the_limits_of_the_loop_can_be_configured(deployment, ana):
