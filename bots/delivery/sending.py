@@ -5,6 +5,7 @@ import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 import structlog
 from pydantic import BaseModel, TypeAdapter
@@ -28,6 +29,8 @@ log = structlog.get_logger()
 
 #: Between two attempts while a platform fails.
 LONGEST_PAUSE = 60
+#: Characters below which a view is split sooner than a thread can be woken for it.
+_SHORT = 4000
 
 
 class Shown(BaseModel):
@@ -105,8 +108,9 @@ class Sender:
                 roster=rules.roster,
                 reader=reader,
             )
+            split = partial(_split, surface, view, notice, attaches)
             # A very long view takes a second or more, in which the loop must still renew claims.
-            pages = await asyncio.to_thread(_split, surface, view, notice, attaches)
+            pages = split() if len(repr(view)) < _SHORT else await asyncio.to_thread(split)
             if not (isinstance(notice, Say) and notice.file):
                 return pages
             if attaches or not notice.file.content:

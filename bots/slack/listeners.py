@@ -61,8 +61,9 @@ def bolt_app(api: Api, us: Installation, receiver: Receiver) -> AsyncApp:
         request_verification_enabled=False,
         raise_error_for_unhandled_request=True,
     )
-    app.command(_ANYTHING)(_listener(Command, receiver.command))
+    # Bolt tries them in turn, so the commonest is first.
     app.action(re.compile("^press"))(_listener(Click, receiver.click))
+    app.command(_ANYTHING)(_listener(Command, receiver.command))
     app.view(modals.CALLBACK_ID)(_listener(Submission, receiver.submission))
     app.message_shortcut("run_skill")(_listener(Shortcut, receiver.shortcut))
     messages = {
