@@ -132,19 +132,22 @@ class Relay(Lookups):
         asks_model = any(step.facts.asks_model for each in skill.with_called for step in each.steps)
         if asks_model and (reason := await self.ledger.over_budget(run)):
             raise Refused(reason)
-        if not (occasion or person.surface == TERMINAL):
-            most = (self.rules.hook_of(person) or self).starts_per_minute
-            await starts.count(self._store.redis, person, most)
+        is_counted = not (occasion or person.surface == TERMINAL)
+        most = (self.rules.hook_of(person) or self).starts_per_minute
         while True:
             change = Change(posts_lazily=lazily)
             if handle:
                 mailbox.keep_handle(change, run_id, handle)
+            if is_counted:
+                starts.count_in(change, person, most)
             try:
                 await self._store.create(skill, run, effects, change)
             except Conflict:
-                # Unless it has been started meanwhile, its key's line has changed.
+                # It has been started meanwhile, or is one too many, or its key's line has changed.
                 with suppress(NoSuchRun):
                     return await self.read(run_id)
+                if is_counted:
+                    starts.check(int(await self.redis.get(keys.starts(person.key)) or 0) + 1, most)
             else:
                 return run
 

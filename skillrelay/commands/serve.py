@@ -31,7 +31,7 @@ def serve(
     from skillrelay import serve as server
 
     settings = settings_for(config, logging.INFO)
-    # At the default of 700, every third click pays for a collection that finds little.
+    # At the default of 700, clicks pay for collections of objects that are about to be freed.
     gc.set_threshold(20_000)
     try:
         with using_redis(SetupError):
