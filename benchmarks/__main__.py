@@ -1,4 +1,4 @@
-"""`python -m benchmarks [NAME...]` runs the named benchmarks, or all of them."""
+"""`python -m benchmarks [NAME...]` runs the named benchmarks, or all but the long ones."""
 
 import argparse
 import asyncio
@@ -11,6 +11,7 @@ import benchmarks
 from tests.harness.machine import clean_environment
 
 _NOT_BENCHMARKS = {"__main__", "support"}
+_ONLY_BY_NAME = {"crashes", "random_runs"}
 
 
 def available():
@@ -23,7 +24,7 @@ def main():
     modules = available()
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(modules))
-    names = parser.parse_args().names or list(modules)
+    names = parser.parse_args().names or [name for name in modules if name not in _ONLY_BY_NAME]
     for name in names:
         if name not in modules:
             parser.error(f"There is no benchmark {name}. Choose from: {', '.join(modules)}.")

@@ -38,7 +38,8 @@ def load(manifest):
     with tempfile.TemporaryDirectory() as parent:
         folder = Path(parent, "demo")
         folder.mkdir()
-        (folder / "skill.yaml").write_text(yaml.safe_dump({"name": "Demo", **manifest}))
+        text = yaml.dump({"name": "Demo", **manifest}, Dumper=yaml.CSafeDumper)
+        (folder / "skill.yaml").write_text(text)
         (folder / "example.md").write_text("Like {{ this }}")
         return load_skill(folder)
 

@@ -7,118 +7,13 @@ record, the buttons that were pressed, and a log of the steps that the machine e
 import random
 from collections import Counter
 
-from engine.machine import events
-from engine.machine.effects import CallModel, CallTool, FindPeople, Record
-from engine.machine.hold import Line, Ticket
-from engine.models.types import Completion
-from tests.machine.bench import ANA, BO, call, confirm, llm, option, skill_of, tool
+from engine.machine.effects import Record
+from tests.machine.crowd import Crowd, random_skill
 from tests.machine.drawing import Drawing
-from tests.machine.test_no_unapproved_write import World, random_step, some
 from tests.machine.witness import STATES, Witness, expected_edges, expected_states
 
 SEEDS = 150
-CONFLICTS = ("queue", "replace", "skip")
-RIVAL = Ticket(run="r0", number=1, since=0, is_private=False)
 COUNTED = ("item_done", "item_failed", "item_rejected", "replied", "key_awaited")
-
-
-def team_step(rng, id, output, earlier):
-    """A message, a fail step, an ask, or a list whose items overlap or are chosen among."""
-    said = {"id": id, "message": "Hm"}
-    items = {"for_each": [1, 2, 3], "parallel": rng.choice([1, 2, 3]), "output": output}
-    items |= some(rng, error_handler=[{"action": "continue"}], retry_policy=[{}])
-    asked = said | {"type": "ask", "people": ["slack:U1", "slack:U2"], "timeout": "2m"}
-    gate = said | {"type": "fail", "when": rng.choice(["false", "false", "true"])}
-    return rng.choice(
-        [
-            said | {"type": "message", "output": output},
-            gate | some(rng, requires=[earlier]),
-            gate,
-            asked | {"options": [option("Tea"), option("Coffee")], "output": output},
-            asked | {"fields": [{"name": "news"}], "output": output},
-            llm(id, **items),
-            tool(id, "get", {"n": "{{ item }}"}, **items),
-            tool(id, "put", {"n": "{{ item }}"}, approval={"each": True}, **items),
-        ]
-    )
-
-
-def random_skill(rng, depth):
-    child = random_skill(rng, depth - 1) if depth else None
-    ids = [f"s{depth}{n}" for n in range(rng.randint(1, 4))]
-    steps = []
-    for position, id in enumerate(ids):
-        step = random_step(rng, ids, position, child)
-        if rng.random() < 0.3:
-            jumps = [option(label, "goto", rng.choice(ids)) for label in ("Jump", "Leap")]
-            options = [option("On"), option("Too"), *jumps, option("Stop", "abort")]
-            step = confirm(id, options=options, output=step["output"])
-        elif rng.random() < 0.35:
-            step = team_step(rng, id, step["output"], ids[:position])
-        if any(other["type"] == "fail" for other in steps) and step.get("when", "")[:1] == "o":
-            del step["when"]  # A fail step has no output to read.
-        steps.append(step | some(rng, when=["false", "false", "true"]))
-    for n in range(rng.choice([0, 1, 2])):
-        id, keys = f"undo{depth}{n}", some(rng, error_handler=[{"action": "continue"}])
-        undo = call(id, child.id) if child and rng.random() < 0.3 else tool(id)
-        steps.append(undo | keys | {"always": True} | some(rng, depends_on=[[rng.choice(ids)]]))
-    return skill_of(
-        *steps,
-        id=f"skill{depth}",
-        called=[child] if child else [],
-        tools={"aliases": {"nick": "put"}},
-        **some(rng, concurrency=[{"key": "all", "on_conflict": each} for each in CONFLICTS]),
-        on_error=rng.choice(["abort", "abort", "continue"]),
-        output={"summary": "Done"} | some(rng, to=["file:a.md"], schema=[{"required": ["a"]}]),
-    )
-
-
-class Crowd(World):
-    """Its people press any button, and it counts no approvals."""
-
-    def path(self):
-        return ()
-
-    def visits(self):
-        return [(None, None, None)] * len(self.bench.run.frames)
-
-    def count(self, sent):
-        pass
-
-    def move(self):
-        bench, rng = self.bench, self.rng
-        wanted = [hold for hold in bench.run.holds if not hold.is_held]
-        if bench.run.holds and rng.random() < 0.03:
-            bench.send(events.Replaced(bench.run.holds[0].ticket, RIVAL, ANA))
-        elif wanted and rng.random() < 0.8:
-            ticket = wanted[0].ticket
-            bench.send(events.LineSeen(ticket, Line([*[RIVAL] * (rng.random() < 0.5), ticket])))
-        else:
-            super().move()
-
-    def work(self):
-        bench, rng = self.bench, self.rng
-        id = rng.choice(bench.run.awaited)
-        [work] = [effect for effect in bench.effects if vars(effect).get("id") == id]
-        if isinstance(work, FindPeople):
-            bench.send(events.PeopleFound(id, {"team": [ANA, BO]}))
-        elif bench.run.lanes and id not in self.in_flight and rng.random() < 0.15:
-            bench.send(events.WorkFailed(id, "Broke."))
-        elif work is bench.work:
-            super().work()
-        elif isinstance(work, CallModel):
-            bench.send(events.ModelReplied(id, Completion(text="words", model="m")))
-        elif isinstance(work, CallTool):
-            self.deliver() if id in self.in_flight else self.send(work)
-
-    def press(self):
-        bench, rng = self.bench, self.rng
-        card = bench.run.question
-        if not (card and "Choose" in bench.labels and rng.random() < 0.7):
-            super().press()
-            return
-        ticks = {f"call{n}": str(rng.random() < 0.5) for n in (1, 2, 3)}
-        bench.choose("Choose", values=ticks)
 
 
 def test_the_states_and_edges_drawn_are_those_of_the_runs_record(monkeypatch):
