@@ -148,5 +148,5 @@ class People:
 
     def end_standing(self, _):
         if grants := self.world.referee.writes.grants:
-            seat, number = self.rng.choice(grants).card
+            seat, number = self.rng.choice(grants[-2:]).card
             seat.send(events.StandingEnded(self._someone(), number))

@@ -4,12 +4,29 @@
 """
 
 import asyncio
+import signal
 import sys
 from collections import Counter
 from dataclasses import dataclass, field
 
 from tests.machine.random_runs import features
 from tests.machine.random_runs.world import World
+
+#: Seconds of processor time, which is some hundred times what a seed takes.
+_ENDLESS = 10
+
+
+async def _play(world):
+    def interrupt(*_):
+        raise AssertionError("an event never ends")
+
+    earlier = signal.signal(signal.SIGVTALRM, interrupt)
+    signal.setitimer(signal.ITIMER_VIRTUAL, _ENDLESS)
+    try:
+        await world.play()
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, earlier)
 
 
 @dataclass
@@ -24,7 +41,7 @@ class Trial:
     async def play(self, seed):
         world = World(seed, self.care)
         try:
-            await world.play()
+            await _play(world)
         except Exception as breach:
             breach.add_note(f"Seed {seed}. To replay it: python -m {__spec__.name} {seed}")
             raise
@@ -46,7 +63,7 @@ async def _replay(seed):
     for step in world.library.steps.values():
         if step["position"] < 99 and not step["skill"].startswith("#"):
             print(step)
-    await world.play()
+    await _play(world)
 
 
 if __name__ == "__main__":

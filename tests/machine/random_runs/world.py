@@ -107,6 +107,7 @@ class World(Room):
 
     def _upset(self, seat):
         people, workers = self.people, self.workers
+        is_covered = any(job.kind == "tool" and job.inquiry.scope for job in seat.jobs.values())
         moves = {
             self._reconfigure: 2,
             self._reorganise: 3,
@@ -117,7 +118,7 @@ class World(Room):
             people.cancel: 6 if seat.story.flights else 0.8,
             people.retry: 0.3,
             people.press_old: 1.5,
-            people.end_standing: 1,
+            people.end_standing: 8 if is_covered else 1,
             people.place: 0.3,
             workers.repeat_job: 2,
             workers.repeat_report: 2,
