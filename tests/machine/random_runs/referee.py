@@ -15,10 +15,13 @@ _REQUESTERS_OWN = ("inputs", "start", "price")
 class Referee:
     def __init__(self, world):
         self.world, self.steps, self.writes = world, world.library.steps, WriteReferee(world)
+        self._always = [step for step in self.steps.values() if step.get("always")]
 
     def see(self, seat, event, before, made):
         """`event` and `before` are None at the start."""
         story = seat.story
+        if isinstance(event, events.CallReturned) and not event.result.is_error:
+            self._see_success(story, story.flights.get(event.effect))
         self.writes.see_report(story, event)
         if isinstance(event, events.Answered):
             assert event.question not in story.settled, "a settled question took an answer"
@@ -135,6 +138,8 @@ class Referee:
         if what == "step_started":
             story.entries[id] = Entry([*record.within, id], self.world.team.version)
             story.owed.discard(id)
+            if id in self.steps and not self.steps[id].get("always"):
+                story.owed |= self._clean_ups(id, depends_on=None)
         elif what in _BEGINNINGS:
             self._see_beginning(story, record.within[-1] if what == "child_started" else id)
         elif what == "step_completed" and id in self.steps:
@@ -165,13 +170,23 @@ class Referee:
             story.features |= {"approval of a start"} if needed else set()
         entry.has_begun = True
 
+    def _clean_ups(self, id, depends_on):
+        """Those in the same skill as this step."""
+        return {
+            step["id"]
+            for step in self._always
+            if step["skill"] == self.steps[id]["skill"] and step.get("depends_on") == depends_on
+        }
+
+    def _see_success(self, story, flight):
+        """A step that stops half-way counts as completed if any of its writes has succeeded."""
+        ids = step_ids(flight.at) if flight and not flight.is_lost else []
+        if not any(self.steps[id].get("always") for id in ids):
+            story.owed.update(*(self._clean_ups(id, depends_on=[id]) for id in ids))
+
     def _see_completion(self, story, step):
         id, entry = step["id"], story.entries[step["id"]]
-        story.owed |= {
-            other["id"]
-            for other in self.steps.values()
-            if other.get("always") and id in other.get("depends_on", ())
-        }
+        story.owed |= self._clean_ups(id, depends_on=[id])
         if "run_mode" in step and step["type"] != "tool":
             assert entry.endorsers, f"the proposal of {id} counts without approval"
         if step["type"] == "confirmation" and self._is_judged(entry):

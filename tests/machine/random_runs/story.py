@@ -70,7 +70,7 @@ class Story:
     settled: dict = field(default_factory=dict)
     effect_ids: set = field(default_factory=set)
     model_calls: int = 0
-    #: The `always` steps that have not started since their dependency last completed.
+    #: The `always` steps that have not started since they last became due.
     owed: set = field(default_factory=set)
     #: The places of the steps at which a write has failed.
     halted: set = field(default_factory=set)

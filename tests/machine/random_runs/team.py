@@ -65,7 +65,8 @@ def random_rule(rng):
             | some(rng, 0.1, **{"except": [["drop"]]})
         )
     if luck < 0.48:
-        return rule | {"approval": "none"}
+        partly = some(rng, 0.3, skills=[["job"], ["kid", "leaf"], ["job", "kid"], ["leaf"]])
+        return rule | partly | {"approval": "none"}
     approvers = ["sre", "sre", "manager", "manager", "bo", "requester", "anyone", ON_CALL]
     terms = random_approval(rng, approvers, [{"action": "abort"}, {"action": "continue"}])
     if luck < 0.55:
