@@ -12,7 +12,7 @@ from engine.secrets import Secrets
 from engine.tools.http_request import request_for
 from engine.tools.http_settings import HttpTool
 from engine.tools.provider import Provider
-from engine.tools.results import decoded, failure, success
+from engine.tools.results import decoded, failure, quoted, success
 from engine.tools.types import Call, OutcomeUnknown, ToolError, ToolResult
 
 if TYPE_CHECKING:
@@ -103,7 +103,7 @@ class HttpTools(Provider):
         return failure(answer)
 
     def _reason(self, error: Exception) -> str:
-        reason = self._secrets.scrub(str(error)).rstrip(".")[:MAX_REASON]
+        reason = quoted(str(error), self._secrets)
         return reason or type(error).__name__
 
 

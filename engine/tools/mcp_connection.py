@@ -17,23 +17,23 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
 from engine.imports import imported
-from engine.limits import shortened
 from engine.secrets import Secrets
 from engine.tools.mcp_leniency import charset, lenient
-from engine.tools.mcp_results import read_result
+from engine.tools.mcp_results import read_result, state_to_resume
 from engine.tools.oauth import Credentials
-from engine.tools.results import failure
+from engine.tools.results import failure, quoted
 from engine.tools.settings import McpServer
 from engine.tools.types import OutcomeUnknown, ToolError, ToolResult
 
 #: To connect, and again to list the tools.
 ANSWER_SECONDS = 30
 MAX_TOOLS = 5_000
-MAX_REASON = 300
 # The SDK's own 1 MiB would make the outcome unknown of a call that returns a screenshot.
 MAX_EVENT_BYTES = 32 * 2**20
 _STDERR_BYTES = 16_384
 _PROBE_SECONDS = 5
+#: Seconds before each sending of a read that the server has asked to have again.
+_RESUMING = (0.05, 0.1, 0.25, 0.5, 1, 1, 2, 2, 2)
 
 # The SDK reports a lost or unreadable reply with these codes, as if the server had sent them.
 _NO_ANSWER = {
@@ -103,11 +103,12 @@ class Connection:
         cause = _oauth_error(error)
         return self._oauth.refusal(cause) if self._oauth and cause else None
 
-    async def call(self, name: str, arguments: dict[str, Any]) -> ToolResult:
+    async def call(self, name: str, arguments: dict[str, Any], *, is_read: bool) -> ToolResult:
         if self._client is None or not self.usable:
             raise ToolError(self._trouble(ConnectionError("it closed the connection")))
+        pauses = iter(_RESUMING if is_read else ())
         # A task of its own, so that the owner can wait for it and `close` can end it.
-        call = asyncio.create_task(self._call(self._client, name, arguments))
+        call = asyncio.create_task(self._call(self._client, name, arguments, pauses))
         self._calls.add(call)
         call.add_done_callback(self._calls.discard)
         try:
@@ -118,15 +119,22 @@ class Connection:
             raise OutcomeUnknown(f'skillrelay stopped before "{self._name}" answered.')
         return call.result()
 
-    async def _call(self, client: Client, name: str, arguments: dict[str, Any]) -> ToolResult:
-        statuses: list[int] = []
-        _statuses.set(statuses)
-        try:
-            # Not client.call_tool, which sends the call again when a server asks it to.
-            result = await client.session.call_tool(name, arguments)
-        except Exception as error:
-            return self._judge(error, statuses)
-        return await asyncio.to_thread(read_result, result.structured_content, self._secrets)
+    async def _call(
+        self, client: Client, name: str, arguments: dict[str, Any], pauses: Iterator[float]
+    ) -> ToolResult:
+        state = None
+        while True:
+            statuses: list[int] = []
+            _statuses.set(statuses)
+            try:
+                # Not client.call_tool, which sends even a write again when a server asks it to.
+                reply = await client.session.call_tool(name, arguments, request_state=state)
+            except Exception as error:
+                return self._judge(error, statuses)
+            state = state_to_resume(result := reply.structured_content)
+            if state is None or not (pause := next(pauses, None)):
+                return await asyncio.to_thread(read_result, result, self._secrets)
+            await asyncio.sleep(pause)
 
     def _judge(self, error: Exception, statuses: list[int]) -> ToolResult:
         """A failed result if the server refused the call; otherwise raises what is known."""
@@ -145,8 +153,10 @@ class Connection:
         reason = self._reason(error, status)
         refused = 400 <= status < 500 and status != 408
         answered = isinstance(error, MCPError) and error.code not in _NO_ANSWER and not status
-        if status == 400 and self._has_session:
-            # What many servers answer, in place of the protocol's 404, to a session they forgot.
+        is_stale = isinstance(error, MCPError) and error.code == types.HEADER_MISMATCH
+        # A tool's schema has changed which arguments are headers too. Or the server has forgotten
+        # the session: many answer 400 to that, in place of the protocol's 404.
+        if status == 400 and (is_stale or self._has_session):
             self._retire()
         if refused or answered:
             return failure(f'The MCP server "{self._name}" answered with an error: {reason}.')
@@ -302,7 +312,7 @@ class Connection:
         keys = '"url" and "headers"' if self._server.url else '"command", "args" and "env"'
         reason = self._reason(error, self._status)
         if said := _complaint(self._stderr.decode(errors="replace")):
-            reason += f' (it printed "{self._quoted(said)}")'
+            reason += f' (it printed "{quoted(said, self._secrets)}")'
         return (
             f'The MCP server "{self._name}" cannot be reached: {reason}. '
             f'Check that it works, and its {keys} in "mcp_servers".'
@@ -315,14 +325,11 @@ class Connection:
         if isinstance(error, OSError) and error.strerror and self._server.command:
             return f'"{self._server.command}" cannot be started ({error.strerror})'
         if isinstance(error.__cause__, httpx2.ConnectError):
-            return self._quoted(f"no connection could be made ({error.__cause__})")
+            return quoted(f"no connection could be made ({error.__cause__})", self._secrets)
         if isinstance(error, ConnectionClosedError):
             return "the connection was lost"
-        reason = self._quoted(str(error) or type(error).__name__)
+        reason = quoted(str(error) or type(error).__name__, self._secrets)
         return f"{reason} (HTTP {status})" if status >= 300 else reason
-
-    def _quoted(self, text: str) -> str:
-        return shortened(self._secrets.scrub(text).strip().rstrip("."), MAX_REASON)
 
 
 async def _speaks_sse(http: httpx2.AsyncClient, url: str) -> bool:

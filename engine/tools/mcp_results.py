@@ -18,12 +18,14 @@ _ENVELOPE = {"content", "structuredContent", "toolResult", "isError", "resultTyp
 
 def read_result(result: dict[str, Any], secrets: Secrets) -> ToolResult:
     if result.get("resultType") == "input_required":
+        if state_to_resume(result) is not None:
+            return failure("The tool did not finish, and asked to be called again.")
         return failure("The tool asked for more input, which skillrelay cannot give it.")
     # Before any cut, which could leave half of a secret that nothing would recognise.
     result = secrets.scrub(result)
     content = result.get("content") or []
     parts = content if isinstance(content, list) else [content]
-    text = "\n".join(map(_text, parts))
+    text = "\n".join(map(text_of, parts))
     # "toolResult" is from before the protocol's first release.
     data = result.get("structuredContent", result.get("toolResult"))
     has_failed = str(result.get("isError")).lower() in ("true", "1")
@@ -38,6 +40,14 @@ def read_result(result: dict[str, Any], secrets: Secrets) -> ToolResult:
         read = success(text, source, secrets)
     read.reply = _reply(parts, data, read, secrets)
     return read
+
+
+def state_to_resume(result: dict[str, Any]) -> str | None:
+    """What to call again with, if that is all that the server asks for."""
+    match result:
+        case {"resultType": "input_required", "requestState": str(state)}:
+            return None if result.get("inputRequests") else state
+    return None
 
 
 def _reply(parts: list[Any], data: Any, read: ToolResult, secrets: Secrets) -> dict[str, Any]:
@@ -77,7 +87,7 @@ def _without_secrets(part: Any, secrets: Secrets) -> Any:
     return part
 
 
-def _text(part: Any) -> str:
+def text_of(part: Any) -> str:
     match part:
         case str(text) | {"text": str(text)} | {"resource": {"text": str(text)}}:
             return text

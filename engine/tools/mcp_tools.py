@@ -62,20 +62,20 @@ class McpTools(Provider):
             )
 
     async def send(self, call: Call) -> ToolResult:
-        name = call.tool.name.removeprefix(f"{self.name}_")
+        name, is_read = call.tool.name.removeprefix(f"{self.name}_"), call.tool.read_only
         if self._connections:
             connection = self._connections[-1]
             # A new connection may carry a call that was certainly not sent, or a read.
             try:
-                result = await connection.call(name, call.arguments)
-                if connection.usable or not (result.is_error and call.tool.read_only):
+                result = await connection.call(name, call.arguments, is_read=is_read)
+                if connection.usable or not (result.is_error and is_read):
                     return result
             except SignInNeeded:
                 raise
             except ToolError:
                 pass
         await self.ready(call)
-        return await self._connections[-1].call(name, call.arguments)
+        return await self._connections[-1].call(name, call.arguments, is_read=is_read)
 
     async def _watch(self) -> None:
         pause = FIRST_PAUSE

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import structlog
 from mcp.client import oauth as sdk
 
-from engine.limits import shortened
 from engine.refusal import Refused
 from engine.secrets import TOKENS, Secrets
 from engine.tools.oauth_addresses import guarded_clients
+from engine.tools.results import quoted
 from engine.tools.settings import McpServer, OAuth
 from engine.tools.sign_ins import SignIn, Slot
 from engine.tools.types import SignInNeeded, ToolError
@@ -17,7 +17,6 @@ from engine.tools.types import SignInNeeded, ToolError
 log = structlog.get_logger()
 
 CLIENT_NAME = "skillrelay"
-MAX_REASON = 300
 #: Spellings of one connection's latest tokens, which are hidden in whatever its server says.
 _REMEMBERED = 60
 _LEAST_PAUSE = 1.0
@@ -162,7 +161,7 @@ def _explained(name: str, error: sdk.OAuthError, secrets: Secrets) -> str:
             f'with the redirect address {error.redirect_uri}, and give its "client_id" and '
             '"client_secret" under "oauth" in "mcp_servers".'
         )
-    reason = _quoted(_SDK_ADVICE.sub("", str(error)), secrets) + _said(error, secrets)
+    reason = quoted(_SDK_ADVICE.sub("", str(error)), secrets) + _said(error, secrets)
     if _is_outage(error):
         return f'OAuth for the MCP server "{name}" is not available just now: {reason}. Try again.'
     remedy = 'Check its "url" and "oauth" in "mcp_servers".'
@@ -177,11 +176,7 @@ def _is_outage(error: sdk.OAuthError) -> bool:
 
 
 def _said(error: sdk.OAuthError, secrets: Secrets) -> str:
-    return f' (it said "{_quoted(error.description, secrets)}")' if error.description else ""
-
-
-def _quoted(text: str, secrets: Secrets) -> str:
-    return shortened(secrets.scrub(text).strip().rstrip("."), MAX_REASON)
+    return f' (it said "{quoted(error.description, secrets)}")' if error.description else ""
 
 
 @dataclass(frozen=True)

@@ -3,17 +3,23 @@
 import codecs
 import json
 
-from engine.limits import OUTPUT_SIZE
+from engine.limits import OUTPUT_SIZE, shortened
 from engine.replies import encodable, parse_reply
 from engine.secrets import Secrets
 from engine.tools.types import ToolResult
 
 #: Room for the note of a cut.
 _MARGIN = 100
+_MAX_QUOTE = 300
 
 
 def failure(reason: str) -> ToolResult:
     return ToolResult(text=reason, is_error=True)
+
+
+def quoted(error: str, secrets: Secrets) -> str:
+    """What a server or a library said, to stand inside a sentence of ours."""
+    return shortened(secrets.scrub(error).strip().rstrip("."), _MAX_QUOTE)
 
 
 def success(text: str, source: str, secrets: Secrets, *, whole: bool = True) -> ToolResult:

@@ -105,8 +105,12 @@ class FakeMcp:
         (self.folder / "held").unlink(missing_ok=True)
 
     def offer(self, *names):
-        """Lists further tools, which answer `Done`."""
+        """Lists further tools, which answer `Done`. `get_later` first asks twice to be resumed."""
         (self.folder / "offered").write_text(" ".join(names))
+
+    def want_header(self):
+        """On the newer protocol, `search_issues` needs its query as a header too."""
+        (self.folder / "header").touch()
 
     def answer_with(self, status):
         """Over HTTP, tool calls get this status, as from a gateway; None ends that."""
@@ -121,7 +125,7 @@ class FakeMcp:
 
     def reset(self):
         """Forgets everything, so that tests can share one process."""
-        for name in ("calls", "held", "offered", "status", "lost", "newer"):
+        for name in ("calls", "held", "offered", "status", "lost", "newer", "header"):
             (self.folder / name).unlink(missing_ok=True)
 
     async def start(self):
@@ -173,6 +177,8 @@ def _server(folder):
 
     async def list_tools(context, params):
         schemas = TOOLS | {name: _takes() for name in _note(folder, "offered").split()}
+        if (folder / "header").exists():
+            schemas["search_issues"] = _takes("query", query=_TEXT | {"x-mcp-header": "Query"})
         tools = [
             types.Tool(
                 name=name,
@@ -214,6 +220,8 @@ def _server(folder):
                 os._exit(1)
             case "ask_again":
                 return types.InputRequiredResult(request_state="again")
+            case "get_later" if params.request_state != "..":
+                return types.InputRequiredResult(request_state=f"{params.request_state or ''}.")
         return say("Done")
 
     return Server("tracker", on_list_tools=list_tools, on_call_tool=call_tool)

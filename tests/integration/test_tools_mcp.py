@@ -181,8 +181,20 @@ async def test_a_gateway_time_out_is_unknown_but_a_refusal_is_a_failure(box, htt
     assert result.is_error and "HTTP 403" in result.text
 
 
-async def test_a_server_cannot_have_a_call_sent_again(box, http):
-    assert (await call(box, "http_ask_again")).is_error
+async def test_a_server_can_have_a_read_resumed_but_no_write(http, tmp_path):
+    http.offer("get_later")
+    async with toolbox(tmp_path, http=http.config) as box:
+        assert (await call(box, "http_get_later")).value == "Done"
+        write = await call(box, "http_ask_again")
+    assert write.is_error and "did not finish" in write.text
+    assert [name for name, _ in http.calls()] == [*["get_later"] * 3, "ask_again"]
+
+
+async def test_a_read_follows_a_tool_that_now_wants_an_argument_as_a_header(http, tmp_path):
+    async with toolbox(tmp_path, http=http.config) as box:
+        prepared = await box.prepare("http_search_issues", {"query": "dør"})
+        http.want_header()
+        assert (await box.send(prepared)).value == "Found 2 issues about dør"
     assert len(http.calls()) == 1
 
 
