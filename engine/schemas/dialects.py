@@ -48,6 +48,18 @@ def checkable(schema: Any) -> Schema:
     return root | {"type": "object"}
 
 
+def without(keyword: str, schema: Schema) -> Schema:
+    """A copy that has the annotation at no depth. A property of that name stays."""
+
+    def drop(part: Schema) -> bool:
+        part.pop(keyword, None)
+        return False
+
+    copy: Schema = json.loads(json.dumps(schema))
+    _prune(copy, drop)
+    return copy
+
+
 def misspelt_keywords(schema: Schema) -> Iterator[str]:
     """A sentence on each. The standard has unknown keywords ignored, so a slip checks nothing."""
     for key in schema:

@@ -11,12 +11,15 @@ from engine.machine import access
 from engine.machine.run import Run
 from engine.people import listing
 from engine.skills.one_call import ARGUMENTS, STEP
+from engine.tools.mcp_results import text_of
 from engine.tools.types import ToolResult
 from state.relay import Relay
 from state.runs import relayed
 
 READ = "skillrelay_read_run"
 _BLOCK = TypeAdapter[types.ContentBlock](types.ContentBlock)
+#: The first protocol version with each kind of content that the earliest lacks.
+_SINCE = {"audio": "2025-03-26", "resource_link": "2025-06-18"}
 
 
 def text(words: str) -> types.TextContent:
@@ -36,6 +39,14 @@ async def result_of(relay: Relay, run: Run) -> types.CallToolResult:
         result.content.insert(0, text(edit))
     if result.is_error and relayed.was_sent(run):
         result.content.append(text(f"Repeating this call needs a new approval. (Run {run.id})"))
+    return result
+
+
+def in_version(result: types.CallToolResult, version: str) -> types.CallToolResult:
+    """The SDK would send a client content that its version lacks, and it would refuse it all."""
+    for at, part in enumerate(result.content):
+        if version < _SINCE.get(part.type, ""):
+            result.content[at] = text(text_of(part.model_dump(by_alias=True)))
     return result
 
 

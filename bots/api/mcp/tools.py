@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import time
 from importlib.metadata import version
 from typing import Any
@@ -10,6 +11,7 @@ from mcp import types
 from mcp.server import Server
 from mcp.server.context import ServerRequestContext
 from mcp.shared.exceptions import MCPError
+from mcp.shared.inbound import X_MCP_HEADER_KEY
 from pydantic import Field
 
 from bots.api.calls import Answer, ApiCaller, Denied, Envelope, Start, Wait, denying
@@ -18,6 +20,7 @@ from engine.machine.envelope import envelope
 from engine.machine.run import Run
 from engine.models.types import tool_name
 from engine.refusal import Refused
+from engine.schemas.dialects import without
 from engine.skills.input_schema import input_schema
 from engine.skills.model import Skill
 from engine.suggest import suggest
@@ -32,6 +35,7 @@ Owed = dict[str, Run]
 WAIT = 25.0
 _READ, _ANSWER = _RESERVED = results.READ, "skillrelay_answer"
 _VERSION = version("skillrelay")
+_RESPELT = re.compile(r".*_[0-9a-f]{6}")
 _INSTRUCTIONS = (
     "A skill's tool starts a run and returns its envelope, whose data is the result. If its "
     f"status is running, call {_READ}; do not start it again. If it is waiting at a confirmation, "
@@ -66,7 +70,7 @@ _RUN_TOOLS = [
 ]
 
 
-def server_for(caller: ApiCaller, owed: Owed, *, checks_headers: bool = False) -> Server[Any]:
+def server_for(caller: ApiCaller, owed: Owed) -> Server[Any]:
     """The transport takes a run out of `owed` once it has written the reply with its result."""
 
     async def list_tools(context: object, params: object) -> types.ListToolsResult:
@@ -76,8 +80,8 @@ def server_for(caller: ApiCaller, owed: Owed, *, checks_headers: bool = False) -
                 tools = await caller.gateway.tools()
         except Denied as denied:
             raise MCPError(types.INTERNAL_ERROR, str(denied)) from None
-        taken = {*_RESERVED, *(skill.id for skill in skills), *map(_name, skills)}
-        relayed = [_relayed(tool) for tool in tools if tool.name not in taken]
+        taken = {*_RESERVED, *(_name(skill.id) for skill in skills)}
+        relayed = [_relayed(tool) for tool in tools if _name(tool.name) not in taken]
         return types.ListToolsResult(tools=[*map(_tool, skills), *relayed, *_RUN_TOOLS])
 
     async def call_tool(
@@ -90,7 +94,7 @@ def server_for(caller: ApiCaller, owed: Owed, *, checks_headers: bool = False) -
             return results.error(str(denied))
         if run and run.ended and not is_fleeting(run):
             owed[str(context.request_id)] = run
-        return result
+        return results.in_version(result, context.protocol_version)
 
     return Server(
         "skillrelay",
@@ -98,8 +102,8 @@ def server_for(caller: ApiCaller, owed: Owed, *, checks_headers: bool = False) -
         instructions=_INSTRUCTIONS + _ABOUT_TOOLS * bool(caller.token.tools),
         on_list_tools=list_tools,
         on_call_tool=call_tool,
-        # Without this the SDK lists every tool before each call, and waits for every server.
-        get_tool_input_schema=None if checks_headers else lambda name: None,
+        # No argument is asked for as a header. To find that out, the SDK would list every tool.
+        get_tool_input_schema=lambda name: None,
     )
 
 
@@ -113,20 +117,27 @@ async def _call(
         answer = _Answer.model_validate(arguments)
         return _enveloped(await caller.answer(answer.run_id, answer, Wait())), None
     skills = await caller.skills()
-    id = next((skill.id for skill in skills if name in (_name(skill), skill.id)), None)
-    if id is None and caller.token.tools and not await _is_broken_skill(caller, name):
-        began = time.monotonic()
+    id = next((skill.id for skill in skills if name in (_name(skill.id), skill.id)), None)
+    began, may_be_tool = time.monotonic(), id is None and caller.token.tools
+    name = await _full_name(caller, name) if may_be_tool else name
+    if may_be_tool and not await _is_broken_skill(caller, name):
         try:
             run = await caller.gateway.call(name, arguments)
         except NotOffered as refusal:
             if not ("@" in name and caller.token.skills):
-                names = [*map(_name, skills), *(tool.name for tool in await caller.gateway.tools())]
-                raise Refused(f"{refusal}{suggest(name, names)}") from None
+                known = [*(s.id for s in skills), *(t.name for t in await caller.gateway.tools())]
+                raise Refused(f"{refusal}{suggest(name, [*map(_name, known)])}") from None
         else:
             left = max(0, WAIT - (time.monotonic() - began))
             run = await caller.waited_for(run, Wait(wait=left, until="end"))
             return await results.result_of(caller.relay, run), run
     return _enveloped(await caller.start(Start(skill=id or name, inputs=arguments), Wait())), None
+
+
+async def _full_name(caller: ApiCaller, name: str) -> str:
+    """Only a name that `_name` may have made waits for the list of tools."""
+    tools = await caller.gateway.tools() if _RESPELT.fullmatch(name) else []
+    return next((tool.name for tool in tools if _name(tool.name) == name), name)
 
 
 async def _is_broken_skill(caller: ApiCaller, name: str) -> bool:
@@ -155,16 +166,16 @@ def _enveloped(envelope: Envelope) -> types.CallToolResult:
     )
 
 
-def _name(skill: Skill) -> str:
+def _name(own: str) -> str:
     """A name that any model accepts. Some clients drop every tool if one name is not."""
-    if (name := tool_name(skill.id)) == skill.id:
+    if (name := tool_name(own)) == own:
         return name
-    return f"{name[:57]}_{hashlib.sha256(skill.id.encode()).hexdigest()[:6]}"
+    return f"{name[:57]}_{hashlib.sha256(own.encode()).hexdigest()[:6]}"
 
 
 def _tool(skill: Skill) -> types.Tool:
     return types.Tool(
-        name=_name(skill),
+        name=_name(skill.id),
         title=skill.name,
         description=skill.description or skill.name,
         input_schema=input_schema(skill),
@@ -173,8 +184,9 @@ def _tool(skill: Skill) -> types.Tool:
 
 def _relayed(tool: Tool) -> types.Tool:
     return types.Tool(
-        name=tool.name,
+        name=_name(tool.name),
         description=tool.description,
-        input_schema={"type": "object"} | tool.parameters,
+        # That keyword is for calls to the tool's server. A client drops a tool with a bad one.
+        input_schema={"type": "object"} | without(X_MCP_HEADER_KEY, tool.parameters),
         annotations=types.ToolAnnotations(read_only_hint=tool.read_only),
     )

@@ -62,8 +62,7 @@ def routes(relay: Relay, watch: Watch, public_url: str | None) -> list[web.Route
         body = await request.read()
         if caller.token.tools and (cancelled := _cancelled_by(body)):
             await caller.gateway.cancelled(cancelled)
-        has_params = any(name.lower().startswith("mcp-param-") for name in request.headers)
-        exchange, server = _Exchange(body), server_for(caller, owed, checks_headers=has_params)
+        exchange, server = _Exchange(body), server_for(caller, owed)
         # Nothing outlives a request, so any replica can take the next.
         manager = StreamableHTTPSessionManager(server, json_response=True, stateless=True)
         async with manager.run():
