@@ -44,7 +44,7 @@ class Teams:
         self.people = Directory(connector, shared_values, credentials)
         graph = Graph(http, login, credentials, connector)
         threads = Threads(graph, credentials, self.people, shared_values)
-        files, fetcher = Files(http, shared_values), Fetcher(http, login, graph)
+        files, fetcher = Files(http, shared_values, credentials), Fetcher(http, login, graph)
         self.surface = TeamsSurface(connector, self.people, shared_values, threads, files, fetcher)
 
     async def routes(self, relay: Relay, chat: Chat) -> list[web.RouteDef]:

@@ -80,10 +80,14 @@ class Credentials:
         )
 
     @property
+    def is_government(self) -> bool:
+        """GCC High or DoD."""
+        return (urlsplit(self.login_url).hostname or "").endswith(".us")
+
+    @property
     def service(self) -> str:
         """The Bot Framework's name in this cloud: its tokens' issuer, and the scope of ours."""
-        government = (urlsplit(self.login_url).hostname or "").endswith(".us")
-        return f"https://api.botframework.{'us' if government else 'com'}"
+        return f"https://api.botframework.{'us' if self.is_government else 'com'}"
 
     @property
     def variable(self) -> str:

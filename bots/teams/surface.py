@@ -28,7 +28,6 @@ log = structlog.get_logger()
 
 _MAX_NOTIFICATION = 150
 _OFFER_ATTEMPTS = 3
-_NO_COPY = aside("Teams lets me attach the file only when a skill runs in a chat with me.")
 
 
 class TeamsSurface(Surface):
@@ -59,13 +58,14 @@ class TeamsSurface(Surface):
         return render.split(view)
 
     async def can_attach(self, place: Place) -> bool:
-        return (await self._directory.conversation(place.conversation)).kind == "personal"
+        address = await self._directory.conversation(place.conversation)
+        return not self._files.why_not_in(address.kind)
 
     async def post(self, place: Place, view: View, key: str) -> Posted:
         address = await self._directory.conversation(place.conversation)
         turn = self._connector.turn(address.service_url, conversation_id(place))
-        if view.file and address.kind != "personal":
-            view = replace(view, footer=(*view.footer, _NO_COPY), file=None)
+        if view.file and (why := self._files.why_not_in(address.kind)):
+            view = replace(view, footer=(*view.footer, aside(why)), file=None)
         if view.file and view.needs_file:
             return await self._post_offer(place, view, view.file)
         activity = await self._activity(view, address.kind)

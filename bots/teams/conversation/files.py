@@ -9,6 +9,7 @@ from pydantic.alias_generators import to_camel
 from yarl import URL
 
 from bots.surface import Rejected, SendError
+from bots.teams.credentials import Credentials
 from bots.teams.http import Http, Json
 from engine.people import Place
 from engine.tools.types import WrittenFile
@@ -46,9 +47,18 @@ class Consent(BaseModel):
 
 
 class Files:
-    def __init__(self, http: Http, shared_values: SharedValues) -> None:
+    def __init__(self, http: Http, shared_values: SharedValues, credentials: Credentials) -> None:
         self._http = http
         self._shared_values = shared_values
+        self._us = credentials
+
+    def why_not_in(self, kind: str) -> str | None:
+        """Why no file can be sent in this kind of conversation."""
+        if self._us.is_government:
+            return "Teams does not let me attach files in a government cloud."
+        if kind != "personal":
+            return "Teams lets me attach the file only when a skill runs in a chat with me."
+        return None
 
     async def offer(self, chat: Place, file: WrittenFile, words: str = "") -> Json:
         """Keeps the content for a day, and returns the attachment that asks for consent."""

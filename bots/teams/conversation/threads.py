@@ -32,6 +32,7 @@ from state.shared_values import SharedValues
 _TURN_SECONDS = 8
 _CARD_WORDS = ("title", "subtitle", "text", "name", "value", "messagePreview")
 _QUOTE_TYPE = "messageReference"
+_FORWARD_TYPE = "forwardedMessageReference"
 _Shape = TypeVar("_Shape", bound=BaseModel)
 
 
@@ -72,6 +73,11 @@ class _Attachment(_Part):
     name: str | None = None
     #: A card is JSON in a string.
     content: str | None = None
+
+
+class _Forwarded(_Part):
+    original_message_content: str
+    original_message_sender: _Who | None = None
 
 
 class _Message(_Part):
@@ -261,9 +267,14 @@ def _team_of(place: Place) -> str:
 
 
 def _attached(attachment: _Attachment) -> str:
-    """A file's name, or the words on a card, such as an alert."""
+    """A file's name, a forwarded message, or the words on a card, such as an alert."""
     if attachment.content_type == attachments.SHARED_TYPE:
         return f"(file: {attachment.name or 'unnamed'})"
+    if attachment.content_type == _FORWARD_TYPE:
+        with suppress(ValidationError):
+            original = _Forwarded.model_validate_json(attachment.content or "")
+            author = (original.original_message_sender or _Who()).identity.display_name
+            return words.forwarded(reading.as_text(original.original_message_content, ()), author)
     texts: list[str] = []
 
     def collect(node: Json) -> None:

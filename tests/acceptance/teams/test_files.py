@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from bots.teams.credentials import Credentials
 from tests.harness.chats.teams import TeamsChat
 
 pytestmark = pytest.mark.platforms("teams")
@@ -45,6 +46,23 @@ async def test_a_written_file_is_uploaded_once_allowed_and_only_to_microsoft(bot
 
 async def test_a_channel_is_told_why_it_gets_no_file(bot, ana, teams):
     assert "only when a skill runs in a chat with me" in (await write(ana)).text
+    assert attached(teams) == []
+
+
+async def test_a_government_cloud_has_no_files_so_a_message_shows_its_own(
+    bot, deployment, ana, teams, monkeypatch
+):
+    # The fake's tokens stay those of the public cloud.
+    monkeypatch.setattr(Credentials, "service", "https://api.botframework.com")
+    monkeypatch.setattr(Credentials, "is_government", True)
+    file = {"name": "tide.txt", "content": "Low at six"}
+    step = {"id": "tell", "type": "message", "message": "Here.", "attach": file}
+    deployment.skill("tide", {"name": "Tide", "steps": [step]})
+    chat = TeamsChat(ana.person, ana.person.chat)
+
+    assert "government cloud" in (await write(chat)).text
+    await chat.start("tide")
+    await ana.until(lambda: any("Low at six" in each.words for each in teams.posted()))
     assert attached(teams) == []
 
 

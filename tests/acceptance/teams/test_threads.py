@@ -1,5 +1,6 @@
 """Inputs that are read from a Teams thread."""
 
+import json
 import re
 
 import pytest
@@ -22,6 +23,12 @@ async def test_a_thread_is_read_in_order_over_pages_and_a_gap_is_named(bot, ana,
     root = discussion(bo.person, 120)
     alert = {"type": "AdaptiveCard", "body": [{"type": "TextBlock", "text": "Disk at 99%"}]}
     teams.store(root.thread, card=alert, sender="Monitor")
+    original = {
+        "originalMessageContent": "\n<p>It&nbsp;broke</p>\n",
+        "originalMessageSender": {"application": None, "user": {"id": "x", "displayName": None}},
+    }
+    forward = {"contentType": "forwardedMessageReference", "content": json.dumps(original)}
+    bo.person.write("See this", root.thread).body = {"attachments": [forward]}
     here = TeamsChat(ana.person, root.thread)
 
     thread = await here.start("sum-thread")
@@ -29,6 +36,7 @@ async def test_a_thread_is_read_in_order_over_pages_and_a_gap_is_named(bot, ana,
     await thread.ends("completed")
     assert re.findall(r"Bo: #(\d+)", prompt(model)) == [str(n) for n in range(121)]
     assert "Monitor: > Disk at 99%" in prompt(model)
+    assert re.search(r"See this\s+\(forwarded\)\s+> It broke", prompt(model))
     assert "could not" not in thread.text
 
     model.requests.clear()
