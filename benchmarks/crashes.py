@@ -33,13 +33,13 @@ async def measure():
 
     report = await crash_test(folder, size, seed, progress)
     for label, count in sorted(report.seen.items()):
-        print(f"  {label:<44}{count:9}")
-    print(f"  {'seconds':<44}{time.monotonic() - began:9.0f}")
+        print(f"  {label:<48}{count:9}")
+    print(f"  {'seconds':<48}{time.monotonic() - began:9.0f}")
     for harm, accounts in report.harms.items():
         for account in accounts:
             print(f"\n{harm}: {account}\n")
     for harm, accounts in report.harms.items():
-        print(f"  {harm:<44}{len(accounts):9}  aim, 0: {'MISSED' if accounts else 'met'}")
+        print(f"  {harm:<48}{len(accounts):9}  aim, 0: {'MISSED' if accounts else 'met'}")
     assert not any(report.harms.values()), "A guarantee was broken; the cases are listed above."
     assert not report.breaches, report.breaches
     assert not report.missing, f"These never happened: {report.missing}"

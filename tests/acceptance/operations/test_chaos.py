@@ -10,4 +10,6 @@ async def test_no_click_is_lost_and_no_write_is_unapproved_or_repeated_while_all
     assert not accounts, "\n".join(accounts)
     assert report.breaches == []
     assert report.missing == []
-    assert (report.seen["runs"], report.seen["writes"]) == (50, 34)
+    unwritten = report.seen["runs cancelled behind a write that could land"]
+    assert report.seen["runs"] == 50
+    assert 34 - unwritten <= report.seen["writes"] <= 34

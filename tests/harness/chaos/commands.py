@@ -86,7 +86,7 @@ class Items(Story):
 class Unattended(Story):
     """One write under `approval: none`."""
 
-    KIND = "unattended"
+    KIND, IS_UNATTENDED = "unattended", True
 
     async def _play(self):
         self._allowed[self.case] += 1
@@ -96,10 +96,6 @@ class Unattended(Story):
     @property
     def _judge(self):
         return self.team.ana
-
-    async def _decide(self, question):
-        """A second sending is the requester's to approve."""
-        await self._last_vote(question, "Ana", self.plan)
 
 
 class Standing(Story):

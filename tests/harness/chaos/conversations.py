@@ -6,6 +6,7 @@ fault may show one twice; it is the same answer, and the first copies are in ord
 
 import asyncio
 
+from tests.fakes.model import text_of
 from tests.fakes.slack import events
 from tests.harness.chaos.people import OTHER, Story
 from tests.harness.chaos.programs import ROOMS
@@ -16,6 +17,15 @@ from tests.harness.talks.teams import TeamsTalk
 
 SKILLS = {"recap": story.RECAP}
 POLICIES = [{"skills": ["assistant"], "approval": story.TWO_OTHERS | {"to": to}} for to in ROOMS]
+
+
+async def respond(body):
+    """The story's model, which searches again if the tracker was away."""
+    *earlier, last = body["messages"]
+    if last["role"] == "tool" and "search" in str(earlier[-1]) and "Error" in text_of(last):
+        await asyncio.sleep(0.5)
+        return await respond({"messages": earlier[:-1]})
+    return story.respond(body)
 
 
 class _SlackTalk(SlackTalk):

@@ -37,10 +37,14 @@ class Faults:
                 before = len(tools.cases)
                 self._kill(await self._sender_since(before))
                 freeze.enter_context(frozen(sleeper := await self._sender_since(before)))
+            self.world.note(f"froze {sleeper.port}")
             await self._restart_redis()
             # In this order: a replica refuses to start while Redis is down.
-            await asyncio.gather(self.world.spawn(), self._outlast_claims(sleeper))
+            starting = asyncio.create_task(self.world.spawn())
+            await self._outlast_claims(sleeper)
+        self.world.note(f"thawed {sleeper.port}")
         self.seen["replicas frozen and thawed"] += 1
+        await starting
 
     async def fill_and_pause_redis(self):
         """The pause is so long that every claim lapses."""
@@ -125,7 +129,6 @@ class Faults:
 
     async def _outlast_claims(self, sleeper):
         """Until another replica has taken over one of its writes."""
-        self.world.note(f"{sleeper.port} is frozen")
         waiting = [s for s in self.world.playing if s.replica is sleeper and not s.is_in_doubt]
 
         def is_taken_over():

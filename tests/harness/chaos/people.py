@@ -29,6 +29,7 @@ class Story:
 
     #: How many runs it is, and of how many of those the ids are shown.
     RUNS = SHOWN = 1
+    IS_UNATTENDED = False
 
     def __init__(self, world, case, platform, chance, plan="completed"):
         self.world, self.case, self.platform, self.plan = world, case, platform, plan
@@ -36,6 +37,8 @@ class Story:
         self.screen, self._answered = Screen(), set()
         #: By title, how often a write has been allowed: by its last vote, or by a policy.
         self._allowed = Counter()
+        #: Each title of which someone has said what became of it, with what they said.
+        self._outcomes = set()
         #: Who took the latest request.
         self.replica = None
         self.harms, self.diary = {}, []
@@ -96,7 +99,12 @@ class Story:
                 return
             self._answered.add(key := unanswered()[0])
             question = questions[key]
-            await (self._say_outcome if question.is_outcome else self._decide)(question)
+            if question.is_outcome:
+                await self._say_outcome(question)
+            elif self.IS_UNATTENDED:
+                raise Harm(OTHER, "asked to approve a write that needs no approval")
+            else:
+                await self._decide(question)
 
     async def _see_through(self, title, plan="completed"):
         await self._follow(lambda: self._has_ended(title, plan), f"{title} {plan}")
@@ -164,6 +172,7 @@ class Story:
         (title,) = question.titles
         label = "It happened" if self.written[title] else "Run it again"
         self.world.seen[f"unknown outcomes: {label}"] += 1
+        self._outcomes.add((title, label))
         await self._press(self._judge, question.posted[0], label, lambda: question.is_settled)
 
     @property

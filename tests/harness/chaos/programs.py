@@ -54,8 +54,27 @@ class Hooks(Story):
             if len({await self._post(title), await self._post(title)}) > 1:
                 raise Harm(STUCK, "a redelivery started another run")
             self.world.seen["redeliveries"] += 1
-        for title in self._titles:
-            await self._see_through(title)
+        first, second = self._titles
+        await self._see_through(first)
+        if (first, "Run it again") in self._outcomes:
+            await self._give_up(second)
+        else:
+            await self._see_through(second)
+
+    async def _give_up(self, title):
+        """Since the first sending could still land, the key is kept for ten minutes."""
+
+        def cards():
+            return [card for card in self.screen.run_cards if title in card.words]
+
+        def has_ended():
+            return self._has_ended(title, "cancelled") or self._has_ended(title, "completed")
+
+        card = (await self.until(cards, "no run card"))[0]
+        await self._press(self.team.bo, card, "Cancel", has_ended)
+        self.world.seen["runs cancelled behind a write that could land"] += 1
+        if not self.written[title]:
+            del self._allowed[title]
 
     @property
     def _titles(self):
@@ -82,20 +101,17 @@ class Hooks(Story):
         first, second = self._titles
         if question.titles == [second] and not self.written[first]:
             raise Harm(OTHER, "the second run was asked about while the first had the key")
-        await self._approve(question)
-
-    async def _approve(self, question):
         await self._vote(question, "Cy", "Approve")
         await self._last_vote(question, "Bo", self.plan)
 
     def judge_writes(self):
         super().judge_writes()
-        if not self.harms and list(self.written) != self._titles:
+        if not self.harms and list(self.written) != sorted(self.written):
             self.harms[OTHER] = "the second run wrote before the first"
 
 
 class UnattendedHooks(Hooks):
-    KIND, SKILL = "from a hook, unattended", "sync"
+    KIND, SKILL, IS_UNATTENDED = "from a hook, unattended", "sync", True
 
     async def _play(self):
         self._allowed.update(self._titles)
@@ -103,10 +119,6 @@ class UnattendedHooks(Hooks):
 
     def _signature(self, raw, title):
         return hooks.standard(raw, id=title)
-
-    async def _approve(self, question):
-        """A second sending."""
-        await self._last_vote(question, "Bo", self.plan)
 
 
 class Gateway(Story):
@@ -159,12 +171,8 @@ class Gateway(Story):
 
 
 class UnattendedGateway(Gateway):
-    KIND, TOOL = "through the gateway, unattended", REST_WRITE
+    KIND, TOOL, IS_UNATTENDED = "through the gateway, unattended", REST_WRITE, True
 
     async def _play(self):
         self._allowed[self.case] += 1
         await super()._play()
-
-    async def _decide(self, question):
-        """A second sending."""
-        await self._last_vote(question, "Bo", self.plan)

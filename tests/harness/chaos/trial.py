@@ -218,7 +218,7 @@ async def crash_test(folder, size, seed=1, progress=lambda world: None):
         nodes = stack.enter_context(Replicated(folder / "redis", down_after=60))
         slack, teams = await enter(UnreliableSlack(screens)), await enter(UnreliableTeams(screens))
         model = await enter(FakeModel())
-        model.respond, model.requests = talk.respond, deque(maxlen=0)
+        model.respond, model.requests = conversations.respond, deque(maxlen=0)
         env = {"REDIS_URL": nodes.url} | slack.env() | teams.env() | model.env
         deployment = await enter(Deployment(folder, env, slack=slack, teams=teams))
         nursery = await enter(Nursery(deployment, LEASE))
