@@ -65,6 +65,8 @@ class TeamsSurface(Surface):
         address = await self._directory.conversation(place.conversation)
         turn = self._connector.turn(address.service_url, conversation_id(place))
         if view.file and (why := self._files.why_not_in(address.kind)):
+            if view.needs_file:
+                raise Rejected(why)
             view = replace(view, footer=(*view.footer, aside(why)), file=None)
         if view.file and view.needs_file:
             return await self._post_offer(place, view, view.file)

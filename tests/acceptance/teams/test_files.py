@@ -49,7 +49,7 @@ async def test_a_channel_is_told_why_it_gets_no_file(bot, ana, teams):
     assert attached(teams) == []
 
 
-async def test_a_government_cloud_has_no_files_so_a_message_shows_its_own(
+async def test_a_government_cloud_has_no_files_so_a_message_shows_its_own_once(
     bot, deployment, ana, teams, monkeypatch
 ):
     # The fake's tokens stay those of the public cloud.
@@ -61,8 +61,10 @@ async def test_a_government_cloud_has_no_files_so_a_message_shows_its_own(
     chat = TeamsChat(ana.person, ana.person.chat)
 
     assert "government cloud" in (await write(chat)).text
-    await chat.start("tide")
-    await ana.until(lambda: any("Low at six" in each.words for each in teams.posted()))
+    for where in (ana, chat):
+        thread = await where.start("tide")
+        await thread.shows("Low at six")
+    assert sum("Low at six" in each.words for each in teams.posted()) == 2
     assert attached(teams) == []
 
 
