@@ -10,7 +10,7 @@ from bots.delivery.sending import LONGEST_PAUSE, Sender, Shown, digest, read_cop
 from bots.surface import Busy, Rejected, SendError, SignedOut, Unconfirmed
 from bots.views.blocks import View, aside
 from bots.views.run import simplified
-from engine.machine.effects import Card, QuestionCard
+from engine.machine.effects import Card, QuestionCard, RunCard
 from state import metrics
 from state.commit.jobs import Later
 from state.runs.mailbox import Mailbox
@@ -47,8 +47,9 @@ class Editor(Sender):
 
     async def edit(self, box: Mailbox, card: Card, final: bool = False) -> None:
         """One platform's trouble does not hold up the copy on another."""
-        copies = read_copies(box.cards.get(card.card))
-        before, waits, stale = write_copies(copies), [], []
+        if not (before := box.cards.get(card.card)):
+            return
+        copies, waits, stale = read_copies(before), [], []
         for shown in copies:
             if shown.posted.id is None or shown.posted.place.surface not in self.surfaces:
                 continue
@@ -77,8 +78,9 @@ class Editor(Sender):
             box.note_at_the_end(card.card, after)
         if waits:
             raise Later(min(waits))
-        for shown in copies if final or (box.run.ended and stage_of(box.run, card)) else ():
-            box.vouchers.drop(shown.posted.place, shown.posted.id)
+        if final or (box.run.ended and isinstance(card, RunCard)):
+            for shown in copies:
+                box.vouchers.drop(shown.posted.place, shown.posted.id)
 
     async def _wait(self, box: Mailbox, card: Card, shown: Shown, page: View) -> float:
         place = shown.posted.place

@@ -125,6 +125,7 @@ async def test_a_form_s_card_goes_by_the_url_of_the_press_that_opened_it(bot, an
     assert "tides" in (await thread.settled(card)).words
     assert ways(slack, card) == ["response_url"]
     assert "/respond/" not in json.dumps(slack.modals[0].view)
+    await thread.question("A draft.")
 
 
 async def test_a_press_on_a_private_copy_or_a_refused_one_replaces_nothing(team, slack):
