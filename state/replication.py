@@ -7,12 +7,13 @@ otherwise act on one that a failover can still undo.
 import sys
 from typing import Any, NamedTuple, cast
 
-from redis.asyncio import BlockingConnectionPool, Redis
+from redis.asyncio import Redis
 from redis.asyncio.connection import AbstractConnection
 from redis.exceptions import ConnectionError as RedisConnectionError
 from redis.exceptions import RedisError, ResponseError
 
 from state import keys
+from state.cancelling import CancellablePool
 
 #: Well within the three seconds that Slack gives an acknowledgement.
 _WAIT_MS = 1000
@@ -38,7 +39,7 @@ def _waiting(replicas: int, milliseconds: int) -> list[tuple[Any, ...]]:
     return [("PUBLISH", keys.NOTHING, ""), ("WAIT", replicas, milliseconds)]
 
 
-class ConfirmingPool(BlockingConnectionPool):
+class ConfirmingPool(CancellablePool):
     """A reply reaches its caller only after its connection is released, so that is what waits."""
 
     replicas = 0

@@ -107,6 +107,8 @@ async def test_an_unattended_write_goes_once_through_a_failover_only_with_the_ke
     thread = await ana.start("grant")
     # A third attempt shows that the second, which found the start committed, did not send.
     await eventually(lambda: rest.calls("POST") or len(starts) > 2)
+    if not wanted:  # or its worker could still bring the result to the new primary
+        await thread.ends("completed")
     await fail_over(nodes)
     await eventually(lambda: len(rest.calls("POST")) >= writes)
     await thread.ends("completed")
