@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from bots.views import standing
 from bots.views.accounts import SIGN_IN
 from bots.views.blocks import (
     Action,
@@ -173,8 +174,10 @@ def _awaited(run: Run, question: Question) -> Paragraph:
     what = what or ("Answer its question" if is_question else heading(question))
     asked = f"\n{what}\nAsked by {run.requester.name} · open until "
     # Being asked gives no right to see the run, so nothing leads to it.
-    name = (Strong(question.survey.title), "  ", Mono(run.id)) if question.survey else run_name(run)
-    return say(*name, asked, Moment(question.expires_at))
+    unlinked = Strong(standing.title(run, question)), "  ", Mono(run.id)
+    return say(
+        *(unlinked if question.survey else run_name(run)), asked, Moment(question.expires_at)
+    )
 
 
 def _opener(run: Run, question: Question) -> Button:

@@ -50,15 +50,16 @@ def question_card(
     if is_first and all(person.key != run.requester.key for person in called):
         called = [*called, run.requester]
     is_decision, settled = question.kind in _DECISIONS, question.settled
+    name = standing.title(run, question)
     if is_decision:
-        whose = run.requester.name if run.is_relayed else run.title
+        whose = run.requester.name if run.is_relayed else name
         title, body = f"{whose}: {heading(question)}", _decision(run, question, called, roster)
     else:
         lead = [*standing.mentions(called), " · "] if called else []
-        title = f"{run.title} has a question"
+        title = f"{name} has a question"
         body = [aside(*lead, *_label(run, question)), Markdown(question.text)]
         if question.kind == "start":
-            title = f"Run {run.title}?"
+            title = f"Run {name}?"
             body = [Heading(title), body[0], *_start(question)]
         body += [*_warning(question), *_notes(question)]
     if settled:
@@ -89,7 +90,8 @@ def question_card(
 def _sign_in(run: Run, question: Question, roster: Roster) -> View:
     """Everyone in the thread can see it, so the link is given only to whoever presses."""
     person, server, settled = run.acting, question.server, question.settled
-    title, label = f"{run.title}: Sign in to {server}", aside(*_label(run, question))
+    title = f"{standing.title(run, question)}: Sign in to {server}"
+    label = aside(*_label(run, question))
     who = standing.name_of(person, roster) if settled or run.owner else Mention(person)
     need = f" {'needed' if settled else 'needs'} to sign in to {server}, so that this acts as them."
     body = (Heading(f"Sign in to {server}"), Paragraph((who, need), changing=True), label)
@@ -162,7 +164,10 @@ def _decision(
 
 def _label(run: Run, question: Question) -> list[Inline]:
     is_slight = question.impact and question.impact not in _GRAVE
-    return [*standing.label(run), *([f" · {question.impact} impact"] if is_slight else [])]
+    return [
+        *standing.label(run, question),
+        *([f" · {question.impact} impact"] if is_slight else []),
+    ]
 
 
 def _warning(question: Question) -> list[Block]:
@@ -185,7 +190,7 @@ def _notes(question: Question) -> list[Block]:
 
 def reminder(run: Run, nudge: Nudge, called: Sequence[Person]) -> View:
     word, question = "Escalated" if nudge.escalated else "Reminder", nudge.question
-    title = _title(run, question)
+    title = standing.title(run, question)
     what = heading(question) if question.kind in _DECISIONS else f"{title} has a question."
     lead = [*standing.mentions(called), " · "] if called else []
     about = f"{title} · " if question.kind in _DECISIONS else ""
@@ -197,10 +202,6 @@ def reminder(run: Run, nudge: Nudge, called: Sequence[Person]) -> View:
     return View(f"{word}: {title}", body, buttons=(Button("Open", Action("show", run.id)),))
 
 
-def _title(run: Run, question: Question) -> str:
-    return question.survey.title if question.survey else run.title
-
-
 def question_form(
     run: Run,
     question: Question,
@@ -209,8 +210,9 @@ def question_form(
     errors: Mapping[str, str] | None = None,
 ) -> Form:
     action = Action("answer", run.id, question.number, choice)
+    title = standing.title(run, question)
     if question.choices[choice].verb == "pick":
-        return tick_form(run.title, action, question.choices[choice], typed, errors)
+        return tick_form(title, action, question.choices[choice], typed, errors)
     fields = tuple(question.choices[choice].fields)
     defaults = {f.name: default_text(f) for f in fields if f.default is not None}
     defaults |= question.poll.values_for(choice) if question.poll else {}
@@ -221,7 +223,7 @@ def question_form(
         fields = tuple(_for_value(f, present[f.name]) for f in fields)
         submit = "Save and approve"
     return Form(
-        _title(run, question),
+        title,
         action,
         fields,
         {**defaults, **(typed or {})},

@@ -39,9 +39,14 @@ def indented(text: str) -> str:
     return visible(text).replace("\n", "\n    ")
 
 
-def label(run: Run) -> list[Inline]:
+def title(run: Run, question: Question | None) -> str:
+    return (question and question.title) or run.title
+
+
+def label(run: Run, question: Question | None = None) -> list[Inline]:
     """Several runs can share a thread, so each card says whose it is."""
-    return ["Through the gateway · " if run.is_relayed else f"{run.title} · ", Mono(run.id)]
+    whose = "Through the gateway" if run.is_relayed else title(run, question)
+    return [f"{whose} · ", Mono(run.id)]
 
 
 def behind(run: Run, roster: Roster) -> str:

@@ -9,7 +9,6 @@ from bots.views.blocks import (
     Inline,
     Markdown,
     Moment,
-    Mono,
     Paragraph,
     Strong,
     View,
@@ -54,7 +53,7 @@ def shared_card(run: Run, question: Question, called: Sequence[Person], roster: 
     ending = question.settled and question.settled.describe()
     footer.append(aside(ending) if ending else _open_until(question, " · ".join(terms)))
     lead_in = [*standing.mentions(called), " · "] if called else []
-    return _card(run, question, [*lead_in, f"{survey.title} · ", Mono(run.id)], footer)
+    return _card(run, question, [*lead_in, *standing.label(run, question)], footer)
 
 
 def own_card(run: Run, question: Question, reader: Person, roster: Roster) -> View:
@@ -72,7 +71,7 @@ def own_card(run: Run, question: Question, reader: Person, roster: Roster) -> Vi
         footer.append(aside("This question was withdrawn."))
     else:
         footer.append(aside("This question has closed."))
-    asker = f"{question.survey.title} · asked by {run.requester.name}"
+    asker = f"{standing.title(run, question)} · asked by {run.requester.name}"
     return _card(run, question, [asker], footer, is_answered=bool(reply))
 
 
@@ -96,7 +95,7 @@ def _card(
         for position, choice in enumerate(() if question.settled else question.choices)
     )
     return View(
-        f"{question.survey.title} has a question",
+        f"{standing.title(run, question)} has a question",
         (aside(*label), Markdown(question.text)),
         tuple(footer),
         buttons,

@@ -17,11 +17,11 @@ from bots.views.blocks import (
 from bots.views.call import exactly
 from bots.views.fields import control
 from bots.views.listings import help_view
-from bots.views.question import question_card
+from bots.views.question import question_card, reminder
 from bots.views.run import draw, run_card
 from bots.views.samples import samples
 from engine.machine import events
-from engine.machine.effects import Edit, Farewell, QuestionCard
+from engine.machine.effects import Edit, Farewell, Nudge, QuestionCard
 from engine.refusal import Refused
 from engine.tools.diff import unified
 from engine.tools.types import CREATE_FILE, Call, FileChange, Tool
@@ -229,6 +229,17 @@ def test_a_private_runs_values_stay_off_a_card_that_has_copies():
         bench = Bench(skill_of(step, visibility=visibility), rules=rules())
         bench.choose("Agree", values={"limit": "4711"})
         assert ("4711" in words(edited(bench, QuestionCard)[0])) == is_shown
+
+
+@pytest.mark.parametrize("kind", [confirm, tool])
+def test_a_private_runs_title_stays_off_its_questions(kind):
+    step = kind("c", approval={"to": "board", "remind_after": "1m"})
+    for visibility, is_shown in (("private", False), ("conversation", True)):
+        bench = Bench(skill_of(step, visibility=visibility, title="Dismiss Bo"), rules=rules())
+        if kind is tool:
+            bench.prepare()
+        views = card(bench), reminder(bench.run, Nudge(question=bench.run.question), [])
+        assert [("Dismiss Bo" in repr(view)) for view in views] == [is_shown] * 2
 
 
 def test_a_failure_has_retry_until_it_is_used_and_an_old_button_retries_nothing():

@@ -62,6 +62,7 @@ def ask(
         number=run.questions + 1,
         kind=kind,
         step="/".join(step.id for step in steps) or None,
+        title=tx.root.name if run.private else None,
         text=text,
         choices=choices,
         impact=max(impacts, key=get_args(Impact).index, default=None),

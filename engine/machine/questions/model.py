@@ -135,6 +135,8 @@ class Question(BaseModel):
     number: int
     kind: Kind
     step: str | None = None
+    #: In place of a private run's title, which can quote its inputs. Others may see this card.
+    title: str | None = None
     text: str
     #: The one of its approvals' messages that heads its card.
     heading: str | None = None

@@ -22,8 +22,6 @@ class Survey(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
-    #: What those who are asked know the run as. A private run's own title can quote its inputs.
-    title: str = ""
     #: One account for each person.
     people: tuple[Person, ...]
     #: The names of those who could not be asked. Nothing waits for them.

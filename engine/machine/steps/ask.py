@@ -84,7 +84,6 @@ def _open(tx: Transition, survey: Survey) -> None:
         raise RunFailure(f'There is no destination "{step.to}" in the configuration.{hint}')
     is_unseen = run.private or run.is_direct or run.place.surface == API
     terms = {
-        "title": tx.root.name if run.private else run.title,
         "has_options": bool(step.options),
         "to": (step.to, place) if place else None,
         "direct": step.to == DM or (is_unseen and not place),
