@@ -85,7 +85,7 @@ class Lookups:
         return (run, person) if access.was_asked(run, person, self.rules) else None
 
     async def skill_of(self, run: Run) -> Skill:
-        return await self._store.skill(run.digest)
+        return await self._store.skill(run)
 
     async def history(self, run_id: str, question: int | None = None) -> list[Record]:
         return await self._store.history(run_id, question)

@@ -112,13 +112,15 @@ class Store:
         self._parts.keep(run_id, stored.parts)
         return stored
 
-    async def skill(self, digest: str) -> Skill:
-        if digest not in self._skills:
+    async def skill(self, run: Run) -> Skill:
+        if (skill := self._skills.get(digest := run.digest)) is None:
             format, text = cast(Any, await self.redis.hmget(keys.skill(digest), ["format", "json"]))
-            self._skills[digest] = _SKILL.read(text, format)
+            if text is None:  # It has gone with its last run, since that was read.
+                raise NoSuchRun(run.id)
+            self._skills[digest] = skill = _SKILL.read(text, format)
             if len(self._skills) > _SKILLS_CACHED:
                 self._skills.popitem(last=False)
-        return self._skills[digest]
+        return skill
 
     async def history(self, run_id: str, question: int | None = None) -> list[Record]:
         return await history.read(self.redis, run_id, question)

@@ -10,6 +10,8 @@ from skillrelay.settings import load_settings
 from skillrelay.wiring import wired
 from state import keys
 from state.commit import recent
+from state.runs import store
+from state.runs.retention import Retention
 from tests.machine.bench import ANA, THREAD, confirm, option
 
 AGAIN, OTHERWISE = 0, 1
@@ -56,6 +58,16 @@ async def test_a_replica_that_is_behind_takes_the_open_question_and_not_a_settle
     assert (await one.answer(id, ANA, THREAD, 2, OTHERWISE)).question.number == 3
     with pytest.raises(Refused, match=r"already settled.*Otherwise"):
         await other.answer(id, ANA, THREAD, 2, AGAIN)
+
+
+async def test_a_remembered_run_that_was_removed_with_its_skill_is_refused(relays, monkeypatch):
+    one, other = relays
+    monkeypatch.setattr(store, "_SKILLS_CACHED", 0)
+    id = await asking(one)
+    await other.cancel(id, ANA)
+    await Retention(runs=-1, audit=0).apply(other.store)
+    with pytest.raises(store.NoSuchRun):
+        await one.answer(id, ANA, THREAD, 1, AGAIN)
 
 
 async def test_a_commit_that_redis_has_lost_does_not_come_back_from_memory(relays, redis):

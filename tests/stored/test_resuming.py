@@ -56,7 +56,7 @@ def threads_of(runs, ana):
 async def drawn(redis, thread):
     store = Store(redis, None)
     run = (await store.load(thread.run_id)).run
-    return Drawing(await store.skill(run.digest), await store.history(run.id))
+    return Drawing(await store.skill(run), await store.history(run.id))
 
 
 async def end_states(redis, thread):

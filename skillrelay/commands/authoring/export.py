@@ -27,7 +27,7 @@ async def _export(store: "Store", settings: "Settings", run_id: str) -> bool:
     from engine.testing.suite import run_test
 
     run = (await store.load(run_id)).run
-    skill = await store.skill(run.digest)
+    skill = await store.skill(run)
     # The run may have moved on between the two reads.
     records = [r for r in await store.history(run_id) if r.number <= run.records]
     text = export(skill, run, records, settings.rules)
