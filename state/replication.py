@@ -4,13 +4,14 @@ Reads wait as writes do. A second press, a retry or a worker that finds a commit
 otherwise act on one that a failover can still undo.
 """
 
+import asyncio
 import sys
 from typing import Any, NamedTuple, cast
 
 from redis.asyncio import Redis
 from redis.asyncio.connection import AbstractConnection
 from redis.exceptions import ConnectionError as RedisConnectionError
-from redis.exceptions import RedisError, ResponseError
+from redis.exceptions import ReadOnlyError, RedisError, ResponseError
 
 from state import keys
 from state.cancelling import CancellablePool
@@ -52,23 +53,35 @@ class ConfirmingPool(CancellablePool):
         try:
             if self.replicas:
                 await self._confirm(connection)
+            elif isinstance(sys.exception(), ReadOnlyError):
+                await self._leave_server(connection)
         finally:
             await super().release(connection)
 
     async def _confirm(self, connection: AbstractConnection) -> None:
         if not connection.is_connected:
             # Mostly the command has failed. But a failover can close it just after the reply.
-            raise sys.exception() or RedisConnectionError("Redis closed the connection.")
+            if isinstance(failure := sys.exception(), RedisError | asyncio.CancelledError):
+                raise failure
+            raise RedisConnectionError("Redis closed the connection.")
         try:
             commands = connection.pack_commands(_waiting(self.replicas, _WAIT_MS))
             await connection.send_packed_command(commands, check_health=False)
             await connection.read_response()
             if (confirmed := await connection.read_response()) < self.replicas:
                 raise Unreplicated(shortfall(confirmed, self.replicas))
+        except ResponseError:  # as a replica gives for WAIT
+            await self._leave_server(connection)
+            raise
         except RedisError:
             # The replicas may have left for a new primary, which a new connection finds.
             await connection.disconnect(nowait=True)
             raise
+
+    async def _leave_server(self, connection: AbstractConnection) -> None:
+        """A demoted primary can keep its clients, though its address now leads to the new one."""
+        await connection.disconnect(nowait=True)
+        await self.disconnect(inuse_connections=False)
 
 
 class Replication(NamedTuple):

@@ -141,6 +141,18 @@ class Replicated(ExitStack):
         self.primary = await eventually(successor, seconds=60)
         return old
 
+    async def switch_over(self):
+        """As a hosted Redis may: the address moves, and the demoted server keeps its clients."""
+        old, new = self.primary, self.replicas[0]
+        address, aside = old.port, free_port()
+        _ask(new.port, "REPLICAOF", "NO", "ONE")
+        _ask(address, "CONFIG", "SET", "port", aside)
+        _ask(new.port, "CONFIG", "SET", "port", address)
+        _ask(aside, "REPLICAOF", "127.0.0.1", address)
+        new.port, new.url, self.primary = address, old.url, new
+        old.port, old.url = aside, f"redis://127.0.0.1:{aside}/0"
+        await self.in_step()
+
     async def rejoin(self, server):
         """Starts a killed server as a replica, which Sentinel would take some seconds to do."""
         server.follows = self.primary

@@ -63,6 +63,19 @@ async def test_a_sentinel_url_that_cannot_work_says_why(nodes):
     assert (await verdict(with_one_away, 2))[0] is True
 
 
+@pytest.mark.parametrize("wanted", [0, 1])
+async def test_one_refusal_ends_the_connections_to_a_demoted_primary(tmp_path, wanted):
+    with Replicated(tmp_path, sentinels=0) as nodes:
+        await nodes.start()
+        async with connect(nodes.url, Path(), wanted) as connection:
+            redis = connection.redis
+            await asyncio.gather(*(redis.set("kept", "yes") for _ in range(4)))
+            await nodes.switch_over()
+            with pytest.raises(RedisError):
+                await redis.set("kept", "no")
+            await asyncio.gather(*(redis.set("kept", "again") for _ in range(4)))
+
+
 async def test_every_kind_of_reply_waits_for_the_replicas(tmp_path, monkeypatch):
     with Replicated(tmp_path, sentinels=0) as nodes:
         await nodes.start()
@@ -83,7 +96,10 @@ async def test_every_kind_of_reply_waits_for_the_replicas(tmp_path, monkeypatch)
 
             with monkeypatch.context() as patched, pytest.raises(RedisError):
                 patched.setattr(redis, "parse_response", closed_after_its_reply)
-                await redis.get("kept")
+                try:
+                    raise LookupError("What its caller is dealing with")
+                except LookupError:
+                    await redis.get("kept")
 
             # Frozen, it stays connected and has all that these connections wrote.
             await asyncio.gather(*(redis.get("kept") for _ in range(4)))
