@@ -214,6 +214,8 @@ class CallRefused:
     why: Why
     #: The server that the requester must sign in to, if that is all that is wrong.
     sign_in: str | None = None
+    #: Nothing is wrong with the call, so it goes to the gate again, with its votes.
+    again: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Performing the effects that are not views, and putting their results through the machine."""
 
 import asyncio
+import math
 from contextlib import suppress
 from functools import partial
 
@@ -43,9 +44,8 @@ from state.workers.tool_calls import Report, ToolWork
 log = structlog.get_logger()
 
 #: How often a result is offered to a Redis that does not answer before the work is left to repeat.
+#: What became of a write is offered for as long as it takes.
 _COMMIT_ATTEMPTS = 60
-#: The same for the result of a write, which is then left unknown.
-_WRITE_ATTEMPTS = 3600
 
 
 class EffectWorker:
@@ -81,8 +81,9 @@ class EffectWorker:
                 assert isinstance(work, CallTool)
                 if not (event.read_only and work.call.tool.read_only):
                     is_writing.set()
+                    # What became of a write cannot be had again, unlike any other result.
+                    done.even_if_full = True
                 run, stored = await self._report(job, event)
-                # What became of a write cannot be had again, unlike any other result.
                 done.even_if_full = work.id in run.sendings
                 return run
             return (await self._report(job, event, Change(even_if_full=True))).run
@@ -154,11 +155,14 @@ class EffectWorker:
         also: Change | None = None,
         loaded: Stored | None = None,
     ) -> Applied:
-        for _ in range(_WRITE_ATTEMPTS if also and also.even_if_full else _COMMIT_ATTEMPTS):
-            with suppress(RedisError):
+        attempts = math.inf if also and also.even_if_full else _COMMIT_ATTEMPTS
+        while True:
+            try:
                 event = await still_standing(self._relay, event)
                 applied = await self._relay.apply(job.run, event, also, loaded=loaded)
                 await show_lapses(self._relay, event, applied.run)
                 return applied
+            except RedisError:
+                if (attempts := attempts - 1) <= 0:
+                    raise
             await asyncio.sleep(self._timings.backoff)
-        raise RedisError("The result could not be stored.")

@@ -7,10 +7,11 @@ import time
 from collections.abc import AsyncIterator, Coroutine, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from datetime import timedelta
-from typing import Any
+from typing import Any, cast
 
 import structlog
 from docket import Docket, Worker
+from redis.asyncio import Redis
 from redis.exceptions import OutOfMemoryError, RedisError
 
 from state import connection, keys, metrics
@@ -35,6 +36,20 @@ class _Worker(Worker):
         """No task is ever cancelled, and listening wakes an idle process ten times a second."""
         assert self._processing_session
         self._processing_session.cancellation_ready.set()
+
+    async def _worker_loop(self, redis: Any, forever: bool = False) -> None:
+        try:
+            await super()._worker_loop(redis, forever)
+        except Exception:
+            await _reconnect(self.docket)
+            raise
+
+
+async def _reconnect(docket: Docket) -> None:
+    """A demoted primary can keep its clients, though its address now leads to the new one."""
+    with suppress(RedisError):
+        async with docket.redis() as redis:
+            await cast(Redis, redis).connection_pool.disconnect(inuse_connections=False)
 
 
 class WorkerPool:
@@ -141,11 +156,13 @@ class WorkerPool:
     async def _queue(self, jobs: Sequence[Job], occasion: str) -> None:
         """`occasion` keeps pydocket from taking this for the job's last task, just finishing."""
         # Whatever is not handed over becomes overdue, and the sweeper tries again.
-        with suppress(RedisError, TimeoutError):
+        try:
             for job in jobs:
                 async with asyncio.timeout(_HAND_OVER_SECONDS):
                     docket = self._dockets[_queue_of(job)]
                     await docket.add("perform", key=f"{job}:{occasion}")(str(job), time.time())
+        except (RedisError, TimeoutError):
+            await asyncio.gather(*map(_reconnect, self._dockets.values()))
 
     async def _retain(self, retention: Retention) -> None:
         """Apart from the sweeper, which a full Redis refuses."""

@@ -6,6 +6,8 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from redis.exceptions import OutOfMemoryError, RedisError
+
 from engine.durations import describe
 from engine.limits import shortened
 from engine.machine import events
@@ -93,7 +95,14 @@ class ToolWork:
         except ToolError as error:
             return self._refused(work.id, error)
         starting = events.CallStarting(work.id, token, tool.read_only, people, findings)
-        run = await self._ask_gate(starting, report)
+        try:
+            run = await self._ask_gate(starting, report)
+        except OutOfMemoryError:
+            raise
+        except RedisError:
+            # The start may be committed, and only this worker knows that nothing was sent.
+            text = f"{tool.name} was not sent, since Redis did not confirm its start."
+            return events.CallRefused(work.id, token, text, "absent", again=True)
         if not run.may_send(work.id, token):
             return events.WorkFailed(work.id, "The call may not be sent.")
         sending = run.sendings.get(work.id)

@@ -227,6 +227,19 @@ def test_late_word_that_a_write_was_never_sent_withdraws_the_question():
     assert (bench.run.question, bench.run.frames[0].steps["w"].status) == (None, "failed")
 
 
+@pytest.mark.parametrize("is_started", [True, False])
+def test_a_write_whose_start_was_not_confirmed_goes_to_the_gate_again_with_its_votes(is_started):
+    bench = Bench(skill_of(tool("write"))).settle()
+    bench.choose("Approve")
+    first = bench.work
+    if is_started:
+        bench.begin()
+    bench.send(events.CallRefused(first.id, "t", "Not confirmed.", "absent", again=True))
+    assert not (bench.run.question or bench.run.sendings)
+    assert not bench.begin(first)
+    assert bench.begin()
+
+
 def test_late_word_that_a_write_was_never_sent_corrects_whoever_said_that_it_happened():
     bench, effect = unknown()
     bench.choose("It happened")

@@ -175,9 +175,10 @@ def refused(tx: Transition, event: events.CallRefused) -> None:
         return
     if sending and pending.sent:
         pending.sent -= 1
-    if event.sign_in:
+    if event.sign_in or event.again:
         pending.effects = [effect for effect in pending.effects if effect != event.effect]
-        sign_in.wait_for(tx, event.sign_in)
+        if event.sign_in:
+            sign_in.wait_for(tx, event.sign_in)
         return
     if not tx.visit.focus:
         tx.record("not_sent", why=event.why, message=event.message)
