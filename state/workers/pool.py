@@ -149,7 +149,8 @@ class WorkerPool:
         try:
             await self._outbox.perform(claim, self._handlers[_queue_of(job)])
         except (RedisError, TimeoutError, keys.NewerFormat) as error:
-            log.warning("job left for later", run_id=job.run, job=job.name, reason=str(error))
+            reason = str(error) or "Its claim has lapsed."
+            log.warning("job left for later", run_id=job.run, job=job.name, reason=reason)
         except Exception:
             log.exception("job failed and will be repeated", run_id=job.run, job=job.name)
 
