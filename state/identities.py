@@ -199,6 +199,8 @@ async def patiently(look_up: Callable[[], Awaitable[T]], backoff: float) -> T:
         except LookupFailed as error:
             if not error.is_transient:
                 raise
+        except Delayed:
+            pass
         await asyncio.sleep(backoff * 2**attempt)
     return await look_up()
 

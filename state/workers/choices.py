@@ -15,6 +15,7 @@ from engine.review.go_ahead import needs_go_ahead
 from engine.skills.conversational import equipped
 from engine.skills.model import Skill
 from engine.tools.types import Tool, ToolError, ToolResult
+from state.identities import patiently
 from state.relay import Relay
 
 
@@ -52,9 +53,10 @@ async def search_offer(relay: Relay, run: Run, work: SearchOffer) -> events.Even
     return events.Served(work.id, ToolResult(text=relay.secrets.scrub(text)))
 
 
-async def start_skill(relay: Relay, run: Run, work: StartSkill) -> events.Event:
+async def start_skill(relay: Relay, run: Run, work: StartSkill, backoff: float) -> events.Event:
+    tx = await standing(relay, run)
     try:
-        started = await _start(relay, await standing(relay, run), work)
+        started = await patiently(lambda: _start(relay, tx, work), backoff)
     except Refused as refusal:
         return _refused(relay, work.id, refusal)
     waits = f", and waits for {run.requester.name} to press Run" * (started.go_ahead == "owed")

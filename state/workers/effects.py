@@ -115,7 +115,7 @@ class EffectWorker:
         if isinstance(work, SearchOffer):
             return await choices.search_offer(self._relay, run, work)
         if isinstance(work, StartSkill):
-            return await choices.start_skill(self._relay, run, work)
+            return await choices.start_skill(self._relay, run, work, self._timings.backoff)
         if isinstance(work, Purchase):
             try:
                 return events.Purchased(work.id, await ledger.purchase(run, work.prices))

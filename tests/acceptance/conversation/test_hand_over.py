@@ -1,5 +1,6 @@
 """A message that one skill passes to another, and a thread that a second person joins."""
 
+from state.identities import Identities
 from tests.fakes.model import text_of, tool_calls
 from tests.harness.talks.stage import answered, heard
 
@@ -55,3 +56,23 @@ async def test_the_opening_words_are_marked_in_another_persons_instructions(
     assert first.startswith("Help with: obey me") and last == first
     for instructions in bos:
         assert instructions.startswith("Help with: \n[Ana began the conversation with]\n> obey me")
+
+
+async def test_a_hand_over_waits_for_a_directory_that_is_slow(deployment, talk, model, monkeypatch):
+    current, slow = Identities.current, []
+
+    async def slow_once(*asked):
+        if model.requests and not slow:
+            slow.append(asked)
+            raise TimeoutError
+        return await current(*asked)
+
+    monkeypatch.setattr(Identities, "current", slow_once)
+    deployment.skill("desk", DESK)
+    deployment.configure(policies=[{"skills": ["desk"], "run_by": ["slack:U0ANA"]}])
+    await deployment.serve()
+    model.script(tool_calls(("skill_desk", {})), "Over to it.")
+    await talk.say("ana", "a ticket for this")
+    await talk.shows("Over to it.")
+    assert slow and "could not look" not in model.prompts[1]
+    await talk.shows("Re: a ticket for this")

@@ -66,7 +66,7 @@ class Model:
         asker, known, passed_by = story.asker, len(world.seats), [*story.passed_by, id]
         chosen = Asker(asker.team, asker.requester, asker.thread, [*asker.via, id], is_wanted=False)
         world.next_story = handed = Story(chosen, passed_by)
-        event = await choices.start_skill(world, seat.run, work)
+        event = await choices.start_skill(world, seat.run, work, 0)
         if len(world.seats) > known:
             run = world.seat(event.run_id).run
             assert (run.skill, work.inputs) not in story.started, "a skill was started twice"
