@@ -123,4 +123,7 @@ class Replication(NamedTuple):
                 "always do, and the old primary has stopped. "
                 f"`redis_replicas: {count}` keeps them in any failover. {_PAGE}"
             )
-        return True, f"{has}, and each must confirm, so any failover keeps the guarantees"
+        return True, (
+            f"{has}, and each must confirm, so any failover keeps the guarantees, unless it "
+            f"promotes a server that has lost its disk. {_PAGE}"
+        )
