@@ -84,7 +84,7 @@ class Workspace:
                     channel, lambda m: "Started by" in m.words, 20
                 )
         at, card = await self.screen.posted(channel, lambda m: m.labels)
-        self.watched["begun"].append((run_card, at, lambda words, _: "Starting" not in words))
+        self.watched["begun"].append((run_card, at, lambda *_: True))  # its first edit
         return run_card, card
 
     async def _end(self, channel, run_card):

@@ -14,7 +14,7 @@ from state.timings import Timings
 
 # In sweeps, of which a second has two.
 _BETWEEN_ANSWERS = 10
-_BEFORE_FIRST_PROGRESS, _BEFORE_PROGRESS = 10, 60
+_BEFORE_WORK, _BEFORE_PROGRESS = 10, 60
 _RUNNING, _OVER = "running", "over"
 
 
@@ -33,7 +33,7 @@ def stage_of(run: Run, card: Card) -> str:
     if run.ended or run.closing:
         return _OVER
     if run.question:
-        return "asking"
+        return run.question.kind
     if run.queued and run.queued.behind:
         return "queued"
     return "paused" if run.sleep_until else _RUNNING
@@ -56,11 +56,11 @@ class Pacing:
     def rest(self, run: Run, card: Card, shown: Shown) -> float:
         """Seconds until a change is worth an edit. By then it may have been undone."""
         if rank_of(run, card, shown) is Rank.PROGRESS:
-            if stage_of(run, card) not in (_RUNNING, shown.stage):
+            if (stage := stage_of(run, card)) not in (_RUNNING, shown.stage):
                 return 0
-            # While people answer, the thread shows how far the run has come.
+            # While people answer one question after another, the thread shows how far it has come.
             since = max(run.attended_at, shown.edited_at)
-            sweeps = _BEFORE_PROGRESS if shown.stage else _BEFORE_FIRST_PROGRESS
+            sweeps = _BEFORE_PROGRESS if shown.stage in (stage, "confirmation") else _BEFORE_WORK
         elif _is_shared_and_open(run, card, shown):
             since, sweeps = shown.edited_at, _BETWEEN_ANSWERS
         else:

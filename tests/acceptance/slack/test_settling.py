@@ -9,6 +9,7 @@ from dataclasses import replace
 import aiohttp
 import pytest
 
+from bots.delivery import pacing
 from bots.slack import api, surface
 from state.commit.scripts import VOUCHERS
 from tests.harness import team as teamwork
@@ -239,4 +240,28 @@ async def test_after_a_rate_limit_answers_go_first_then_endings_then_progress(
     await ending.ends("completed")
     taken = [c.params["ts"] for c in slack.called("chat.update") if c.at > since and not c.error]
     assert taken == [card.ts, ending.ts]
-    assert "Starting" in waiting.run_card.words
+    assert ways(slack, waiting.run_card) == []
+
+
+async def test_another_kind_of_question_reaches_the_run_card_at_once(bot, ana, model, monkeypatch):
+    for rest in ("_BEFORE_WORK", "_BEFORE_PROGRESS"):
+        monkeypatch.setattr(pacing, rest, 10**6)
+    model.script("A draft.")
+    thread = await ana.start("note")
+    await ana.until(lambda: "Waiting for inputs" in thread.run_card.words)
+
+    await thread.fill({"topic": "tides"})
+
+    await ana.until(lambda: "Waiting for an answer" in thread.run_card.words)
+
+
+async def test_a_wait_that_is_over_soon_leaves_the_run_card(deployment, ana, model, monkeypatch):
+    monkeypatch.setattr(pacing, "_BEFORE_PROGRESS", 10**6)
+    await deployment.serve(timings=BRISK)
+    model.hold("A draft.")
+    thread = await ana.start("note")
+    await ana.until(lambda: "Waiting for inputs" in thread.run_card.words)
+
+    await thread.fill({"topic": "tides"})
+
+    await ana.until(lambda: "Running: write" in thread.run_card.words)
