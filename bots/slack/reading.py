@@ -222,8 +222,7 @@ def _leaf(leaf: Json) -> str:
         case {"type": "emoji", "name": name}:
             return f":{name}:"
         case {"type": "date", "timestamp": seconds}:
-            moment = f"{datetime.fromtimestamp(int(seconds), UTC):%Y-%m-%d %H:%M:%S} UTC"
-            return _escape(leaf.get("fallback") or moment)
+            return _escape(leaf.get("fallback") or _moment(seconds))
         case {"url": str(url)}:
             return _link(url, _escape(leaf.get("text") or leaf.get("label") or ""))
         case {"text": str(text)} | {"type": "color", "value": str(text)}:
@@ -237,6 +236,13 @@ def _leaf(leaf: Json) -> str:
         case {"range": audience}:
             return f"<!{audience}>"
     return _escape(f"({leaf.get('label') or leaf.get('type')})")
+
+
+def _moment(seconds: int | str) -> str:
+    try:
+        return f"{datetime.fromtimestamp(int(seconds), UTC):%Y-%m-%d %H:%M:%S} UTC"
+    except (ValueError, OverflowError, OSError):  # as when an app gives milliseconds
+        return f"(date: {seconds})"
 
 
 def _link(url: str, label: str) -> str:

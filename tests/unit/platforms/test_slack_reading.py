@@ -95,6 +95,7 @@ async def test_a_thread_has_what_other_apps_show(directory):
             {"type": "table", "rows": [list(map(cell, row)) for row in rows]},
             "| host | errors | owner |\n| db-1 |  | ana |\n| db-2 | 7 |  |",
         ),
+        (rich_text(section(date | {"timestamp": 10**13})), "(date: 10000000000000)"),
         ({"type": "actions", "elements": [runbook, silence]}, f"Runbook ({URL})"),
         ({"type": "section", "text": plain("A"), "accessory": runbook}, f"A\nRunbook ({URL})"),
         ({"type": "data_visualization", "title": "L", "chart": chart}, "L\np99: Mon: 3"),
