@@ -199,7 +199,8 @@ def _state(skill: Skill, run: Run, roster: Roster) -> tuple[Inline, ...]:
         return (Strong("Paused"), " until ", Moment(run.sleep_until))
     frame = run.frames[0]
     if frame.visit is None:
-        return (Strong("Starting"),)
+        # A card's first edit can be long in coming, so this must stay true until the run ends.
+        return (Strong("In progress"),)
     if frame.index >= len(skill.steps):
         return (Strong("Running"), ": writing the result")
     current = skill.steps[frame.index]
@@ -224,6 +225,8 @@ def _ending(ending: Ending) -> str:
 def _progress(skill: Skill, run: Run) -> str:
     """A mark for each step, or for each stage: consecutive steps with the same label."""
     frame, shown, at = run.frames[0], list[str](), 0
+    # A new card has no marks, which would be out of date as soon as it was posted.
+    is_new = not (frame.steps or run.question or run.ended)
     for _, group in groupby(skill.steps, lambda step: (step.stage, step.stage or step.id)):
         steps = list(group)
         found = [s.status if (s := frame.steps.get(step.id)) else "pending" for step in steps]
@@ -233,7 +236,10 @@ def _progress(skill: Skill, run: Run) -> str:
         wrote = any(step.id in frame.written for step in steps)
         mark = _PARTLY_DONE if status == "skipped" and wrote else _MARKS[status]
         at = len(shown) if skill.index(steps[0].id) <= frame.index else at
-        shown.append(f"{mark} {steps[0].stage or steps[0].name or steps[0].id}")
+        name = steps[0].stage or steps[0].name or steps[0].id
+        shown.append(name if is_new else f"{mark} {name}")
+    if is_new:
+        return " → ".join(shown) if len(shown) <= _STEPS_SHOWN else f"{len(shown)} steps"
     if len(shown) <= _STEPS_SHOWN:
         return "   ".join(shown)
     return f"Step {at + 1} of {len(shown)}:   " + "   ".join(shown[max(0, at - 2) : at + 3])
