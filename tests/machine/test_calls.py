@@ -227,6 +227,16 @@ def test_late_word_that_a_write_was_never_sent_withdraws_the_question():
     assert (bench.run.question, bench.run.frames[0].steps["w"].status) == (None, "failed")
 
 
+@pytest.mark.parametrize("more", [{"sign_in": "wiki"}, {"again": True}])
+def test_late_word_that_a_write_was_never_sent_leaves_a_stopped_run_to_its_retry(more):
+    bench, effect = unknown()
+    bench.choose("Stop")
+    bench.send(events.CallRefused(effect, "t", "No.", "absent", **more))
+    assert (bench.run.status, bench.run.question, bench.run.awaiting) == ("failed", None, None)
+    bench.send(events.Retried(ANA))
+    assert bench.settle().run.question.kind == "approval"
+
+
 @pytest.mark.parametrize("is_started", [True, False])
 def test_a_write_whose_start_was_not_confirmed_goes_to_the_gate_again_with_its_votes(is_started):
     bench = Bench(skill_of(tool("write"))).settle()

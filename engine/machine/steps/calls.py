@@ -177,7 +177,7 @@ def refused(tx: Transition, event: events.CallRefused) -> None:
         pending.sent -= 1
     if event.sign_in or event.again:
         pending.effects = [effect for effect in pending.effects if effect != event.effect]
-        if event.sign_in:
+        if event.sign_in and not run.ended:
             sign_in.wait_for(tx, event.sign_in)
         return
     if not tx.visit.focus:
