@@ -43,10 +43,13 @@ def unmet(step: Step, frame: Frame) -> str | None:
 
 
 def note_write(tx: Transition) -> None:
-    """From now on there is something to clean up, even if the step or its callers stop short."""
-    if tx.cleaning:
-        return
-    for frame, step in zip(tx.run.frames, tx.steps, strict=True):
+    """From now on there is something to clean up, even if the step or its callers stop short.
+
+    A clean-up's write counts only for the skills below it, which may have clean-ups of their own.
+    """
+    for frame, step in reversed(list(zip(tx.run.frames, tx.steps, strict=True))):
+        if frame.visit and step.always:
+            return
         if step.id not in frame.written:
             frame.written.append(step.id)
 

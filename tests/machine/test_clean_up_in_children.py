@@ -15,6 +15,7 @@ from tests.machine.test_clean_up import (
     do,
     revoke,
     start,
+    write,
 )
 
 
@@ -143,3 +144,16 @@ def test_two_childrens_clean_ups_are_each_retried_under_the_step_that_called_tha
     assert [reject(ANA), reject(BO)] == asked
     assert asked == [("first/revoke", ["slack:U1"]), ("tidy/revoke", ["slack:U2"])]
     assert bench.sent == []
+
+
+@pytest.mark.parametrize("on_error", ["abort", "continue"])
+def test_a_list_that_stops_half_way_below_a_clean_up_is_undone_too(on_error):
+    grants = tool("grant", "grant", {"n": "{{ item }}"}, for_each=[1, 2])
+    kid = skill_of(grants, revoke(), id="kid")
+    middle = skill_of(call("inner"), id="middle", on_error=on_error, called=[kid])
+    skill = skill_of(call("tidy", "middle", always=True), called=[kid, middle])
+    bench = Bench(skill, rules=Rules(policies=(Policy(approval="none"),)))
+    write(bench)
+    write(bench, is_error=True)
+    assert [sent["tool"] for sent in bench.settle().sent] == ["grant", "grant", "revoke"]
+    assert bench.run.status == "failed"
