@@ -133,7 +133,8 @@ class Gateway(Story):
     async def _play(self):
         self._calls, self._agent = 0, asyncio.create_task(self._call_until_told())
         try:
-            await self._follow(self._agent.done, "a result for the agent")
+            # Not the method itself: `_decide` replaces the agent.
+            await self._follow(lambda: self._agent.done(), "a result for the agent")
             await self._agent
         finally:
             self._agent.cancel()
@@ -166,6 +167,8 @@ class Gateway(Story):
     async def _call(self, url):
         http = self.world.agents[self.platform.NAME.lower()]
         async with Client(streamable_http_client(url, http_client=http)) as client:
+            # Or the client lists them after the call, and drops its result if that fails.
+            await client.list_tools()
             result = await client.call_tool(self.TOOL, {"title": self.case})
         return result.is_error, " ".join(part.text for part in result.content)
 
