@@ -20,7 +20,7 @@ from engine.skills.terms import stages_of
 
 def pending_clean_ups(tx: Transition, frame: Frame) -> list[Step]:
     """The `always` steps that have not run, and whose dependencies are met."""
-    if tx.skill_of(frame).concurrency and not frame.steps:
+    if tx.skill_of(frame).concurrency and not frame.has_begun:
         return []  # It has not begun, and another run may be at work under its key.
     return [
         step

@@ -189,7 +189,7 @@ def see_line(tx: Transition, event: events.LineSeen) -> None:
 
 def _give_up(tx: Transition, hold: Hold, why: str, because: str) -> None:
     """A run that has not begun ends. For a called skill, it is the calling step that fails."""
-    if tx.run.frames[0].key == hold.key and not tx.run.frames[0].steps:
+    if tx.run.frames[0].key == hold.key and not tx.run.frames[0].has_begun:
         ending.end_run(tx, Ending(reason="cancelled", why=why))
         return
     _leave(tx, hold)
@@ -213,7 +213,7 @@ def _leave(tx: Transition, hold: Hold) -> None:
     tx.run.holds.remove(hold)
     tx.record("key_left", skill=hold.skill)
     for frame in _keyed(tx.run):
-        if frame.key == hold.key and not frame.steps:
+        if frame.key == hold.key and not frame.has_begun:
             frame.key = None
 
 

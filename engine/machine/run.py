@@ -93,6 +93,11 @@ class Frame(BaseModel):
     #: Once a closing run has left it: where each calling step stands in its skill, from the root.
     callers: list[int] = Field(default_factory=list)
 
+    @property
+    def has_begun(self) -> bool:
+        """A goto to the first step empties `steps`."""
+        return bool(self.steps or self.visits)
+
     def set_output(self, name: str, value: Any) -> None:
         self.outputs[name] = value
         self.sizes.pop(name, None)

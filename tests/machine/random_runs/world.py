@@ -195,9 +195,11 @@ class World(Room):
         for move in range(20 * _CALM_MOVES):
             if not (busy := self._busy):
                 return
-            for seat in busy if move == _CALM_MOVES else ():
-                await self._do(self.people.give_up, seat)
-            await self._calm_move(busy, is_late=move > _CALM_MOVES)
+            if move == _CALM_MOVES:
+                for seat in busy:
+                    await self._do(self.people.give_up, seat)
+            else:
+                await self._calm_move(busy, is_late=move > _CALM_MOVES)
         raise AssertionError(f"these never end: {[seat.run.id for seat in busy]}")
 
     async def _calm_move(self, busy, *, is_late):
