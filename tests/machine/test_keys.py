@@ -1,7 +1,10 @@
 """A key together with items in parallel."""
 
+from unittest.mock import patch
+
 import pytest
 
+from engine import limits
 from engine.limits import KEY_IN_DOUBT
 from engine.machine import events
 from engine.machine.hold import Line, Ticket
@@ -63,3 +66,16 @@ def test_cancelled_while_it_waits_it_cleans_up_only_with_the_key():
     finish(bench, 9)
     assert bench.run.status == "cancelled" and sent(bench) == [0, 1, 2, 9]
     assert not bench.run.holds
+
+
+def test_a_run_that_has_jumped_back_to_its_first_step_still_cleans_up():
+    again = {"action": "goto", "goto_step": "first"}
+    first = {"id": "first", "type": "wait", "for": "{{ 'soon' }}", "error_handler": again}
+    skill = skill_of(first, tool("undo", "drop", always=True), concurrency={"key": "k"})
+    bench = Bench(skill, rules=FREE)
+    with patch.object(limits, "EVENT_WORK", 2 * limits.MOVE_WORK):
+        bench.send(events.Proceeded(see_line(bench)))
+        while not bench.run.frames[0].visits or bench.run.frames[0].steps:
+            bench.send(events.Proceeded(bench.work.id))
+    bench.send(events.Cancelled(ANA))
+    assert [call["tool"] for call in bench.settle().sent] == ["drop"]
