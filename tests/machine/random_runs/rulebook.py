@@ -165,7 +165,8 @@ class Case:
         """True, False, or None for a condition that cannot be judged."""
         if "if" not in rule:
             return True
-        if "x" in self.arguments or not isinstance(self.arguments.get("n"), int):
+        is_unequal = " == 7" in rule["if"] and self.arguments.get("n", "") is None
+        if "x" in self.arguments or not (is_unequal or isinstance(self.arguments.get("n"), int)):
             return None
         return _TWINS[rule["if"]](self.arguments["n"], self.asker.person)
 
