@@ -2,7 +2,7 @@
 
 import asyncio
 import subprocess
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 
 import redis
 
@@ -11,6 +11,9 @@ from tests.harness.redis_server import RedisServer
 from tests.harness.waiting import eventually
 
 NAME = "runs"
+# Milliseconds until Sentinel takes a primary for down: in `promoted`, and at other times. It
+# reconnects only once a second, so with less than that it would depose each new primary in turn.
+_WATCHFUL, _PATIENT = 1500, 60_000
 
 
 def _ask(port, *command, password=None):
@@ -27,10 +30,10 @@ def _ask(port, *command, password=None):
 class Replicated(ExitStack):
     """`await start()` inside the block. `url` is the Sentinels', or without any the primary's."""
 
-    def __init__(self, folder, *, replicas=1, sentinels=1, down_after=0.5, password=None):
+    def __init__(self, folder, *, replicas=1, sentinels=1, password=None):
         super().__init__()
         folder.mkdir(exist_ok=True)
-        self.folder, self._down_after, self._password = folder, down_after, password
+        self.folder, self._password = folder, password
         self.servers = [
             RedisServer(folder / f"node-{n}", durable=True) for n in range(replicas + 1)
         ]
@@ -62,7 +65,7 @@ class Replicated(ExitStack):
             *([f"requirepass {self._password}"] if self._password else []),
             f"sentinel monitor {NAME} 127.0.0.1 {self.primary.port} "
             f"{len(self.sentinel_ports) // 2 + 1}",
-            f"sentinel down-after-milliseconds {NAME} {int(self._down_after * 1000)}",
+            f"sentinel down-after-milliseconds {NAME} {_PATIENT}",
             f"sentinel failover-timeout {NAME} 3000",
         ]
         file = self.folder / f"sentinel-{port}.conf"
@@ -108,20 +111,10 @@ class Replicated(ExitStack):
         )
         return ahead["master_repl_offset"] - behind["master_repl_offset"]
 
-    @contextmanager
-    def noticing(self, seconds):
-        """Meanwhile, the Sentinels take a primary for down after that long."""
-
-        def down_after(seconds):
-            setting = ("down-after-milliseconds", int(seconds * 1000))
-            for port in self.sentinel_ports:
-                _ask(port, "SENTINEL", "SET", NAME, *setting, password=self._password)
-
-        down_after(seconds)
-        try:
-            yield
-        finally:
-            down_after(self._down_after)
+    def _down_after(self, milliseconds):
+        setting = ("down-after-milliseconds", milliseconds)
+        for port in self.sentinel_ports:
+            _ask(port, "SENTINEL", "SET", NAME, *setting, password=self._password)
 
     async def promoted(self):
         """After the primary was killed or frozen: waits for its successor, and returns the old one.
@@ -138,7 +131,9 @@ class Replicated(ExitStack):
             ports = {view and view["port"] for view in self._views()}
             return next((server for server in self.replicas if ports == {server.port}), None)
 
+        self._down_after(_WATCHFUL)
         self.primary = await eventually(successor, seconds=60)
+        self._down_after(_PATIENT)
         return old
 
     async def switch_over(self):

@@ -91,8 +91,7 @@ class Faults:
         self.seen["bytes that failovers lost"] += self.nodes.lag()
 
     async def _promote(self):
-        with self.nodes.noticing(0.5):
-            old = await self.nodes.promoted()
+        old = await self.nodes.promoted()
         self.nodes.reconnect(self.nodes.primary)
         return old
 

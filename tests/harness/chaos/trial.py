@@ -215,7 +215,7 @@ async def crash_test(folder, size, seed=1, progress=lambda world: None):
     async with AsyncExitStack() as stack:
         enter, screens = stack.enter_async_context, {}
         # Sentinel is slow to notice, but for a failover, or a pause or a restart would be one too.
-        nodes = stack.enter_context(Replicated(folder / "redis", down_after=60))
+        nodes = stack.enter_context(Replicated(folder / "redis"))
         slack, teams = await enter(UnreliableSlack(screens)), await enter(UnreliableTeams(screens))
         model = await enter(FakeModel())
         model.respond, model.requests = conversations.respond, deque(maxlen=0)
