@@ -1,7 +1,7 @@
 """A real MCP server behind a real authorization server, both on loopback in the test's own loop.
 
-The authorization server is the `mcp` SDK's, with oauthlib for client credentials. This file only
-keeps their records, and has a login page that takes any name.
+The authorization server is the `mcp` SDK's, with oauthlib for client credentials. We add only
+their records, and a login page that takes any name.
 
     async with FakeOAuth() as wiki:
         deployment.env["SKILLRELAY_SECRET_KEY"] = SECRET_KEY
@@ -29,7 +29,6 @@ import json
 import secrets
 import socket
 import time
-from types import SimpleNamespace
 from urllib.parse import parse_qs
 
 import uvicorn
@@ -38,7 +37,7 @@ from mcp.server import Server
 from mcp.server.auth import provider as sdk
 from mcp.server.auth.routes import create_auth_routes
 from mcp.server.auth.settings import AuthSettings, ClientRegistrationOptions, RevocationOptions
-from mcp.shared.auth import OAuthClientInformationFull, OAuthToken
+from mcp.shared.auth import OAuthClientInformationFull
 from mcp.shared.exceptions import MCPError
 from oauthlib import oauth2
 from pydantic import AnyHttpUrl
@@ -48,11 +47,10 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
 from tests.fakes.oauth_browser import Browser
+from tests.fakes.oauth_records import CLIENT_ID, CLIENT_SECRET, SCOPES, Machines, Records
 
 SECRET_KEY = "a-key-for-tests-0123456789-abcdefghij"
 PUBLIC_URL = "https://bot.example.com"
-CLIENT_ID, CLIENT_SECRET = "relay-client", "relay-client-secret-71c4"
-SCOPES = ["read", "write"]
 
 _TEXT = {"type": "string"}
 TOOLS = {
@@ -92,7 +90,7 @@ class FakeOAuth:
         self.lifetime = 3600
         #: Once, after a call is carried out: "drop" its reply, or "cut" it and revoke the caller.
         self.spoils = None
-        self._records = _Records(self)
+        self._records = Records(self)
 
     @property
     def config(self):
@@ -167,7 +165,7 @@ class FakeOAuth:
             revocation_options=RevocationOptions(enabled=True),
         )
         app = Starlette(routes=[*routes, Route("/login", self._login, methods=["GET", "POST"])])
-        machines = oauth2.BackendApplicationServer(_Machines(self._records))
+        machines = oauth2.BackendApplicationServer(Machines(self._records))
 
         async def front(scope, receive, send):
             answer = app
@@ -284,88 +282,6 @@ class FakeOAuth:
             return None
 
         return front
-
-
-class _Records:
-    """What the SDK's authorization server keeps. A refresh token is good once."""
-
-    def __init__(self, fake):
-        self._fake = fake
-        self.clients, self.requests, self.codes, self.access, self.refresh = {}, {}, {}, {}, {}
-
-    async def get_client(self, client_id):
-        return self.clients.get(client_id)
-
-    async def register_client(self, client_info):
-        self.clients[client_info.client_id] = client_info
-
-    async def authorize(self, client, params):
-        self.requests[id := secrets.token_hex()] = client, params
-        return f"{self._fake.issuer}/login?request={id}"
-
-    async def load_authorization_code(self, client, authorization_code):
-        return self.codes.get(authorization_code)
-
-    async def exchange_authorization_code(self, client, authorization_code):
-        code = self.codes.pop(authorization_code.code)
-        return self._issue("authorization_code", code, code.scopes)
-
-    async def load_refresh_token(self, client, refresh_token):
-        return self.refresh.get(refresh_token)
-
-    async def exchange_refresh_token(self, client, refresh_token, scopes):
-        if self._fake.refuses_refresh:
-            raise sdk.TokenError("invalid_grant", f"{refresh_token.token} is no longer good")
-        return self._issue("refresh_token", self.refresh.pop(refresh_token.token), scopes)
-
-    async def load_access_token(self, token):
-        return self.access.get(token)
-
-    async def revoke_token(self, token):
-        self._fake.revoke(token.subject)
-
-    def _issue(self, grant, source, scopes):
-        access, refresh = f"at-{secrets.token_hex(16)}", f"rt-{secrets.token_hex(16)}"
-        facts = source.model_dump(include={"client_id", "subject", "resource"}) | {"scopes": scopes}
-        self.keep(grant, access, **facts)
-        self.refresh[refresh] = sdk.RefreshToken(token=refresh, **facts)
-        self._fake.issued.append(refresh)
-        return OAuthToken(
-            access_token=access,
-            refresh_token=refresh,
-            expires_in=self._fake.lifetime,
-            scope=" ".join(scopes),
-        )
-
-    def keep(self, grant, token, **facts):
-        facts = {"resource": self._fake.url, "expires_at": int(time.time()) + 3600} | facts
-        self.access[token] = sdk.AccessToken(token=token, **facts)
-        self._fake.grants.append(grant)
-        self._fake.issued.append(token)
-
-
-class _Machines(oauth2.RequestValidator):
-    """What oauthlib needs for the client credentials grant."""
-
-    def __init__(self, records):
-        self._records = records
-
-    def authenticate_client(self, request):
-        request.client = SimpleNamespace(client_id=request.client_id)
-        return (request.client_id, request.client_secret) == (CLIENT_ID, CLIENT_SECRET)
-
-    def validate_grant_type(self, client_id, grant_type, client, request):
-        return grant_type == "client_credentials"
-
-    def get_default_scopes(self, client_id, request):
-        return ["read"]
-
-    def validate_scopes(self, client_id, scopes, client, request):
-        return set(scopes) <= set(SCOPES)
-
-    def save_bearer_token(self, token, request):
-        facts = {"client_id": CLIENT_ID, "subject": "bot", "scopes": request.scopes}
-        self._records.keep("client_credentials", token["access_token"], **facts)
 
 
 class _Server(uvicorn.Server):

@@ -17,8 +17,9 @@ from engine.secrets import Secrets
 from engine.tools import oauth_addresses, personal_connections, personal_tools, toolbox
 from engine.tools.types import OutcomeUnknown, SignInNeeded, ToolError
 from skillrelay.logs import configure_logs
-from tests.fakes.oauth import CLIENT_ID, CLIENT_SECRET, FakeOAuth
+from tests.fakes.oauth import FakeOAuth
 from tests.fakes.oauth_browser import Browser
+from tests.fakes.oauth_records import CLIENT_ID, CLIENT_SECRET
 from tests.harness import oauth_replica
 from tests.harness.waiting import eventually
 
