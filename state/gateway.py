@@ -3,11 +3,12 @@
 import asyncio
 import secrets
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any, cast
 
+import structlog
 from redis.exceptions import RedisError
 
 from engine.approvals.judging import is_always_denied
@@ -27,6 +28,8 @@ from state.relay import Relay, run_id_for
 from state.runs import indexes, relayed
 from state.runs.store import NoSuchRun
 from state.workers.tool_calls import check_no_secret, prepared
+
+log = structlog.get_logger()
 
 OPEN_CARDS = 20
 #: Seconds to wait for a server that is still connecting.
@@ -49,6 +52,7 @@ class Gateway:
     _relay: Relay
     _person: Person
     _place: Place
+    _has_hung_up: Callable[[], bool]
 
     async def tools(self) -> list[Tool]:
         token = self._relay.rules.token_of(self._person)
@@ -70,6 +74,10 @@ class Gateway:
         call = await self._prepare(name, given, owner)
         arguments = call.arguments if call else given
         while True:
+            if self._has_hung_up():
+                # While this request lay here, a repeat of it may have been made and answered.
+                log.info("call not started, as its agent has hung up", tool=name)
+                raise Refused("Nothing was sent.")
             with suppress(Conflict):
                 return await self._start(name, arguments, call, owner, failed)
             joined, failed = await self._earlier(name, arguments)
@@ -183,6 +191,9 @@ class Gateway:
         try:
             await relay.store.create(skill, run, effects, change)
         except Conflict:
+            # The commit's reply may have been lost, and others have moved the run on since.
+            with suppress(NoSuchRun):
+                return await relay.read(run.id)
             async with relay.store.redis.pipeline() as pipe:
                 pipe.exists(keys.relayed(same))
                 pipe.zcard(cards)

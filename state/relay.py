@@ -218,6 +218,8 @@ class Relay(Lookups):
         failure: int = 0,
         also: Change | None = None,
     ) -> Run:
+        # After a lost reply the event is applied again, and must not retry a later failure.
+        failure = failure or (await self.read(run_id)).failures
         retried = partial(events.Retried, failure=failure)
         return await self._manage(run_id, retried, person, place, key, also)
 

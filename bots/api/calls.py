@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import hmac
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from http import HTTPStatus
@@ -111,6 +111,7 @@ class ApiCaller:
     relay: Relay
     watch: Watch
     name: str
+    has_hung_up: Callable[[], bool] = lambda: False
 
     @property
     def person(self) -> Person:
@@ -126,7 +127,7 @@ class ApiCaller:
 
     @property
     def gateway(self) -> Gateway:
-        return Gateway(self.relay, self.person, self.place)
+        return Gateway(self.relay, self.person, self.place, self.has_hung_up)
 
     async def skills(self) -> list[Skill]:
         if not self.token.skills:
@@ -228,7 +229,7 @@ def authenticated(relay: Relay, watch: Watch, request: web.Request) -> ApiCaller
             content_type="application/json",
             headers={"WWW-Authenticate": "Bearer"},
         )
-    return ApiCaller(relay, watch, names[0])
+    return ApiCaller(relay, watch, names[0], lambda: request.transport is None)
 
 
 def bearer_of(request: web.Request) -> str:

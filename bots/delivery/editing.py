@@ -110,6 +110,7 @@ class Editor(Sender):
     ) -> float | None:
         """The seconds until it needs another, if it does."""
         place, began = shown.posted.place, time.time()
+        box.check_claim()
         try:
             if not await self._redeem(box, shown, page, final):
                 page = await self._edit_copy(shown, page)

@@ -156,6 +156,7 @@ class Poster(Placer, Inviter):
         progress.maybe_sent = True
         if not is_first:
             await box.note(PROGRESS, progress.stored)
+        box.check_claim()
         try:
             with metrics.timed(metrics.PLATFORM_CALLS, surface.name, "post"):
                 return await surface.post(target.place, page, key)

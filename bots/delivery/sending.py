@@ -20,6 +20,7 @@ from engine.approvals.rules import TERMINAL
 from engine.machine.effects import Dispatch, Farewell, Notice, QuestionCard, Result, Say
 from engine.machine.run import Run
 from engine.people import Person, Place
+from state.commit.jobs import Lapsed
 from state.keys import NewerFormat
 from state.relay import Relay
 from state.runs.formats import Shape, stamped
@@ -143,7 +144,7 @@ def faults_rejected(run: Run) -> Iterator[None]:
     """Raises `Rejected` for a bug of ours, which would otherwise block the queue for ever."""
     try:
         yield
-    except (SendError, RedisError, NewerFormat):
+    except (SendError, RedisError, NewerFormat, Lapsed):
         raise
     except Exception as error:
         log.exception("view failed", run_id=run.id)

@@ -1,5 +1,6 @@
 """What one commit is to do, and the claims on jobs that it takes and finishes."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
@@ -98,6 +99,13 @@ class Claim:
     token: str
     #: None once the job is finished, or the claim lost.
     found: Found | None
+    #: When it lapses unless renewed, by the monotonic clock. That counts from when Redis was asked,
+    #: since a process can be frozen before it reads the reply.
+    until: float = 0
     known: Stored | None = None
     #: Committed when the round's handler returns or raises `Later`, unless it has done so itself.
     outcome: Change = field(default_factory=Change)
+
+    @property
+    def seconds_left(self) -> float:
+        return self.until - time.monotonic()

@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, Protocol
@@ -47,12 +48,12 @@ class Committer:
         bodies = [self._body(each) for each in changes]
         if run_id:
             bodies[-1] |= {"run": run_id, "version": str(version)}
-        replies = None
+        replies, until = None, time.monotonic() + self._timings.lease
         try:
             text = to_json(bodies)
             replies = await self._send(text)
             for each, body, reply in zip(changes, bodies, replies, strict=True):
-                self._follow_up(each, body["token"], reply)
+                self._follow_up(each, body["token"], reply, until)
             if change.stores:
                 self.recent.keep(change.stores, bodies[-1]["token"], len(text))
         finally:
@@ -101,7 +102,7 @@ class Committer:
             body["finishes"] = [claim.job.for_script, claim.token, claim.found.wakes]
         return body
 
-    def _follow_up(self, change: Change, token: str, reply: Any) -> None:
+    def _follow_up(self, change: Change, token: str, reply: Any, until: float) -> None:
         if not reply:
             raise Conflict
         if change.finishes:
@@ -109,7 +110,7 @@ class Committer:
         claims, jobs = [], []
         for (job, how), woken in zip(change.wakes.items(), reply[1:], strict=True):
             if isinstance(woken, list):
-                claims.append(Claim(job, token, Found(*woken), change.stores))
+                claims.append(Claim(job, token, Found(*woken), until, change.stores))
             elif woken and _is_urgent(job, how):
                 jobs.append(job)
         if self.workers:

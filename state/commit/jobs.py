@@ -53,6 +53,10 @@ class Later(Exception):
     seconds: float
 
 
+class Lapsed(TimeoutError):
+    """Another worker may have the job by now."""
+
+
 def not_cancelled() -> bool:
     """Whether the task may go on. A time-out inside redis-py can swallow a CancelledError."""
     task = asyncio.current_task()

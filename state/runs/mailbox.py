@@ -52,7 +52,13 @@ class Mailbox:
         edits = ((_EDIT.read(text), text) for text in self._views)
         return sorted(edits, key=lambda each: each[0].id)
 
+    def check_claim(self) -> None:
+        """Just before a send. After a freeze, a task can go on before its time-out is noticed."""
+        if self._claim.seconds_left <= 0:
+            raise jobs.Lapsed
+
     async def note(self, name: str, value: str) -> None:
+        self.check_claim()
         await self._redis.hset(keys.cards(self.run.id), name, value)
 
     def note_at_the_end(self, name: str, value: str) -> None:

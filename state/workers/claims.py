@@ -79,13 +79,14 @@ class Outbox:
         token, timings = secrets.token_hex(8), self._timings
         wanted = json.dumps([job.for_script for job in jobs])
         most = self._most_deaths() if taking_over else 0
+        until = time.monotonic() + timings.lease
         try:
             reply = await self._take([], [wanted, token, timings.lease, most, timings.sweep])
         except RedisError:
             self._ended += [(job, token) for job in jobs]
             raise
         taken = zip(jobs, reply, strict=True)
-        return [Claim(job, token, Found(*found)) for job, found in taken if found]
+        return [Claim(job, token, Found(*found), until) for job, found in taken if found]
 
     def _most_deaths(self) -> int:
         """How many workers may have died on a job that this process takes now."""
@@ -97,7 +98,10 @@ class Outbox:
     async def hold(self, claim: Claim, seconds: float, *, ends: bool = False) -> bool:
         """Keep the job from others for that long. False if the claim is no longer this one's."""
         job, wakes = json.dumps(claim.job.for_script), claim.found.wakes if claim.found else 0
-        return bool(await self._hold([], [job, claim.token, seconds, int(ends), wakes]))
+        until = time.monotonic() + seconds
+        if is_held := bool(await self._hold([], [job, claim.token, seconds, int(ends), wakes])):
+            claim.until = until
+        return is_held
 
     async def perform(self, claim: Claim, handler: Handler) -> None:
         """Run the handler until the job has nothing more to do.
@@ -132,20 +136,22 @@ class Outbox:
         async def renew() -> None:
             while not_cancelled():
                 with suppress(RedisError):
-                    if await self.hold(claim, self._timings.lease) and lapse and not held.expired():
-                        held.reschedule(loop.time() + lapse)
-                await asyncio.sleep(self._timings.lease / 3)
+                    if await self.hold(claim, lease) and stops and not held.expired():
+                        held.reschedule(loop.time() + claim.seconds_left)
+                await asyncio.sleep(lease / 3)
 
         # Two workers on one queue of views would repeat posts, so one that loses its claim stops.
         # Other work goes on: its result is accepted once, whoever brings it.
-        lapse = self._timings.lease if claim.job.name in VIEW_JOBS else None
-        held = asyncio.timeout(lapse)
+        lease, stops = self._timings.lease, claim.job.name in VIEW_JOBS
+        held = asyncio.timeout(claim.seconds_left if stops else None)
         # Once its edits are made, nothing waits for such a job to finish.
         can_wait = claim.job.name in (EDIT, CARD) and not claim.job.own
         commit = self._committer.commit_batched if can_wait else self._committer.commit
         # Most jobs are over before their first renewal, and so need no task for it.
         loop, renewing = asyncio.get_running_loop(), set[asyncio.Task[None]]()
-        timer = loop.call_later(self._timings.lease / 3, lambda: spawn(renewing, renew()))
+        timer = loop.call_later(
+            claim.seconds_left - lease * 2 / 3, lambda: spawn(renewing, renew())
+        )
         try:
             async with held:
                 while found := claim.found:
