@@ -316,12 +316,16 @@ class Relay(Lookups):
     ) -> Applied:
         """Put an event through the machine and commit the outcome.
 
-        `also` goes into the same commit. `loaded` saves the first read.
+        `also` goes into the same commit. `loaded` saves the first read. If `also` expects
+        something, a `Conflict` is the caller's, who must look at that again.
         """
         while True:
             stored, loaded = loaded or await self._store.load(run_id), None
-            with suppress(Conflict):
+            try:
                 return await self._apply_once(stored, event, also)
+            except Conflict:
+                if also and also.expected:
+                    raise
 
     async def _apply_once(
         self, stored: Stored, event: events.Event, also: Change | None

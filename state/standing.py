@@ -19,11 +19,7 @@ _GIVERS = keys.standing("runs")
 
 def write(change: Change, effect: Keep, retention: float) -> None:
     standing = effect.standing
-    # A field for each card, so that ending one never ends another.
-    key, field = (
-        keys.standing(standing.scope),
-        f"{standing.run}:{standing.question}:{standing.rule}",
-    )
+    key, field = _place_of(standing)
     if effect.ends:
         change.add("HDEL", key, field)
     else:
@@ -33,6 +29,16 @@ def write(change: Change, effect: Keep, retention: float) -> None:
         change.add("ZREMRANGEBYSCORE", _GIVERS, "-inf", time.time())
         change.add("ZADD", _GIVERS, "GT", standing.until, standing.run)
         change.add("PEXPIRE", _GIVERS, int(retention * 1000))
+
+
+def rely_on(change: Change, standing: Standing) -> None:
+    """The change is a conflict if that approval has ended."""
+    change.expect("HEXISTS", *_place_of(standing), to_be=1)
+
+
+def _place_of(standing: Standing) -> tuple[str, str]:
+    """A field for each card, so that ending one never ends another."""
+    return keys.standing(standing.scope), f"{standing.run}:{standing.question}:{standing.rule}"
 
 
 async def givers(redis: Redis, now: float) -> list[str]:

@@ -90,7 +90,10 @@ def grant(
     config: Config = None,
 ) -> None:
     """Add credits to a balance."""
+    from redis.exceptions import RedisError
+
     from engine.credits import show
+    from state.connection import explain
 
     settings = settings_for(config or context.obj)
 
@@ -98,7 +101,11 @@ def grant(
         # A balance can be emptied even if the configuration no longer leads to its name.
         takes_back = amount < 0 and await ledger.balance(who) > 0
         account = who if takes_back else _account(who.strip(), settings)
-        return f"{account} now has {show(await ledger.grant(account, amount))}."
+        try:
+            return f"{account} now has {show(await ledger.grant(account, amount))}."
+        except RedisError as error:
+            doubt = "The grant may have been made, so check the balance before you repeat it."
+            raise Refused(f"{doubt} {explain(error)}") from None
 
     print(_with_ledger(settings, give))
 

@@ -67,8 +67,8 @@ class Change:
     needs: str | None = None
     #: Reads of counts, each with the most at which a change to a run is no conflict.
     bounds: list[tuple[tuple[str, ...], int]] = field(default_factory=list)
-    #: Reads, each with the only text at which a change to a run is no conflict. Nothing is "".
-    expected: list[tuple[tuple[str, ...], str]] = field(default_factory=list)
+    #: Reads, each with the only reply at which a change to a run is no conflict. Nothing is "".
+    expected: list[tuple[tuple[str, ...], str | int]] = field(default_factory=list)
 
     def add(self, *command: str | float) -> None:
         self.commands.append([str(word) for word in command])
@@ -79,7 +79,7 @@ class Change:
     def require(self, *read: str, at_most: int) -> None:
         self.bounds = [*self.bounds, (read, at_most)]
 
-    def expect(self, *read: str, to_be: str) -> None:
+    def expect(self, *read: str, to_be: str | int) -> None:
         self.expected = [*self.expected, (read, to_be)]
 
     def wake(self, job: Job, *, lazily: bool = False, unless_missing: str = "") -> None:
@@ -99,8 +99,8 @@ class Claim:
     token: str
     #: None once the job is finished, or the claim lost.
     found: Found | None
-    #: When it lapses unless renewed, by the monotonic clock. That counts from when Redis was asked,
-    #: since a process can be frozen before it reads the reply.
+    #: When it lapses unless renewed. That counts from when Redis was asked, since a process can be
+    #: frozen before it reads the reply, and by the wall clock, which goes on while machines sleep.
     until: float = 0
     known: Stored | None = None
     #: Committed when the round's handler returns or raises `Later`, unless it has done so itself.
@@ -108,4 +108,4 @@ class Claim:
 
     @property
     def seconds_left(self) -> float:
-        return self.until - time.monotonic()
+        return self.until - time.time()

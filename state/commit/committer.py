@@ -48,7 +48,7 @@ class Committer:
         bodies = [self._body(each) for each in changes]
         if run_id:
             bodies[-1] |= {"run": run_id, "version": str(version)}
-        replies, until = None, time.monotonic() + self._timings.lease
+        replies, until = None, time.time() + self._timings.lease
         try:
             text = to_json(bodies)
             replies = await self._send(text)

@@ -79,7 +79,7 @@ class Outbox:
         token, timings = secrets.token_hex(8), self._timings
         wanted = json.dumps([job.for_script for job in jobs])
         most = self._most_deaths() if taking_over else 0
-        until = time.monotonic() + timings.lease
+        until = time.time() + timings.lease
         try:
             reply = await self._take([], [wanted, token, timings.lease, most, timings.sweep])
         except RedisError:
@@ -98,9 +98,9 @@ class Outbox:
     async def hold(self, claim: Claim, seconds: float, *, ends: bool = False) -> bool:
         """Keep the job from others for that long. False if the claim is no longer this one's."""
         job, wakes = json.dumps(claim.job.for_script), claim.found.wakes if claim.found else 0
-        until = time.monotonic() + seconds
-        if is_held := bool(await self._hold([], [job, claim.token, seconds, int(ends), wakes])):
-            claim.until = until
+        until = time.time() + seconds
+        is_held = bool(await self._hold([], [job, claim.token, seconds, int(ends), wakes]))
+        claim.until = until if is_held else 0
         return is_held
 
     async def perform(self, claim: Claim, handler: Handler) -> None:

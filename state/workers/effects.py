@@ -29,6 +29,7 @@ from engine.machine.steps.calls import SENDER_GONE
 from engine.refusal import Refused
 from state import keys
 from state.commit.change import Change, Claim, Stored
+from state.commit.committer import Conflict
 from state.commit.jobs import LINE, TIMER, Job
 from state.identities import patiently
 from state.relay import Applied, Relay
@@ -158,10 +159,12 @@ class EffectWorker:
         attempts = math.inf if also and also.even_if_full else _COMMIT_ATTEMPTS
         while True:
             try:
-                event = await still_standing(self._relay, event)
-                applied = await self._relay.apply(job.run, event, also, loaded=loaded)
+                event, change = await still_standing(self._relay, event, also)
+                applied = await self._relay.apply(job.run, event, change, loaded=loaded)
                 await show_lapses(self._relay, event, applied.run)
                 return applied
+            except Conflict:
+                continue
             except RedisError:
                 if (attempts := attempts - 1) <= 0:
                     raise

@@ -14,8 +14,10 @@ from engine.machine.events import CallStarting, Consulted, Event, Findings, Peop
 from engine.machine.run import Run
 from engine.tools.types import ToolError
 from state import keys
+from state.commit.change import Change
 from state.relay import Relay
 from state.runs.store import NoSuchRun
+from state.standing import rely_on
 from state.workers import voters
 from state.workers.tool_calls import ToolWork
 
@@ -51,13 +53,18 @@ async def looked_up(
     return found
 
 
-async def still_standing(relay: Relay, event: Event) -> Event:
-    """Reaching a server, or Redis, can take long enough for someone to press End it."""
+async def still_standing(
+    relay: Relay, event: Event, also: Change | None
+) -> tuple[Event, Change | None]:
+    """Someone can press End it at any time before a call's start is committed."""
     if not (isinstance(event, CallStarting) and event.findings.standing):
-        return event
+        return event, also
     stored = await relay.standing(event.findings.standing[0].scope)
     still = [each for each in event.findings.standing if each in stored]
-    return replace(event, findings=replace(event.findings, standing=still))
+    change = also.copy() if also else Change()
+    for each in still:
+        rely_on(change, each)
+    return replace(event, findings=replace(event.findings, standing=still)), change
 
 
 async def show_lapses(relay: Relay, event: Event, run: Run) -> None:

@@ -1,6 +1,7 @@
 """Serving one terminal run's own queue, in the process that the person is looking at."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import dataclass
 
 from state.commit.change import Claim
@@ -40,7 +41,8 @@ class TerminalWorker:
             # An answered card is closed before anything that follows from the answer is shown.
             if view := next((n for n in (EDIT, POST, CARD) if n in due), None):
                 for claim in await outbox.take([due[view]]):
-                    await outbox.perform(claim, self._show)
+                    with suppress(TimeoutError):  # It lapsed, as during Ctrl-Z, and is taken again.
+                        await outbox.perform(claim, self._show)
                 continue
             for job in due.values():
                 for claim in await outbox.take([job]):

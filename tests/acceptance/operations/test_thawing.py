@@ -5,19 +5,24 @@ import json
 import socket
 
 import pytest
+from redis.exceptions import ConnectionError as RedisConnectionError
 from structlog.testing import capture_logs
 
+from engine.machine import events
 from engine.refusal import Refused
 from skillrelay.settings import load_settings
 from skillrelay.wiring import wired
 from state.commit.committer import Committer
+from state.ledger import Ledger
 from state.workers.claims import Outbox
+from tests.acceptance.operations.test_misfortune import hold_up
 from tests.fakes.rest import FakeRest
 from tests.harness import team as teamwork
+from tests.harness import terminal
 from tests.harness.programs import bearer, mcp_over_http, token
 from tests.harness.waiting import eventually
 
-team = teamwork.team
+team, cli = teamwork.team, terminal.cli
 pytestmark = pytest.mark.platforms("slack", "teams")
 REFUND = "pay_refund", {"amount": 5}
 
@@ -97,6 +102,46 @@ async def test_it_does_not_open_a_settled_card_again(team, monkeypatch, platform
     await team.shown("Approved by Bo and Cy", card)
     await thaw()
     assert "Approved by Bo and Cy" in card.words and not card.labels
+
+
+async def test_it_sends_no_write_under_an_approval_that_was_ended_meanwhile(team, monkeypatch):
+    team.needs(approvers=["bo"], standing="1h")
+    await team.serve()
+    thread = await team.ana.slack.start("grant")
+    card = await thread.shows("with any arguments")
+    await team.bo.press(card, "Approve for 1 hour")
+    await thread.ends("completed")
+    stopped, thawed = hold_up(monkeypatch, events.CallStarting, is_committed=False)
+    later = await team.ana.slack.run_from(thread.mention("grant"))
+    await stopped.wait()
+    await team.bo.press(card, "End it")
+    await team.shown("Ended by Bo", card)
+    thawed.set()
+    await eventually(lambda: "with any arguments" in later.text or "in advance" in later.text)
+    assert "in advance" not in later.text
+
+
+async def test_a_terminal_goes_on_after_its_claim_has_lapsed(cli, monkeypatch):
+    take, lapsed = Outbox.take, []
+
+    async def suspended(outbox, jobs):
+        claims = await take(outbox, jobs)
+        if claims and claims[0].job.name == "post" and not lapsed:
+            lapsed.append(claims[0])
+            await outbox.hold(claims[0], 0)
+        return claims
+
+    monkeypatch.setattr(Outbox, "take", suspended)
+    done = await cli("run", "gate", "--choose", "Open")
+    assert lapsed and done.exit_code == 0 and "The gate is open." in done.stdout
+
+
+async def test_a_grant_whose_reply_is_lost_says_that_it_may_have_been_made(team, cli, monkeypatch):
+    async def lost(*_):
+        raise RedisConnectionError
+
+    monkeypatch.setattr(Ledger, "grant", lost)
+    assert "may have been made" in (await cli("credits", "grant", "ana", "5")).output
 
 
 async def test_it_knows_the_gateway_run_whose_start_it_never_heard_of(team, rest, monkeypatch):
