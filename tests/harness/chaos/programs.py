@@ -151,7 +151,8 @@ class Gateway(Story):
 
     async def _call_until_told(self):
         last = "rejected this call" if self.plan == "rejected" else "it happened"
-        while True:
+        # If its server dies just then, the client turns a cancellation into an error.
+        while self._agent is asyncio.current_task():
             self.world.seen["gateway calls repeated"] += bool(self._calls)
             self._calls += 1
             url = f"{self._next_replica().url}/mcp"
