@@ -205,9 +205,8 @@ class Relay(Lookups):
     ) -> Run:
         if force:
             person = await self.identities.complete(person, self.rules.admins)
-        return await self._manage(
-            run_id, partial(events.Cancelled, force=force), person, place, key, also
-        )
+        cancelled = partial(events.Cancelled, force=force)
+        return await self._manage(await self.read(run_id), cancelled, person, place, key, also)
 
     async def retry(
         self,
@@ -218,27 +217,26 @@ class Relay(Lookups):
         failure: int = 0,
         also: Change | None = None,
     ) -> Run:
+        run = await self.read(run_id)
         # After a lost reply the event is applied again, and must not retry a later failure.
-        failure = failure or (await self.read(run_id)).failures
-        retried = partial(events.Retried, failure=failure)
-        return await self._manage(run_id, retried, person, place, key, also)
+        retried = partial(events.Retried, failure=failure or run.failures)
+        return await self._manage(run, retried, person, place, key, also)
 
     async def _manage(
         self,
-        run_id: str,
+        run: Run,
         event: Callable[[Person], events.Event],
         person: Person,
         place: Place | None,
         key: str | None,
         also: Change | None,
     ) -> Run:
-        run = await self.read(run_id)
         person = await self._manager(person, run)
         try:
-            return (await self.apply(run_id, event(person), _marking(key, also))).run
+            return (await self.apply(run.id, event(person), _marking(key, also))).run
         except Refused:
             # The refusal names the requester, which is for those who may see the run.
-            await self.read_as(run_id, person, place or run.place)
+            await self.read_as(run.id, person, place or run.place)
             raise
 
     async def ask_to_give_way(self, older: Ticket, newer: Ticket, requester: Person) -> bool:
