@@ -214,7 +214,6 @@ async def crash_test(folder, size, seed=1, progress=lambda world: None):
     """`progress` is called after each fault. The replicas' logs are left in `folder`."""
     async with AsyncExitStack() as stack:
         enter, screens = stack.enter_async_context, {}
-        # Sentinel is slow to notice, but for a failover, or a pause or a restart would be one too.
         nodes = stack.enter_context(Replicated(folder / "redis"))
         slack, teams = await enter(UnreliableSlack(screens)), await enter(UnreliableTeams(screens))
         model = await enter(FakeModel())
